@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { clusterId } from '../config/fields.ts';
+import { POD_MODES, ROUTABLE } from '../snapshot/manifest.ts';
+import { warning } from '../snapshot/schemas.ts';
+import { ROLES } from './roles.ts';
+
+const time = z.iso.datetime();
+
+export const tokenRequest = z
+  .strictObject({
+    role: z.enum(ROLES),
+    cluster: clusterId.optional(),
+    name: z.string().regex(/^\P{C}{1,128}$/u, 'must be 1 to 128 printable characters').optional(),
+    expiresInSeconds: z.number().min(1).max(3650 * 86_400).optional(),
+  })
+  .refine(({ role, cluster }) => role !== 'push' || cluster, { path: ['cluster'], error: 'a push token needs one' });
+
+export const tokenInfo = z.object({
+  id: z.string(),
+  role: z.enum(ROLES),
+  cluster: z.string().nullable(),
+  name: z.string().nullable(),
+  createdAt: time,
+  expiresAt: time.nullable(),
+});
+
+export const newToken = tokenInfo.extend({ token: z.string().describe('Shown this once.') });
+
+export const clusterSummary = z.object({
+  id: z.string(),
+  revision: z.int(),
+  state: z.enum(['active', 'stale', 'drained']),
+  stale: z.boolean(),
+  drained: z.boolean(),
+  domains: z.array(z.string()),
+  domainSource: z.string(),
+  region: z.string().nullable(),
+  zone: z.string().nullable(),
+  zones: z.array(z.string()),
+  network: z.string(),
+  routable: z.enum(ROUTABLE),
+  pods: z.enum(POD_MODES),
+  ttl: z.int(),
+  uid: z.string().nullable(),
+  intervalSeconds: z.number(),
+  lastContact: time.nullable(),
+  changedAt: time.nullable(),
+  checkpointRevision: z.int().nullable(),
+  watcher: z.string().nullable().describe('Who holds the lease.'),
+  counts: z.record(z.string(), z.int()),
+  warningCount: z.int(),
+});
+
+export const clusterDetail = clusterSummary.extend({ warnings: z.array(warning) });
+
+export const clusterDns = z.object({
+  cluster: z.string(),
+  domains: z.array(z.string()),
+  source: z.string().describe('Where the domains came from.'),
+  fleetDomain: z.string().describe("The cluster's own zone under the fleet domain."),
+  search: z.array(z.string()).describe("A pod's search list."),
+  ndots: z.int(),
+});
+
+export const namePage = z.object({
+  names: z.array(z.object({ name: z.string(), cluster: z.string(), namespace: z.string(), service: z.string() })),
+  next: z.string().nullable().describe('Pass this as `after` for the next page.'),
+});
+
+export type TokenRequest = z.output<typeof tokenRequest>;
+export type TokenInfo = z.output<typeof tokenInfo>;
+export type NewToken = z.output<typeof newToken>;
+export type ClusterSummary = z.output<typeof clusterSummary>;
+export type ClusterDetail = z.output<typeof clusterDetail>;
+export type NamePage = z.output<typeof namePage>;
+
+export const clientInfo = z.object({
+  role: z.enum(ROLES).describe("The caller's role."),
+  home: z.string().nullable().describe("The caller's home cluster."),
+  anonymousQueries: z.boolean(),
+  forwards: z.boolean().describe('Whether outside names resolve.'),
+  fleetDomain: z.string(),
+  federations: z.array(z.object({ name: z.string(), domain: z.string() })),
+  clusters: z.array(z.object({ id: z.string(), domains: z.array(z.string()) })),
+});
+
+export type ClientInfo = z.output<typeof clientInfo>;

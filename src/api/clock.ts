@@ -1,0 +1,32 @@
+/** Time and chance, as an argument, so that a simulation can own both. */
+export interface Clock {
+  now(): number;
+  random(): number;
+  /** Returns a function that cancels the timer. */
+  after(ms: number, callback: () => void): () => void;
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  random: () => Math.random(),
+  after(ms, callback) {
+    const timer = setTimeout(callback, ms);
+    return () => clearTimeout(timer);
+  },
+};
+
+export function sleep(clock: Clock, ms: number): Promise<void> {
+  return new Promise((resolve) => clock.after(ms, resolve));
+}
+
+export function withTimeout<Value>(clock: Clock, ms: number, work: Promise<Value>): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(ms, () => reject(new Error(`no answer within ${Math.round(ms)} ms`)));
+    work.then(resolve, reject).finally(cancel);
+  });
+}
+
+/** Doubles with each failure up to `mostMs`, less up to half at random so that callers spread out. */
+export function backoffMs(clock: Clock, failures: number, firstMs: number, mostMs: number): number {
+  return Math.min(mostMs, firstMs * 2 ** (failures - 1)) * (1 - clock.random() / 2);
+}

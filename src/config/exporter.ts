@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import { MAX_DOMAINS, MAX_TTL } from '../snapshot/limits.ts';
+import { POD_MODES, ROUTABLE } from '../snapshot/manifest.ts';
+import { parseDuration } from './duration.ts';
+import { API_VERSION, clusterDomain, clusterId, duration, label, webUrl } from './fields.ts';
+import { parseLabelSelector } from './label-selector.ts';
+
+/** Reads `HOST:PORT`, `[::1]:PORT` or `:PORT`, which is every interface. */
+export function parseListenAddress(text: string): { host: string | undefined; port: number } | undefined {
+  const [, bracketed, plain, port] = /^(?:\[([0-9a-fA-F:.]+)\]|([-\w.]*)):(\d{1,5})$/.exec(text) ?? [];
+  return port && Number(port) <= 65_535 ? { host: bracketed || plain || undefined, port: Number(port) } : undefined;
+}
+
+const path = z.string().min(1).max(4096);
+const placeName = z.string().max(253).regex(/[a-z0-9]/i, 'must hold a letter or digit');
+const namespaces = z.array(label).max(10_000);
+
+export const exporterConfig = z.strictObject({
+  apiVersion: z.literal(API_VERSION),
+  kind: z.literal('ExporterConfiguration'),
+  cluster: clusterId.optional().describe("This cluster's id in the fleet."),
+  url: webUrl.optional().describe("The Worker's URL."),
+  tokenFile: path.optional().describe('A file that holds the push token. It is read again for every push.'),
+  domains: z.array(clusterDomain).max(MAX_DOMAINS).optional().describe('The cluster domains; by default, discovered.'),
+  zone: placeName.optional().describe("The cloud zone; by default, the nodes'."),
+  region: placeName.optional().describe("The cloud region; by default, the nodes'."),
+  pods: z.enum(POD_MODES).default('verified').describe('Which names answer under pod.<cluster domain>.'),
+  ttl: z.int().min(0).max(MAX_TTL).default(30).describe("The TTL of this cluster's own names."),
+  network: label.default('default').describe('Clusters on one network can reach each other directly.'),
+  routable: z.enum(ROUTABLE).default('pods').describe('What others on the network can reach.'),
+  namespaces: namespaces.optional().describe('Export these namespaces only.'),
+  excludeNamespaces: namespaces.optional().describe('Leave these namespaces out.'),
+  labelSelector: z
+    .string()
+    .max(4096)
+    .refine((text) => parseLabelSelector(text), 'must be a label selector, such as "tier in (web,api),!canary"')
+    .optional()
+    .describe('Export only the Services that match.'),
+  watch: z.boolean().default(false).describe('Keep running, and push each change.'),
+  interval: duration('1s', '365d').optional().describe('How often it promises to report: 5m, or 15s when watching.'),
+  minPushInterval: duration('0s', '1h').default('2s').describe('The least time between two pushes when watching.'),
+  listen: z
+    .string()
+    .refine((text) => parseListenAddress(text), 'must be HOST:PORT, such as 127.0.0.1:8443')
+    .optional()
+    .describe('Where to serve health checks and metrics, over HTTPS.'),
+  tlsCertFile: path.optional().describe('The certificate for listen; by default, a generated one.'),
+  tlsKeyFile: path.optional().describe('The key of tlsCertFile.'),
+  profiling: z.boolean().default(false).describe('Serve /debug/pprof/profile and /debug/pprof/heap.'),
+});
+
+export type ExporterConfig = z.output<typeof exporterConfig>;
+
+export function intervalMsOf({ interval, watch }: ExporterConfig): number {
+  return parseDuration(interval ?? (watch ? '15s' : '5m'));
+}

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { isLoopbackHost } from '../dns/address.ts';
+import { isDomain, LABEL_PATTERN, tidyDomain } from '../dns/name.ts';
+import { MAX_DOMAIN_LENGTH, RESERVED_CLUSTER_IDS } from '../snapshot/limits.ts';
+import { DURATION_PATTERN, parseDuration } from './duration.ts';
+
+export const API_VERSION = 'kubedoh/v1alpha1';
+
+export const label = z
+  .string()
+  .regex(LABEL_PATTERN, 'must be one DNS label: up to 63 lower-case letters, digits and inner dashes');
+
+export const clusterId = label.refine(
+  (id) => !RESERVED_CLUSTER_IDS.includes(id),
+  `is reserved: a cluster id cannot be ${RESERVED_CLUSTER_IDS.join(', ')}`,
+);
+
+export const clusterDomain = z
+  .string()
+  .overwrite(tidyDomain)
+  .max(MAX_DOMAIN_LENGTH)
+  .refine(isDomain, 'must be a domain name, such as example.com');
+
+export const webUrl = z
+  .string()
+  .max(2048)
+  .refine((text) => /^https?:\/\//i.test(text) && URL.canParse(text), {
+    error: 'must be a URL, such as https://dns.example.com',
+    abort: true,
+  });
+
+export const secureUrl = webUrl.refine((text) => {
+  const { protocol, hostname } = new URL(text);
+  return protocol === 'https:' || isLoopbackHost(hostname);
+}, 'must use https: plain http is for loopback only');
+
+export function duration(least: string, most: string): z.ZodString {
+  const error = 'must be a duration with its unit, such as 15s, 5m or 90d';
+  return z
+    .string({ error })
+    .regex(DURATION_PATTERN, { error, abort: true })
+    .refine(
+      (text) => parseDuration(text) >= parseDuration(least) && parseDuration(text) <= parseDuration(most),
+      `must be from ${least} to ${most}`,
+    );
+}

@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { nearest } from './nearest.ts';
+
+const MAX_ISSUES_SHOWN = 8;
+
+type Issue = z.core.$ZodIssue;
+
+export function pathText(path: readonly PropertyKey[], root = ''): string {
+  const steps = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step).slice(0, 80)}`));
+  return (root + steps.join('')).replace(/^\./, '');
+}
+
+function fieldsAt(schema: unknown, path: readonly PropertyKey[]): string[] {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault) return fieldsAt(schema.unwrap(), path);
+  if (schema instanceof z.ZodArray) return fieldsAt(schema.element, path.slice(1));
+  if (!(schema instanceof z.ZodObject)) return [];
+  return path.length === 0 ? Object.keys(schema.shape) : fieldsAt(schema.shape[String(path[0])], path.slice(1));
+}
+
+/** Of a union's alternatives, the one with the fewest complaints is the one that was meant. */
+function unwrapped(issue: Issue): Issue[] {
+  if (issue.code !== 'invalid_union') return [issue];
+  const [closest = []] = issue.errors.toSorted((a, b) => a.length - b.length);
+  if (closest.length === 0) return [issue];
+  return closest.flatMap((inner) => unwrapped({ ...inner, path: [...issue.path, ...inner.path] }));
+}
+
+export interface IssueOptions {
+  /** Lets an unknown field be answered with the nearest known one. */
+  schema?: z.ZodType;
+  root?: string;
+}
+
+/** Says what is wrong with a value, a line for each field. It repeats no value, since that may be a secret. */
+export function describeIssues(error: z.ZodError, { schema, root }: IssueOptions = {}): string {
+  const issues = error.issues.slice(0, MAX_ISSUES_SHOWN).flatMap(unwrapped);
+  const lines = issues.flatMap((issue) => {
+    if (issue.code !== 'unrecognized_keys') {
+      return [[pathText(issue.path, root), issue.message.replace(/^Invalid input: /, '')].filter(Boolean).join(': ')];
+    }
+    return issue.keys.slice(0, MAX_ISSUES_SHOWN).map((key) => {
+      const [suggestion] = nearest(key, fieldsAt(schema, issue.path));
+      return `${pathText([...issue.path, key], root)}: unknown field${suggestion ? `; did you mean ${suggestion}?` : ''}`;
+    });
+  });
+  const more = error.issues.length > MAX_ISSUES_SHOWN || lines.length > MAX_ISSUES_SHOWN;
+  return [...lines.slice(0, MAX_ISSUES_SHOWN), ...(more ? ['and more'] : [])].join('\n');
+}

@@ -1,0 +1,20 @@
+import type { ResolverConfig } from './resolver.ts';
+
+const PLAIN_PATHS = ['/', '/dns-query'];
+
+/** Hides the parts of a URL that can carry a token: the user, any path but the usual one, and the query. */
+export function maskUrl(text: string): string {
+  const { protocol, username, password, host, pathname, search } = new URL(text);
+  const user = username || password ? '***@' : '';
+  return `${protocol}//${user}${host}${PLAIN_PATHS.includes(pathname) ? pathname : '/***'}${search ? '?***' : ''}`;
+}
+
+export function maskResolverConfig(config: ResolverConfig): ResolverConfig {
+  return {
+    ...config,
+    upstreams: config.upstreams.map(maskUrl),
+    clusterIdentities: config.clusterIdentities.map((identity) =>
+      identity.jwksUri && /[@?]/.test(identity.jwksUri) ? { ...identity, jwksUri: maskUrl(identity.jwksUri) } : identity,
+    ),
+  };
+}

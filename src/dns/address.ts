@@ -1,0 +1,46 @@
+import ipaddr from 'ipaddr.js';
+
+const OCTET = '(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)';
+const IPV4 = new RegExp(`^${OCTET}(\\.${OCTET}){3}$`);
+
+/** The one spelling of an address that kubedoh stores (RFC 5952), or nothing if `text` is no address. */
+export function canonicalAddress(text: string): string | undefined {
+  if (IPV4.test(text)) return text;
+  if (!text.includes(':') || text.includes('%') || !ipaddr.IPv6.isValid(text)) return undefined;
+  return ipaddr.IPv6.parse(text).toRFC5952String();
+}
+
+export function isIPv6(address: string): boolean {
+  return address.includes(':');
+}
+
+export function addressFromBytes(bytes: Uint8Array): string {
+  const address = ipaddr.fromByteArray([...bytes]);
+  return address instanceof ipaddr.IPv6 ? address.toRFC5952String() : address.toString();
+}
+
+/** The eight 16-bit groups of a canonical IPv6 address. */
+export function groupsOf(address: string): number[] {
+  const [head = [], tail = []] = address.split('::').map((side) => (side === '' ? [] : side.split(':')));
+  const zeros: string[] = Array(8 - head.length - tail.length).fill('0');
+  return [...head, ...zeros, ...tail].map((group) => Number.parseInt(group, 16));
+}
+
+/** An address as a label. A label cannot begin or end with a dash, hence the zeros. */
+export function dashed(address: string): string {
+  return address.replace(/[.:]/g, '-').replace(/^-/, '0-').replace(/-$/, '-0');
+}
+
+export function fromDashed(label: string): string | undefined {
+  return canonicalAddress(label.replaceAll('-', '.')) ?? canonicalAddress(label.replaceAll('-', ':'));
+}
+
+export function reverseName(address: string): string {
+  if (!isIPv6(address)) return `${address.split('.').reverse().join('.')}.in-addr.arpa`;
+  const nibbles = groupsOf(address).flatMap((group) => [...group.toString(16).padStart(4, '0')]);
+  return `${nibbles.reverse().join('.')}.ip6.arpa`;
+}
+
+export function isLoopbackHost(host: string): boolean {
+  return host === 'localhost' || host === '[::1]' || host === '::1' || (IPV4.test(host) && host.startsWith('127.'));
+}

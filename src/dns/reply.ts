@@ -1,0 +1,67 @@
+import { Rcode, Type } from './codes.ts';
+
+export interface ServiceData {
+  port: number;
+  target: string;
+}
+
+export interface AuthorityData {
+  serial: number;
+  negativeTtl: number;
+}
+
+export interface ResourceRecord {
+  name: string;
+  type: number;
+  ttl: number;
+  /** An address, name or text as a string; or, for a record from elsewhere, its bytes with no pointers in them. */
+  data: string | ServiceData | AuthorityData | Uint8Array;
+}
+
+export interface ExtendedError {
+  code: number;
+  text: string;
+}
+
+/** What a question is answered with, apart from all that only echoes the query. */
+export interface Reply {
+  rcode: number;
+  authoritative: boolean;
+  /** An upstream validated all of it. */
+  authenticated: boolean;
+  /** Kept in order: CNAMEs, and all records from an upstream. */
+  answers: ResourceRecord[];
+  /** Our own final RRset. It follows `answers`, shuffled, and cut short if it does not fit. */
+  rrset: ResourceRecord[];
+  authority: ResourceRecord[];
+  additional: ResourceRecord[];
+  errors: ExtendedError[];
+}
+
+export function emptyReply(rcode: number, error?: ExtendedError): Reply {
+  return {
+    rcode,
+    authoritative: false,
+    authenticated: false,
+    answers: [],
+    rrset: [],
+    authority: [],
+    additional: [],
+    errors: error ? [error] : [],
+  };
+}
+
+function minimumOf({ data }: ResourceRecord): number {
+  if (data instanceof Uint8Array) return new DataView(data.buffer, data.byteOffset).getUint32(data.length - 4);
+  return (data as AuthorityData).negativeTtl;
+}
+
+/** How many seconds a reply may be cached, or nothing if it must not be (RFC 2308, and RFC 8484, 5.1). */
+export function lifetimeOf(reply: Reply): number | undefined {
+  if (reply.rcode !== Rcode.NOERROR && reply.rcode !== Rcode.NXDOMAIN) return undefined;
+  const soa = reply.authority.find(({ type }) => type === Type.SOA);
+  if (!soa && reply.rcode === Rcode.NXDOMAIN) return undefined;
+  let lowest = Math.min(soa ? Math.min(soa.ttl, minimumOf(soa)) : Infinity, reply.rrset[0]?.ttl ?? Infinity);
+  for (const { ttl } of reply.answers) lowest = Math.min(lowest, ttl);
+  return lowest === Infinity ? undefined : lowest;
+}

@@ -1,0 +1,81 @@
+import { MAX_MESSAGE_BYTES } from './codes.ts';
+import { parentOf, unescaped } from './name.ts';
+
+const POINTER = 0xc000;
+const MAX_POINTER_TARGET = 0x3fff;
+
+// Writing never awaits, so one buffer serves every message. Writes past its end are dropped; `offset` still counts.
+const scratch = new Uint8Array(MAX_MESSAGE_BYTES);
+
+/** Writes one DNS message. Finish it before starting another. */
+export class WireWriter {
+  offset = 0;
+  #written: Map<string, number> | undefined;
+
+  u8(value: number): void {
+    scratch[this.offset++] = value;
+  }
+
+  u16(value: number): void {
+    this.u8(value >> 8);
+    this.u8(value);
+  }
+
+  u32(value: number): void {
+    this.u16(value >>> 16);
+    this.u16(value & 0xffff);
+  }
+
+  bytes(source: Uint8Array, start = 0, end = source.length): void {
+    for (let at = start; at < end; at++) scratch[this.offset++] = source[at] as number;
+  }
+
+  zeros(count: number): void {
+    scratch.fill(0, this.offset, this.offset + count);
+    this.offset += count;
+  }
+
+  /** A length byte, then one byte for each character. */
+  characters(text: string): void {
+    this.u8(text.length);
+    for (let at = 0; at < text.length; at++) this.u8(text.charCodeAt(at));
+  }
+
+  pointer(target: number): void {
+    this.u16(POINTER | target);
+  }
+
+  /** Lets later names point to `name`, which stands at `offset`. */
+  remember(name: string, offset: number): void {
+    this.#written ??= new Map();
+    if (offset <= MAX_POINTER_TARGET) this.#written.set(name, offset);
+  }
+
+  name(name: string, compress = true): void {
+    for (let rest = name; rest !== ''; rest = parentOf(rest)) {
+      const earlier = this.#written?.get(rest);
+      if (compress && earlier !== undefined) {
+        this.pointer(earlier);
+        return;
+      }
+      if (earlier === undefined) this.remember(rest, this.offset);
+      const dot = rest.indexOf('.');
+      this.characters(unescaped(dot < 0 ? rest : rest.slice(0, dot)));
+    }
+    this.u8(0);
+  }
+
+  patchU16(at: number, value: number): void {
+    scratch[at] = value >> 8;
+    scratch[at + 1] = value;
+  }
+
+  /** Fills in the 16-bit length at `at`, for all that has been written after it. */
+  patchLength(at: number): void {
+    this.patchU16(at, this.offset - at - 2);
+  }
+
+  finish(): Uint8Array<ArrayBuffer> {
+    return scratch.slice(0, this.offset);
+  }
+}

@@ -1,0 +1,42 @@
+import type { NamePage } from '../api/admin.ts';
+import type { Topology } from '../resolver/topology.ts';
+import type { Snapshots } from './snapshots.ts';
+
+/** Keeps one request within the Worker's CPU and subrequest limits. A page may be short, and still have a next. */
+const MAX_CLUSTERS_PER_PAGE = 16;
+
+export interface NameFilter {
+  cluster?: string | undefined;
+  search: string;
+  /** The `next` of the page before. */
+  after: string;
+  limit: number;
+}
+
+/** Lists services by their fleet names, in order of cluster, namespace and service. */
+export async function listNames(snapshots: Snapshots, topology: Topology, filter: NameFilter): Promise<NamePage> {
+  const { catalog, config } = topology;
+  const search = filter.search.trim().toLowerCase();
+  const [afterCluster = ''] = filter.after.split(' ');
+  const clusters = catalog.clusters
+    .filter(({ id }) => id >= afterCluster && id === (filter.cluster ?? id))
+    .sort((a, b) => (a.id < b.id ? -1 : 1));
+
+  const names: NamePage['names'] = [];
+  let last = filter.after;
+  for (const [index, cluster] of clusters.entries()) {
+    if (index === MAX_CLUSTERS_PER_PAGE) return { names, next: cluster.id };
+    const namespaces = await snapshots.family<string>(cluster.id, cluster, 'namespaces');
+    for (const namespace of [...namespaces.keys()].sort()) {
+      for (const service of (namespaces.get(namespace) ?? []).toSorted()) {
+        const cursor = `${cluster.id} ${namespace} ${service}`;
+        const name = `${service}.${namespace}.svc.${cluster.id}.${config.fleetDomain}`;
+        if (service === '' || cursor <= filter.after || !name.includes(search)) continue;
+        if (names.length === filter.limit) return { names, next: last };
+        names.push({ name, cluster: cluster.id, namespace, service });
+        last = cursor;
+      }
+    }
+  }
+  return { names, next: null };
+}

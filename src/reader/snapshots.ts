@@ -1,0 +1,113 @@
+import { withTimeout } from '../api/clock.ts';
+import { messageOf } from '../api/problem.ts';
+import { blobKey, KV_SPREAD_MS, type Stored } from '../snapshot/catalog.ts';
+import { contentHash } from '../snapshot/hash.ts';
+import {
+  type Bucket,
+  bucketIndexOf,
+  bucketsOf,
+  type Manifest,
+  mergeShards,
+  type Shard,
+  shardsIn,
+} from '../snapshot/manifest.ts';
+import type { CatalogKeeper } from './catalog-keeper.ts';
+import { LoadCache } from './load-cache.ts';
+import { KV_TIMEOUT_MS, type Stores } from './stores.ts';
+
+const REGISTRY_TIMEOUT_MS = 1000;
+/** Parsed JSON takes about this many times its text; `bench/` measures the result. */
+const HEAP_PER_BYTE = 5;
+const HEAP_PER_BLOB = 600;
+
+export class Unreadable extends Error {
+  readonly owner: string;
+
+  constructor(owner: string, cause: unknown) {
+    super(messageOf(cause));
+    this.owner = owner;
+  }
+}
+
+/** Reads manifests and shards, from KV where it should have them and from the Registry otherwise. */
+export class Snapshots {
+  readonly #stores: Stores;
+  readonly #keeper: CatalogKeeper;
+  readonly #cache: LoadCache;
+
+  constructor(stores: Stores, keeper: CatalogKeeper) {
+    this.#stores = stores;
+    this.#keeper = keeper;
+    this.#cache = new LoadCache(stores.clock);
+  }
+
+  /** A key's rows in one revision. Rejects with `Unreadable`. */
+  async rows<Row>(owner: string, stored: Stored, family: string, key: string): Promise<readonly Row[]> {
+    const [bucket] = await this.#read<Row>(owner, stored, family, (buckets) => [buckets[bucketIndexOf(buckets, key)]]);
+    return bucket?.get(key) ?? [];
+  }
+
+  /** A whole family in one revision. Rejects with `Unreadable`. */
+  async family<Row>(owner: string, stored: Stored, family: string): Promise<Map<string, Row[]>> {
+    const buckets = await this.#read<Row>(owner, stored, family, (all) => all);
+    return new Map(buckets.flatMap((bucket) => [...bucket]));
+  }
+
+  manifest(owner: string, hash: string, inKv: boolean): Promise<Manifest> {
+    return this.#cache.get(`manifest ${hash}`, async () => {
+      const text = await this.#text(owner, hash, inKv);
+      return { value: JSON.parse(text) as Manifest, heapBytes: HEAP_PER_BLOB + text.length * HEAP_PER_BYTE };
+    });
+  }
+
+  async #read<Row>(
+    owner: string,
+    stored: Stored,
+    family: string,
+    pick: (buckets: Bucket[]) => (Bucket | undefined)[],
+  ): Promise<Map<string, Row[]>[]> {
+    // Reading a key too early would make this location remember the miss.
+    const spread = stored.checkpoints.find(({ at }) => this.#stores.clock.now() - at >= KV_SPREAD_MS)?.manifest;
+    try {
+      let manifest = this.#cache.peek<Manifest>(`manifest ${stored.manifest}`);
+      if (!manifest) {
+        const older = spread && spread !== stored.manifest && this.manifest(owner, spread, true).catch(() => undefined);
+        [manifest] = await Promise.all([this.manifest(owner, stored.manifest, spread === stored.manifest), older]);
+      }
+      const inKv = (hash: string): boolean =>
+        bucketsOf(this.#cache.peek<Manifest>(`manifest ${spread}`), family).some((bucket) => bucket.includes(hash));
+      const filled = pick(bucketsOf(manifest, family)).map(shardsIn).filter((hashes) => hashes.length > 0);
+      return await Promise.all(filled.map((hashes) => this.#bucket<Row>(owner, hashes, inKv)));
+    } catch (error) {
+      throw new Unreadable(owner, error);
+    }
+  }
+
+  #bucket<Row>(owner: string, hashes: string[], inKv: (hash: string) => boolean): Promise<Map<string, Row[]>> {
+    return this.#cache.get(hashes.join(), async () => {
+      const texts = await Promise.all(hashes.map((hash) => this.#text(owner, hash, inKv(hash))));
+      const heapBytes = texts.reduce((sum, text) => sum + HEAP_PER_BLOB + text.length * HEAP_PER_BYTE, 0);
+      return { value: mergeShards(texts.map((text) => JSON.parse(text) as Shard<Row>)), heapBytes };
+    });
+  }
+
+  async #text(owner: string, hash: string, inKv: boolean): Promise<string> {
+    const { clock, readKv } = this.#stores;
+    const reads = {
+      KV: () => withTimeout(clock, KV_TIMEOUT_MS, readKv(blobKey(owner, hash))),
+      Registry: () => withTimeout(clock, REGISTRY_TIMEOUT_MS, this.#keeper.call('read', { owner, hash })),
+    };
+    const kvFirst = inKv || this.#keeper.registryIsFailing;
+    const faults: string[] = [];
+    for (const store of kvFirst ? (['KV', 'Registry'] as const) : (['Registry', 'KV'] as const)) {
+      try {
+        const text = await reads[store]();
+        if (typeof text === 'string' && contentHash(text) === hash) return text;
+        faults.push(`${store}: ${typeof text === 'string' ? 'corrupt' : 'not there'}`);
+      } catch {
+        faults.push(`${store}: no answer`);
+      }
+    }
+    throw new Error(faults.join(', '));
+  }
+}

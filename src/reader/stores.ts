@@ -1,0 +1,20 @@
+import type { Clock } from '../api/clock.ts';
+import type { RegistryCall, RegistryReply } from '../api/registry-protocol.ts';
+
+/** What an isolate reads from. */
+export interface Stores {
+  clock: Clock;
+  readKv(key: string): Promise<string | null>;
+  callRegistry(call: RegistryCall): Promise<RegistryReply>;
+  log(message: string, error: unknown): void;
+}
+
+/** Keeps work alive after its request has been answered: the Worker's `ctx`. */
+export interface Background {
+  waitUntil(work: Promise<unknown>): void;
+}
+
+export const KV_TIMEOUT_MS = 1000;
+
+/** A promise that belongs to one request hangs in others, so a request waits for another's work by looking again. */
+export const WAIT_STEP_MS = 4;

@@ -1,0 +1,40 @@
+import { Problem } from '../api/problem.ts';
+import { nearest } from '../config/nearest.ts';
+import type { Cluster } from '../snapshot/catalog.ts';
+import { mergeIntoFleet } from './fleet-index.ts';
+import { releasing } from './roots.ts';
+import type { State } from './state.ts';
+
+/** The old cluster may go on reporting for a while, so its reports do not close this window. */
+const ADOPT_WINDOW_MS = 86_400_000;
+
+export function clusterOf(state: State, id: string): Cluster {
+  const cluster = state.find('cluster', id);
+  if (cluster) return cluster;
+  const [near] = nearest(id, state.all('cluster').map((each) => each.id), 2);
+  throw new Problem('not-found', `there is no cluster ${id}${near ? `; did you mean ${near}?` : ': see kubedoh clusters list'}`);
+}
+
+export function setDrained(state: State, { cluster: id, drained }: { cluster: string; drained: boolean }): null {
+  const cluster = clusterOf(state, id);
+  if (cluster.drained !== drained) state.updateCluster(cluster, { drained }, 'urgent');
+  return null;
+}
+
+export function adoptCluster(state: State, { cluster: id }: { cluster: string }): null {
+  state.updateContact(clusterOf(state, id).id, { adoptUntil: state.clock.now() + ADOPT_WINDOW_MS });
+  return null;
+}
+
+export function removeCluster(state: State, { cluster: id }: { cluster: string }): null {
+  const { revision } = clusterOf(state, id);
+  mergeIntoFleet(state, id, 'unknown', undefined);
+  releasing(state, [id], () => {
+    const { pending } = state.get('publishing');
+    state.update('publishing', { pending: pending && Object.fromEntries(Object.entries(pending).filter(([owner]) => owner !== id)) });
+    state.delete('cluster', id);
+  });
+  state.put('contact', id, { at: null, uptime: 0, changedAt: null, removedRevision: revision });
+  state.catalogChanged('urgent');
+  return null;
+}

@@ -1,0 +1,32 @@
+import type { Clock } from '../api/clock.ts';
+
+export type SqlValue = string | number | null;
+
+/** All that the Registry needs from where it runs. */
+export interface Platform {
+  clock: Clock;
+  sql<Row>(query: string, ...values: SqlValue[]): Row[];
+  /** Runs `work` in one transaction, which is rolled back if it throws. */
+  transaction<Result>(work: () => Result): Result;
+  kv: {
+    get(key: string): Promise<string | null>;
+    put(key: string, text: string): Promise<void>;
+    delete(key: string): Promise<void>;
+    list(prefix: string, cursor: string | undefined): Promise<{ keys: string[]; cursor: string | undefined }>;
+  };
+  setAlarm(time: number): Promise<void>;
+  log(message: string, error: unknown): void;
+  /** The hash of `KUBEDOH_ADMIN_TOKEN`. */
+  adminTokenHash: string | undefined;
+  /** How long an empty Registry waits before it trusts that KV shows the last catalog written. */
+  kvSettleMs: number;
+}
+
+/** One alarm stays well under the 1,000 KV operations that an invocation may make. */
+export const KV_OPERATIONS_PER_STEP = 240;
+/** As many as Cloudflare runs at once. */
+export const KV_CONCURRENCY = 6;
+
+export function inBatches<Item>(items: Item[], size: number): Item[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
+}

@@ -1,0 +1,129 @@
+import { Problem } from '../api/problem.ts';
+import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt, Report } from '../api/push.ts';
+import { blobKey, type Cluster } from '../snapshot/catalog.ts';
+import type { CheckedShard } from '../snapshot/check.ts';
+import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
+import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
+import { blobOf } from '../snapshot/partition.ts';
+import type { Contact } from './documents.ts';
+import { mergeIntoFleet } from './fleet-index.ts';
+import { checkDomains, checkShards, checkUid, massDeletion } from './guards.ts';
+import { renewedLease } from './lease.ts';
+import { uptimeOf } from './liveness.ts';
+import { releasing } from './roots.ts';
+import type { State } from './state.ts';
+
+const HOLD_MS = 60_000;
+/** The catalog lists every cluster, and every isolate reads it whole. */
+export const MAX_CLUSTERS = 1000;
+/** The snapshot, its checkpoints, and ten minutes of churn that is waiting to be collected. */
+const MAX_STORED_BYTES = 8 * MAX_SNAPSHOT_BYTES;
+/** Adding up a cluster's storage reads all of its rows, so only one upload in this many does. */
+const UPLOADS_PER_AUDIT = 16;
+
+type For<Request> = Request & { cluster: string };
+
+function revisionOf(state: State, id: string): number {
+  return state.find('cluster', id)?.revision ?? state.contactOf(id).removedRevision ?? 0;
+}
+
+export function head(state: State, { cluster: id }: For<object>): Head {
+  const cluster = state.find('cluster', id);
+  const manifest = state.blobs.manifest(id, cluster?.manifest);
+  const shards = manifest ? allShardsOf(manifest) : [];
+  const revision = revisionOf(state, id);
+  if (!state.contactOf(id).incomplete) return { revision, manifest: cluster?.manifest ?? null, shards };
+  const held = state.blobs.held(shards.map((hash) => blobKey(id, hash)));
+  return { revision, manifest: null, shards: shards.filter((hash) => held.has(blobKey(id, hash))) };
+}
+
+export function upload(state: State, { cluster, shards }: For<{ shards: CheckedShard[] }>): null {
+  const audit = state.overQuota.has(cluster) || state.clock.random() * UPLOADS_PER_AUDIT < 1;
+  if (audit && state.blobs.bytesOf(cluster) > MAX_STORED_BYTES) {
+    state.overQuota.add(cluster);
+    throw new Problem('too-large', `${cluster} has over ${MAX_STORED_BYTES} bytes stored: what is unused goes in 10 minutes`);
+  }
+  state.overQuota.delete(cluster);
+  for (const shard of shards) state.blobs.put(cluster, shard, shard.summary);
+  return null;
+}
+
+/** Takes or renews the lease. It is no contact: the watcher has not yet vouched for any data. */
+export function takeLease(state: State, request: For<LeaseRequest>): Head {
+  const { cluster: id } = request;
+  state.updateContact(id, { lease: renewedLease(state, id, request, checkUid(state, id, request)) });
+  return head(state, request);
+}
+
+function noteContact(state: State, id: string, report: Report, change: Partial<Contact>): void {
+  state.updateContact(id, { at: state.clock.now(), uptime: uptimeOf(state), heldAt: undefined, ...change });
+  const cluster = state.find('cluster', id) as Cluster;
+  const { intervalSeconds } = report;
+  if (cluster.stale || cluster.intervalSeconds !== intervalSeconds) {
+    state.updateCluster(cluster, { stale: false, intervalSeconds });
+  }
+}
+
+function recordUid(state: State, cluster: Cluster, { uid }: Report): void {
+  if (!uid || uid === cluster.uid) return;
+  state.updateCluster(cluster, { uid });
+  state.updateContact(cluster.id, { adoptUntil: undefined });
+}
+
+export function heartbeat(state: State, request: For<HeartbeatRequest>): Receipt {
+  const { cluster: id } = request;
+  const lease = renewedLease(state, id, request, checkUid(state, id, request));
+  const cluster = state.find('cluster', id);
+  if (cluster?.manifest !== request.manifest || state.contactOf(id).incomplete) {
+    throw new Problem('conflict', `the Registry holds another snapshot of ${id}: list the cluster again and push`);
+  }
+  recordUid(state, cluster, request);
+  noteContact(state, id, request, { lease });
+  return { revision: cluster.revision, changed: false };
+}
+
+/** The Worker has checked the manifest's fields. A held push is returned, not thrown, because its contact counts. */
+export function commit(state: State, request: For<CommitRequest>): Receipt | Problem {
+  const { cluster: id } = request;
+  const blob = blobOf(request.manifest);
+  const existing = state.find('cluster', id);
+  const { incomplete, heldAt } = state.contactOf(id);
+  if (existing?.manifest === blob.hash && !incomplete) return heartbeat(state, { ...request, manifest: blob.hash });
+
+  const rebuilt = checkUid(state, id, request);
+  const lease = renewedLease(state, id, request, rebuilt);
+  const base = revisionOf(state, id);
+  if (request.base !== base) {
+    throw new Problem('conflict', `${id} is at revision ${base}, not ${request.base}: list the cluster again and push`);
+  }
+  if (!existing && state.all('cluster').length >= MAX_CLUSTERS) {
+    throw new Problem('too-large', `the fleet has its limit of ${MAX_CLUSTERS} clusters: remove one first`);
+  }
+  const after = JSON.parse(blob.text) as ClusterManifest;
+  const before = state.blobs.manifest(id, existing?.manifest);
+  checkDomains(state, id, after.facts.domains);
+  checkShards(state, id, after);
+
+  const now = state.clock.now();
+  const waitMs = (heldAt ?? now) + HOLD_MS - now;
+  const loss = waitMs > 0 && !request.force && !rebuilt && massDeletion(state, id, { before, after });
+  if (loss) {
+    noteContact(state, id, request, { lease, heldAt: heldAt ?? now });
+    const way = `push again in ${Math.ceil(waitMs / 1000)} s to confirm it, or now with --force`;
+    return new Problem('held', `the push is held, because it ${loss}: ${way}`);
+  }
+
+  state.blobs.put(id, blob);
+  const { intervalSeconds } = request;
+  const cluster: Cluster = {
+    ...(existing ?? { id, checkpoints: [], uid: null, intervalSeconds, stale: false, drained: false }),
+    revision: base + 1,
+    manifest: blob.hash,
+    facts: after.facts,
+  };
+  releasing(state, [id], () => state.updateCluster(cluster, {}, existing ? undefined : 'urgent'));
+  mergeIntoFleet(state, id, incomplete ? 'unknown' : before, after);
+  recordUid(state, cluster, request);
+  noteContact(state, id, request, { lease, changedAt: now, incomplete: undefined, removedRevision: undefined });
+  return { revision: cluster.revision, changed: true };
+}

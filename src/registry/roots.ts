@@ -1,0 +1,34 @@
+import { GRACE_MS } from './blobs.ts';
+import type { State } from './state.ts';
+
+/** Looks up by an owner's id, which may be a word like `constructor`. */
+export function own<Value>(record: Readonly<Record<string, Value>> | null, owner: string): Value | undefined {
+  return record && Object.hasOwn(record, owner) ? record[owner] : undefined;
+}
+
+/** The manifests that keep an owner's blobs alive. */
+function rootsOf(state: State, owner: string): Set<string> {
+  const stored = state.storedOf(owner);
+  const { pending, published } = state.get('publishing');
+  const roots = [stored?.manifest, stored?.checkpoints[0]?.manifest, own(pending, owner)?.manifest];
+  return new Set([...roots.filter((hash) => hash !== undefined), ...(own(published, owner) ?? [])]);
+}
+
+export function referencedKeys(state: State, owner: string): Set<string> {
+  return new Set([...rootsOf(state, owner)].flatMap((hash) => state.blobs.keysOf(owner, hash)));
+}
+
+/** Runs a change that may let go of manifests, and starts the grace period of each blob that it leaves unreferenced. */
+export function releasing<Result>(state: State, owners: string[], change: () => Result): Result {
+  const before = owners.map((owner) => [owner, rootsOf(state, owner)] as const);
+  const result = change();
+  for (const [owner, roots] of before) {
+    const after = rootsOf(state, owner);
+    const dropped = [...roots].filter((hash) => !after.has(hash));
+    if (dropped.length === 0) continue;
+    const kept = referencedKeys(state, owner);
+    const released = dropped.flatMap((hash) => state.blobs.keysOf(owner, hash)).filter((key) => !kept.has(key));
+    state.blobs.setCheckAt(released, state.clock.now() + GRACE_MS);
+  }
+  return result;
+}

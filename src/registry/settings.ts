@@ -1,0 +1,36 @@
+import { Problem } from '../api/problem.ts';
+import type { ResolverConfig } from '../config/resolver.ts';
+import type { Token } from '../snapshot/catalog.ts';
+import { sharedZoneAround } from './guards.ts';
+import type { State } from './state.ts';
+
+/** The catalog holds every token's hash, and every isolate reads it whole. */
+export const MAX_TOKENS = 5000;
+
+export function addToken(state: State, token: Token): null {
+  if (state.all('token').length >= MAX_TOKENS) {
+    throw new Problem('too-large', `there are ${MAX_TOKENS} tokens, which is the limit: revoke some first`);
+  }
+  state.put('token', token.id, token);
+  state.catalogChanged('urgent');
+  return null;
+}
+
+export function revokeToken(state: State, { id }: { id: string }): null {
+  // The id is not repeated: it may be a token pasted by mistake.
+  if (!state.find('token', id)) throw new Problem('not-found', 'no token has that id: see kubedoh tokens list');
+  state.delete('token', id);
+  state.catalogChanged('urgent');
+  return null;
+}
+
+export function applyConfig(state: State, config: ResolverConfig): { changed: boolean } {
+  for (const { id, facts } of state.all('cluster')) {
+    const taken = facts.domains.find((domain) => sharedZoneAround(domain, id, config));
+    if (taken) throw new Problem('invalid', `fleetDomain: it would cover ${taken}, the domain of cluster ${id}: choose another`);
+  }
+  if (JSON.stringify(config) === JSON.stringify(state.get('meta').config)) return { changed: false };
+  state.update('meta', { config });
+  state.catalogChanged('urgent');
+  return { changed: true };
+}

@@ -1,0 +1,84 @@
+import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
+import type { QueryCounts } from '../api/registry-protocol.ts';
+import type { Times } from '../reader/explain.ts';
+import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
+import { MAX_WARNINGS } from '../snapshot/limits.ts';
+import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
+import { spentToday } from './budget.ts';
+import { clusterOf } from './cluster-admin.ts';
+import { currentConflicts } from './conflicts.ts';
+import type { State } from './state.ts';
+
+export interface RegistryMetrics {
+  clusters: ClusterSummary[];
+  kvWritesToday: number;
+  checkpointLagSeconds: number;
+  queries: QueryCounts;
+}
+
+const iso = (time: number | null): string | null => (time === null ? null : new Date(time).toISOString());
+
+function detailOf(state: State, cluster: Cluster, conflicts: Warning[] = []): ClusterDetail {
+  const { id, revision, stale, drained, uid, intervalSeconds, checkpoints } = cluster;
+  const { places, ...facts } = cluster.facts;
+  const { at, changedAt, lease, heldAt, incomplete } = state.contactOf(id);
+  const manifest = state.blobs.manifest<ClusterManifest>(id, cluster.manifest);
+  const { warnings: skipped = 0, ...counts } = manifest?.counts ?? {};
+  const own = [
+    heldAt && `a push that drops most services has been held since ${iso(heldAt)}`,
+    incomplete && 'part of the snapshot was lost with the Registry: the next push restores it',
+  ].flatMap((message) => (message ? [{ object: `Cluster ${id}`, message }] : []));
+  return {
+    ...{ id, revision, state: stateOf(cluster), stale, drained, ...facts },
+    region: places[0]?.region ?? null,
+    zone: places[0]?.zone ?? null,
+    zones: places.flatMap(({ zone }) => zone ?? []),
+    uid,
+    intervalSeconds,
+    lastContact: iso(at),
+    changedAt: iso(changedAt),
+    checkpointRevision: checkpoints[0]?.revision ?? null,
+    watcher: lease && state.clock.now() < lease.until ? lease.holder : null,
+    counts,
+    warningCount: own.length + skipped + conflicts.length,
+    warnings: [...own, ...(manifest?.warnings ?? []), ...conflicts.slice(0, MAX_WARNINGS)],
+  };
+}
+
+export function showCluster(state: State, { cluster: id }: { cluster: string }): ClusterDetail {
+  return detailOf(state, clusterOf(state, id), currentConflicts(state).get(id));
+}
+
+export function listClusters(state: State): ClusterSummary[] {
+  const conflicts = currentConflicts(state);
+  return state
+    .all('cluster')
+    .sort((a, b) => (a.id < b.id ? -1 : 1))
+    .map((cluster) => {
+      const { warnings: _, ...summary } = detailOf(state, cluster, conflicts.get(cluster.id));
+      return summary;
+    });
+}
+
+export function times(state: State): Times {
+  const clusters = state.all('cluster').map(({ id }) => {
+    const { changedAt, at } = state.contactOf(id);
+    return [id, { changedAt, contactAt: at }] as const;
+  });
+  return { ...Object.fromEntries(clusters), [FLEET]: { changedAt: state.get('meta').fleetChangedAt, contactAt: null } };
+}
+
+export function metrics(state: State): RegistryMetrics {
+  const now = state.clock.now();
+  return {
+    clusters: listClusters(state),
+    kvWritesToday: spentToday(state),
+    checkpointLagSeconds: (now - (state.get('publishing').behindSince ?? now)) / 1000,
+    queries: state.get('queries'),
+  };
+}
+
+export function addQueries(state: State, counts: QueryCounts): void {
+  const totals = state.get('queries');
+  state.update('queries', Object.fromEntries(Object.entries(counts).map(([key, count]) => [key, count + (totals[key] ?? 0)])));
+}

@@ -1,0 +1,56 @@
+import type { Verdict } from '../api/explanation.ts';
+import type { ExtendedError, Reply } from '../dns/reply.ts';
+import type { Cluster } from '../snapshot/catalog.ts';
+import type { Families, Family, FleetFamilies, FleetFamily } from '../snapshot/rows.ts';
+import { type Node, OUTSIDE } from './node.ts';
+import type { Topology } from './topology.ts';
+
+/** All that the resolver reads. A key that is not there has no rows; a read that fails must reject. */
+export interface Source {
+  cluster<F extends Family>(cluster: Cluster, family: F, key: string): Promise<readonly Families[F][]>;
+  fleet<F extends FleetFamily>(family: F, key: string): Promise<readonly FleetFamilies[F][]>;
+}
+
+/** Who is asking. */
+export interface Scope {
+  /** The home cluster's id. A token may name one that has not pushed yet. */
+  home?: string | undefined;
+  /** Applies a pod's search path. */
+  namespace?: string | undefined;
+}
+
+export interface Context extends Scope {
+  topology: Topology;
+  source: Source;
+  now: number;
+  random(): number;
+  /** Asks the upstreams, if there are any. A failure is a SERVFAIL reply. */
+  forward: ((name: string, type: number) => Promise<Reply>) | undefined;
+  /** Every name that was looked up, in order. */
+  visits: Visit[];
+  /** Set once the answer depends on time, chance or an upstream, so that it must not be reused. */
+  volatile: boolean;
+}
+
+/** The look-up of one name. The rules note here what they did, and `--explain` shows those notes. */
+export class Visit {
+  readonly context: Context;
+  readonly name: string;
+  readonly home: Cluster | undefined;
+  node: Node = OUTSIDE;
+  zone = '';
+  rule = 'outside name';
+  /** Set in a cluster's own zone. */
+  cluster: Cluster | undefined;
+  clusterReason: string | undefined;
+  /** The `<service>.<namespace>` or namespace that was not found, for suggesting near names. */
+  missing: string | undefined;
+  readonly verdicts: Verdict[] = [];
+  readonly errors: ExtendedError[] = [];
+
+  constructor(context: Context, name: string) {
+    this.context = context;
+    this.name = name;
+    this.home = context.home === undefined ? undefined : context.topology.clusters.get(context.home);
+  }
+}

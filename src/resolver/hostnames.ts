@@ -1,0 +1,31 @@
+import { addressFromBytes } from '../dns/address.ts';
+import { Ede, Rcode } from '../dns/codes.ts';
+import type { Reply } from '../dns/reply.ts';
+import type { Visit } from './context.ts';
+import { type Node, type Records, unique } from './node.ts';
+
+/** Each costs a subrequest for each upstream tried, and the free plan allows 50. */
+const MAX_HOSTNAMES = 16;
+
+/** A name cannot be a CNAME to several load balancers, so their addresses are looked up and merged into it. */
+export async function mergeHostnames(
+  visit: Visit,
+  node: Records,
+  type: number,
+  resolve: (hostname: string) => Promise<Reply>,
+): Promise<Node> {
+  const replies = await Promise.all((node.hostnames ?? []).slice(0, MAX_HOSTNAMES).map(resolve));
+  const records = replies.flatMap(({ answers, rrset }) => [...answers, ...rrset]);
+  const found = records
+    .filter((record) => record.type === type)
+    .map(({ data }) => (data instanceof Uint8Array ? addressFromBytes(data) : String(data)));
+  const addresses = unique([...(node.addresses ?? []), ...found]);
+
+  const failed = replies.find(({ rcode }) => rcode !== Rcode.NOERROR && rcode !== Rcode.NXDOMAIN);
+  if (failed) {
+    const error = { code: Ede.NETWORK_ERROR, text: `a load balancer's hostname did not resolve: ${failed.errors[0]?.text}` };
+    if (addresses.length === 0) return { kind: 'failure', rcode: Rcode.SERVFAIL, error };
+    visit.errors.push(error);
+  }
+  return { ...node, addresses, ttl: Math.min(node.ttl, ...records.map(({ ttl }) => ttl)) };
+}

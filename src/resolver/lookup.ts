@@ -1,0 +1,58 @@
+import { parentOf, pathBelow } from '../dns/name.ts';
+import type { Cluster } from '../snapshot/catalog.ts';
+import { awaitedHome, chooseCluster, undecided } from './cluster-choice.ts';
+import { CLUSTER_SUBTREES, CLUSTER_TEXT_NAMES, clusterZoneNode } from './cluster-zone.ts';
+import { type Context, Visit } from './context.ts';
+import { federationTargetNode } from './federation-targets.ts';
+import { absent, type Node, notReady, OUTSIDE } from './node.ts';
+import { reverseNode } from './reverse-names.ts';
+import { clustersetZoneNode, fleetZoneNode } from './shared-zones.ts';
+import { CLUSTERSET } from './topology.ts';
+
+/** Finds what a name is. `previous` is the cluster whose CNAME led to it. */
+export async function lookup(context: Context, name: string, previous?: Cluster): Promise<Visit> {
+  const visit = new Visit(context, name);
+  visit.node = (await federationTargetNode(visit)) ?? (await zoneNode(visit, previous));
+  if (visit.node.kind === 'outside') {
+    visit.rule = 'outside name';
+    visit.cluster = undefined;
+    visit.errors.length = 0;
+  }
+  return visit;
+}
+
+/** Tries each suffix of the name as a zone, the longest first. */
+function zoneNode(visit: Visit, previous: Cluster | undefined): Node | Promise<Node> {
+  const { name, context } = visit;
+  const { config, domains, clusters } = context.topology;
+  for (let zone = name; zone !== ''; zone = parentOf(zone)) {
+    visit.zone = zone;
+    if (zone === config.fleetDomain) return fleetZoneNode(visit, pathBelow(name, zone));
+    if (zone === CLUSTERSET) return clustersetZoneNode(visit, pathBelow(name, zone));
+    if (zone === 'in-addr.arpa' || zone === 'ip6.arpa') return reverseNode(visit, zone, previous);
+    if (zone === 'test.dnscrypt') {
+      visit.rule = "dnscrypt-proxy's probe";
+      return absent('dnscrypt-proxy drops a server that answers this in any other way');
+    }
+    if (zone === 'cluster.local') {
+      visit.rule = 'cluster zone';
+      const waiting = clusters.size === 0 ? notReady('no cluster has pushed yet') : awaitedHome(visit);
+      if (waiting && !previous?.facts.domains.includes(zone)) return waiting;
+    }
+    const able = domains.get(zone);
+    // A cluster may call itself `<its id>.<fleetDomain>`, and that zone is then reached through the fleet's.
+    if (!able || parentOf(zone) === config.fleetDomain) continue;
+    const path = pathBelow(name, zone);
+    if (!isOurs(visit, able, path)) continue;
+    visit.rule = 'cluster zone';
+    const cluster = chooseCluster(visit, able, previous);
+    return cluster ? clusterZoneNode(visit, cluster, path) : undecided(`the domain ${zone}`);
+  }
+  return OUTSIDE;
+}
+
+/** So that no cluster can take over a public zone by calling itself that. */
+function isOurs({ zone, home }: Visit, able: Cluster[], [first = '', ...rest]: string[]): boolean {
+  if (zone.endsWith('.local') || (home && able.includes(home))) return true;
+  return CLUSTER_SUBTREES.includes(first) || (rest.length === 0 && CLUSTER_TEXT_NAMES.includes(first));
+}

@@ -1,0 +1,8 @@
+import type { Cluster } from '../snapshot/catalog.ts';
+import type { Visit } from './context.ts';
+
+/** The clusters that have shared names below a parent: `svc/<namespace>`, `lb/<namespace>` or `app`. */
+export async function clustersBelow({ context }: Visit, parent: string): Promise<Cluster[]> {
+  const rows = await context.source.fleet('parents', parent);
+  return rows.flatMap(({ cluster }) => context.topology.clusters.get(cluster) ?? []);
+}

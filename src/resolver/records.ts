@@ -1,0 +1,58 @@
+import { isIPv6 } from '../dns/address.ts';
+import { Type } from '../dns/codes.ts';
+import { fitsOnWire } from '../dns/name.ts';
+import { nameServerOf } from '../dns/record-data.ts';
+import type { Reply, ResourceRecord } from '../dns/reply.ts';
+import type { Visit } from './context.ts';
+import { type Records, unique } from './node.ts';
+
+/** The one RRset that answers ANY (RFC 8482) is the first of these that the name has. */
+const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV];
+const APEX_TTL = 300;
+
+function soaOf({ zone, context }: Visit): ResourceRecord {
+  const { catalog, config } = context.topology;
+  const data = { serial: catalog.version >>> 0, negativeTtl: config.negativeTTL };
+  return { name: zone, type: Type.SOA, ttl: config.negativeTTL, data };
+}
+
+function addressRecord(name: string, ttl: number, address: string): ResourceRecord {
+  return { name, type: isIPv6(address) ? Type.AAAA : Type.A, ttl, data: address };
+}
+
+function serviceRecords(name: string, { ttl, ports }: Records, reply: Reply): ResourceRecord[] {
+  const targets = (ports?.() ?? []).filter(({ target }) => fitsOnWire(target));
+  for (const [target, addresses] of new Map(targets.map((each) => [each.target, each.addresses]))) {
+    for (const address of unique(addresses)) reply.additional.push(addressRecord(target, ttl, address));
+  }
+  const distinct = new Map(targets.map(({ port, target }) => [`${port[2]} ${target}`, { port: port[2], target }]));
+  return [...distinct.values()].map((data) => ({ name, type: Type.SRV, ttl, data }));
+}
+
+function rrsetOf(visit: Visit, type: number, reply: Reply): ResourceRecord[] {
+  const { name, zone, node } = visit;
+  if (node.kind === 'empty' && name === zone) {
+    if (type === Type.SOA) return [soaOf(visit)];
+    if (type === Type.NS) return [{ name, type, ttl: APEX_TTL, data: nameServerOf(zone) }];
+  }
+  if (node.kind !== 'records') return [];
+  if (type === Type.SRV) return serviceRecords(name, node, reply);
+  let values: string[] | undefined;
+  if (type === Type.A || type === Type.AAAA) {
+    values = node.addresses?.filter((address) => isIPv6(address) === (type === Type.AAAA));
+  } else if (type === Type.PTR) {
+    values = node.pointers?.filter(fitsOnWire);
+  } else if (type === Type.TXT) {
+    values = node.texts;
+  }
+  return values?.map((data) => ({ name, type, ttl: node.ttl, data })) ?? [];
+}
+
+/** Finishes a reply at one of our own names. Only here does the type matter. */
+export function addRecords(reply: Reply, visit: Visit, type: number): void {
+  for (const each of type === Type.ANY ? ANY_ORDER : [type]) {
+    reply.rrset = rrsetOf(visit, each, reply);
+    if (reply.rrset.length > 0) return;
+  }
+  reply.authority = [soaOf(visit)];
+}

@@ -1,0 +1,22 @@
+import { fitsOnWire } from '../dns/name.ts';
+import type { Cluster } from '../snapshot/catalog.ts';
+import type { Visit } from './context.ts';
+import { lookup } from './lookup.ts';
+
+export function searchList({ facts }: Cluster, namespace: string): string[] {
+  const [domain = ''] = facts.domains;
+  return [`${namespace}.svc.${domain}`, `svc.${domain}`, domain];
+}
+
+/** Turns an outside name into an alias for the first name on a pod's search path that has records, if any has. */
+export async function applySearchPath(visit: Visit): Promise<void> {
+  const { context, home, name } = visit;
+  if (!home || context.namespace === undefined || name === '') return;
+  const names = searchList(home, context.namespace).map((suffix) => `${name}.${suffix}`);
+  const tries = await Promise.all(names.filter(fitsOnWire).map((each) => lookup(context, each, home)));
+  // A pod goes on past a name that only has names below it, so a namespace called `dev` hides no domain.
+  const found = tries.find(({ node }) => node.kind === 'records' || node.kind === 'alias' || node.kind === 'failure');
+  if (!found) return;
+  visit.rule = `search path of namespace ${context.namespace}`;
+  visit.node = { kind: 'alias', target: found.name, ttl: home.facts.ttl };
+}

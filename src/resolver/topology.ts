@@ -1,0 +1,42 @@
+import type { ResolverConfig } from '../config/resolver.ts';
+import type { Catalog, Cluster } from '../snapshot/catalog.ts';
+import type { Place } from '../snapshot/manifest.ts';
+
+export const CLUSTERSET = 'clusterset.local';
+
+/** The catalog, indexed for the questions that the resolver asks of it. */
+export class Topology {
+  readonly catalog: Catalog;
+  readonly config: ResolverConfig;
+  readonly clusters = new Map<string, Cluster>();
+  /** The clusters that have each domain. */
+  readonly domains = new Map<string, Cluster[]>();
+  readonly regions = new Set<string>();
+  /** The regions that have a zone of each name; undefined stands for an unknown region. */
+  readonly zones = new Map<string, Set<string | undefined>>();
+
+  constructor(catalog: Catalog) {
+    this.catalog = catalog;
+    this.config = catalog.config;
+    for (const cluster of catalog.clusters) {
+      this.clusters.set(cluster.id, cluster);
+      for (const domain of cluster.facts.domains) {
+        if (!this.domains.get(domain)?.push(cluster)) this.domains.set(domain, [cluster]);
+      }
+      for (const { zone, region } of cluster.facts.places) {
+        if (region) this.regions.add(region);
+        if (zone) this.zones.set(zone, (this.zones.get(zone) ?? new Set<string | undefined>()).add(region));
+      }
+    }
+  }
+
+  /** Whether a zone's name alone could be taken for some other place. */
+  isAmbiguous({ zone = '', region }: Place): boolean {
+    return (this.zones.get(zone)?.size ?? 0) > 1 || (zone !== region && this.regions.has(zone));
+  }
+}
+
+/** Whether a cluster spans a zone or, where `place` has none, lies in a region. */
+export function spans({ facts }: Cluster, place: Place): boolean {
+  return facts.places.some(({ zone, region }) => region === place.region && (!place.zone || zone === place.zone));
+}

@@ -1,0 +1,29 @@
+/** The version of everything that is pushed or stored: shards, manifests, the catalog and the Registry's tables. */
+export const FORMAT = 1;
+
+/** A bucket is split above this: small enough to parse in a cold query, large enough to spare KV writes. */
+export const TARGET_SHARD_BYTES = 32 * 1024;
+export const MAX_SHARD_BYTES = 256 * 1024;
+/** About ten times a cluster at Kubernetes' own limits. */
+export const MAX_SNAPSHOT_BYTES = 128 * 1024 * 1024;
+export const MAX_SHARDS = 8192;
+export const MAX_MANIFEST_BYTES = 512 * 1024;
+/** All shards of a bucket are in memory at once when a name in it is asked for. */
+export const MAX_BUCKET_SHARDS = 16;
+
+/** With `MAX_PORTS`, this keeps any one row within a shard. */
+export const ENDPOINTS_PER_ROW = 500;
+export const MAX_PORTS = 1000;
+export const MAX_OUTSIDE_ADDRESSES = 128;
+export const MAX_DOMAINS = 16;
+/** Leaves room for `ns.dns.` and `hostmaster.` in front, and for a cluster id under the fleet domain. */
+export const MAX_DOMAIN_LENGTH = 160;
+export const MAX_PLACES = 256;
+export const MAX_WARNINGS = 200;
+export const MAX_WARNING_LENGTH = 400;
+export const MAX_TTL = 86_400;
+/** For `kubedoh/priority` and `kubedoh/weight`. */
+export const MAX_RANK = 1_000_000;
+
+/** These labels mean something else directly under the fleet domain. */
+export const RESERVED_CLUSTER_IDS: readonly string[] = ['svc', 'pod', 'lb', 'app', 'dns', 'dns-version'];

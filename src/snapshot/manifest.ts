@@ -1,0 +1,87 @@
+import { KEY_SPACE, keyPosition } from './hash.ts';
+
+export const POD_MODES = ['verified', 'insecure', 'disabled'] as const;
+export const ROUTABLE = ['pods', 'services'] as const;
+
+export interface Place {
+  zone?: string;
+  region?: string;
+}
+
+/** What holds for a cluster as a whole. */
+export interface Facts {
+  domains: string[];
+  domainSource: string;
+  /** Every zone that it spans. The first has the most nodes. */
+  places: Place[];
+  network: string;
+  routable: (typeof ROUTABLE)[number];
+  pods: (typeof POD_MODES)[number];
+  ttl: number;
+}
+
+export interface Warning {
+  object: string;
+  message: string;
+}
+
+/** The keys from `start` up to the next bucket's, and the shards that hold them: more than one for a huge key. */
+export type Bucket = [start: number, ...shards: string[]];
+
+export interface FamilyIndex {
+  keys: number;
+  buckets: Bucket[];
+}
+
+export interface Manifest {
+  format: number;
+  families: Record<string, FamilyIndex>;
+}
+
+export interface ClusterManifest extends Manifest {
+  facts: Facts;
+  counts: Record<string, number>;
+  warnings: Warning[];
+}
+
+export interface Shard<Row = unknown> {
+  format: number;
+  family: string;
+  entries: [key: string, rows: Row[]][];
+}
+
+export function bucketIndexOf(buckets: Bucket[], key: string): number {
+  const position = keyPosition(key);
+  let low = 0;
+  for (let high = buckets.length - 1; low < high; ) {
+    const middle = (low + high + 1) >> 1;
+    if ((buckets[middle] as Bucket)[0] <= position) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+export function bucketEnd(buckets: Bucket[], index: number): number {
+  return buckets[index + 1]?.[0] ?? KEY_SPACE;
+}
+
+export function shardsIn(bucket: Bucket | undefined): string[] {
+  return (bucket?.slice(1) ?? []) as string[];
+}
+
+export function bucketsOf(manifest: Manifest | undefined, family: string): Bucket[] {
+  return manifest?.families[family]?.buckets ?? [];
+}
+
+export function allShardsOf(manifest: Manifest): string[] {
+  return Object.values(manifest.families).flatMap(({ buckets }) => buckets.flatMap(shardsIn));
+}
+
+/** Joins the shards of one or more buckets, in their order, into one map. */
+export function mergeShards<Row>(shards: Shard<Row>[]): Map<string, Row[]> {
+  const merged = new Map<string, Row[]>();
+  for (const { entries } of shards) {
+    for (const [key, rows] of entries) merged.set(key, merged.get(key)?.concat(rows) ?? rows);
+  }
+  return merged;
+}
