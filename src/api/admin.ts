@@ -10,8 +10,15 @@ export const tokenRequest = z
   .strictObject({
     role: z.enum(ROLES),
     cluster: clusterId.optional(),
-    name: z.string().regex(/^\P{C}{1,128}$/u, 'must be 1 to 128 printable characters').optional(),
-    expiresInSeconds: z.number().min(1).max(3650 * 86_400).optional(),
+    name: z
+      .string()
+      .regex(/^\P{C}{1,128}$/u, 'must be 1 to 128 printable characters')
+      .optional(),
+    expiresInSeconds: z
+      .number()
+      .min(1)
+      .max(3650 * 86_400)
+      .optional(),
   })
   .refine(({ role, cluster }) => role !== 'push' || cluster, { path: ['cluster'], error: 'a push token needs one' });
 

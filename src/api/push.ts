@@ -5,17 +5,27 @@ import { format, hash } from '../snapshot/schemas.ts';
 export const MAX_BODY_BYTES = 1024 * 1024 + 4096;
 export const MAX_SHARDS_PER_UPLOAD = 64;
 
-const holder = z.string().regex(/^[-\w.]{1,128}$/).describe('Names one watcher, for the lease.');
+const holder = z
+  .string()
+  .regex(/^[-\w.]{1,128}$/)
+  .describe('Names one watcher, for the lease.');
 
 const report = {
   format,
   uid: z.string().min(1).max(128).nullable().describe("The kube-system namespace's UID, if it is known."),
-  intervalSeconds: z.number().min(1).max(365 * 86_400).describe('How often the exporter promises to report.'),
+  intervalSeconds: z
+    .number()
+    .min(1)
+    .max(365 * 86_400)
+    .describe('How often the exporter promises to report.'),
 };
 
 export const uploadRequest = z.strictObject({
   format,
-  shards: z.array(z.strictObject({ hash, text: z.string() })).min(1).max(MAX_SHARDS_PER_UPLOAD),
+  shards: z
+    .array(z.strictObject({ hash, text: z.string() }))
+    .min(1)
+    .max(MAX_SHARDS_PER_UPLOAD),
 });
 
 export const commitRequest = z.strictObject({

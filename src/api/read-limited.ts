@@ -1,7 +1,10 @@
 import { Buffer } from 'node:buffer';
 
 /** Reads a stream to its end, or gives nothing as soon as it passes `limit` bytes. */
-export async function readLimited(stream: AsyncIterable<Uint8Array> | null, limit: number): Promise<Buffer | undefined> {
+export async function readLimited(
+  stream: AsyncIterable<Uint8Array> | null,
+  limit: number,
+): Promise<Buffer | undefined> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of stream ?? []) {

@@ -12,7 +12,10 @@ export function parseListenAddress(text: string): { host: string | undefined; po
 }
 
 const path = z.string().min(1).max(4096);
-const placeName = z.string().max(253).regex(/[a-z0-9]/i, 'must hold a letter or digit');
+const placeName = z
+  .string()
+  .max(253)
+  .regex(/[a-z0-9]/i, 'must hold a letter or digit');
 const namespaces = z.array(label).max(10_000);
 
 export const exporterConfig = z.strictObject({

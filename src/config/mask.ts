@@ -14,7 +14,9 @@ export function maskResolverConfig(config: ResolverConfig): ResolverConfig {
     ...config,
     upstreams: config.upstreams.map(maskUrl),
     clusterIdentities: config.clusterIdentities.map((identity) =>
-      identity.jwksUri && /[@?]/.test(identity.jwksUri) ? { ...identity, jwksUri: maskUrl(identity.jwksUri) } : identity,
+      identity.jwksUri && /[@?]/.test(identity.jwksUri)
+        ? { ...identity, jwksUri: maskUrl(identity.jwksUri) }
+        : identity,
     ),
   };
 }

@@ -21,7 +21,16 @@ export const Class = { IN: 1, ANY: 255 } as const;
 
 export const Rcode = { NOERROR: 0, FORMERR: 1, SERVFAIL: 2, NXDOMAIN: 3, NOTIMP: 4, REFUSED: 5, BADVERS: 16 } as const;
 
-export const Flag = { QR: 0x8000, OPCODE: 0x7800, AA: 0x400, TC: 0x200, RD: 0x100, RA: 0x80, AD: 0x20, CD: 0x10 } as const;
+export const Flag = {
+  QR: 0x8000,
+  OPCODE: 0x7800,
+  AA: 0x400,
+  TC: 0x200,
+  RD: 0x100,
+  RA: 0x80,
+  AD: 0x20,
+  CD: 0x10,
+} as const;
 
 /** The DO bit, among the flags of an OPT record. */
 export const DNSSEC_OK = 0x8000;

@@ -36,7 +36,12 @@ export function isWithin(name: string, zone: string): boolean {
 
 /** The labels of `name` below `zone`, nearest the zone first: `a.b.zone` gives `['b', 'a']`. */
 export function pathBelow(name: string, zone: string): string[] {
-  return name === zone ? [] : name.slice(0, -zone.length - 1).split('.').reverse();
+  return name === zone
+    ? []
+    : name
+        .slice(0, -zone.length - 1)
+        .split('.')
+        .reverse();
 }
 
 export function parentOf(name: string): string {

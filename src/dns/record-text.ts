@@ -33,7 +33,7 @@ function escaped(bytes: Uint8Array): string {
   return Buffer.from(bytes)
     .toString('latin1')
     .replace(/["\\]/g, '\\$&')
-    .replace(/[^ -~]/g, (character) => `\\${String(character.charCodeAt(0)).padStart(3, '0')}`);
+    .replace(/[^ -~]/g, (character: string) => `\\${String(character.charCodeAt(0)).padStart(3, '0')}`);
 }
 
 /** RFC 9460, 14.3.2, by key. */

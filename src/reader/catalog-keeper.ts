@@ -156,5 +156,9 @@ function keepingLaterRevisions(stored: Catalog, known: Catalog): Catalog {
   });
   const { fleet } = stored;
   const keepMine = fleet && known.fleet && isLater(known.fleet, fleet);
-  return { ...stored, clusters, fleet: keepMine && known.fleet ? { ...known.fleet, checkpoints: fleet.checkpoints } : fleet };
+  return {
+    ...stored,
+    clusters,
+    fleet: keepMine && known.fleet ? { ...known.fleet, checkpoints: fleet.checkpoints } : fleet,
+  };
 }

@@ -125,6 +125,7 @@ async function suggestions(reader: Reader, visit: Visit): Promise<Partial<Step>>
     if (nearNames.length === MAX_NEAR_NAMES) break;
     if ((await lookup(context, candidate, visit.cluster)).node.kind !== 'absent') nearNames.push(`${candidate}.`);
   }
-  if (listings.length < clusters.length || listings.some(([, namespaces]) => namespaces.has(namespace))) return { nearNames };
+  if (listings.length < clusters.length || listings.some(([, namespaces]) => namespaces.has(namespace)))
+    return { nearNames };
   return { nearNames, cause: `no such namespace: ${visit.cluster?.id ?? 'the fleet'} has none called ${namespace}` };
 }

@@ -107,7 +107,9 @@ export class Reader {
       const older = await this.snapshots.manifest(owner, manifest, true).catch(() => undefined);
       if (!older) continue;
       const { facts } = older as ClusterManifest;
-      const clusters = catalog.clusters.map((each) => (each === stored ? { ...each, revision, manifest, facts } : each));
+      const clusters = catalog.clusters.map((each) =>
+        each === stored ? { ...each, revision, manifest, facts } : each,
+      );
       return new Topology({ ...catalog, clusters });
     }
     return undefined;

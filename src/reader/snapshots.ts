@@ -76,7 +76,9 @@ export class Snapshots {
       }
       const inKv = (hash: string): boolean =>
         bucketsOf(this.#cache.peek<Manifest>(`manifest ${spread}`), family).some((bucket) => bucket.includes(hash));
-      const filled = pick(bucketsOf(manifest, family)).map(shardsIn).filter((hashes) => hashes.length > 0);
+      const filled = pick(bucketsOf(manifest, family))
+        .map(shardsIn)
+        .filter((hashes) => hashes.length > 0);
       return await Promise.all(filled.map((hashes) => this.#bucket<Row>(owner, hashes, inKv)));
     } catch (error) {
       throw new Unreadable(owner, error);

@@ -10,7 +10,10 @@ import { inBatches, KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from './platform.ts
 import type { State } from './state.ts';
 
 function ownersIn({ clusters, fleet }: Catalog): [string, Stored][] {
-  return [...clusters.map((cluster): [string, Stored] => [cluster.id, cluster]), ...(fleet ? [[FLEET, fleet] as [string, Stored]] : [])];
+  return [
+    ...clusters.map((cluster): [string, Stored] => [cluster.id, cluster]),
+    ...(fleet ? [[FLEET, fleet] as [string, Stored]] : []),
+  ];
 }
 
 /**
@@ -27,7 +30,11 @@ export async function adopt(state: State): Promise<void> {
     if (text === null) throw new Error('the catalog has gone from KV');
     parseCatalog(text);
     const mustWait = !started && platform.kvSettleMs > 0;
-    state.put('adoption', '', mustWait ? { readAt: clock.now() + platform.kvSettleMs, lost: [] } : { readAt: 0, catalog: text, lost: [] });
+    state.put(
+      'adoption',
+      '',
+      mustWait ? { readAt: clock.now() + platform.kvSettleMs, lost: [] } : { readAt: 0, catalog: text, lost: [] },
+    );
     if (mustWait) return;
   }
 
@@ -74,17 +81,34 @@ function keep(state: State, catalog: Catalog, key: string, text: string | null):
 function begin(state: State, catalog: Catalog | undefined): void {
   const now = state.clock.now();
   const owners = catalog ? ownersIn(catalog) : [];
-  const damaged = new Set(owners.filter(([owner, stored]) => unheldKeys(state, owner, stored).length > 0).map(([owner]) => owner));
+  const damaged = new Set(
+    owners.filter(([owner, stored]) => unheldKeys(state, owner, stored).length > 0).map(([owner]) => owner),
+  );
   const epoch = Math.max(now, (catalog?.epoch ?? 0) + 1);
   const config = catalog?.config ?? defaultResolverConfig();
   const version = catalog?.version ?? 0;
-  state.put('meta', '', { format: FORMAT, epoch, version, config, fleet: catalog?.fleet ?? null, fleetChangedAt: null });
+  state.put('meta', '', {
+    format: FORMAT,
+    epoch,
+    version,
+    config,
+    fleet: catalog?.fleet ?? null,
+    fleetChangedAt: null,
+  });
   state.put('uptime', '', { downtime: 0, awakeAt: now, countedUntil: now });
   state.put('budget', '', { day: 0, spent: 0, debt: 0, debtAt: now });
   state.put('collection', '', { notBefore: 0, failures: 0, sweep: { at: now + GRACE_MS } });
   state.put('queries', '', {});
   const published = Object.fromEntries(owners.map(([owner, { manifest }]) => [owner, [manifest]]));
-  state.put('publishing', '', { pending: null, published, version, urgentVersion: 0, behindSince: null, notBefore: 0, failures: 0 });
+  state.put('publishing', '', {
+    pending: null,
+    published,
+    version,
+    urgentVersion: 0,
+    behindSince: null,
+    notBefore: 0,
+    failures: 0,
+  });
   state.delete('adoption');
   if (!catalog) return;
 

@@ -85,7 +85,8 @@ export class Blobs {
   }
 
   setCheckAt(keys: string[], time: number | null): void {
-    if (keys.length > 0) this.#platform.sql(`UPDATE blobs SET check_at = ? WHERE ${IN_LIST}`, time, JSON.stringify(keys));
+    if (keys.length > 0)
+      this.#platform.sql(`UPDATE blobs SET check_at = ? WHERE ${IN_LIST}`, time, JSON.stringify(keys));
   }
 
   nextCheckAt(): number {
@@ -94,13 +95,21 @@ export class Blobs {
   }
 
   due(now: number, limit: number): BlobRow[] {
-    return this.#platform.sql('SELECT key, size, summary, kv FROM blobs WHERE check_at <= ? ORDER BY check_at LIMIT ?', now, limit);
+    return this.#platform.sql(
+      'SELECT key, size, summary, kv FROM blobs WHERE check_at <= ? ORDER BY check_at LIMIT ?',
+      now,
+      limit,
+    );
   }
 
   /** Drops the text. From here on a commit that lists the blob is told to send it again. */
   dropText(key: string): void {
     this.#platform.sql('DELETE FROM bodies WHERE key = ?', key);
-    this.#platform.sql('UPDATE blobs SET size = NULL, kv = min(kv, ?) WHERE key = ? AND size IS NOT NULL', InKv.MAYBE, key);
+    this.#platform.sql(
+      'UPDATE blobs SET size = NULL, kv = min(kv, ?) WHERE key = ? AND size IS NOT NULL',
+      InKv.MAYBE,
+      key,
+    );
   }
 
   /** Once KV no longer has the blob. It may have been uploaded again meanwhile. */

@@ -47,7 +47,9 @@ async function writePending(state: State): Promise<void> {
   const { blobs, platform } = state;
   // Pinning the revisions lets a checkpoint finish under churn, and keeps the fleet index in step with the clusters.
   if (!state.get('publishing').pending) {
-    const pins = state.ownersBehind().map(([owner, { revision, manifest }]) => [owner, { revision, manifest }] as const);
+    const pins = state
+      .ownersBehind()
+      .map(([owner, { revision, manifest }]) => [owner, { revision, manifest }] as const);
     state.update('publishing', { pending: Object.fromEntries(pins) });
   }
   const keys = unwrittenKeys(state, Math.min(KV_OPERATIONS_PER_STEP, writesLeft(state, 'blobs')));
@@ -60,7 +62,10 @@ async function writePending(state: State): Promise<void> {
       blobs.setKv(batch, InKv.MAYBE);
     });
     const results = await Promise.allSettled(batch.map((key) => platform.kv.put(key, blobs.text(key) as string)));
-    blobs.setKv(batch.filter((_, at) => results[at]?.status === 'fulfilled'), InKv.YES);
+    blobs.setKv(
+      batch.filter((_, at) => results[at]?.status === 'fulfilled'),
+      InKv.YES,
+    );
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
   if (unwrittenKeys(state, 1).length === 0) state.transaction(() => promotePending(state));
@@ -80,16 +85,20 @@ function unwrittenKeys(state: State, limit: number): string[] {
 function promotePending(state: State): void {
   const pending = Object.entries(state.get('publishing').pending ?? {});
   const at = state.clock.now();
-  releasing(state, pending.map(([owner]) => owner), () => {
-    for (const [owner, revision] of pending) {
-      const checkpoints = [{ ...revision, at }, ...worthKeeping(state.storedOf(owner)?.checkpoints ?? [], at)];
-      const { fleet } = state.get('meta');
-      const cluster = state.find('cluster', owner);
-      if (owner === FLEET && fleet) state.update('meta', { fleet: { ...fleet, checkpoints } });
-      if (cluster) state.put('cluster', owner, { ...cluster, checkpoints });
-    }
-    state.update('publishing', { pending: null });
-  });
+  releasing(
+    state,
+    pending.map(([owner]) => owner),
+    () => {
+      for (const [owner, revision] of pending) {
+        const checkpoints = [{ ...revision, at }, ...worthKeeping(state.storedOf(owner)?.checkpoints ?? [], at)];
+        const { fleet } = state.get('meta');
+        const cluster = state.find('cluster', owner);
+        if (owner === FLEET && fleet) state.update('meta', { fleet: { ...fleet, checkpoints } });
+        if (cluster) state.put('cluster', owner, { ...cluster, checkpoints });
+      }
+      state.update('publishing', { pending: null });
+    },
+  );
   state.catalogChanged('urgent');
 }
 

@@ -11,8 +11,15 @@ const ADOPT_WINDOW_MS = 86_400_000;
 export function clusterOf(state: State, id: string): Cluster {
   const cluster = state.find('cluster', id);
   if (cluster) return cluster;
-  const [near] = nearest(id, state.all('cluster').map((each) => each.id), 2);
-  throw new Problem('not-found', `there is no cluster ${id}${near ? `; did you mean ${near}?` : ': see kubedoh clusters list'}`);
+  const [near] = nearest(
+    id,
+    state.all('cluster').map((each) => each.id),
+    2,
+  );
+  throw new Problem(
+    'not-found',
+    `there is no cluster ${id}${near ? `; did you mean ${near}?` : ': see kubedoh clusters list'}`,
+  );
 }
 
 export function setDrained(state: State, { cluster: id, drained }: { cluster: string; drained: boolean }): null {
@@ -31,7 +38,9 @@ export function removeCluster(state: State, { cluster: id }: { cluster: string }
   mergeIntoFleet(state, id, 'unknown', undefined);
   releasing(state, [id], () => {
     const { pending } = state.get('publishing');
-    state.update('publishing', { pending: pending && Object.fromEntries(Object.entries(pending).filter(([owner]) => owner !== id)) });
+    state.update('publishing', {
+      pending: pending && Object.fromEntries(Object.entries(pending).filter(([owner]) => owner !== id)),
+    });
     state.delete('cluster', id);
   });
   state.put('contact', id, { at: null, uptime: 0, changedAt: null, removedRevision: revision });

@@ -23,7 +23,9 @@ export async function collect(state: State): Promise<void> {
   try {
     for (const keys of inBatches(deletable, KV_CONCURRENCY)) {
       // Every delete must have ended before a checkpoint may write the same key again.
-      const results = await Promise.allSettled(keys.map((key) => platform.kv.delete(key).then(() => blobs.forget(key))));
+      const results = await Promise.allSettled(
+        keys.map((key) => platform.kv.delete(key).then(() => blobs.forget(key))),
+      );
       for (const result of results) if (result.status === 'rejected') throw result.reason;
     }
     await sweep(state);
@@ -34,7 +36,10 @@ export async function collect(state: State): Promise<void> {
     const failures = state.get('collection').failures + 1;
     // Sent to the back, so that they do not keep the Registry's own copies of later blobs from being dropped.
     blobs.setCheckAt(inKv, clock.now() + GRACE_MS);
-    state.update('collection', { failures, notBefore: clock.now() + backoffMs(clock, failures, PAUSE_MS, 4 * PAUSE_MS) });
+    state.update('collection', {
+      failures,
+      notBefore: clock.now() + backoffMs(clock, failures, PAUSE_MS, 4 * PAUSE_MS),
+    });
   }
 }
 
@@ -44,7 +49,10 @@ function dropUnreferenced(state: State): string[] {
   const inKv: string[] = [];
   for (const [owner, rows] of Map.groupBy(blobs.due(clock.now(), BLOBS_PER_RUN), ({ key }) => ownerOf(key))) {
     const referenced = referencedKeys(state, owner);
-    blobs.setCheckAt(rows.map(({ key }) => key).filter((key) => referenced.has(key)), null);
+    blobs.setCheckAt(
+      rows.map(({ key }) => key).filter((key) => referenced.has(key)),
+      null,
+    );
     for (const { key, kv } of rows) {
       if (referenced.has(key)) continue;
       blobs.dropText(key);

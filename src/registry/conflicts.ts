@@ -1,5 +1,5 @@
-import { bySeniority, isHostname, labelOwner, outsideOf } from '../snapshot/offers.ts';
 import type { Warning } from '../snapshot/manifest.ts';
+import { bySeniority, isHostname, labelOwner, outsideOf } from '../snapshot/offers.ts';
 import { type FleetFamilies, isHead, namespaceOf, type Offer } from '../snapshot/rows.ts';
 import type { State } from './state.ts';
 
@@ -20,7 +20,10 @@ function disagreement(offers: Offer[], topic: string, stance: (offer: Offer) => 
   if (new Set(offers.map(stance)).size < 2) return [];
   const sides = [...Map.groupBy(offers, stance)].slice(0, MAX_CLUSTERS_NAMED).map(([value, same]) => {
     const more = same.length > MAX_CLUSTERS_NAMED ? ' and more' : '';
-    return `${value.slice(0, 120)} in ${same.slice(0, MAX_CLUSTERS_NAMED).map(({ cluster }) => cluster).join(', ')}${more}`;
+    return `${value.slice(0, 120)} in ${same
+      .slice(0, MAX_CLUSTERS_NAMED)
+      .map(({ cluster }) => cluster)
+      .join(', ')}${more}`;
   });
   const message = `conflict: clusters disagree on ${topic} (${sides.join('; ')}): ${outcome}`;
   return [{ clusters: offers.map(({ cluster }) => cluster), message }];
@@ -76,7 +79,8 @@ export function labelConflicts(label: string, claims: FleetFamilies['labels'][])
 export function recordConflicts({ platform }: State, name: string, conflicts: Conflict[]): void {
   if (conflicts.length === 0) platform.sql('DELETE FROM conflicts WHERE name = ?', name);
   else {
-    const upsert = 'INSERT INTO conflicts VALUES (?, ?) ON CONFLICT DO UPDATE SET json = excluded.json WHERE json != excluded.json';
+    const upsert =
+      'INSERT INTO conflicts VALUES (?, ?) ON CONFLICT DO UPDATE SET json = excluded.json WHERE json != excluded.json';
     platform.sql(upsert, name, JSON.stringify(conflicts));
   }
 }

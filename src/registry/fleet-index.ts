@@ -1,6 +1,13 @@
 import { FLEET } from '../snapshot/catalog.ts';
 import { FORMAT } from '../snapshot/limits.ts';
-import { type Bucket, bucketEnd, bucketIndexOf, type FamilyIndex, type Manifest, shardsIn } from '../snapshot/manifest.ts';
+import {
+  type Bucket,
+  bucketEnd,
+  bucketIndexOf,
+  type FamilyIndex,
+  type Manifest,
+  shardsIn,
+} from '../snapshot/manifest.ts';
 import { blobOf, entryOf, partition, writeShards } from '../snapshot/partition.ts';
 import { type Families, FLEET_FAMILIES, type FleetFamilies, type FleetFamily } from '../snapshot/rows.ts';
 import { recordConflicts } from './conflicts.ts';
@@ -60,7 +67,8 @@ function editFleet(state: State, editOf: <F extends FleetFamily>(family: F) => E
     }),
   );
   const blob = blobOf(JSON.stringify({ format: FORMAT, families }));
-  if (manifest ? blob.hash === fleet?.manifest : !fleet && Object.values(families).every(({ keys }) => keys === 0)) return;
+  if (manifest ? blob.hash === fleet?.manifest : !fleet && Object.values(families).every(({ keys }) => keys === 0))
+    return;
   state.blobs.put(FLEET, blob);
   const next = { revision: (fleet?.revision ?? 0) + 1, manifest: blob.hash, checkpoints: fleet?.checkpoints ?? [] };
   releasing(state, [FLEET], () => state.update('meta', { fleet: next, fleetChangedAt: state.clock.now() }));
@@ -76,14 +84,21 @@ function editFamily<F extends FleetFamily>(state: State, family: F, index: Famil
     const rowsByKey = state.blobs.entries<FleetFamilies[F]>(FLEET, shardsIn(bucket));
     if (!edit.everyKey) keys -= rowsByKey.size;
     for (const key of new Set([...(keysByBucket.get(at) ?? []), ...(edit.everyKey ? rowsByKey.keys() : [])])) {
-      const rows = edit.rewrite(key, rowsByKey.get(key) ?? []).sort((a, b) => Number(a.cluster > b.cluster) - Number(a.cluster < b.cluster));
+      const rows = edit
+        .rewrite(key, rowsByKey.get(key) ?? [])
+        .sort((a, b) => Number(a.cluster > b.cluster) - Number(a.cluster < b.cluster));
       if (rows.length > 0) rowsByKey.set(key, rows);
       else rowsByKey.delete(key);
       const conflicts = FLEET_RULES[family].conflicts?.(key, rows, state.clock.now());
       if (conflicts) recordConflicts(state, `${family}/${key}`, conflicts);
     }
     keys += rowsByKey.size;
-    const entries = [...rowsByKey].map(([key, rows]) => entryOf(key, rows.map((row) => JSON.stringify(row))));
+    const entries = [...rowsByKey].map(([key, rows]) =>
+      entryOf(
+        key,
+        rows.map((row) => JSON.stringify(row)),
+      ),
+    );
     return partition({ start: bucket[0], end: bucketEnd(index.buckets, at), entries }).map((range) => {
       const shards = writeShards(family, range.entries);
       for (const shard of shards) state.blobs.put(FLEET, shard);

@@ -33,12 +33,15 @@ export function sharedZoneAround(domain: string, id: string, { fleetDomain }: Re
 export function checkDomains(state: State, id: string, domains: string[]): void {
   const { config } = state.get('meta');
   const others = state.all('cluster').flatMap((cluster) => (cluster.id === id ? [] : cluster.facts.domains));
-  const hides = (inner: string, outer: string): boolean => isWithin(inner, `svc.${outer}`) || isWithin(inner, `pod.${outer}`);
+  const hides = (inner: string, outer: string): boolean =>
+    isWithin(inner, `svc.${outer}`) || isWithin(inner, `pod.${outer}`);
   for (const domain of domains) {
     const zone = sharedZoneAround(domain, id, config);
     const clash = [...others, 'cluster.local'].find((other) => hides(domain, other) || hides(other, domain));
     const target = config.federations.find((federation) => hides(domain, federation.domain));
-    const fault = zone ? `lies in the shared zone ${zone}` : (clash ?? target?.domain) && `overlaps the names under ${clash ?? target?.domain}`;
+    const fault = zone
+      ? `lies in the shared zone ${zone}`
+      : (clash ?? target?.domain) && `overlaps the names under ${clash ?? target?.domain}`;
     if (fault) throw new Problem('invalid', `manifest.facts.domains: ${domain} ${fault}: choose another with --domain`);
   }
 }
@@ -48,15 +51,20 @@ export function checkShards({ blobs }: State, id: string, manifest: Manifest): v
   const hashes = allShardsOf(manifest);
   const held = blobs.held(hashes.map((hash) => blobKey(id, hash)));
   const missing = hashes.filter((hash) => !held.get(blobKey(id, hash))?.summary);
-  if (missing.length > 0) throw new Problem('missing-shards', `${missing.length} shards must be uploaded first`, missing);
+  if (missing.length > 0)
+    throw new Problem('missing-shards', `${missing.length} shards must be uploaded first`, missing);
   if ([...held.values()].reduce((sum, { size }) => sum + (size ?? 0), 0) > MAX_SNAPSHOT_BYTES) {
-    throw new Problem('too-large', `the snapshot is over the limit of ${MAX_SNAPSHOT_BYTES} bytes: export fewer namespaces`);
+    throw new Problem(
+      'too-large',
+      `the snapshot is over the limit of ${MAX_SNAPSHOT_BYTES} bytes: export fewer namespaces`,
+    );
   }
   for (const [family, { buckets }] of Object.entries(manifest.families)) {
     for (const [at, bucket] of buckets.entries()) {
       for (const hash of shardsIn(bucket)) {
         const summary = JSON.parse(held.get(blobKey(id, hash))?.summary as string) as ShardSummary;
-        if (summary.family === family && summary.lowest >= bucket[0] && summary.highest < bucketEnd(buckets, at)) continue;
+        if (summary.family === family && summary.lowest >= bucket[0] && summary.highest < bucketEnd(buckets, at))
+          continue;
         throw new Problem('invalid', `manifest.families.${family}.buckets[${at}]: shard ${hash} does not belong there`);
       }
     }

@@ -27,8 +27,12 @@ export class Liveness {
 
   /** An outage long enough to swallow two reports always swallows a tick. */
   #tickMs(): number {
-    const intervals = this.#state.all('cluster').flatMap(({ stale, intervalSeconds }) => (stale ? [] : intervalSeconds));
-    return intervals.length === 0 ? Infinity : Math.min(MAX_TICK_MS, Math.max(MIN_TICK_MS, Math.min(...intervals) * 500));
+    const intervals = this.#state
+      .all('cluster')
+      .flatMap(({ stale, intervalSeconds }) => (stale ? [] : intervalSeconds));
+    return intervals.length === 0
+      ? Infinity
+      : Math.min(MAX_TICK_MS, Math.max(MIN_TICK_MS, Math.min(...intervals) * 500));
   }
 
   tickDueAt(): number {
@@ -65,7 +69,8 @@ export class Liveness {
     const missedTick = now - this.#awakeAt > tick + Math.max(MIN_TICK_MS, tick / 2);
     const { downtime, countedUntil } = state.get('uptime');
     const downSince = Math.max(countedUntil, Math.min(reportedDownSince, missedTick ? this.#awakeAt : Infinity));
-    if (downSince < now) state.update('uptime', { downtime: downtime + now - downSince, countedUntil: now, awakeAt: now });
+    if (downSince < now)
+      state.update('uptime', { downtime: downtime + now - downSince, countedUntil: now, awakeAt: now });
     this.#awakeAt = now;
   }
 }

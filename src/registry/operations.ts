@@ -38,14 +38,17 @@ export const OPERATIONS = {
 } as const satisfies Record<string, readonly [Role | null, (state: State, input: never) => unknown]>;
 
 export type Operation = keyof typeof OPERATIONS;
-export type InputOf<O extends Operation> = Parameters<(typeof OPERATIONS)[O][1]> extends [State, infer Input] ? Input : undefined;
+export type InputOf<O extends Operation> =
+  Parameters<(typeof OPERATIONS)[O][1]> extends [State, infer Input] ? Input : undefined;
 export type ResultOf<O extends Operation> = Exclude<ReturnType<(typeof OPERATIONS)[O][1]>, Problem>;
 
 function grantOf(state: State, credential: Credential | undefined): Grant | undefined {
   if (!credential) return undefined;
   if ('tokenHash' in credential) {
     if (credential.tokenHash === state.platform.adminTokenHash) return { role: 'admin', cluster: null };
-    return state.all('token').find((token) => token.hash === credential.tokenHash && !isExpired(token, state.clock.now()));
+    return state
+      .all('token')
+      .find((token) => token.hash === credential.tokenHash && !isExpired(token, state.clock.now()));
   }
   const trusted = state
     .get('meta')

@@ -19,7 +19,10 @@ function catalogForKv(state: State): Catalog {
   const clusters = catalog.clusters.map((cluster): Cluster => {
     const older = atCheckpoint(cluster);
     if (older.manifest === cluster.manifest) return older;
-    return { ...older, facts: state.blobs.manifest<ClusterManifest>(cluster.id, older.manifest)?.facts ?? cluster.facts };
+    return {
+      ...older,
+      facts: state.blobs.manifest<ClusterManifest>(cluster.id, older.manifest)?.facts ?? cluster.facts,
+    };
   });
   return { ...catalog, clusters, fleet: catalog.fleet && atCheckpoint(catalog.fleet) };
 }
@@ -35,7 +38,10 @@ export async function publishCatalog(state: State): Promise<void> {
   // Until the write is known to have been made, KV may hold either catalog.
   const { published } = state.get('publishing');
   const owners = [...new Set([...Object.keys(published), ...Object.keys(named)])];
-  const either = owners.map((owner) => [owner, [...new Set([own(published, owner) ?? [], own(named, owner) ?? []].flat())]]);
+  const either = owners.map((owner) => [
+    owner,
+    [...new Set([own(published, owner) ?? [], own(named, owner) ?? []].flat())],
+  ]);
   state.transaction(() => {
     spend(state, 1);
     state.update('publishing', { published: Object.fromEntries(either) });
@@ -44,9 +50,7 @@ export async function publishCatalog(state: State): Promise<void> {
   await state.platform.kv.put(CATALOG_KEY, JSON.stringify(catalog));
 
   const changedMeanwhile = state.get('meta').version !== catalog.version;
-  const unwrittenSince = state
-    .ownersBehind()
-    .map(([, { checkpoints }]) => checkpoints[0]?.at ?? 0);
+  const unwrittenSince = state.ownersBehind().map(([, { checkpoints }]) => checkpoints[0]?.at ?? 0);
   const { behindSince } = state.get('publishing');
   const oldest = Math.max(behindSince ?? startedAt, Math.min(startedAt, ...unwrittenSince));
   state.transaction(() =>

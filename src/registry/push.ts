@@ -41,7 +41,10 @@ export function upload(state: State, { cluster, shards }: For<{ shards: CheckedS
   const audit = state.overQuota.has(cluster) || state.clock.random() * UPLOADS_PER_AUDIT < 1;
   if (audit && state.blobs.bytesOf(cluster) > MAX_STORED_BYTES) {
     state.overQuota.add(cluster);
-    throw new Problem('too-large', `${cluster} has over ${MAX_STORED_BYTES} bytes stored: what is unused goes in 10 minutes`);
+    throw new Problem(
+      'too-large',
+      `${cluster} has over ${MAX_STORED_BYTES} bytes stored: what is unused goes in 10 minutes`,
+    );
   }
   state.overQuota.delete(cluster);
   for (const shard of shards) state.blobs.put(cluster, shard, shard.summary);

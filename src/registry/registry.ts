@@ -38,12 +38,14 @@ export class Registry {
     const reply = this.#run(call);
     const meta = state.get('meta');
     if (!call.have || compareVersions(call.have, meta) !== 0) {
-      if (this.#catalog?.version !== meta.version) this.#catalog = { version: meta.version, text: JSON.stringify(state.catalog()) };
+      if (this.#catalog?.version !== meta.version)
+        this.#catalog = { version: meta.version, text: JSON.stringify(state.catalog()) };
       reply.catalog = this.#catalog.text;
     }
     const pollAfterMs = this.#pacer.advise(call.operation === 'poll', state.clock.now(), meta.config.freshnessSeconds);
     if (pollAfterMs) reply.pollAfterMs = pollAfterMs;
-    if (this.#alarmAt === undefined || state.writes !== writesBefore || call.operation === 'upload') await this.#schedule();
+    if (this.#alarmAt === undefined || state.writes !== writesBefore || call.operation === 'upload')
+      await this.#schedule();
     return reply;
   }
 

@@ -27,7 +27,8 @@ export function revokeToken(state: State, { id }: { id: string }): null {
 export function applyConfig(state: State, config: ResolverConfig): { changed: boolean } {
   for (const { id, facts } of state.all('cluster')) {
     const taken = facts.domains.find((domain) => sharedZoneAround(domain, id, config));
-    if (taken) throw new Problem('invalid', `fleetDomain: it would cover ${taken}, the domain of cluster ${id}: choose another`);
+    if (taken)
+      throw new Problem('invalid', `fleetDomain: it would cover ${taken}, the domain of cluster ${id}: choose another`);
   }
   if (JSON.stringify(config) === JSON.stringify(state.get('meta').config)) return { changed: false };
   state.update('meta', { config });

@@ -15,7 +15,12 @@ export function bucketsOnlyIn(manifest: Manifest | undefined, other: Manifest | 
 }
 
 /** The keys whose rows differ between two revisions, with their new rows. Only changed buckets are read. */
-export function changedRows<Row>({ blobs }: State, owner: string, family: string, { before, after }: ManifestPair): Map<string, Row[]> {
+export function changedRows<Row>(
+  { blobs }: State,
+  owner: string,
+  family: string,
+  { before, after }: ManifestPair,
+): Map<string, Row[]> {
   const changes = blobs.entries<Row>(owner, bucketsOnlyIn(after, before, family).flat());
   for (const hashes of bucketsOnlyIn(before, after, family)) {
     for (const [key, rows] of blobs.entries<Row>(owner, hashes)) {

@@ -98,7 +98,10 @@ export class State {
     this.update('meta', { version });
     const { behindSince } = this.get('publishing');
     if (urgency || behindSince === null) {
-      this.update('publishing', { behindSince: behindSince ?? this.clock.now(), ...(urgency && { urgentVersion: version }) });
+      this.update('publishing', {
+        behindSince: behindSince ?? this.clock.now(),
+        ...(urgency && { urgentVersion: version }),
+      });
     }
   }
 
@@ -112,7 +115,8 @@ export class State {
   /** The owners whose current revision could be a checkpoint and is not. */
   ownersBehind(): [owner: string, stored: Stored][] {
     return this.owners().filter(
-      ([owner, { revision, checkpoints }]) => checkpoints[0]?.revision !== revision && !this.contactOf(owner).incomplete,
+      ([owner, { revision, checkpoints }]) =>
+        checkpoints[0]?.revision !== revision && !this.contactOf(owner).incomplete,
     );
   }
 
@@ -127,7 +131,9 @@ export class State {
 
   #load(): void {
     this.#documents = new Map();
-    for (const { kind, id, json } of this.platform.sql<{ kind: Kind; id: string; json: string }>('SELECT * FROM documents')) {
+    for (const { kind, id, json } of this.platform.sql<{ kind: Kind; id: string; json: string }>(
+      'SELECT * FROM documents',
+    )) {
       this.#remember(kind, id, JSON.parse(json));
     }
   }

@@ -80,5 +80,8 @@ export function metrics(state: State): RegistryMetrics {
 
 export function addQueries(state: State, counts: QueryCounts): void {
   const totals = state.get('queries');
-  state.update('queries', Object.fromEntries(Object.entries(counts).map(([key, count]) => [key, count + (totals[key] ?? 0)])));
+  state.update(
+    'queries',
+    Object.fromEntries(Object.entries(counts).map(([key, count]) => [key, count + (totals[key] ?? 0)])),
+  );
 }

@@ -1,7 +1,7 @@
 import type { Cluster } from '../snapshot/catalog.ts';
-import type { Visit } from './context.ts';
 import { balancerNode } from './balancer-names.ts';
-import { federationOf, federationNode } from './federation.ts';
+import type { Visit } from './context.ts';
+import { federationNode, federationOf } from './federation.ts';
 import { NO_SUCH_SHAPE, type Node, PARENT } from './node.ts';
 import { podNode } from './pod-names.ts';
 import { serviceNode } from './service-names.ts';

@@ -4,8 +4,8 @@ import type { Cluster } from '../snapshot/catalog.ts';
 import { isEndpoints } from '../snapshot/rows.ts';
 import type { Visit } from './context.ts';
 import { type Node, PARENT } from './node.ts';
-import { serviceNode } from './service-names.ts';
 import { clusterFault } from './selection.ts';
+import { serviceNode } from './service-names.ts';
 
 /** The federation whose pattern a path below `svc` fits: `[federation, namespace, service]`, or the start of that. */
 export function federationOf(config: ResolverConfig, path: string[]): Federation | undefined {

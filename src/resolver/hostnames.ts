@@ -23,7 +23,10 @@ export async function mergeHostnames(
 
   const failed = replies.find(({ rcode }) => rcode !== Rcode.NOERROR && rcode !== Rcode.NXDOMAIN);
   if (failed) {
-    const error = { code: Ede.NETWORK_ERROR, text: `a load balancer's hostname did not resolve: ${failed.errors[0]?.text}` };
+    const error = {
+      code: Ede.NETWORK_ERROR,
+      text: `a load balancer's hostname did not resolve: ${failed.errors[0]?.text}`,
+    };
     if (addresses.length === 0) return { kind: 'failure', rcode: Rcode.SERVFAIL, error };
     visit.errors.push(error);
   }

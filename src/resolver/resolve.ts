@@ -77,7 +77,10 @@ async function follow(context: Context, first: string, type: number, isQuestion:
 function keepLocalNamesIn(visit: Visit): void {
   if (visit.node.kind !== 'outside' || !visit.context.forward || !isWithin(visit.name, 'local')) return;
   visit.zone = 'local';
-  visit.node = visit.name === 'local' ? { kind: 'empty', cause: 'it is the zone' } : absent('names under .local are never forwarded');
+  visit.node =
+    visit.name === 'local'
+      ? { kind: 'empty', cause: 'it is the zone' }
+      : absent('names under .local are never forwarded');
 }
 
 function addErrors(reply: Reply, errors: ExtendedError[]): void {

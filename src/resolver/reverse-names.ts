@@ -46,7 +46,8 @@ export async function reverseNode(visit: Visit, root: string, previous: Cluster 
 
   const [block, lastByte] = blockOf(address);
   const rows = (await source.cluster(cluster, 'reverse', block)).filter((row) => row[0] === lastByte);
-  if (rows.length === 0) return privateZone ? absent(`no service in ${cluster.id} has the address ${address}`) : OUTSIDE;
+  if (rows.length === 0)
+    return privateZone ? absent(`no service in ${cluster.id} has the address ${address}`) : OUTSIDE;
   const suffix = `svc.${cluster.facts.domains[0]}`;
   const services = rows.filter(([, , hostname]) => hostname === undefined);
   const pointers =

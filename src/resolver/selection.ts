@@ -53,14 +53,19 @@ export function select(visit: Visit, candidates: Candidate[], { health, policy, 
   if (resort) {
     standing = `no candidate is healthy: failing open to ${resort.description}`;
     drop((candidate) => (resort.admits(candidate) ? undefined : healthFault(candidate)));
-    visit.errors.push({ code: left.some(({ cluster }) => cluster.stale) ? Ede.STALE_ANSWER : Ede.OTHER, text: standing });
+    visit.errors.push({
+      code: left.some(({ cluster }) => cluster.stale) ? Ede.STALE_ANSWER : Ede.OTHER,
+      text: standing,
+    });
   } else if (health !== 'ignore') {
     drop(healthFault);
   }
 
   if (policy) {
     const { prefers, description } = PREFERENCES[senior.offer.policy](visit, left);
-    drop((candidate) => (prefers(candidate) ? undefined : `policy ${senior.offer.policy} passed it over for ${description}`));
+    drop((candidate) =>
+      prefers(candidate) ? undefined : `policy ${senior.offer.policy} passed it over for ${description}`,
+    );
     standing += `; policy ${senior.offer.policy} took it as ${description}`;
   }
   for (const candidate of left) note(candidate, true, `${standing}; answers with ${candidate.route}`);

@@ -60,7 +60,11 @@ function portsOf({ candidates, chosen }: Selection, target: string, addresses: s
   }
   return [...byName.values()].flatMap((targets) => {
     const numbers = [...Map.groupBy(targets, ({ port }) => port[2]).values()];
-    const servers = numbers.map((same) => unique(same.flatMap((each) => each.addresses.length > 0 ? each.addresses : [each.target])).sort().join());
+    const servers = numbers.map((same) =>
+      unique(same.flatMap((each) => (each.addresses.length > 0 ? each.addresses : [each.target])))
+        .sort()
+        .join(),
+    );
     // Where the number differs from address to address, one shared target would pair them wrongly.
     if (new Set(servers).size > 1) return targets;
     return numbers.map((same) => ({ port: (same[0] as PortTarget).port, target, addresses }));

@@ -26,7 +26,9 @@ export function fleetZoneNode(visit: Visit, path: string[]): Node | Promise<Node
   visit.rule = 'cluster zone';
   const cluster = visit.context.topology.clusters.get(first);
   if (!cluster) {
-    return first === visit.context.home ? notReady(`cluster ${first} has not pushed yet`) : absent(`there is no cluster ${first}`);
+    return first === visit.context.home
+      ? notReady(`cluster ${first} has not pushed yet`)
+      : absent(`there is no cluster ${first}`);
   }
   visit.zone = `${first}.${visit.zone}`;
   return clusterZoneNode(visit, enterCluster(visit, cluster, 'the name says so'), rest);

@@ -69,7 +69,8 @@ export function compareVersions(a: CatalogVersion, b: CatalogVersion): number {
 
 export function parseCatalog(text: string): Catalog {
   const catalog = JSON.parse(text) as Catalog;
-  if (catalog.format !== FORMAT) throw new Error(`the catalog has format ${catalog.format}; this release reads ${FORMAT}`);
+  if (catalog.format !== FORMAT)
+    throw new Error(`the catalog has format ${catalog.format}; this release reads ${FORMAT}`);
   return catalog;
 }
 

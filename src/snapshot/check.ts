@@ -2,6 +2,7 @@ import { Buffer } from 'node:buffer';
 import type { z } from 'zod';
 import { Problem } from '../api/problem.ts';
 import { describeIssues } from '../config/issues.ts';
+import { MAX_NESTING, nestsTooDeeply } from '../config/nesting.ts';
 import { contentHash, keyPosition } from './hash.ts';
 import { MAX_MANIFEST_BYTES, MAX_SHARD_BYTES, MAX_SHARDS } from './limits.ts';
 import { allShardsOf, type ClusterManifest } from './manifest.ts';
@@ -28,6 +29,7 @@ function checked<Value>(schema: z.ZodType<Value>, value: unknown, what: string):
 
 function parsed(text: string, limit: number, what: string): unknown {
   if (Buffer.byteLength(text) > limit) throw new Problem('too-large', `${what} is over the limit of ${limit} bytes`);
+  if (nestsTooDeeply(text)) throw new Problem('invalid', `${what} nests more than ${MAX_NESTING} levels deep`);
   try {
     return JSON.parse(text);
   } catch {
@@ -39,7 +41,8 @@ export function checkShard({ hash, text }: Blob): CheckedShard {
   const what = `shards.${hash}`;
   const { family, entries } = checked(shardEnvelope, parsed(text, MAX_SHARD_BYTES, what), what);
   if (contentHash(text) !== hash) throw new Problem('invalid', `${what} does not match its hash`);
-  if (Object.hasOwn(FAMILY_ENTRIES, family)) checked<unknown>(FAMILY_ENTRIES[family as Family], entries, `${what}.entries`);
+  if (Object.hasOwn(FAMILY_ENTRIES, family))
+    checked<unknown>(FAMILY_ENTRIES[family as Family], entries, `${what}.entries`);
   const summary: ShardSummary = { family, lowest: Infinity, highest: 0 };
   let previous = '';
   for (const [key] of entries) {
@@ -54,7 +57,10 @@ export function checkShard({ hash, text }: Blob): CheckedShard {
 export function checkManifest(text: string): ClusterManifest {
   const manifest = checked(clusterManifest, parsed(text, MAX_MANIFEST_BYTES, 'manifest'), 'manifest');
   if (JSON.stringify(manifest) !== text) {
-    throw new Problem('invalid', 'manifest must be compact JSON, with its fields in order and its domains in lower case');
+    throw new Problem(
+      'invalid',
+      'manifest must be compact JSON, with its fields in order and its domains in lower case',
+    );
   }
   const shards = allShardsOf(manifest);
   if (shards.length > MAX_SHARDS) throw new Problem('too-large', `manifest.families lists over ${MAX_SHARDS} shards`);

@@ -87,11 +87,9 @@ const position = z
   .max(KEY_SPACE - 1);
 const buckets = z
   .array(
-    z
-      .tuple([position], hash)
-      .refine((bucket) => bucket.length <= limits.MAX_BUCKET_SHARDS + 1, {
-        error: `one name holds more than ${limits.MAX_BUCKET_SHARDS} shards of data`,
-      }),
+    z.tuple([position], hash).refine((bucket) => bucket.length <= limits.MAX_BUCKET_SHARDS + 1, {
+      error: `one name holds more than ${limits.MAX_BUCKET_SHARDS} shards of data`,
+    }),
   )
   .max(limits.MAX_SHARDS)
   .refine(

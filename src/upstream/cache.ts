@@ -17,7 +17,8 @@ function withTtls(reply: Reply, ttlOf: (record: ResourceRecord) => number): Repl
 /** A reply as it stands `seconds` later. An SOA counts down from the time that the negative may be kept. */
 export function aged(reply: Reply, seconds: number): Reply {
   const lifetime = lifetimeOf(reply) ?? 0;
-  const isNegativeSoa = (record: ResourceRecord): boolean => record.type === Type.SOA && reply.authority.includes(record);
+  const isNegativeSoa = (record: ResourceRecord): boolean =>
+    record.type === Type.SOA && reply.authority.includes(record);
   return withTtls(reply, (record) => Math.max(0, (isNegativeSoa(record) ? lifetime : record.ttl) - seconds));
 }
 

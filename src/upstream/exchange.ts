@@ -4,8 +4,8 @@ import { Class, DNS_MESSAGE, Flag, MAX_MESSAGE_BYTES, Rcode, rcodeName } from '.
 import { parseResponse } from '../dns/parse-response.ts';
 import { encodeQuery, type Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
-import { aged } from './cache.ts';
 import { MalformedMessage } from '../dns/wire-reader.ts';
+import { aged } from './cache.ts';
 
 /** Its message is safe to show a client: it never holds the upstream's URL, which may hold a token. */
 export class UpstreamFailure extends Error {}
@@ -23,7 +23,11 @@ export async function exchange(upstream: string, question: Question, timeoutMs: 
   }
 }
 
-async function post(upstream: string, body: Uint8Array<ArrayBuffer>, signal: AbortSignal): Promise<{ message: Uint8Array; age: number }> {
+async function post(
+  upstream: string,
+  body: Uint8Array<ArrayBuffer>,
+  signal: AbortSignal,
+): Promise<{ message: Uint8Array; age: number }> {
   const url = new URL(upstream);
   const headers: Record<string, string> = { 'content-type': DNS_MESSAGE, accept: DNS_MESSAGE };
   if (url.username || url.password) {
@@ -51,5 +55,11 @@ function checkedReply(message: Uint8Array, asked: Question): Reply {
   if (id !== 0 || flags & Flag.OPCODE || !matches || !answersIt) throw new UpstreamFailure('answered another question');
   if (flags & Flag.TC) throw new UpstreamFailure('sent a truncated reply');
   // No client needs an upstream's additional records, and they could speak of names that are ours.
-  return { ...emptyReply(rcode), authenticated: (flags & Flag.AD) !== 0, answers, authority, errors: errors.slice(0, 2) };
+  return {
+    ...emptyReply(rcode),
+    authenticated: (flags & Flag.AD) !== 0,
+    answers,
+    authority,
+    errors: errors.slice(0, 2),
+  };
 }

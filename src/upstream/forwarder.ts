@@ -40,7 +40,11 @@ export class Forwarder {
 
     const via = Buffer.from(question.via ?? []);
     const flight = this.#flightOf(key, route.deadline);
-    if (via.includes(Buffer.from(route.mark)) || via.length >= MAX_HOPS * MARK_BYTES || flight.count >= MAX_SAME_IN_FLIGHT) {
+    if (
+      via.includes(Buffer.from(route.mark)) ||
+      via.length >= MAX_HOPS * MARK_BYTES ||
+      flight.count >= MAX_SAME_IN_FLIGHT
+    ) {
       if (flight.count === 0) this.#inFlight.delete(key);
       return this.#failure(key, Ede.OTHER, 'forwarding loop: an upstream sends this query back here');
     }

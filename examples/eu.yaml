@@ -1,0 +1,90 @@
+# The demo cluster eu, as kubectl prints it, less the fields that DNS does not use.
+# The demo puts it on a network of its own, so others reach only its load balancers.
+apiVersion: v1
+items:
+  - apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: coredns
+      namespace: kube-system
+    data:
+      Corefile: |
+        .:53 {
+            kubernetes cluster.local in-addr.arpa ip6.arpa
+        }
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: eu-1
+      labels:
+        topology.kubernetes.io/region: europe-west1
+        topology.kubernetes.io/zone: europe-west1-d
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      name: kubernetes
+      namespace: default
+    spec:
+      clusterIPs: [10.103.0.1]
+      ports: [{ name: https, port: 443 }]
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      name: web
+      namespace: shop
+      annotations:
+        kubedoh/export: "true"
+        service.alpha.kubernetes.io/dns-label-name: storefront
+    spec:
+      type: LoadBalancer
+      clusterIPs: [10.103.0.20, fd00:3::20]
+      ports: [{ name: http, port: 80 }]
+    status:
+      loadBalancer:
+        ingress: [{ ip: 203.0.113.30 }, { ip: 2001:db8:3::10 }]
+  - apiVersion: discovery.k8s.io/v1
+    kind: EndpointSlice
+    metadata:
+      name: web-1
+      namespace: shop
+      labels:
+        kubernetes.io/service-name: web
+    addressType: IPv4
+    ports: [{ name: http, port: 8080 }]
+    endpoints:
+      - { addresses: [10.3.1.5] }
+      - { addresses: [10.3.1.6] }
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      name: checkout
+      namespace: shop
+      annotations:
+        kubedoh/export: "true"
+    spec:
+      type: LoadBalancer
+      clusterIPs: [10.103.0.30]
+      ports: [{ name: http, port: 80 }]
+    status:
+      loadBalancer:
+        ingress: [{ ip: 203.0.113.31 }]
+  - apiVersion: discovery.k8s.io/v1
+    kind: EndpointSlice
+    metadata:
+      name: checkout-1
+      namespace: shop
+      labels:
+        kubernetes.io/service-name: checkout
+    addressType: IPv4
+    ports: [{ name: http, port: 8080 }]
+    endpoints:
+      - { addresses: [10.3.1.7] }
+  - apiVersion: v1
+    kind: Pod
+    metadata:
+      name: web-1
+      namespace: shop
+    status:
+      phase: Running
+      podIP: 10.3.1.5
+kind: List

@@ -1,0 +1,7 @@
+# The demo's resolver configuration.
+apiVersion: kubedoh/v1alpha1
+kind: ResolverConfiguration
+defaultCluster: east
+federations:
+  - name: myfederation
+    domain: example.com

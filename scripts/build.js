@@ -1,0 +1,92 @@
+// Builds dist/: `worker`, `cli` and `image`, or only those that are named.
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { build } from 'esbuild';
+import { root } from './conda.js';
+
+const common = { absWorkingDir: root, bundle: true, format: 'esm', write: false, logLevel: 'warning' };
+const forNode = {
+  ...common,
+  platform: 'node',
+  target: 'node22',
+  splitting: true,
+  // Node keeps a module's text in memory, at two bytes a character if any comment is not ASCII.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  banner: {
+    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+  },
+};
+
+/** Writes by renaming, and only what changed, so that a running `serve` or test never sees half a file. */
+async function emit(options) {
+  const { outputFiles } = await build(options);
+  for (const { path, text } of outputFiles) {
+    if (existsSync(path) && readFileSync(path, 'utf8') === text) continue;
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(`${path}.new`, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });
+    renameSync(`${path}.new`, path);
+  }
+  const folder = join(root, options.outdir ?? 'dist');
+  for (const name of options.splitting ? readdirSync(folder) : []) {
+    const isOldChunk = name.startsWith('chunk-') && !outputFiles.some(({ path }) => path === join(folder, name));
+    if (isOldChunk) rmSync(join(folder, name));
+  }
+}
+
+async function consoleAssets() {
+  const bundled = async (file) =>
+    (await build({ ...common, entryPoints: [`src/console/${file}`], minify: true })).outputFiles[0].text;
+  const plain = (file) => readFileSync(join(root, 'src/console', file), 'utf8');
+  return [
+    { path: '/', type: 'text/html', text: plain('index.html') },
+    { path: '/console/icon.svg', type: 'image/svg+xml', text: plain('icon.svg') },
+    { path: '/console/style.css', type: 'text/css', text: await bundled('style.css') },
+    { path: '/console/main.js', type: 'text/javascript', text: await bundled('main.ts') },
+  ];
+}
+
+const consolePlugin = {
+  name: 'console',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^kubedoh:console$/ }, ({ path }) => ({ path, namespace: 'console' }));
+    onLoad({ filter: /./, namespace: 'console' }, async () => ({
+      contents: JSON.stringify(await consoleAssets()),
+      loader: 'json',
+    }));
+  },
+};
+
+const targets = {
+  worker: () =>
+    emit({
+      ...common,
+      entryPoints: ['src/worker/index.ts'],
+      outfile: 'dist/worker.js',
+      conditions: ['workerd', 'worker', 'browser'],
+      external: ['cloudflare:*', 'node:*'],
+      minifyWhitespace: true,
+      plugins: [consolePlugin],
+    }),
+  async cli() {
+    const entryPoints = { cli: 'src/cli/main.ts', 'runtime-host': 'src/cli/serve/runtime-host.ts' };
+    await emit({ ...forNode, entryPoints, outdir: 'dist', chunkNames: 'chunk-[hash]', external: ['miniflare'] });
+    const launcher = {
+      entryPoints: ['src/cli/launcher.ts'],
+      outfile: 'dist/kubedoh.js',
+      banner: { js: '#!/usr/bin/env node' },
+    };
+    await emit({ ...common, ...launcher, platform: 'node', target: 'node14.18' });
+  },
+  image: () =>
+    emit({
+      ...forNode,
+      entryPoints: { kubedoh: 'src/cli/image-main.ts' },
+      outdir: 'dist/image',
+      chunkNames: 'chunk-[hash]',
+      outExtension: { '.js': '.mjs' },
+    }),
+};
+
+const named = process.argv.slice(2);
+await Promise.all((named.length > 0 ? named : Object.keys(targets)).map((name) => targets[name]()));

@@ -1,0 +1,75 @@
+import type { Explanation, Step } from '../api/explanation.ts';
+import { formatDuration } from '../config/duration.ts';
+import { Flag, rcodeName } from '../dns/codes.ts';
+import { parseResponse, type WireRecord } from '../dns/parse-response.ts';
+import { recordText } from '../dns/record-text.ts';
+import type { ExtendedError } from '../dns/reply.ts';
+import { typeName } from '../dns/type-names.ts';
+import { columns } from './output.ts';
+
+const SHOWN_FLAGS = ['QR', 'AA', 'TC', 'RD', 'RA', 'AD', 'CD'] as const;
+
+const errorLine = ({ code, text }: ExtendedError): string => `; EDE: ${code} (${text})`;
+
+/** A response as dig prints it. */
+export function digText(message: Uint8Array): string {
+  const { rcode, flags, question, answers, authority, additional, errors } = parseResponse(message);
+  const section = (title: string, records: WireRecord[]): string[] => {
+    const lines = records.map((record) =>
+      [`${record.name}.`, record.ttl, 'IN', typeName(record.type), recordText(record)].join('\t'),
+    );
+    return lines.length > 0 ? ['', `;; ${title} SECTION:`, ...lines] : [];
+  };
+  return [
+    `;; status: ${rcodeName(rcode)}, flags: ${SHOWN_FLAGS.filter((flag) => flags & Flag[flag])
+      .join(' ')
+      .toLowerCase()}`,
+    ...errors.map(errorLine),
+    ...(question ? ['', ';; QUESTION SECTION:', `;${question.name}.\tIN\t${typeName(question.type)}`] : []),
+    ...section('ANSWER', answers),
+    ...section('AUTHORITY', authority),
+    ...section('ADDITIONAL', additional),
+  ].join('\n');
+}
+
+function stepLines(step: Step, index: number): string[] {
+  const candidates = step.candidates.map(({ taken, cluster, service, addresses, reason }) => [
+    taken ? 'taken' : 'left',
+    cluster,
+    service,
+    addresses.join(' ') || '-',
+    reason,
+  ]);
+  const details = [
+    `rule: ${step.rule}`,
+    step.cluster && `cluster: ${step.cluster}, because ${step.clusterReason}`,
+    ...columns(candidates).split('\n'),
+    step.target && `CNAME to ${step.target}`,
+    step.cause && `cause: ${step.cause}`,
+    step.nearNames.length > 0 && `near names: ${step.nearNames.join(', ')}`,
+  ];
+  return [`${index + 1}. ${step.name}`, ...details.filter(Boolean).map((line) => `   ${line}`)];
+}
+
+export function explanationText({ name, type, status, answers, errors, home, steps, revisions }: Explanation): string {
+  const age = (seconds: number | null): string | null => (seconds === null ? null : formatDuration(seconds * 1000));
+  const revisionRows = revisions.map((each) => [
+    each.source,
+    each.revision,
+    age(each.ageSeconds),
+    age(each.lastContactSeconds),
+    each.state,
+  ]);
+  return [
+    `;; ${name} ${type}, status: ${status}`,
+    ...errors.map(errorLine),
+    ...answers.map((record) => [record.name, record.ttl, 'IN', record.type, record.data].join('\t')),
+    '',
+    `Home cluster: ${home.cluster ?? 'none'}, because ${home.reason}`,
+    '',
+    ...steps.flatMap(stepLines),
+    ...(revisions.length > 0
+      ? ['', columns([['READ FROM', 'REVISION', 'AGE', 'LAST CONTACT', 'STATE'], ...revisionRows])]
+      : []),
+  ].join('\n');
+}

@@ -1,0 +1,49 @@
+import type { Command } from 'commander';
+import { validated } from '../config/config-file.ts';
+import { exporterConfig } from '../config/exporter.ts';
+import type { DomainSources, Domains } from '../exporter/domain.ts';
+import { isInOwnPod, type Where } from '../exporter/kube/connection.ts';
+import { readText } from '../exporter/read-file.ts';
+import { asUsageError } from './options.ts';
+
+export interface DomainOptions extends Where {
+  domain?: string[];
+  resolvConf?: string;
+  fromFile?: string[];
+}
+
+export function withKubeOptions(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', "the cluster to read; by default the pod's own, else the usual kubeconfig")
+    .option('--context <name>', "the kubeconfig's context; by default its current one");
+}
+
+export function withDomainOptions(command: Command): Command {
+  return withKubeOptions(command)
+    .option('--domain <domain...>', 'the cluster domains (env CLUSTER_DOMAIN); by default, discovered')
+    .option('--resolv-conf <file>', "discover the domain from this copy of a pod's resolv.conf");
+}
+
+/** A list given as repeated flags, with commas, or both. */
+export function splitList(values: string[] | undefined): string[] | undefined {
+  return values?.flatMap((value) => value.split(/[\s,]+/)).filter(Boolean);
+}
+
+function givenDomains({ domain }: DomainOptions, fromConfig: string[] | undefined): Domains | undefined {
+  const sources = { '--domain': domain, CLUSTER_DOMAIN: [process.env.CLUSTER_DOMAIN ?? ''], 'config file': fromConfig };
+  for (const [source, values] of Object.entries(sources)) {
+    const domains = validated(exporterConfig.shape.domains, splitList(values), source);
+    if (domains?.length) return { domains: [...new Set(domains)], source };
+  }
+  return undefined;
+}
+
+/** A laptop's resolv.conf is never read: it says nothing of the cluster. */
+export async function domainSourcesOf(options: DomainOptions, fromConfig?: string[]): Promise<DomainSources> {
+  const named = options.resolvConf === undefined ? undefined : await readText(options.resolvConf).catch(asUsageError);
+  const inPod = !options.fromFile && isInOwnPod(options);
+  return {
+    given: givenDomains(options, fromConfig),
+    resolvConf: async () => named ?? (inPod ? readText('/etc/resolv.conf').catch(() => '') : ''),
+  };
+}

@@ -1,0 +1,92 @@
+import { resolve } from 'node:path';
+import { Argument, type Command } from 'commander';
+import type { ClientInfo, NewToken } from '../../api/admin.ts';
+import {
+  CLIENTS,
+  type Client,
+  clientSetup,
+  DEFAULT_FORWARDER,
+  dohUrl,
+  TOKEN_PLACEHOLDER,
+} from '../../api/client-setups.ts';
+import { UsageError } from '../../api/failure.ts';
+import { parseListenAddress } from '../../config/exporter.ts';
+import { label, webUrl } from '../../config/fields.ts';
+import { canonicalAddress, isIPv6 } from '../../dns/address.ts';
+import { readText } from '../../exporter/read-file.ts';
+import { WorkerClient } from '../../exporter/worker-client.ts';
+import { asUsageError, checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import { print } from '../output.ts';
+import { caFileOf, type WorkerOptions, withWorkerOptions, workerAccess } from '../worker-options.ts';
+
+interface ClientConfigOptions extends WorkerOptions, OutputOption {
+  cluster?: string;
+  namespace?: string;
+  publicUrl?: string;
+  queryTokenFile?: string;
+  forwarder: string;
+}
+
+function parseForwarder(text: string): string {
+  const { host, port } = canonicalAddress(text) ? { host: text, port: 53 } : (parseListenAddress(text) ?? {});
+  if (!host || !canonicalAddress(host))
+    throw new UsageError('--forwarder: must be an IP address, with or without :PORT');
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+async function clientConfig(client: Client, options: ClientConfigOptions): Promise<void> {
+  const { cluster, namespace, forwarder } = options;
+  if (namespace && !cluster) throw new UsageError('--namespace needs --cluster');
+  const access = await workerAccess(options);
+  const worker = new WorkerClient(access);
+  const info = await worker.json<ClientInfo>('GET', '/v1/client-info');
+  const ids = info.clusters.map(({ id }) => id);
+  if (cluster && !ids.includes(cluster))
+    throw new UsageError(`--cluster: there is no cluster ${cluster}; there are: ${ids.join(', ') || 'none'}`);
+
+  /** Only a query token may stand in a URL, so the caller's own is used only if it is one. */
+  async function queryToken(): Promise<string | undefined> {
+    if (options.queryTokenFile)
+      return encodeURIComponent((await readText(options.queryTokenFile).catch(asUsageError)).trim());
+    if (info.role === 'query') return access.token();
+    if (info.anonymousQueries || client === 'coredns') return undefined;
+    if (info.role !== 'admin') return TOKEN_PLACEHOLDER;
+    const { id, token } = await worker.json<NewToken>('POST', '/v1/tokens', {
+      role: 'query',
+      name: `client-config ${client}`,
+    });
+    console.error(`Made a query token for this client. To revoke it: kubedoh tokens revoke ${id}`);
+    return token;
+  }
+
+  const home = cluster ?? info.home;
+  const url = dohUrl(options.publicUrl ?? access.url, {
+    cluster: info.role === 'query' ? cluster : (home ?? undefined),
+    namespace,
+    token: await queryToken(),
+  });
+  const caFile = caFileOf(options);
+  const setup = clientSetup(client, { info: { ...info, home }, url, forwarder, caFile: caFile && resolve(caFile) });
+  print(options, { client, url: url.href, ...setup }, ({ text }) => text);
+  for (const warning of setup.warnings) console.error(`note: ${warning}`);
+}
+
+export function addClientConfig(program: Command): void {
+  withWorkerOptions(
+    command(
+      program,
+      'client-config',
+      'Print a set-up ready to paste. Called with an admin token, it makes a query token to put in it.',
+      'kubedoh client-config dig --cluster east',
+      'kubedoh client-config coredns --cluster east --forwarder 10.96.0.53',
+    ),
+  )
+    .addArgument(new Argument('<client>').choices(CLIENTS))
+    .option('--cluster <id>', "the client's home cluster", checkedBy(label, '--cluster'))
+    .option('--namespace <name>', 'apply the search path of a pod in this namespace', checkedBy(label, '--namespace'))
+    .option('--public-url <url>', 'the URL that the client uses, if not --url', checkedBy(webUrl, '--public-url'))
+    .option('--query-token-file <file>', 'a file that holds the query token to put in')
+    .option('--forwarder <address:port>', 'where dnsdist or dnsproxy listens', parseForwarder, DEFAULT_FORWARDER)
+    .addOption(outputOption())
+    .action(clientConfig);
+}

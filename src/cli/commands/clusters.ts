@@ -1,0 +1,81 @@
+import type { Command } from 'commander';
+import type { ClusterDetail, ClusterSummary } from '../../api/admin.ts';
+import { validated } from '../../config/config-file.ts';
+import { formatDuration } from '../../config/duration.ts';
+import { clusterId } from '../../config/fields.ts';
+import { command, type OutputOption, outputOption } from '../options.ts';
+import { ago, columns, counted, print } from '../output.ts';
+import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
+
+const ACTIONS = {
+  drain: ['Leave a cluster out of shared names. Its own names keep answering.', 'is drained'],
+  undrain: ['Let a drained cluster back into shared names.', 'is no longer drained'],
+  adopt: ['Let a rebuilt cluster take over an id, within 24 hours.', 'will accept a push from a rebuilt cluster'],
+  remove: ['Delete a cluster and all of its names.', 'is removed. Stop its exporter, or it will come back'],
+} as const;
+
+function table(clusters: ClusterSummary[]): string {
+  if (clusters.length === 0) return 'No cluster has pushed yet. Add one with: kubedoh export --cluster ID';
+  const rows = clusters.map(({ id, state, revision, region, zones, counts, lastContact, warningCount }) => [
+    ...[id, state, revision, region, zones.join(',') || null],
+    ...[counts.services, ago(lastContact), warningCount],
+  ]);
+  return columns([['ID', 'STATE', 'REVISION', 'REGION', 'ZONES', 'SERVICES', 'LAST CONTACT', 'WARNINGS'], ...rows]);
+}
+
+function details(cluster: ClusterDetail): string {
+  const { warnings, warningCount } = cluster;
+  const facts = columns([
+    ['Cluster:', cluster.id],
+    ['State:', cluster.state + (cluster.drained && cluster.stale ? ' and stale' : '')],
+    [
+      'Revision:',
+      `${cluster.revision}, changed ${ago(cluster.changedAt)}; in KV: ${cluster.checkpointRevision ?? 'none yet'}`,
+    ],
+    ['Last contact:', `${ago(cluster.lastContact)}; promised every ${formatDuration(cluster.intervalSeconds * 1000)}`],
+    ['Watcher:', cluster.watcher],
+    ['Domains:', `${cluster.domains.join(', ')} (from ${cluster.domainSource})`],
+    ['Region:', cluster.region],
+    ['Zones:', cluster.zones.join(', ') || null],
+    ['Network:', `${cluster.network}, with routable ${cluster.routable}`],
+    ['Pod names:', cluster.pods],
+    ['UID:', cluster.uid],
+    ['Holds:', counted(cluster.counts)],
+    ['Warnings:', warningCount],
+  ]);
+  const more = warningCount > warnings.length ? [`  and ${warningCount - warnings.length} more`] : [];
+  return [facts, ...warnings.map(({ object, message }) => `  ${object}: ${message}`), ...more].join('\n');
+}
+
+function pathOf(id: string): string {
+  return `/v1/clusters/${validated(clusterId, id, 'the cluster id')}`;
+}
+
+export function addClusters(program: Command): void {
+  const clusters = command(program, 'clusters', 'List, inspect and manage clusters.', 'kubedoh clusters list');
+  withWorkerOptions(command(clusters, 'list', 'List the clusters.', 'kubedoh clusters list -o json'))
+    .addOption(outputOption())
+    .action(async (options: WorkerOptions & OutputOption) => {
+      print(options, await (await workerClient(options)).json<ClusterSummary[]>('GET', '/v1/clusters'), table);
+    });
+
+  withWorkerOptions(
+    command(clusters, 'show <id>', 'Show a cluster, with its warnings and conflicts.', 'kubedoh clusters show east'),
+  )
+    .addOption(outputOption())
+    .action(async (id: string, options: WorkerOptions & OutputOption) => {
+      print(options, await (await workerClient(options)).json<ClusterDetail>('GET', pathOf(id)), details);
+    });
+
+  for (const [action, [description, outcome]] of Object.entries(ACTIONS)) {
+    withWorkerOptions(command(clusters, `${action} <id>`, description, `kubedoh clusters ${action} east`)).action(
+      async (id: string, options: WorkerOptions) => {
+        const client = await workerClient(options);
+        await (action === 'remove'
+          ? client.json('DELETE', pathOf(id))
+          : client.json('POST', `${pathOf(id)}/${action}`));
+        console.error(`${id} ${outcome}.`);
+      },
+    );
+  }
+}

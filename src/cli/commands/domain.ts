@@ -1,0 +1,32 @@
+import type { Command } from 'commander';
+import { discoverDomains } from '../../exporter/domain.ts';
+import { KubeClient } from '../../exporter/kube/client.ts';
+import { findConnection } from '../../exporter/kube/connection.ts';
+import { createLog } from '../../exporter/log.ts';
+import { type DomainOptions, domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
+import { command, type OutputOption, outputOption } from '../options.ts';
+import { print } from '../output.ts';
+
+export function addDomain(program: Command): void {
+  withDomainOptions(
+    command(
+      program,
+      'domain',
+      'Print the cluster domain that it discovers.',
+      'kubedoh domain -o env > /shared/cluster.env',
+    ),
+  )
+    .addOption(outputOption('env'))
+    .action(async (options: DomainOptions & OutputOption) => {
+      const configMap = async (name: string): Promise<unknown> => {
+        const connection = await findConnection(options);
+        return connection && new KubeClient(connection, { attempts: 4 }).systemConfigMap(name);
+      };
+      const { domains, source } = await discoverDomains(
+        { ...(await domainSourcesOf(options)), configMap },
+        createLog(),
+      );
+      const prefix = options.output === 'env' ? 'CLUSTER_DOMAIN=' : '';
+      print(options, { domain: domains[0], domains, source }, ({ domain }) => prefix + domain);
+    });
+}

@@ -1,0 +1,146 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
+import type { Command } from 'commander';
+import { Failure } from '../../api/failure.ts';
+import { intervalMsOf } from '../../config/exporter.ts';
+import type { Retries } from '../../exporter/http.ts';
+import { KubeClient } from '../../exporter/kube/client.ts';
+import { requireConnection } from '../../exporter/kube/connection.ts';
+import { createLog } from '../../exporter/log.ts';
+import type { Snapshot } from '../../exporter/model.ts';
+import { exportOnce } from '../../exporter/once.ts';
+import { type Pushed, Pusher } from '../../exporter/push.ts';
+import { clusterSource, fileSource, type SourceOptions } from '../../exporter/sources.ts';
+import { watch } from '../../exporter/watch.ts';
+import type { WatchStatus } from '../../exporter/watch-status.ts';
+import { WorkerClient } from '../../exporter/worker-client.ts';
+import { domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
+import { type ExportOptions, exporterConfigOf } from '../export-config.ts';
+import { command, outputOption } from '../options.ts';
+import { counted, print } from '../output.ts';
+import { stopSignal } from '../run.ts';
+import { withWorkerOptions, workerAccess } from '../worker-options.ts';
+
+/** About 15 s of backoff: a cron job gets another turn soon. */
+const ATTEMPTS = 7;
+const MAX_WARNINGS_LOGGED = 20;
+
+type Setup = SourceOptions & { config: { cluster: string } };
+
+function report(options: ExportOptions, { config, log }: Setup, snapshot: Snapshot, pushed?: Pushed): void {
+  const { facts, warnings } = snapshot.manifest;
+  const { warnings: warningCount = 0, ...counts } = snapshot.manifest.counts;
+  log.progress('');
+  for (const { object, message } of warnings.slice(0, MAX_WARNINGS_LOGGED)) log.warn(`${object}: ${message}`);
+  if (warningCount > MAX_WARNINGS_LOGGED) log.warn(`and ${warningCount - MAX_WARNINGS_LOGGED} more`);
+
+  const size = { manifest: snapshot.blob.hash, shards: snapshot.shards.length, bytes: snapshot.bytes };
+  const places = facts.places.map(({ zone, region }) => [region, zone].filter(Boolean).join('/')).join(', ');
+  let outcome = `Dry run: nothing was sent. The snapshot is ${size.bytes} bytes in ${size.shards} shards.`;
+  if (pushed?.changed)
+    outcome = `Pushed revision ${pushed.revision}: sent ${pushed.shardsSent} of ${size.shards} shards, ${pushed.bytesSent} bytes.`;
+  else if (pushed) outcome = `Unchanged at revision ${pushed.revision}: sent a heartbeat.`;
+  print(options, { cluster: config.cluster, ...facts, counts, warnings, ...size, ...pushed }, () =>
+    [
+      `Found in ${config.cluster}: ${counted(counts)}.`,
+      `Domain ${facts.domains.join(', ')} (${facts.domainSource}); ${places ? `in ${places}` : 'no zone or region known'}.`,
+      outcome,
+    ].join('\n'),
+  );
+}
+
+async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
+  const { config, log } = setup;
+  const access = options.dryRun ? undefined : await workerAccess(options, config);
+  const retries: Retries = {
+    attempts: ATTEMPTS,
+    onRetry: ({ message }, waitMs) => log.warn(`${message}; trying again in ${(waitMs / 1000).toFixed(1)} s`),
+  };
+  const read = options.fromFile && (await fileSource(options.fromFile, setup));
+  // From here on a signal ends a listing, but lets a push finish.
+  const signal = stopSignal();
+  const source = read ?? clusterSource(new KubeClient(await requireConnection(options), { ...retries, signal }), setup);
+  try {
+    if (!access) return report(options, setup, await source());
+    const pusher = new Pusher(new WorkerClient(access, { ...retries, signal }), {
+      cluster: config.cluster,
+      intervalMs: intervalMsOf(config),
+      force: options.force,
+      onProgress: (sent, total) => log.progress(`Sending shards: ${sent} of ${total}`),
+    });
+    const { snapshot, pushed } = await exportOnce(source, pusher, log);
+    report(options, setup, snapshot, pushed);
+  } catch (error) {
+    throw signal.aborted ? new Failure('stopped by a signal before the push was done') : error;
+  }
+}
+
+async function runWatch(options: ExportOptions, setup: Setup): Promise<void> {
+  const { config, log } = setup;
+  const stop = stopSignal();
+  const access = await workerAccess(options, config);
+  const connection = await requireConnection(options);
+  const holder = `${hostname()
+    .replace(/[^-\w.]/g, '')
+    .slice(0, 100)}_${randomBytes(4).toString('hex')}`;
+  const pusher = new Pusher(new WorkerClient(access), {
+    cluster: config.cluster,
+    intervalMs: intervalMsOf(config),
+    force: options.force,
+    holder,
+  });
+  const status: WatchStatus = { live: false, leading: false, accepted: false };
+  if (config.listen) {
+    const { listen } = await import('../../exporter/listen/server.ts');
+    await listen({ ...config, url: access.url }, new KubeClient(connection), status, log);
+  }
+  await watch({ ...setup, connection, pusher, status, stop });
+}
+
+async function runExport(options: ExportOptions): Promise<void> {
+  const config = await exporterConfigOf(options);
+  const setup: Setup = { config, domainSources: await domainSourcesOf(options, config.domains), log: createLog() };
+  if (options.validateConfig) return print(options, config, () => 'The configuration is valid.');
+  // Left alone, V8 lets the heap grow to several times what is live, and a pod has a memory limit.
+  setFlagsFromString('--semi-space-growth-factor=1');
+  setFlagsFromString('--heap-growing-percent=25');
+  if (config.watch && !options.dryRun) return runWatch(options, setup);
+  if (config.listen && !options.dryRun) setup.log.warn('listen is ignored without --watch');
+  return runOnce(options, setup);
+}
+
+export function addExport(program: Command): void {
+  const exporter = command(
+    program,
+    'export',
+    "Push a cluster's services and pods: once, or with --watch as they change.",
+    'kubedoh export --cluster east --kubeconfig ~/.kube/config',
+    'kubectl get namespaces,nodes,services,endpointslices,pods -A -o json | kubedoh export --cluster east --from-file -',
+  ).option('--cluster <id>', "the cluster's id in the fleet");
+  withWorkerOptions(withDomainOptions(exporter))
+    .option('--from-file <file...>', 'read what kubectl get -o json or -o yaml printed; - is stdin')
+    .option('--watch', 'keep running, and push each change')
+    .option('--no-watch', 'push once, whatever the config file says')
+    .option('--interval <duration>', 'how often it promises to report (default: 5m, or 15s with --watch)')
+    .option('--min-push-interval <duration>', 'the least time between two pushes when watching (default: 2s)')
+    .option('--zone <zone>', "the cloud zone (default: the nodes')")
+    .option('--region <region>', "the cloud region (default: the nodes')")
+    .option('--network <name>', 'clusters on one network reach each other directly (default: default)')
+    .option('--routable <what>', 'what others on the network can reach: pods (default) or services')
+    .option('--pods <mode>', 'pod names: verified (default), insecure or disabled')
+    .option('--ttl <seconds>', "the TTL of the cluster's own names (default: 30)")
+    .option('--namespaces <name...>', 'export these namespaces only')
+    .option('--exclude-namespaces <name...>', 'leave these namespaces out')
+    .option('--label-selector <selector>', 'export only the Services that match')
+    .option('--listen <host:port>', 'with --watch: serve health checks and metrics over HTTPS')
+    .option('--tls-cert <file>', 'the certificate for --listen (default: a generated one)')
+    .option('--tls-key <file>', 'its key')
+    .option('--profiling', 'serve /debug/pprof/profile and /debug/pprof/heap')
+    .option('--config <file>', 'an ExporterConfiguration; flags override it')
+    .option('--validate-config', 'check the file, environment and flags, and exit')
+    .option('--dry-run', 'read the cluster, but send nothing')
+    .option('--force', 'do not hold a push that drops most services')
+    .addOption(outputOption())
+    .action(runExport);
+}

@@ -1,0 +1,77 @@
+import type { Command } from 'commander';
+import type { Explanation } from '../../api/explanation.ts';
+import { Failure, UsageError } from '../../api/failure.ts';
+import { label } from '../../config/fields.ts';
+import { canonicalAddress, reverseName } from '../../dns/address.ts';
+import { Rcode, rcodeName, Type } from '../../dns/codes.ts';
+import { jsonReply } from '../../dns/json-reply.ts';
+import { parseName } from '../../dns/name.ts';
+import { encodeQuery, type Question } from '../../dns/query.ts';
+import { parseType } from '../../dns/type-names.ts';
+import { digText, explanationText } from '../answer-text.ts';
+import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import { print } from '../output.ts';
+import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
+
+interface QueryOptions extends WorkerOptions, OutputOption {
+  x?: string;
+  cluster?: string;
+  namespace?: string;
+  explain?: boolean;
+}
+
+function questionOf(text: string | undefined, typeText: string | undefined, reverse: string | undefined): Question {
+  if ((text === undefined) === (reverse === undefined))
+    throw new UsageError('give either a name, or an address after -x');
+  if (reverse !== undefined) {
+    const address = canonicalAddress(reverse);
+    if (!address) throw new UsageError(`-x: ${reverse} is not an IP address`);
+    return { name: reverseName(address), type: Type.PTR };
+  }
+  const name = parseName(text ?? '');
+  const type = parseType(typeText ?? 'A');
+  if (name === undefined)
+    throw new UsageError(`${text} is not a DNS name: labels are 1 to 63 ASCII characters, and 253 in all`);
+  if (!type) throw new UsageError(`${typeText} is not a record type: try A, AAAA, SRV, PTR, TXT or a number`);
+  return { name, type };
+}
+
+/** Gives the rcode's name. */
+async function ask(question: Question, options: QueryOptions): Promise<string> {
+  const { cluster, namespace } = options;
+  if (namespace && !cluster) throw new UsageError('--namespace needs --cluster');
+  const client = await workerClient(options);
+  if (options.explain) {
+    const scope = { ...(cluster && { cluster }), ...(namespace && { namespace }) };
+    const search = new URLSearchParams({ name: `${question.name}.`, type: String(question.type), ...scope });
+    const explanation = await client.json<Explanation>('GET', `/v1/explain?${search}`);
+    print(options, explanation, explanationText);
+    return explanation.status;
+  }
+  const path = `${cluster ? `/clusters/${cluster}` : ''}${namespace ? `/namespaces/${namespace}` : ''}/dns-query`;
+  const message = await client.dns(path, encodeQuery(question));
+  const reply = jsonReply(message);
+  print(options, reply, () => digText(message));
+  return rcodeName(reply.Status);
+}
+
+export function addQuery(program: Command): void {
+  withWorkerOptions(
+    command(
+      program,
+      'query [name] [type]',
+      'Resolve a name over DoH. NXDOMAIN is an answer; SERVFAIL and REFUSED exit 1.',
+      'kubedoh query web.shop.svc.clusterset.local A --cluster east --explain',
+    ),
+  )
+    .option('-x <address>', 'ask for the PTR of an address')
+    .option('--cluster <id>', 'the home cluster', checkedBy(label, '--cluster'))
+    .option('--namespace <name>', 'apply the search path of a pod in this namespace', checkedBy(label, '--namespace'))
+    .option('--explain', 'say why the name answers as it does (needs the role view)')
+    .addOption(outputOption())
+    .action(async (name: string | undefined, type: string | undefined, options: QueryOptions) => {
+      const status = await ask(questionOf(name, type, options.x), options);
+      if (![Rcode.NOERROR, Rcode.NXDOMAIN].map(rcodeName).includes(status))
+        throw new Failure(`the query failed with ${status}`);
+    });
+}

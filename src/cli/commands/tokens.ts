@@ -1,0 +1,72 @@
+import { type Command, Option } from 'commander';
+import { type NewToken, type TokenInfo, tokenRequest } from '../../api/admin.ts';
+import { UsageError } from '../../api/failure.ts';
+import { ROLES, type Role } from '../../api/roles.ts';
+import { validated } from '../../config/config-file.ts';
+import { parseDuration } from '../../config/duration.ts';
+import { clusterId, duration } from '../../config/fields.ts';
+import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import { columns, print } from '../output.ts';
+import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
+
+interface CreateOptions extends WorkerOptions, OutputOption {
+  role: Role;
+  cluster?: string;
+  name?: string;
+  expires?: string;
+}
+
+async function create(options: CreateOptions): Promise<void> {
+  const { role, cluster, name, expires } = options;
+  if (role === 'push' && !cluster) throw new UsageError('a push token is bound to one cluster: give --cluster');
+  const expiresInSeconds = expires ? parseDuration(expires) / 1000 : undefined;
+  const request = validated(tokenRequest, { role, cluster, name, expiresInSeconds }, 'tokens create');
+  const client = await workerClient(options);
+  print(options, await client.json<NewToken>('POST', '/v1/tokens', request), ({ token }) => token);
+}
+
+function table(tokens: TokenInfo[]): string {
+  const expiry = (time: string | null): string =>
+    time && Date.parse(time) <= Date.now() ? `${time} (expired)` : (time ?? 'never');
+  const rows = tokens.map(({ id, role, cluster, name, createdAt, expiresAt }) => [
+    id,
+    role,
+    cluster,
+    name,
+    createdAt,
+    expiry(expiresAt),
+  ]);
+  return columns([['ID', 'ROLE', 'CLUSTER', 'NAME', 'CREATED', 'EXPIRES'], ...rows]);
+}
+
+export function addTokens(program: Command): void {
+  const tokens = command(program, 'tokens', 'Create, list and revoke tokens.', 'kubedoh tokens create --role query');
+  withWorkerOptions(
+    command(
+      tokens,
+      'create',
+      'Create a token, and print it this once.',
+      'kubedoh tokens create --role push --cluster east --expires 90d',
+    ),
+  )
+    .addOption(new Option('--role <role>', 'what it may do').choices(ROLES).makeOptionMandatory())
+    .option('--cluster <id>', 'the cluster that it may push, or its home cluster', checkedBy(clusterId, '--cluster'))
+    .option('--name <name>', 'a note of who has it')
+    .option('--expires <duration>', 'how long it lasts, such as 90d', checkedBy(duration('1s', '3650d'), '--expires'))
+    .addOption(outputOption())
+    .action(create);
+
+  withWorkerOptions(command(tokens, 'list', 'List the tokens, without their secrets.', 'kubedoh tokens list -o json'))
+    .addOption(outputOption())
+    .action(async (options: WorkerOptions & OutputOption) => {
+      print(options, await (await workerClient(options)).json<TokenInfo[]>('GET', '/v1/tokens'), table);
+    });
+
+  withWorkerOptions(command(tokens, 'revoke <id>', 'Revoke a token.', 'kubedoh tokens revoke 3f9a1c07b2de')).action(
+    async (id: string, options: WorkerOptions) => {
+      if (id.startsWith('kdh_')) throw new UsageError("give the token's id, not the token: see kubedoh tokens list");
+      await (await workerClient(options)).json('DELETE', `/v1/tokens/${encodeURIComponent(id)}`);
+      console.error(`Revoked ${id}.`);
+    },
+  );
+}

@@ -1,0 +1,66 @@
+import { UsageError } from '../api/failure.ts';
+import { validated } from '../config/config-file.ts';
+import { type ExporterConfig, exporterConfig } from '../config/exporter.ts';
+import { API_VERSION } from '../config/fields.ts';
+import { type DomainOptions, splitList } from './cluster-options.ts';
+import { type OutputOption, readConfigOfKind } from './options.ts';
+import type { WorkerOptions } from './worker-options.ts';
+
+/** The fields that a flag sets, with that flag. */
+const FLAGS = {
+  cluster: 'cluster',
+  watch: 'watch',
+  interval: 'interval',
+  minPushInterval: 'min-push-interval',
+  zone: 'zone',
+  region: 'region',
+  network: 'network',
+  routable: 'routable',
+  pods: 'pods',
+  ttl: 'ttl',
+  namespaces: 'namespaces',
+  excludeNamespaces: 'exclude-namespaces',
+  labelSelector: 'label-selector',
+  listen: 'listen',
+  tlsCertFile: 'tls-cert',
+  tlsKeyFile: 'tls-key',
+  profiling: 'profiling',
+} as const satisfies Partial<Record<keyof ExporterConfig, string>>;
+
+export interface ExportOptions extends WorkerOptions, DomainOptions, OutputOption {
+  config?: string;
+  dryRun?: boolean;
+  force?: boolean;
+  validateConfig?: boolean;
+  [flag: string]: unknown;
+}
+
+function typed(field: string, value: unknown): unknown {
+  if (field === 'namespaces' || field === 'excludeNamespaces') return splitList([value as string].flat());
+  if (field === 'ttl') return /^\d+$/.test(String(value)) ? Number(value) : value;
+  if ((field === 'watch' || field === 'profiling') && (value === 'true' || value === 'false')) return value === 'true';
+  return value;
+}
+
+/** Flags override the environment (`--min-push-interval` is `KUBEDOH_MIN_PUSH_INTERVAL`), which overrides the file. */
+export async function exporterConfigOf(options: ExportOptions): Promise<ExporterConfig & { cluster: string }> {
+  const config: Record<string, unknown> = options.config
+    ? { ...(await readConfigOfKind(options.config, 'ExporterConfiguration')) }
+    : { apiVersion: API_VERSION, kind: 'ExporterConfiguration' };
+  for (const [field, flag] of Object.entries(FLAGS)) {
+    const variable = `KUBEDOH_${flag.toUpperCase().replaceAll('-', '_')}`;
+    const fromFlag = options[flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())];
+    const value = fromFlag ?? (process.env[variable] || undefined);
+    if (value === undefined) continue;
+    const source = fromFlag === undefined ? variable : `--${flag}`;
+    config[field] = validated<unknown>(exporterConfig.shape[field as keyof typeof FLAGS], typed(field, value), source);
+  }
+
+  const { cluster, ...rest } = exporterConfig.parse(config);
+  if (!cluster) throw new UsageError('give the cluster an id with --cluster, such as --cluster east');
+  if (options.fromFile && (options.kubeconfig || options.context))
+    throw new UsageError('give --from-file or --kubeconfig, not both');
+  if (options.fromFile && rest.watch)
+    throw new UsageError('--watch needs a cluster to watch, so it cannot go with --from-file');
+  return { ...rest, cluster };
+}

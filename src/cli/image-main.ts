@@ -1,0 +1,6 @@
+// The container image holds only what runs inside a cluster.
+import { addDomain } from './commands/domain.ts';
+import { addExport } from './commands/export.ts';
+import { run } from './run.ts';
+
+await run([addExport, addDomain]);

@@ -1,0 +1,12 @@
+import { addClientConfig } from './commands/client-config.ts';
+import { addClusters } from './commands/clusters.ts';
+import { addConfig } from './commands/config.ts';
+import { addDomain } from './commands/domain.ts';
+import { addExport } from './commands/export.ts';
+import { addIdentity } from './commands/identity.ts';
+import { addQuery } from './commands/query.ts';
+import { addServe } from './commands/serve.ts';
+import { addTokens } from './commands/tokens.ts';
+import { run } from './run.ts';
+
+await run([addServe, addExport, addQuery, addTokens, addClusters, addConfig, addDomain, addIdentity, addClientConfig]);

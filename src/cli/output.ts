@@ -1,0 +1,33 @@
+import { formatDuration } from '../config/duration.ts';
+import { printable } from '../exporter/log.ts';
+import type { OutputOption } from './options.ts';
+
+/** Prints data to stdout: as JSON if that was asked for, else as `text` makes it. */
+export function print<Data>({ output }: OutputOption, data: Data, text: (data: Data) => string): void {
+  const printed = output === 'json' ? JSON.stringify(data, null, 2) : printable(text(data));
+  if (printed) console.log(printed);
+}
+
+export function columns(rows: (string | number | null | undefined)[][]): string {
+  const cells = rows.map((row) => row.map((cell) => String(cell ?? '-')));
+  const widths = (cells[0] ?? []).map((_, at) => Math.max(...cells.map((row) => row[at]?.length ?? 0)));
+  return cells
+    .map((row) =>
+      row
+        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+export function ago(time: string | null): string {
+  return time ? `${formatDuration(Date.now() - Date.parse(time))} ago` : 'never';
+}
+
+/** `{services: 1, pods: 2}` as "1 service, 2 pods". */
+export function counted(counts: Record<string, number>): string {
+  return Object.entries(counts)
+    .map(([plural, count]) => `${count} ${count === 1 ? plural.slice(0, -1) : plural}`)
+    .join(', ');
+}

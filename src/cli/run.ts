@@ -1,0 +1,43 @@
+import { Command, CommanderError } from 'commander';
+import { UsageError } from '../api/failure.ts';
+import { messageOf } from '../api/problem.ts';
+import { VERSION } from '../api/version.ts';
+import { printable } from '../exporter/log.ts';
+
+const EXIT = { failed: 1, usage: 2 };
+
+/** Runs the commands that `adders` define, and exits with their status. */
+export async function run(adders: ((program: Command) => void)[]): Promise<void> {
+  const program = new Command('kubedoh')
+    .description('A DNS-over-HTTPS resolver for fleets of Kubernetes clusters.')
+    .version(VERSION)
+    .showHelpAfterError('Add --help for the options and an example.')
+    .addHelpText('after', '\nExample:\n  kubedoh serve --demo')
+    .exitOverride();
+  for (const add of adders) add(program);
+
+  process.on('disconnect', () => process.exit(EXIT.failed));
+  // A reader such as `head` may leave early.
+  process.stdout.on('error', () => process.exit());
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
+    } else {
+      const clearProgress = process.stderr.isTTY ? '\r\x1b[K' : '';
+      console.error(`${clearProgress}kubedoh: ${printable(messageOf(error))}`);
+      process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
+    }
+  }
+  // Idle connections must not keep the process waiting, nor may exiting cut off what is still being piped.
+  for (const stream of [process.stdout, process.stderr]) await new Promise((resolve) => stream.write('', resolve));
+  process.exit();
+}
+
+/** Aborts on the first SIGTERM or SIGINT, in place of dying at once. */
+export function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
+  return stop.signal;
+}

@@ -1,0 +1,61 @@
+import type { Command } from 'commander';
+import { UsageError } from '../api/failure.ts';
+import { validated } from '../config/config-file.ts';
+import { webUrl } from '../config/fields.ts';
+import { readText } from '../exporter/read-file.ts';
+import { type WorkerAccess, WorkerClient } from '../exporter/worker-client.ts';
+import { asUsageError } from './options.ts';
+
+export interface WorkerOptions {
+  url?: string | undefined;
+  tokenFile?: string | undefined;
+  caFile?: string | undefined;
+}
+
+export function withWorkerOptions(command: Command): Command {
+  return command
+    .option('--url <url>', "the Worker's URL (env KUBEDOH_URL)")
+    .option('--token-file <file>', 'a file that holds the token (or env KUBEDOH_TOKEN)')
+    .option('--ca-file <file>', "a certificate to trust for the Worker's TLS (env KUBEDOH_CA_FILE)");
+}
+
+export function caFileOf({ caFile }: WorkerOptions): string | undefined {
+  return caFile ?? (process.env.KUBEDOH_CA_FILE || undefined);
+}
+
+function checkedToken(text: string, source: string): string {
+  const token = text.trim();
+  if (!/^[ -~]+$/.test(token)) throw new UsageError(`${source} must hold a token and nothing else, on one line`);
+  return token;
+}
+
+/** Flags override the environment, which overrides `fromFile`. */
+export async function workerAccess(options: WorkerOptions, fromFile: WorkerOptions = {}): Promise<WorkerAccess> {
+  const { KUBEDOH_URL, KUBEDOH_TOKEN } = process.env;
+  const given = options.url ?? (KUBEDOH_URL || fromFile.url);
+  if (!given)
+    throw new UsageError("give the Worker's URL with --url or KUBEDOH_URL; kubedoh serve is at http://127.0.0.1:8787");
+  const url = new URL(validated(webUrl, given, options.url ? '--url' : 'KUBEDOH_URL'));
+  if (url.username || url.password || url.search || url.hash || /\/dns-query(\/|$)/.test(url.pathname)) {
+    throw new UsageError(`give the Worker's URL alone, as ${url.origin}, and the token in KUBEDOH_TOKEN`);
+  }
+
+  const tokenFile = options.tokenFile ?? (KUBEDOH_TOKEN ? undefined : fromFile.tokenFile);
+  const read = async (): Promise<string | undefined> => {
+    if (tokenFile) return checkedToken(await readText(tokenFile).catch(asUsageError), tokenFile);
+    return KUBEDOH_TOKEN ? checkedToken(KUBEDOH_TOKEN, 'KUBEDOH_TOKEN') : undefined;
+  };
+  const first = await read();
+  // A pipe can be read only once.
+  const isPipe = tokenFile === '-' || tokenFile?.startsWith('/dev/');
+  const caFile = caFileOf(options);
+  return {
+    url: url.href,
+    token: isPipe ? async () => first : read,
+    ca: caFile && (await readText(caFile).catch(asUsageError)),
+  };
+}
+
+export async function workerClient(options: WorkerOptions): Promise<WorkerClient> {
+  return new WorkerClient(await workerAccess(options));
+}

@@ -1,0 +1,19 @@
+const ALPHABET = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_';
+const VALUES = Int8Array.from({ length: 128 }, (_, code) => ALPHABET.indexOf(String.fromCharCode(code)));
+
+/** Decodes unpadded base64url from `start` on. Gives nothing for any other character, which `Buffer` would skip. */
+export function decodeBase64Url(text: string, start = 0): Uint8Array | undefined {
+  const length = text.length - start;
+  if (length % 4 === 1) return undefined;
+  const bytes = new Uint8Array((length * 3) >> 2);
+  for (let at = start, written = 0, pending = 0, bits = 0; at < text.length; at++) {
+    const value = VALUES[text.charCodeAt(at)] ?? -1;
+    if (value < 0) return undefined;
+    pending = (pending << 6) | value;
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes[written++] = pending >> bits;
+  }
+  return bytes;
+}

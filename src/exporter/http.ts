@@ -1,0 +1,87 @@
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest, type RequestOptions } from 'node:https';
+import { setTimeout as delay } from 'node:timers/promises';
+import { backoffMs, systemClock } from '../api/clock.ts';
+import { Failure } from '../api/failure.ts';
+import { messageOf } from '../api/problem.ts';
+import { readLimited } from '../api/read-limited.ts';
+
+const MAX_RETRY_AFTER_MS = 5 * 60_000;
+
+/** A failure that may pass. */
+export class Transient extends Failure {
+  readonly retryAfterMs: number;
+
+  constructor(message: string, response?: IncomingMessage) {
+    super(message);
+    const header = response?.headers['retry-after'] ?? '';
+    const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+    this.retryAfterMs = Math.min(MAX_RETRY_AFTER_MS, Math.max(0, ms || 0));
+  }
+}
+
+export function isTransientStatus(status: number): boolean {
+  return status === 408 || status === 429 || status >= 500;
+}
+
+/** Sends a request. `timeout` is how long the connection may be silent, before the response or within it. */
+export function send(
+  peer: string,
+  url: URL,
+  options: RequestOptions,
+  body?: Uint8Array | string,
+): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, options, resolve);
+    request.on('timeout', () => request.destroy(new Error('it has gone silent')));
+    request.on('error', (error: NodeJS.ErrnoException) => {
+      const message = `cannot reach ${peer} at ${url.origin}: ${error.message.trim() || error.code}`;
+      const isUntrusted = /CERT|SIGNATURE/.test(error.code ?? '');
+      reject(
+        isUntrusted
+          ? new Failure(`${message.split(';')[0]}. Give the certificate that signed it`)
+          : new Transient(message),
+      );
+    });
+    request.end(body);
+  });
+}
+
+export async function bodyOf(peer: string, response: IncomingMessage, limit: number): Promise<Buffer> {
+  const body = await readLimited(response, limit).catch((error) => {
+    throw new Transient(`${peer} broke off its reply: ${messageOf(error)}`);
+  });
+  if (!body) throw new Failure(`${peer} sent a reply of over ${limit} bytes`);
+  return body;
+}
+
+/** Sleeps, and wakes early without complaint if the signal is aborted. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await delay(ms, undefined, signal && { signal }).catch(() => {});
+}
+
+export function retryDelayMs(error: unknown, failures: number, mostMs: number): number {
+  return Math.max(error instanceof Transient ? error.retryAfterMs : 0, backoffMs(systemClock, failures, 400, mostMs));
+}
+
+export interface Retries {
+  attempts: number;
+  signal?: AbortSignal;
+  onRetry?(error: Transient, waitMs: number): void;
+}
+
+export async function withRetries<Result>(
+  { attempts, signal, onRetry }: Retries,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  for (let failures = 1; ; failures++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof Transient) || failures >= attempts || signal?.aborted) throw error;
+      const waitMs = retryDelayMs(error, failures, 8000);
+      onRetry?.(error, waitMs);
+      await pause(waitMs, signal);
+    }
+  }
+}

@@ -1,0 +1,94 @@
+import type { IncomingMessage } from 'node:http';
+import { Failure } from '../../api/failure.ts';
+import { VERSION } from '../../api/version.ts';
+import { bodyOf, isTransientStatus, type Retries, send, Transient, withRetries } from '../http.ts';
+import type { Connection } from './connection.ts';
+
+const PEER = 'the API server';
+/** The API server ends its own work on a request after 60 s. */
+const SILENCE_MS = 65_000;
+const MAX_REPLY_BYTES = 256 * 1024 * 1024;
+
+/** The API server's own "no". */
+export class KubeError extends Failure {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof KubeError && statuses.includes(error.status);
+}
+
+function parsed<Result>(body: Buffer): Result | undefined {
+  try {
+    return JSON.parse(body.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+export class KubeClient {
+  readonly #connection: Connection;
+  readonly #retries: Retries;
+
+  constructor(connection: Connection, retries: Retries = { attempts: 1 }) {
+    this.#connection = connection;
+    this.#retries = retries;
+  }
+
+  /** GETs a path or, with a body, POSTs to it. */
+  json<Result>(path: string, body?: object): Promise<Result> {
+    return withRetries(this.#retries, async () => {
+      const result = parsed<Result>(await bodyOf(PEER, await this.open(path, { body }), MAX_REPLY_BYTES));
+      if (!result) throw new Transient(`${PEER} sent something other than JSON for ${path.split('?')[0]}`);
+      return result;
+    });
+  }
+
+  /** Gives nothing where the API server answers with one of `statuses`. */
+  async optional<Result>(path: string, ...statuses: number[]): Promise<Result | undefined> {
+    try {
+      return await this.json<Result>(path);
+    } catch (error) {
+      if (hasStatus(error, ...statuses)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Starts a request, and gives the response if it is a success. */
+  async open(path: string, extra: { body?: object | undefined; silenceMs?: number } = {}): Promise<IncomingMessage> {
+    const { body, silenceMs = SILENCE_MS } = extra;
+    const { signal } = this.#retries;
+    const options = await this.#connection.options();
+    const headers = {
+      ...options.headers,
+      accept: 'application/json, */*',
+      'content-type': 'application/json',
+      'user-agent': `kubedoh/${VERSION}`,
+    };
+    const url = new URL(this.#connection.server.replace(/\/+$/, '') + path);
+    const method = body ? 'POST' : 'GET';
+    const response = await send(
+      PEER,
+      url,
+      { ...options, method, headers, timeout: silenceMs, signal },
+      body && JSON.stringify(body),
+    );
+    const status = response.statusCode ?? 0;
+    if (status >= 200 && status < 300) return response;
+
+    const detail = parsed<{ message?: string }>(await bodyOf(PEER, response, MAX_REPLY_BYTES))?.message;
+    const message = `${PEER} answered HTTP ${status} for ${url.pathname}${detail ? `: ${detail}` : ''}`;
+    if (isTransientStatus(status)) throw new Transient(message, response);
+    const way = { 401: '. Check the credentials', 403: '. Grant it with RBAC, as the Helm chart does' }[status] ?? '';
+    throw new KubeError(status, message + way);
+  }
+
+  /** For finding the cluster domain, where a source that RBAC forbids is passed over. */
+  readonly systemConfigMap = async (name: string): Promise<unknown> =>
+    (await this.optional<{ data?: unknown }>(`/api/v1/namespaces/kube-system/configmaps/${name}`, 403, 404))?.data;
+}

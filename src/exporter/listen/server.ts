@@ -1,0 +1,106 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import { hostname } from 'node:os';
+import { pipeline } from 'node:stream/promises';
+import { getHeapSnapshot } from 'node:v8';
+import { Failure } from '../../api/failure.ts';
+import { messageOf } from '../../api/problem.ts';
+import { VERSION } from '../../api/version.ts';
+import { type ExporterConfig, parseListenAddress } from '../../config/exporter.ts';
+import { maskUrl } from '../../config/mask.ts';
+import { FORMAT } from '../../snapshot/limits.ts';
+import { generateCertificate, givenCertificate } from '../certificate.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Log } from '../log.ts';
+import type { WatchStatus } from '../watch-status.ts';
+import { delegatedAuthorizer } from './authorize.ts';
+import { exporterMetrics } from './metrics.ts';
+import { cpuProfile, DEFAULT_PROFILE_SECONDS, MAX_PROFILE_SECONDS } from './profiles.ts';
+
+const JSON_TYPE = 'application/json';
+const OPEN_PATHS = ['/healthz', '/readyz', '/version'];
+
+type Handler = (response: ServerResponse, url: URL) => void | Promise<void>;
+
+function reply(response: ServerResponse, status: number, text: string, type = 'text/plain; charset=utf-8'): void {
+  response.writeHead(status, { 'content-type': type, 'x-content-type-options': 'nosniff' }).end(`${text.trimEnd()}\n`);
+}
+
+const PROFILING: Record<string, Handler> = {
+  '/debug/pprof/heap': (response) =>
+    pipeline(getHeapSnapshot(), response.writeHead(200, { 'content-type': JSON_TYPE })),
+  async '/debug/pprof/profile'(response, url) {
+    const seconds = Number(url.searchParams.get('seconds') ?? DEFAULT_PROFILE_SECONDS);
+    if (!(seconds > 0 && seconds <= MAX_PROFILE_SECONDS))
+      return reply(response, 400, `seconds must be above 0 and at most ${MAX_PROFILE_SECONDS}`);
+    const gone = new AbortController();
+    response.on('close', () => gone.abort());
+    reply(response, 200, await cpuProfile(seconds, gone.signal), JSON_TYPE);
+  },
+};
+
+function handlersOf(config: ExporterConfig, status: WatchStatus): Map<string, Handler> {
+  const metrics = exporterMetrics(config.cluster ?? '', status);
+  const masked = { ...config, url: config.url && maskUrl(config.url) };
+  const handlers: Record<string, Handler> = {
+    '/healthz': (response) => reply(response, 200, 'ok'),
+    '/readyz'(response) {
+      if (!status.live) reply(response, 503, 'the watches are not live');
+      else if (!status.accepted) reply(response, 503, 'the Worker has not accepted a report');
+      else reply(response, 200, 'ok');
+    },
+    '/version': (response) => reply(response, 200, JSON.stringify({ version: VERSION, format: FORMAT }), JSON_TYPE),
+    '/metrics': async (response) => reply(response, 200, await metrics.metrics(), metrics.contentType),
+    '/configz': (response) => reply(response, 200, JSON.stringify(masked), JSON_TYPE),
+    ...(config.profiling && PROFILING),
+  };
+  return new Map(Object.entries(handlers));
+}
+
+/** Serves health checks to anyone, and the rest to those whom the API server allows. */
+export async function listen(
+  config: ExporterConfig,
+  client: KubeClient,
+  status: WatchStatus,
+  log: Log,
+): Promise<Server> {
+  const handlers = handlersOf(config, status);
+  const authorize = delegatedAuthorizer(client);
+  async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const url = new URL(`https://exporter${request.url}`);
+    const handler = handlers.get(url.pathname);
+    if (!handler) return reply(response, 404, `not found: there are ${[...handlers.keys()].join(', ')}`);
+    if (request.method !== 'GET' && request.method !== 'HEAD')
+      return reply(response.setHeader('allow', 'GET, HEAD'), 405, 'use GET');
+    const verdict = OPEN_PATHS.includes(url.pathname)
+      ? 200
+      : await authorize(request.headers.authorization, url.pathname);
+    if (verdict === 401)
+      return reply(
+        response.setHeader('www-authenticate', 'Bearer'),
+        401,
+        'send a bearer token that the API server knows',
+      );
+    if (verdict === 403) return reply(response, 403, `RBAC must allow get on the nonResourceURL ${url.pathname}`);
+    await handler(response, url);
+  }
+
+  const { host, port } = parseListenAddress(config.listen ?? '') ?? {};
+  const certificate =
+    (await givenCertificate(config.tlsCertFile, config.tlsKeyFile)) ??
+    (await generateCertificate([host ?? hostname()]));
+  const server = createServer(certificate, (request, response) => {
+    serve(request, response).catch((error) => {
+      log.warn(`a request to the listener failed: ${messageOf(error)}`);
+      if (response.headersSent) response.destroy();
+      else reply(response, 503, "the request could not be served: see the exporter's log");
+    });
+  });
+  await once(server.listen(port, host), 'listening').catch((error) => {
+    throw new Failure(`cannot listen on ${config.listen}: ${messageOf(error)}. Choose another address with --listen`);
+  });
+  const address = server.address() as { port: number };
+  log.info(`listening on port ${address.port}`, { port: address.port });
+  return server;
+}

@@ -1,0 +1,110 @@
+import { isProblem } from '../api/problem.ts';
+import { type Head, MAX_SHARDS_PER_UPLOAD, type Receipt, type Report } from '../api/push.ts';
+import { FORMAT } from '../snapshot/limits.ts';
+import type { Blob } from '../snapshot/partition.ts';
+import type { Snapshot } from './model.ts';
+import type { WorkerClient } from './worker-client.ts';
+
+/** Small enough for the Worker to check within the free plan's 10 ms of CPU. */
+const UPLOAD_BYTES = 64 * 1024;
+const UPLOADS_AT_ONCE = 4;
+
+export interface Pushed extends Receipt {
+  shardsSent: number;
+  bytesSent: number;
+}
+
+export interface PusherOptions {
+  cluster: string;
+  intervalMs: number;
+  force?: boolean | undefined;
+  /** Names this watcher. A one-shot export has none. */
+  holder?: string;
+  onProgress?(sent: number, total: number): void;
+}
+
+function batchesOf(shards: Blob[]): Blob[][] {
+  const batches: Blob[][] = [];
+  let bytes = Infinity;
+  for (const shard of shards) {
+    bytes += shard.text.length;
+    if (bytes > UPLOAD_BYTES || batches.at(-1)?.length === MAX_SHARDS_PER_UPLOAD) {
+      batches.push([]);
+      bytes = shard.text.length;
+    }
+    batches.at(-1)?.push(shard);
+  }
+  return batches;
+}
+
+/** The exporter's side of the push protocol. */
+export class Pusher {
+  readonly #client: WorkerClient;
+  readonly #options: PusherOptions;
+  readonly #path: string;
+
+  constructor(client: WorkerClient, options: PusherOptions) {
+    this.#client = client;
+    this.#options = options;
+    this.#path = `/v1/clusters/${options.cluster}`;
+  }
+
+  head(): Promise<Head> {
+    return this.#client.json('GET', `${this.#path}/head`);
+  }
+
+  takeLease(uid: string | null): Promise<Head> {
+    return this.#client.json('PUT', `${this.#path}/lease`, this.#report(uid));
+  }
+
+  releaseLease(): Promise<void> {
+    return this.#client.json('POST', `${this.#path}/lease/release`, { format: FORMAT, holder: this.#options.holder });
+  }
+
+  /** Sends what differs from `base`, the head as it was before the listing; with no difference, a heartbeat. */
+  async push({ blob, shards, uid }: Snapshot, base: Head): Promise<Pushed> {
+    const bytesBefore = this.#client.bytesSent;
+    let shardsSent = 0;
+    const finish = async (step: string, fields: object): Promise<Pushed> => {
+      const receipt = await this.#client.json<Receipt>('POST', `${this.#path}/${step}`, {
+        ...this.#report(uid),
+        ...fields,
+      });
+      return { ...receipt, shardsSent, bytesSent: this.#client.bytesSent - bytesBefore };
+    };
+    if (blob.hash === base.manifest) return finish('heartbeat', { manifest: blob.hash });
+
+    const commit = async (toSend: Blob[]): Promise<Pushed> => {
+      await this.#upload(toSend);
+      shardsSent += toSend.length;
+      return finish('commit', { base: base.revision, manifest: blob.text, force: this.#options.force ?? false });
+    };
+    const held = new Set(base.shards);
+    return commit(shards.filter(({ hash }) => !held.has(hash))).catch((error) => {
+      // Collected, or lost with the Registry, since the head was read.
+      if (!isProblem(error, 'missing-shards')) throw error;
+      return commit(shards.filter(({ hash }) => error.missing?.includes(hash)));
+    });
+  }
+
+  async #upload(shards: Blob[]): Promise<void> {
+    const queue = batchesOf(shards);
+    let sent = 0;
+    const drain = async (): Promise<void> => {
+      for (let batch = queue.shift(); batch; batch = queue.shift()) {
+        await this.#client.json('POST', `${this.#path}/shards`, { format: FORMAT, shards: batch }).catch((error) => {
+          queue.length = 0;
+          throw error;
+        });
+        sent += batch.length;
+        this.#options.onProgress?.(sent, shards.length);
+      }
+    };
+    await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, drain));
+  }
+
+  #report(uid: string | null): Report {
+    const { intervalMs, holder } = this.#options;
+    return { format: FORMAT, uid, intervalSeconds: intervalMs / 1000, holder };
+  }
+}

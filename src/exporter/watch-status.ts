@@ -1,0 +1,14 @@
+import type { Snapshot } from './model.ts';
+import type { Pushed } from './push.ts';
+
+/** What a watcher tells its health checks and metrics. */
+export interface WatchStatus {
+  /** Every watch is current. */
+  live: boolean;
+  leading: boolean;
+  /** The Worker's last answer was a receipt, or word that another watcher leads. */
+  accepted: boolean;
+  snapshot?: Snapshot;
+  onPush?(pushed: Pushed, seconds: number): void;
+  onError?(source: 'kubernetes' | 'worker'): void;
+}

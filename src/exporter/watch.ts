@@ -1,0 +1,53 @@
+import { setMaxListeners } from 'node:events';
+import { messageOf } from '../api/problem.ts';
+import { discoverDomains } from './domain.ts';
+import { pause, retryDelayMs } from './http.ts';
+import { KubeClient } from './kube/client.ts';
+import type { Connection } from './kube/connection.ts';
+import type { Pusher } from './push.ts';
+import type { SourceOptions } from './sources.ts';
+import { WatchSession } from './watch-session.ts';
+import type { WatchStatus } from './watch-status.ts';
+
+const MAX_RETRY_MS = 15_000;
+const RESTART_PAUSE_MS = 200;
+
+export interface WatchOptions extends SourceOptions {
+  connection: Connection;
+  pusher: Pusher;
+  status: WatchStatus;
+  stop: AbortSignal;
+}
+
+/** Watches and pushes until `stop`, outliving any outage. It then finishes the push in hand and gives up the lease. */
+export async function watch(options: WatchOptions): Promise<void> {
+  const { connection, pusher, status, stop, domainSources, log } = options;
+  for (let failures = 0; !stop.aborted; ) {
+    const session = new AbortController();
+    const signal = AbortSignal.any([stop, session.signal]);
+    setMaxListeners(0, signal);
+    let peer: 'worker' | 'kubernetes' = 'worker';
+    try {
+      const head = await pusher.head();
+      peer = 'kubernetes';
+      const client = new KubeClient(connection, { attempts: 1, signal });
+      const domains = await discoverDomains({ ...domainSources, configMap: client.systemConfigMap }, log);
+      log.info(`watching, with the cluster domain ${domains.domains.join(', ')} (${domains.source})`);
+      await new WatchSession({ ...options, client, domains, head, signal }).run();
+      if (!stop.aborted) log.info('another push came first: listing again');
+      failures = 0;
+      await pause(RESTART_PAUSE_MS, stop);
+    } catch (error) {
+      if (stop.aborted) break;
+      status.onError?.(peer);
+      log.warn(`cannot start watching: ${messageOf(error)}`);
+      await pause(retryDelayMs(error, ++failures, MAX_RETRY_MS), stop);
+    } finally {
+      session.abort();
+      status.live = false;
+    }
+  }
+  if (status.leading)
+    await pusher.releaseLease().catch((error) => log.warn(`the lease is left to expire: ${messageOf(error)}`));
+  log.info('stopped');
+}

@@ -1,0 +1,74 @@
+import { createLocalJWKSet, createRemoteJWKSet, decodeJwt, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
+import { LRUCache } from 'lru-cache';
+import { Problem } from '../api/problem.ts';
+import type { ClusterIdentity } from '../config/resolver.ts';
+import { logError } from './log.ts';
+
+const AUDIENCE = 'kubedoh';
+/** What Kubernetes signs with. */
+const ALGORITHMS = ['RS256', 'ES256', 'ES384', 'ES512'];
+
+const remoteKeys = new LRUCache<string, JWTVerifyGetKey>({ max: 256 });
+
+function keysOf({ jwks, jwksUri = '' }: ClusterIdentity): JWTVerifyGetKey {
+  if (jwks) return createLocalJWKSet(jwks);
+  const keys = remoteKeys.get(jwksUri) ?? createRemoteJWKSet(new URL(jwksUri));
+  remoteKeys.set(jwksUri, keys);
+  return keys;
+}
+
+function refusal(reason: string): Problem {
+  return new Problem('unauthorized', `the ServiceAccount token is refused: ${reason}`);
+}
+
+function problemOf(error: unknown): Problem {
+  if (error instanceof errors.JWTExpired) return refusal('it has expired');
+  if (error instanceof errors.JWTClaimValidationFailed) {
+    return refusal(
+      error.claim === 'aud' ? `its audience must be ${AUDIENCE}` : `its ${error.claim} claim is not valid`,
+    );
+  }
+  if (
+    error instanceof errors.JOSEError &&
+    /^ERR_(JWS_|JOSE_(ALG|NOT)|JWKS_(NO|MULTIPLE)_MATCHING|JWT_)/.test(error.code)
+  ) {
+    return refusal("it is not signed by one of the cluster's keys in clusterIdentities");
+  }
+  logError("a cluster's keys could not be loaded", error);
+  return new Problem('unavailable', "the cluster's keys could not be loaded: check its entry in clusterIdentities");
+}
+
+/** Finds the entry of `clusterIdentities` that lets a ServiceAccount token push a cluster. */
+export async function verifyIdentity(
+  token: string,
+  cluster: string,
+  identities: ClusterIdentity[],
+): Promise<ClusterIdentity> {
+  let claims: { iss?: string; sub?: string };
+  try {
+    claims = decodeJwt(token);
+  } catch {
+    throw refusal('it is not a JWT');
+  }
+  let problem = refusal(
+    `clusterIdentities has no entry for ${cluster} with its issuer and subject: see kubedoh identity --help`,
+  );
+  // Clusters often share an issuer and a subject, so only the keys tell them apart.
+  for (const identity of identities) {
+    const { issuer, subject } = identity;
+    if (identity.cluster !== cluster || issuer !== claims.iss || subject !== claims.sub) continue;
+    try {
+      await jwtVerify(token, keysOf(identity), {
+        issuer,
+        subject,
+        audience: AUDIENCE,
+        algorithms: ALGORITHMS,
+        requiredClaims: ['exp'],
+      });
+      return identity;
+    } catch (error) {
+      problem = problemOf(error);
+    }
+  }
+  throw problem;
+}

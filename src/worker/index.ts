@@ -1,0 +1,14 @@
+import { handleDns } from './dns-handler.ts';
+import { dnsRouteOf } from './dns-route.ts';
+import type { Env } from './env.ts';
+
+export { Registry } from './registry-object.ts';
+
+export default {
+  fetch(request, env, ctx) {
+    const route = dnsRouteOf(request.url);
+    if (route) return handleDns(request, route, env, ctx);
+    // Building the routes and their schemas takes longer than a cold query may, so it waits until they are needed.
+    return import('./app.ts').then(({ app }) => app.fetch(request, env, ctx));
+  },
+} satisfies ExportedHandler<Env>;

@@ -1,0 +1,52 @@
+import { DurableObject } from 'cloudflare:workers';
+import { systemClock } from '../api/clock.ts';
+import type { RegistryCall, RegistryReply } from '../api/registry-protocol.ts';
+import type { Platform, SqlValue } from '../registry/platform.ts';
+import type { Registry as Rules } from '../registry/registry.ts';
+import { KV_SPREAD_MS } from '../snapshot/catalog.ts';
+import { sha256 } from '../snapshot/hash.ts';
+import { adminTokenOf, type Env } from './env.ts';
+import { logError } from './log.ts';
+
+function platformOf({ storage }: DurableObjectState, env: Env): Platform {
+  const kv = env.SNAPSHOTS;
+  const adminToken = adminTokenOf(env);
+  return {
+    clock: systemClock,
+    sql: <Row>(query: string, ...values: SqlValue[]) => storage.sql.exec(query, ...values).toArray() as Row[],
+    transaction: (work) => storage.transactionSync(work),
+    kv: {
+      get: (key) => kv.get(key),
+      put: (key, text) => kv.put(key, text),
+      delete: (key) => kv.delete(key),
+      async list(prefix, cursor) {
+        const page = await kv.list({ prefix, cursor: cursor ?? null });
+        return { keys: page.keys.map(({ name }) => name), cursor: page.list_complete ? undefined : page.cursor };
+      },
+    },
+    setAlarm: (time) => storage.setAlarm(time),
+    log: logError,
+    adminTokenHash: adminToken && sha256(adminToken),
+    kvSettleMs: env.KUBEDOH_LOCAL ? 0 : 2 * KV_SPREAD_MS,
+  };
+}
+
+/** The Durable Object: it gives the Registry's rules their storage, and nothing else. */
+export class Registry extends DurableObject<Env> {
+  #rules: Rules | undefined;
+
+  async call(call: RegistryCall): Promise<RegistryReply> {
+    return (await this.#load()).call(call);
+  }
+
+  override async alarm(): Promise<void> {
+    await (await this.#load()).alarm();
+  }
+
+  /** Imported late, so that isolates that only answer queries never set up the write side. */
+  async #load(): Promise<Rules> {
+    const module = await import('../registry/registry.ts');
+    this.#rules ??= new module.Registry(platformOf(this.ctx, this.env));
+    return this.#rules;
+  }
+}

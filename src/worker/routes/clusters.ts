@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { clusterDetail, clusterDns, clusterSummary } from '../../api/admin.ts';
+import { label } from '../../config/fields.ts';
+import { searchList } from '../../resolver/search-path.ts';
+import type { Cluster } from '../../snapshot/catalog.ts';
+import { type App, callRegistry, endpoint, clusterParams as params, topologyOf } from '../api-route.ts';
+import { checkScope } from '../dns-scope.ts';
+
+/** What the kubelet writes into a pod's resolv.conf. */
+const NDOTS = 5;
+
+export function addClusterRoutes(app: App): void {
+  const path = '/v1/clusters/{cluster}';
+  endpoint(
+    app,
+    {
+      method: 'get',
+      path: '/v1/clusters',
+      summary: 'List the clusters',
+      role: 'view',
+      result: z.array(clusterSummary),
+    },
+    (c) => callRegistry(c, 'listClusters', undefined),
+  );
+  endpoint(
+    app,
+    { method: 'get', path, summary: 'Show a cluster and its warnings', role: 'view', params, result: clusterDetail },
+    (c, input) => callRegistry(c, 'showCluster', input.params),
+  );
+  endpoint(
+    app,
+    {
+      ...{ method: 'get', path: `${path}/dns`, summary: "Read a cluster's domains and search list", role: 'view' },
+      ...{ params, query: z.object({ namespace: label.default('default') }), result: clusterDns },
+    },
+    async (c, input) => {
+      const topology = await topologyOf(c);
+      checkScope({ home: input.params.cluster }, topology);
+      const cluster = topology.clusters.get(input.params.cluster) as Cluster;
+      return {
+        cluster: cluster.id,
+        domains: cluster.facts.domains,
+        source: cluster.facts.domainSource,
+        fleetDomain: `${cluster.id}.${topology.config.fleetDomain}`,
+        search: searchList(cluster, input.query.namespace),
+        ndots: NDOTS,
+      };
+    },
+  );
+
+  const admin = { method: 'post', role: 'admin', params } as const;
+  endpoint(app, { ...admin, path: `${path}/drain`, summary: 'Leave a cluster out of shared names' }, (c, input) =>
+    callRegistry(c, 'setDrained', { ...input.params, drained: true }),
+  );
+  endpoint(app, { ...admin, path: `${path}/undrain`, summary: 'Let a drained cluster back in' }, (c, input) =>
+    callRegistry(c, 'setDrained', { ...input.params, drained: false }),
+  );
+  endpoint(app, { ...admin, path: `${path}/adopt`, summary: 'Let a rebuilt cluster take over the id' }, (c, input) =>
+    callRegistry(c, 'adoptCluster', input.params),
+  );
+  endpoint(app, { ...admin, method: 'delete', path, summary: 'Remove a cluster and its names' }, (c, input) =>
+    callRegistry(c, 'removeCluster', input.params),
+  );
+}

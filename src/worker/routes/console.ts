@@ -1,0 +1,26 @@
+import assets from 'kubedoh:console';
+import type { App } from '../api-route.ts';
+
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self'",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  "require-trusted-types-for 'script'",
+].join('; ');
+
+export function addConsoleRoutes(app: App): void {
+  for (const { path, type, text } of assets) {
+    app.get(path, (c) =>
+      c.body(text, 200, {
+        'content-type': `${type}; charset=utf-8`,
+        'content-security-policy': POLICY,
+        'referrer-policy': 'no-referrer',
+      }),
+    );
+  }
+}

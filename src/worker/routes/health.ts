@@ -1,0 +1,37 @@
+import { systemClock, withTimeout } from '../../api/clock.ts';
+import { isProblem } from '../../api/problem.ts';
+import { VERSION } from '../../api/version.ts';
+import { FORMAT } from '../../snapshot/limits.ts';
+import { requireSetUp } from '../access.ts';
+import { type App, callRegistry, textEndpoint, topologyOf } from '../api-route.ts';
+import { workerMetrics } from '../metrics.ts';
+import { PROMETHEUS_TEXT, prometheusText } from '../prometheus.ts';
+
+/** Half of Prometheus' default scrape timeout. */
+const METRICS_TIMEOUT_MS = 5000;
+const type = 'text/plain; charset=utf-8';
+
+export function addHealthRoutes(app: App): void {
+  textEndpoint(app, { path: '/healthz', summary: 'Whether the Worker runs', type }, () => 'ok\n');
+  textEndpoint(app, { path: '/readyz', summary: 'Whether the Worker can answer queries', type }, async (c) => {
+    requireSetUp(c.env);
+    await topologyOf(c);
+    return 'ok\n';
+  });
+  textEndpoint(app, { path: '/version', summary: 'The release, and its data format', type: 'application/json' }, () =>
+    JSON.stringify({ version: VERSION, format: FORMAT }),
+  );
+  textEndpoint(
+    app,
+    { path: '/metrics', summary: 'Prometheus metrics', role: 'view', type: PROMETHEUS_TEXT },
+    async (c) => {
+      const registry = await withTimeout(systemClock, METRICS_TIMEOUT_MS, callRegistry(c, 'metrics', undefined)).catch(
+        (error) => {
+          if (isProblem(error, 'unauthorized', 'forbidden')) throw error;
+          return undefined;
+        },
+      );
+      return prometheusText(workerMetrics((await topologyOf(c)).catalog, registry));
+    },
+  );
+}

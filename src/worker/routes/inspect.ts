@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { clientInfo, namePage } from '../../api/admin.ts';
+import { systemClock, withTimeout } from '../../api/clock.ts';
+import { explanation } from '../../api/explanation.ts';
+import { Problem } from '../../api/problem.ts';
+import { label } from '../../config/fields.ts';
+import { explain } from '../../reader/explain.ts';
+import { listNames } from '../../reader/name-list.ts';
+import { Unreadable } from '../../reader/snapshots.ts';
+import { type App, callRegistry, endpoint, topologyOf } from '../api-route.ts';
+import { questionIn } from '../dns-request.ts';
+import { checkScope } from '../dns-scope.ts';
+import { readerOf } from '../isolate.ts';
+
+const TIMES_TIMEOUT_MS = 1000;
+
+const explainQuery = z
+  .object({
+    name: z.string().max(1024),
+    type: z.string().max(16).default('A'),
+    cluster: label.optional().describe('The home cluster.'),
+    namespace: label.optional().describe("Apply this namespace's search path."),
+  })
+  .refine(({ cluster, namespace }) => cluster || !namespace, { path: ['namespace'], error: 'needs a cluster' });
+
+const namesQuery = z.object({
+  cluster: label.optional(),
+  search: z.string().max(253).default(''),
+  after: z.string().max(253).default(''),
+  limit: z.coerce.number().int().min(1).max(500).default(50),
+});
+
+export function addInspectionRoutes(app: App): void {
+  const view = { method: 'get', role: 'view' } as const;
+  endpoint(
+    app,
+    {
+      ...view,
+      path: '/v1/explain',
+      summary: 'Resolve a name and say why it answers so',
+      query: explainQuery,
+      result: explanation,
+    },
+    async (c, { query: { name, type, cluster, namespace } }) => {
+      const question = questionIn(new URLSearchParams({ name, type }));
+      // An explanation is wanted most in an outage, so it goes on without the ages.
+      const times = await withTimeout(systemClock, TIMES_TIMEOUT_MS, callRegistry(c, 'times', undefined)).catch(
+        () => ({}),
+      );
+      const topology = await topologyOf(c);
+      checkScope({ home: cluster }, topology);
+      const home = cluster ?? c.var.grant.cluster ?? undefined;
+      const tokenReason = home ? 'the token is bound to it' : 'neither the request nor the token names one';
+      const homeReason = cluster ? 'the request names it' : tokenReason;
+      return explain(readerOf(c.env), {
+        topology,
+        scope: { home, namespace },
+        homeReason,
+        question,
+        times,
+        now: Date.now(),
+      });
+    },
+  );
+
+  endpoint(
+    app,
+    { ...view, path: '/v1/names', summary: 'Search the services', query: namesQuery, result: namePage },
+    async (c, { query }) => {
+      const topology = await topologyOf(c);
+      checkScope({ home: query.cluster }, topology);
+      return listNames(readerOf(c.env).snapshots, topology, query).catch((error) => {
+        throw error instanceof Unreadable
+          ? new Problem('unavailable', `the data of ${error.owner} is unreadable (${error.message})`)
+          : error;
+      });
+    },
+  );
+
+  endpoint(
+    app,
+    {
+      method: 'get',
+      path: '/v1/client-info',
+      summary: 'Read what a client set-up needs',
+      role: 'query',
+      result: clientInfo,
+    },
+    async (c) => {
+      const { config, catalog } = await topologyOf(c);
+      return {
+        role: c.var.grant.role,
+        home: c.var.grant.cluster,
+        anonymousQueries: config.anonymousQueries,
+        forwards: config.upstreams.length > 0,
+        fleetDomain: config.fleetDomain,
+        federations: config.federations.map(({ name, domain }) => ({ name, domain })),
+        clusters: catalog.clusters.map(({ id, facts }) => ({ id, domains: facts.domains })),
+      };
+    },
+  );
+}

@@ -1,0 +1,40 @@
+import * as push from '../../api/push.ts';
+import { checkManifest, checkShard } from '../../snapshot/check.ts';
+import { type App, callRegistry, clusterParams, endpoint } from '../api-route.ts';
+
+export function addPushRoutes(app: App): void {
+  const at = (method: 'get' | 'post' | 'put', step: string, summary: string) =>
+    ({ method, path: `/v1/clusters/{cluster}/${step}`, summary, role: 'push', params: clusterParams }) as const;
+
+  endpoint(
+    app,
+    { ...at('get', 'head', 'Read the current revision, before a listing begins'), result: push.head },
+    (c, { params }) => callRegistry(c, 'head', params),
+  );
+  endpoint(app, { ...at('post', 'shards', 'Upload shards'), body: push.uploadRequest }, (c, { params, body }) =>
+    callRegistry(c, 'upload', { ...params, shards: body.shards.map(checkShard) }),
+  );
+  endpoint(
+    app,
+    { ...at('post', 'commit', 'Make a manifest the current revision'), body: push.commitRequest, result: push.receipt },
+    (c, { params, body }) => {
+      checkManifest(body.manifest);
+      return callRegistry(c, 'commit', { ...body, ...params });
+    },
+  );
+  endpoint(
+    app,
+    { ...at('post', 'heartbeat', 'Vouch for the current revision'), body: push.heartbeatRequest, result: push.receipt },
+    (c, { params, body }) => callRegistry(c, 'heartbeat', { ...body, ...params }),
+  );
+  endpoint(
+    app,
+    { ...at('put', 'lease', "Take or renew the watchers' lease"), body: push.leaseRequest, result: push.head },
+    (c, { params, body }) => callRegistry(c, 'takeLease', { ...body, ...params }),
+  );
+  endpoint(
+    app,
+    { ...at('post', 'lease/release', 'Give up the lease'), body: push.releaseRequest },
+    (c, { params, body }) => callRegistry(c, 'releaseLease', { ...body, ...params }),
+  );
+}

@@ -1,0 +1,91 @@
+import { randomBytes } from 'node:crypto';
+import { z } from 'zod';
+import { newToken, type TokenInfo, tokenInfo, tokenRequest } from '../../api/admin.ts';
+import { maskResolverConfig } from '../../config/mask.ts';
+import { resolverConfig } from '../../config/resolver.ts';
+import type { Token } from '../../snapshot/catalog.ts';
+import { sha256 } from '../../snapshot/hash.ts';
+import { type App, callRegistry, endpoint, topologyOf } from '../api-route.ts';
+
+function infoOf({ id, role, cluster, name, createdAt, expiresAt }: Token): TokenInfo {
+  const iso = (time: number): string => new Date(time).toISOString();
+  return { id, role, cluster, name, createdAt: iso(createdAt), expiresAt: expiresAt === null ? null : iso(expiresAt) };
+}
+
+export function addTokenRoutes(app: App): void {
+  const tokens = { path: '/v1/tokens', role: 'admin' } as const;
+  endpoint(app, { ...tokens, method: 'get', summary: 'List the tokens', result: z.array(tokenInfo) }, async (c) =>
+    (await callRegistry(c, 'listTokens', undefined)).toSorted((a, b) => a.createdAt - b.createdAt).map(infoOf),
+  );
+  endpoint(
+    app,
+    { ...tokens, method: 'post', summary: 'Create a token', body: tokenRequest, result: newToken },
+    async (c, { body }) => {
+      const token = `kdh_${randomBytes(24).toString('base64url')}`;
+      const createdAt = Date.now();
+      const stored: Token = {
+        id: randomBytes(6).toString('hex'),
+        hash: sha256(token),
+        role: body.role,
+        cluster: body.cluster ?? null,
+        name: body.name ?? null,
+        createdAt,
+        expiresAt: body.expiresInSeconds ? createdAt + Math.round(body.expiresInSeconds * 1000) : null,
+      };
+      await callRegistry(c, 'addToken', stored);
+      return { ...infoOf(stored), token };
+    },
+  );
+  endpoint(
+    app,
+    {
+      ...tokens,
+      method: 'delete',
+      path: '/v1/tokens/{id}',
+      summary: 'Revoke a token',
+      params: z.object({ id: z.string() }),
+    },
+    (c, { params }) => callRegistry(c, 'revokeToken', params),
+  );
+}
+
+export function addConfigRoutes(app: App): void {
+  const path = '/v1/config';
+  endpoint(
+    app,
+    {
+      method: 'get',
+      path,
+      summary: 'Read the config; masked unless for an admin',
+      role: 'view',
+      result: resolverConfig,
+    },
+    async (c) => {
+      const config = await callRegistry(c, 'getConfig', undefined);
+      return c.var.grant.role === 'admin' ? config : maskResolverConfig(config);
+    },
+  );
+  endpoint(
+    app,
+    {
+      method: 'put',
+      path,
+      summary: 'Replace the config',
+      role: 'admin',
+      body: resolverConfig,
+      result: z.object({ changed: z.boolean() }),
+    },
+    (c, { body }) => callRegistry(c, 'applyConfig', body),
+  );
+  endpoint(
+    app,
+    {
+      method: 'get',
+      path: '/configz',
+      summary: 'Read the config in use, with secrets masked',
+      role: 'view',
+      result: resolverConfig,
+    },
+    async (c) => maskResolverConfig((await topologyOf(c)).config),
+  );
+}
