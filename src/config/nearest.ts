@@ -1,14 +1,18 @@
+/** Counts insertions, deletions, replacements, and swaps of neighbours. */
 function editDistance(a: string, b: string): number {
-  let above = Array.from({ length: b.length + 1 }, (_, index) => index);
-  for (let row = 0; row < a.length; row++) {
-    const current = [row + 1];
-    for (let column = 0; column < b.length; column++) {
-      const replaced = (above[column] as number) + (a[row] === b[column] ? 0 : 1);
-      current.push(Math.min(replaced, (above[column + 1] as number) + 1, (current[column] as number) + 1));
+  const rows = [Array.from({ length: b.length + 1 }, (_, index) => index)];
+  const cell = (row: number, column: number): number => rows[row]?.[column] ?? Infinity;
+  for (let row = 1; row <= a.length; row++) {
+    const current = [row];
+    rows.push(current);
+    for (let column = 1; column <= b.length; column++) {
+      const replaced = cell(row - 1, column - 1) + Number(a[row - 1] !== b[column - 1]);
+      const isSwap = a[row - 1] === b[column - 2] && a[row - 2] === b[column - 1];
+      const swapped = isSwap ? cell(row - 2, column - 2) + 1 : Infinity;
+      current.push(Math.min(replaced, swapped, cell(row - 1, column) + 1, cell(row, column - 1) + 1));
     }
-    above = current;
   }
-  return above[b.length] as number;
+  return cell(a.length, b.length);
 }
 
 /** The known words within `maxDistance` edits of `word`, nearest first. */

@@ -14,7 +14,7 @@ export interface Certificate {
 
 /** A self-signed certificate for loopback and for `hosts`. */
 export async function generateCertificate(hosts: string[]): Promise<Certificate> {
-  const { generate } = await import('selfsigned');
+  const { generate } = (await import('selfsigned')).default;
   const names = [...new Set(['localhost', '127.0.0.1', '::1', ...hosts])];
   const { cert, private: key } = await generate([{ name: 'commonName', value: 'kubedoh' }], {
     keyType: 'ec',

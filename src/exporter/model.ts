@@ -148,11 +148,9 @@ export class ClusterModel {
       if (inputs.service.row.alias && isExported(inputs))
         found.push([`Service ${key}`, 'an ExternalName service cannot be exported']);
     }
-    return found
-      .sort()
-      .map(([object = '', message = '']) => ({
-        object: object.slice(0, MAX_WARNING_LENGTH),
-        message: message.slice(0, MAX_WARNING_LENGTH),
-      }));
+    return found.sort().map(([object = '', message = '']) => ({
+      object: object.slice(0, MAX_WARNING_LENGTH),
+      message: message.slice(0, MAX_WARNING_LENGTH),
+    }));
   }
 }

@@ -14,7 +14,8 @@ import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import type { Reader } from './reader.ts';
 
 const MAX_NEAR_NAMES = 5;
-const MAX_TYPO_DISTANCE = 2;
+/** Two edits would turn a short name into any other. */
+const SHORT_NAME_LENGTH = 10;
 const MAX_ADDRESSES_SHOWN = 16;
 /** A shared name's miss is compared with the services of this many clusters. */
 const MAX_CLUSTERS_SEARCHED = 12;
@@ -113,7 +114,9 @@ async function suggestions(reader: Reader, visit: Visit): Promise<Partial<Step>>
     ),
   );
   const elsewhere = known.filter((key) => key.startsWith(`${service}.`));
-  const keys = unique([...nearest(missing, known, MAX_TYPO_DISTANCE), ...elsewhere]).filter((key) => key !== missing);
+  const keys = unique([...nearest(missing, known, missing.length > SHORT_NAME_LENGTH ? 2 : 1), ...elsewhere]).filter(
+    (key) => key !== missing,
+  );
   const start = `.${name}`.lastIndexOf(`.${missing}.`);
   const respelled = keys.slice(0, 4 * MAX_NEAR_NAMES).map((key) => key + name.slice(start + missing.length));
   const holders = listings.filter(([, namespaces]) => service && namespaces.get(namespace)?.includes(service));

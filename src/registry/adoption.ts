@@ -121,8 +121,9 @@ function begin(state: State, catalog: Catalog | undefined): void {
   // The index matches the clusters only where both come from one checkpoint.
   const indexIsSound = !damaged.has(FLEET) && catalog.fleet?.checkpoints.length;
   for (const { id, manifest, checkpoints } of catalog.clusters) {
-    if (damaged.has(id) || (indexIsSound && checkpoints.length > 0)) continue;
-    mergeIntoFleet(state, id, 'unknown', state.blobs.manifest(id, manifest));
+    if (indexIsSound && checkpoints.length > 0) continue;
+    // What is left of a damaged cluster is added to the index, but what is missing is not taken out of it.
+    mergeIntoFleet(state, id, damaged.has(id) ? undefined : 'unknown', state.blobs.manifest(id, manifest));
   }
   state.catalogChanged('urgent');
 }

@@ -42,10 +42,12 @@ export class Blobs {
     );
   }
 
-  /** Records a key that was found in KV, unless it is known. */
+  /** Records a key that was found in KV. It may have been uploaded since, and be thought not to be there. */
   noteFound(key: string): void {
     const { sql, clock } = this.#platform;
-    sql('INSERT OR IGNORE INTO blobs VALUES (?, NULL, NULL, ?, ?)', key, InKv.MAYBE, clock.now() + GRACE_MS);
+    const upsert =
+      'INSERT INTO blobs VALUES (?, NULL, NULL, ?, ?) ON CONFLICT DO UPDATE SET kv = excluded.kv WHERE kv < excluded.kv';
+    sql(upsert, key, InKv.MAYBE, clock.now() + GRACE_MS);
   }
 
   text(key: string): string | undefined {

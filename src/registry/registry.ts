@@ -14,6 +14,8 @@ import { addQueries } from './status.ts';
 
 /** Changes that come within this time of each other share a checkpoint. */
 const MIN_ALARM_DELAY_MS = 1000;
+/** An alarm that is this late is taken to be lost, and set again. */
+const LOST_ALARM_MS = 60_000;
 
 /** The only writer. Each call is one transaction with no await in it; all that touches KV runs from the alarm. */
 export class Registry {
@@ -51,8 +53,8 @@ export class Registry {
 
   async alarm(): Promise<void> {
     const state = this.#state;
-    if (this.#inAlarm) return;
     this.#alarmAt = undefined;
+    if (this.#inAlarm) return;
     if (state.find('meta')?.format !== FORMAT && (await this.#start())) return;
     this.#inAlarm = true;
     try {
@@ -115,7 +117,8 @@ export class Registry {
   async #wakeAt(dueAt: number): Promise<void> {
     const { clock, platform } = this.#state;
     const time = Math.ceil(Math.max(dueAt, clock.now() + MIN_ALARM_DELAY_MS));
-    if (this.#alarmAt !== undefined && this.#alarmAt <= time) return;
+    const isPending = this.#alarmAt !== undefined && clock.now() < this.#alarmAt + LOST_ALARM_MS;
+    if (isPending && (this.#alarmAt as number) <= time) return;
     this.#alarmAt = time;
     if (time < Infinity) await platform.setAlarm(time);
   }

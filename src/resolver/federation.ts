@@ -43,7 +43,7 @@ export async function federationNode(
   }
 
   const [place = {}] = cluster.facts.places;
-  const withRegion = federation.target === 'zone-region' || !place.zone || topology.isAmbiguous(place);
+  const withRegion = federation.target === 'zone-region' || topology.isAmbiguous(place);
   const parts = [key, federation.name, 'svc', place.zone, withRegion && place.region, federation.domain];
   return { kind: 'alias', target: parts.filter(Boolean).join('.'), ttl };
 }

@@ -26,7 +26,7 @@ export function addIdentity(program: Command): void {
   )
     .requiredOption('--cluster <id>', "the cluster's id in the fleet", checkedBy(clusterId, '--cluster'))
     .option('--namespace <name>', 'where the Helm chart is installed', checkedBy(label, '--namespace'), 'kubedoh')
-    .option('--service-account <name>', "the exporter's ServiceAccount", 'exporter')
+    .option('--service-account <name>', "the exporter's ServiceAccount: <release>-exporter", 'kubedoh-exporter')
     .addOption(outputOption('yaml'))
     .action(async (options: IdentityOptions) => {
       const client = new KubeClient(await requireConnection(options), { attempts: 4 });

@@ -62,7 +62,7 @@ export function demoText({ url, token, config, adminTokenFile }: DemoFacts): str
     ? `checkout.shop.${federation.name}.svc.cluster.local`
     : 'checkout.shop.svc.clusterset.local';
   const curl = (name: string, home = ''): string =>
-    `  curl '${url}${home && `/clusters/${home}`}/dns-query/${token}?name=${name}'`;
+    `  curl -s '${url}${home && `/clusters/${home}`}/dns-query/${token}?name=${name}'`;
   const isCheckout = existsSync(exampleFile('../scripts/setup.js'));
   const kubedoh = isCheckout ? `node ${shortPath(exampleFile('../dist/kubedoh.js'))}` : 'npx kubedoh';
   const adminToken = adminTokenFile ? `$(cat ${shortPath(adminTokenFile)})` : '$KUBEDOH_ADMIN_TOKEN';

@@ -1,0 +1,107 @@
+{{- define "kubedoh.cluster" -}}
+{{ required "give the cluster an id: --set cluster=east" .Values.cluster }}
+{{- end }}
+
+{{- define "kubedoh.url" -}}
+{{ required "give the Worker's URL: --set url=https://dns.example.com" .Values.url | trimSuffix "/" }}
+{{- end }}
+
+{{/* A CronJob's name may have 52 characters. */}}
+{{- define "kubedoh.exporter" -}}
+{{ .Release.Name | trunc 42 | trimSuffix "-" }}-exporter
+{{- end }}
+
+{{- define "kubedoh.forwarder" -}}
+{{ .Release.Name | trunc 42 | trimSuffix "-" }}-forwarder
+{{- end }}
+
+{{/* For objects outside the release's namespace. */}}
+{{- define "kubedoh.globalName" -}}
+{{ .Release.Namespace }}:{{ .Release.Name }}
+{{- end }}
+
+{{/* Takes (list $ component). */}}
+{{- define "kubedoh.labels" -}}
+app.kubernetes.io/name: kubedoh
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* What both kinds of pod share. It meets the restricted Pod Security level. */}}
+{{- define "kubedoh.podDefaults" -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+{{- end }}
+
+{{- define "kubedoh.exporterPod" -}}
+{{- $watch := eq .Values.mode "watch" -}}
+metadata:
+  labels: {{- include "kubedoh.labels" (list . "exporter") | nindent 4 }}
+  annotations: {{ merge (dict "checksum/config" (toJson .Values.config | sha256sum)) .Values.podAnnotations | toJson }}
+spec:
+  serviceAccountName: {{ include "kubedoh.exporter" . }}
+  restartPolicy: {{ ternary "Always" "Never" $watch }}
+  {{- include "kubedoh.podDefaults" . | nindent 2 }}
+  containers:
+    - name: exporter
+      image: {{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag) | quote }}
+      imagePullPolicy: {{ .Values.image.pullPolicy }}
+      args:
+        - export
+        - --cluster={{ include "kubedoh.cluster" . }}
+        - --url={{ include "kubedoh.url" . }}
+        - --config=/etc/kubedoh/config.yaml
+        - --token-file=/etc/kubedoh/token
+        {{- if .Values.caConfigMap }}
+        - --ca-file=/etc/kubedoh/ca.crt
+        {{- end }}
+        {{- if $watch }}
+        - --watch
+        - --interval={{ .Values.watch.interval }}
+        - --listen=[$(POD_IP)]:{{ .Values.watch.port }}
+      env:
+        - name: POD_IP
+          valueFrom: {fieldRef: {fieldPath: status.podIP}}
+      ports:
+        - {name: https, containerPort: {{ .Values.watch.port }}}
+      livenessProbe:
+        httpGet: {scheme: HTTPS, port: https, path: /healthz}
+        timeoutSeconds: 5
+        failureThreshold: 6
+      readinessProbe:
+        httpGet: {scheme: HTTPS, port: https, path: /readyz}
+        timeoutSeconds: 5
+        {{- else }}
+        - --interval={{ .Values.cron.everyMinutes }}m
+        {{- end }}
+      resources: {{ toJson .Values.resources }}
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+      volumeMounts:
+        - {name: kubedoh, mountPath: /etc/kubedoh, readOnly: true}
+  volumes:
+    - name: kubedoh
+      projected:
+        sources:
+          - configMap: {name: {{ include "kubedoh.exporter" . }}}
+          {{- if .Values.tokenSecret.name }}
+          - secret:
+              name: {{ quote .Values.tokenSecret.name }}
+              items: [{key: {{ quote .Values.tokenSecret.key }}, path: token}]
+          {{- else }}
+          - serviceAccountToken: {audience: kubedoh, expirationSeconds: 3600, path: token}
+          {{- end }}
+          {{- with .Values.caConfigMap }}
+          - configMap: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
+          {{- end }}
+{{- end }}

@@ -1,0 +1,58 @@
+# This cluster's id in the fleet, such as east. Required.
+cluster: ""
+# The Worker's URL. Required.
+url: ""
+
+# watch: a Deployment that pushes each change. cron: a CronJob that pushes on a schedule.
+mode: watch
+watch:
+  # One pushes; the others stand by.
+  replicas: 1
+  interval: 15s
+  # HTTPS, for probes and metrics.
+  port: 8443
+cron:
+  # Sets both the schedule and --interval. It must divide an hour.
+  everyMinutes: 5
+
+# An existing Secret that holds a push token. With none, the exporter sends its ServiceAccount token.
+tokenSecret:
+  name: ""
+  key: token
+
+# An existing ConfigMap whose ca.crt signed the Worker's certificate, if no public authority did.
+caConfigMap: ""
+
+# More fields of ExporterConfiguration, such as network, pods or excludeNamespaces.
+config: {}
+
+# No image is published. Build deploy/Dockerfile, and name here where you pushed it.
+image:
+  repository: kubedoh-exporter
+  # The chart's appVersion by default.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+resources:
+  requests: { cpu: 20m, memory: 128Mi }
+  limits: { cpu: "1", memory: 512Mi }
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+
+# A caching dnsdist that takes plain DNS from CoreDNS and speaks DoH to the Worker.
+forwarder:
+  enabled: false
+  # An existing Secret that holds a query token. Required if enabled.
+  tokenSecret:
+    name: ""
+    key: token
+  # A fixed cluster IP for its Service, since CoreDNS must be given an address.
+  clusterIP: ""
+  replicas: 2
+  port: 5353
+  image: powerdns/dnsdist-20:2.0.1
+  resources:
+    requests: { cpu: 10m, memory: 64Mi }
+    limits: { cpu: 500m, memory: 256Mi }

@@ -1,0 +1,277 @@
+import { readFileSync } from 'node:fs';
+import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { bodyOf, send } from '../../src/exporter/http.ts';
+import { askPlain, startCoreDns } from '../support/coredns.js';
+import { runPod } from '../support/kubelet.js';
+import { multiclusterCrd, startKubernetes, TOKENS } from '../support/kubernetes.js';
+import { node, pod, service, serviceExport } from '../support/objects.js';
+import { freePort, mustRun, run, start, tempDir, tempFile } from '../support/processes.js';
+import { describeWith, KUBERNETES } from '../support/programs.js';
+import { RESOLVER, startServe } from '../support/worker.js';
+
+const RBAC = 'rbac.authorization.k8s.io';
+const inNamespace = (kind, name, fields) => ({
+  apiVersion: 'v1',
+  kind,
+  metadata: { name, namespace: 'kubedoh' },
+  ...fields,
+});
+
+describeWith(
+  [...KUBERNETES, 'helm', 'promtool', 'dnsdist', 'coredns'],
+  'the Helm chart, on a real API server with RBAC',
+  () => {
+    let cluster;
+    let worker;
+    let ports;
+
+    const helm = (...args) =>
+      run('helm', [...args, '--namespace', 'kubedoh', '--kubeconfig', cluster.kubeconfig], {
+        env: { HOME: tempDir() },
+      });
+    async function install(release, values) {
+      const all = { cluster: 'east', url: worker.tlsUrl, caConfigMap: 'worker-ca', ...values };
+      const { code, stderr } = await helm('install', release, 'deploy/chart', '--values', tempFile('values.json', all));
+      expect([code, stderr]).toEqual([0, expect.not.stringMatching(/PodSecurity/)]);
+    }
+    async function admittedPod(path) {
+      const { spec } = await cluster.request('GET', path);
+      const template = (spec.jobTemplate?.spec ?? spec).template;
+      // The namespace enforces the restricted level.
+      await cluster.request('POST', '/api/v1/namespaces/kubedoh/pods?dryRun=All', {
+        metadata: { name: 'check' },
+        spec: template.spec,
+      });
+      expect(template.spec.containers[0].resources.limits.memory).toBeDefined();
+      return { owner: spec, spec: template.spec };
+    }
+    async function scrape(path, token) {
+      const options = { rejectUnauthorized: false, headers: token ? { authorization: `Bearer ${token}` } : {} };
+      const response = await send('the exporter', new URL(`https://127.0.0.1:${ports.exporter}${path}`), options);
+      return { status: response.statusCode, text: String(await bodyOf('the exporter', response, Infinity)) };
+    }
+
+    beforeAll(async () => {
+      ports = { exporter: await freePort(), forwarder: await freePort(), coredns: await freePort() };
+      [cluster, worker] = await Promise.all([startKubernetes(), startServe(['--tls-port', 0])]);
+      const labels = {
+        'pod-security.kubernetes.io/enforce': 'restricted',
+        'pod-security.kubernetes.io/warn': 'restricted',
+      };
+      await cluster.apply(
+        { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'kubedoh', labels } },
+        {
+          apiVersion: 'v1',
+          kind: 'ConfigMap',
+          metadata: { name: 'coredns', namespace: 'kube-system' },
+          data: { Corefile: '. {\n kubernetes cluster.local\n}' },
+        },
+        inNamespace('ConfigMap', 'worker-ca', { data: { 'ca.crt': readFileSync(worker.caFile, 'utf8') } }),
+        inNamespace('Secret', 'push', { stringData: { token: await worker.token('push', 'east') } }),
+        inNamespace('Secret', 'query', { stringData: { token: `${await worker.token('query')}\n` } }),
+        multiclusterCrd('ServiceExport', 'v1beta1'),
+        [
+          node('n', 'us', 'us-1'),
+          pod('default/p', ['10.1.0.9']),
+          service('default/web', { ips: ['10.96.0.10'], endpoints: ['10.1.0.9'] }),
+        ],
+      );
+      await expect
+        .poll(() =>
+          cluster
+            .apply({ ...serviceExport('default/web'), apiVersion: 'multicluster.x-k8s.io/v1beta1' })
+            .then(() => true),
+        )
+        .toBe(true);
+      const identity = JSON.parse(
+        (await worker.cli(['identity', '--cluster', 'east', '--kubeconfig', cluster.kubeconfig, '-o', 'json'])).stdout,
+      );
+      const config = tempFile('config.json', {
+        ...RESOLVER,
+        clusterIdentities: [identity],
+        federations: [{ name: 'fed', domain: 'example.com' }],
+      });
+      expect(await worker.cli(['config', 'apply', '-f', config])).toMatchObject({ code: 0 });
+    });
+
+    test.for([
+      [['--set', 'url=https://dns.example.com'], /--set cluster=/],
+      [['--set', 'cluster=east'], /--set url=/],
+      [['--set', 'cluster=East,url=https://dns.example.com'], /cluster/],
+      [['--set', 'cluster=east,url=https://dns.example.com,mode=daily'], /mode/],
+      [['--set', 'cluster=east,url=https://dns.example.com,cron.everyMinutes=7'], /everyMinutes/],
+      [['--set', 'cluster=east,url=https://dns.example.com,forwarder.enabled=true'], /forwarder.tokenSecret.name/],
+    ])('bad values are refused: %j', async ([values, cause]) => {
+      expect(await helm('template', 'deploy/chart', ...values)).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(cause),
+      });
+    });
+
+    test('cron mode, with a token from a Secret', async () => {
+      await install('nightly', {
+        mode: 'cron',
+        cron: { everyMinutes: 10 },
+        tokenSecret: { name: 'push' },
+        config: { ttl: 7 },
+      });
+      const { owner, spec } = await admittedPod('/apis/batch/v1/namespaces/kubedoh/cronjobs/nightly-exporter');
+      expect(owner).toMatchObject({ schedule: '*/10 * * * *', concurrencyPolicy: 'Forbid' });
+      expect(await (await runPod(cluster, 'kubedoh', spec)).done).toMatchObject({ code: 0, stderr: '' });
+      expect(await worker.show('east')).toMatchObject({
+        intervalSeconds: 600,
+        ttl: 7,
+        zone: 'us-1',
+        counts: { pods: 1, exports: 1 },
+      });
+    });
+
+    describe('watch mode, with no secret', () => {
+      let exporter;
+
+      beforeAll(async () => {
+        const forwarder = { enabled: true, tokenSecret: { name: 'query' }, port: ports.forwarder };
+        await install('kubedoh', { watch: { port: ports.exporter }, config: { profiling: true }, forwarder });
+        const { spec } = await admittedPod('/apis/apps/v1/namespaces/kubedoh/deployments/kubedoh-exporter');
+        exporter = await runPod(cluster, 'kubedoh', spec);
+        await exporter.output(/pushed revision/);
+      });
+
+      test("does its job with only the chart's ServiceAccount, which may do no more", async () => {
+        await cluster.apply(service('default/new', { ips: ['10.96.0.11'] }));
+        await expect
+          .poll(async () => (await worker.ask('new.default.svc.cluster.local')).text)
+          .toBe('NOERROR A 10.96.0.11');
+        expect(exporter.stderr).not.toMatch(/"warn"/);
+        for (const [verb, resource, namespace] of [
+          ['list', 'secrets'],
+          ['list', 'configmaps', 'kube-system'],
+          ['update', 'services'],
+          ['get', 'nodes'],
+        ]) {
+          const spec = {
+            user: 'system:serviceaccount:kubedoh:kubedoh-exporter',
+            resourceAttributes: { verb, resource, namespace },
+          };
+          expect(
+            (await cluster.request('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec })).status
+              .allowed,
+          ).toBe(false);
+        }
+      });
+
+      test('a token with another subject or audience, or an expired one, cannot push, nor any for another cluster', async () => {
+        const good = await cluster.serviceAccountToken('kubedoh', 'kubedoh-exporter', ['kubedoh']);
+        // TokenRequest issues nothing shorter than ten minutes, so this one is signed again with the API server's key.
+        const expired = await new SignJWT({ ...decodeJwt(good), exp: Math.floor(Date.now() / 1000) - 5 })
+          .setProtectedHeader(decodeProtectedHeader(good))
+          .sign(cluster.privateKey);
+        const push = (id, token) =>
+          worker.cli(['export', '--cluster', id, '--kubeconfig', cluster.kubeconfig], {
+            env: { KUBEDOH_TOKEN: token },
+          });
+        expect(await push('east', good)).toMatchObject({ code: 0 });
+        for (const [id, token, cause] of [
+          ['west', good, /no entry for west/],
+          ['east', await cluster.serviceAccountToken('kubedoh', 'nightly-exporter', ['kubedoh']), /issuer and subject/],
+          ['east', await cluster.serviceAccountToken('kubedoh', 'kubedoh-exporter'), /audience must be kubedoh/],
+          ['east', expired, /has expired/],
+        ]) {
+          expect(await push(id, token)).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
+        }
+      });
+
+      test('/metrics gives 401, 403 and 200 to the right callers, and passes promtool', async () => {
+        const statuses = (path, ...tokens) =>
+          Promise.all(tokens.map(async (token) => (await scrape(path, token)).status));
+        for (const path of ['/healthz', '/readyz', '/version']) expect(await statuses(path, undefined)).toEqual([200]);
+        expect(await statuses('/metrics', undefined, 'unknown', TOKENS.nobody, TOKENS.admin)).toEqual([
+          401, 401, 403, 200,
+        ]);
+        await cluster.apply({
+          ...{ apiVersion: `${RBAC}/v1`, kind: 'ClusterRoleBinding', metadata: { name: 'scraper' } },
+          roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'kubedoh:kubedoh:metrics-reader' },
+          subjects: [{ apiGroup: RBAC, kind: 'User', name: 'nobody' }],
+        });
+        await expect.poll(() => statuses('/metrics', TOKENS.nobody)).toEqual([200]);
+        for (const path of ['/configz', '/debug/pprof/heap', '/debug/pprof/profile'])
+          expect(await statuses(path, undefined, TOKENS.nobody)).toEqual([401, 403]);
+
+        const { text } = await scrape('/metrics', TOKENS.nobody);
+        await mustRun('promtool', ['check', 'metrics'], { input: text });
+        expect(text).toMatch(/^kubedoh_exporter_cluster_domain_info\{domain="cluster.local",.*\} 1$/m);
+        expect(text).toMatch(/^kubedoh_exporter_push_bytes_total\S+ [1-9]/m);
+        expect(text).toMatch(/^kubedoh_exporter_last_success_timestamp_seconds\S+ [1-9]/m);
+      });
+
+      test("/configz holds no token, and the profiles are V8's", async () => {
+        const json = async (path) => JSON.parse((await scrape(path, TOKENS.admin)).text);
+        expect(await json('/configz')).toMatchObject({ cluster: 'east', watch: true });
+        expect(JSON.stringify(await json('/configz'))).not.toMatch(/eyJ/);
+        expect((await json('/debug/pprof/profile?seconds=0.2')).nodes[0].callFrame.functionName).toBe('(root)');
+        expect((await json('/debug/pprof/heap')).snapshot.node_count).toBeGreaterThan(1000);
+      });
+
+      test("a pod's route: CoreDNS, to dnsdist, over DoH, for both the chart's config and client-config's", async () => {
+        const many = Array.from({ length: 150 }, (_, at) => `10.2.1.${at}`);
+        await worker.push('west', [
+          node('n', 'us', 'us-2'),
+          service('shop/pay', { ips: ['10.96.0.20'], endpoints: ['10.2.0.1'], balancer: ['192.0.2.2'] }),
+          service('shop/many', { endpoints: many, exported: true }),
+        ]);
+        const { spec } = await admittedPod('/apis/apps/v1/namespaces/kubedoh/deployments/kubedoh-forwarder');
+        expect(Object.keys(spec.containers[0].readinessProbe)).toContain('tcpSocket');
+        await runPod(cluster, 'kubedoh', spec);
+
+        const setup = async (client, port) =>
+          (
+            await worker.cli([
+              'client-config',
+              client,
+              '--cluster',
+              'east',
+              '--url',
+              worker.tlsUrl,
+              '--ca-file',
+              worker.caFile,
+              '--forwarder',
+              `127.0.0.1:${port}`,
+            ])
+          ).stdout;
+        const ownPort = await freePort();
+        start('dnsdist', [
+          '--supervised',
+          '--disable-syslog',
+          '-C',
+          tempFile('dnsdist.conf', await setup('dnsdist', ownPort)),
+        ]);
+
+        for (const forwarder of [ports.forwarder, ownPort]) {
+          const port = await freePort();
+          const generated = (await setup('coredns', forwarder))
+            .replaceAll(/:53\b/g, `:${port}`)
+            .replace('{', '{\n bind 127.0.0.1');
+          await startCoreDns(
+            `${generated}\n.:${port} {\n bind 127.0.0.1\n kubernetes cluster.local {\n kubeconfig ${cluster.kubeconfig} test\n }\n}`,
+          );
+          await expect
+            .poll(async () => (await askPlain(port, 'pay.shop.fed.svc.cluster.local')).chain.at(-1))
+            .toBe('A 192.0.2.2');
+          expect((await askPlain(port, 'web.default.svc.clusterset.local')).text).toBe('NOERROR A 10.96.0.10');
+          expect((await askPlain(port, 'many.shop.svc.fleet.internal')).chain).toHaveLength(150);
+          // A TTL of 5 is CoreDNS's own; kubedoh's would be 30.
+          await expect
+            .poll(async () => (await askPlain(port, 'web.default.svc.cluster.local')).answers)
+            .toMatchObject([{ data: '10.96.0.10', ttl: 5 }]);
+        }
+      });
+
+      test('SIGTERM gives up the lease and exits 0', async () => {
+        await expect.poll(async () => (await worker.show('east')).watcher).not.toBeNull();
+        expect(await exporter.stop()).toBe(0);
+        expect((await worker.show('east')).watcher).toBeNull();
+      });
+    });
+  },
+);

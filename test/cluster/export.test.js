@@ -1,0 +1,182 @@
+import { beforeAll, expect, test } from 'vitest';
+import { dashed, reverseName } from '../../src/dns/address.ts';
+import { CONFORMANCE_CASES, CONFORMANCE_OBJECTS } from '../support/answers.js';
+import { askPlain, startCoreDns } from '../support/coredns.js';
+import { startFaultyProxy } from '../support/faulty-proxy.js';
+import { startKubernetes, TOKENS } from '../support/kubernetes.js';
+import { manyServices, namespace } from '../support/objects.js';
+import { cli, freePort, tempFile } from '../support/processes.js';
+import { describeWith, KUBERNETES } from '../support/programs.js';
+import { randomCluster } from '../support/random-cluster.js';
+import { startServe } from '../support/worker.js';
+
+/** Every name that the objects suggest, and near misses, with the types at which CoreDNS is known to be right. */
+function questionsAbout(objects) {
+  const questions = [];
+  const add = (name, ...types) => questions.push(...types.map((type) => `${name} ${type}`));
+  for (const { kind, metadata, spec, endpoints, status } of objects) {
+    const zone = `${metadata.namespace}.svc.cluster.local`;
+    if (kind === 'Namespace') add(`${metadata.name}.svc.cluster.local`, 'A');
+    if (kind === 'Service' && spec.externalName) add(`${metadata.name}.${zone}`, 'CNAME', 'A', 'AAAA');
+    if (kind === 'Service' && !spec.externalName) {
+      add(`${metadata.name}.${zone}`, 'A', 'AAAA', 'SRV');
+      add(`no-${metadata.name}.${zone}`, 'A');
+      for (const port of ['_http._tcp', '_dns._udp', '_dns._tcp', '_signal._sctp'])
+        add(`${port}.${metadata.name}.${zone}`, 'SRV');
+      for (const ip of spec.clusterIPs) if (ip !== 'None') add(reverseName(ip), 'PTR');
+    }
+    for (const {
+      addresses: [address],
+      hostname,
+    } of endpoints ?? []) {
+      for (const label of [dashed(address), hostname ?? 'host-0'])
+        add(`${label}.${metadata.labels['kubernetes.io/service-name']}.${zone}`, 'A', 'AAAA');
+      add(reverseName(address), 'PTR');
+    }
+    if (kind === 'Pod') add(`${dashed(status.podIPs[0].ip)}.${metadata.namespace}.pod.cluster.local`, 'A', 'AAAA');
+  }
+  return [...new Set(questions)].map((question) => question.split(' '));
+}
+
+describeWith([...KUBERNETES, 'coredns'], 'a one-shot export of a real API server', () => {
+  let cluster;
+  let worker;
+  const exportFrom = (kubeconfig, ...args) =>
+    worker.cli(['export', '--cluster', 'real', '--kubeconfig', kubeconfig, ...args]);
+
+  beforeAll(async () => {
+    [cluster, worker] = await Promise.all([
+      startKubernetes(),
+      startServe(['--federations', 'myfederation=example.com']),
+    ]);
+    await cluster.apply(
+      CONFORMANCE_OBJECTS.filter(({ metadata }) => !['default', 'kube-system', 'kubernetes'].includes(metadata.name)),
+    );
+  });
+
+  test('passes the conformance cases, and answers a federation name with its zone', async () => {
+    expect(await exportFrom(cluster.kubeconfig)).toMatchObject({ code: 0 });
+    for (const { name, type, expected } of CONFORMANCE_CASES)
+      expect(`${name} ${(await worker.ask(name, type)).text}`).toBe(`${name} ${expected}`);
+    expect((await worker.ask('mysvc.myns.myfederation.svc.cluster.local')).text).toBe(
+      'NOERROR CNAME mysvc.myns.myfederation.svc.us-east1-b.example.com',
+    );
+    expect((await worker.show('real')).uid).toBe(
+      (await cluster.request('GET', '/api/v1/namespaces/kube-system')).metadata.uid,
+    );
+  });
+
+  test('answers as CoreDNS does for seeded random clusters', async () => {
+    const objects = [11, 12, 13].map((seed) => randomCluster(seed)).flat(Infinity);
+    await cluster.apply(objects);
+    expect(await exportFrom(cluster.kubeconfig)).toMatchObject({ code: 0 });
+    const port = await freePort();
+    await startCoreDns(
+      `.:${port} {\n bind 127.0.0.1\n kubernetes cluster.local in-addr.arpa ip6.arpa {\n kubeconfig ${cluster.kubeconfig} test\n pods verified\n }\n}`,
+    );
+    await expect.poll(async () => (await askPlain(port, 'web.shop.svc.cluster.local')).rcode).toBe('NOERROR');
+
+    const differences = [];
+    const questions = questionsAbout(objects);
+    for (const [name, type] of questions) {
+      const [ours, theirs] = await Promise.all([worker.ask(name, type), askPlain(port, name, type)]);
+      // CoreDNS drops a CNAME whose target is missing, lacks the type, or loops.
+      const endsInCname = type !== 'CNAME' && (ours.chain.at(-1)?.startsWith('CNAME') || /loop/.test(ours.errors));
+      if (!endsInCname && ours.text !== theirs.text)
+        differences.push(`${name} ${type}: ${ours.text}, not ${theirs.text}`);
+    }
+    expect(differences).toEqual([]);
+    expect(questions.length).toBeGreaterThan(1000);
+  });
+
+  test('finds the cluster domain in ConfigMaps, and passes over those that RBAC forbids', async () => {
+    const configMap = (name, data) => ({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name, namespace: 'kube-system' },
+      data,
+    });
+    const domain = async (kubeconfig) =>
+      JSON.parse((await cli(['domain', '--kubeconfig', kubeconfig, '-o', 'json'])).stdout);
+    const maps = [
+      configMap('kubeadm-config', { ClusterConfiguration: 'networking:\n  dnsDomain: kubeadm.local\n' }),
+      configMap('coredns', { Corefile: '.:53 {\n kubernetes one.local two.local in-addr.arpa\n}' }),
+    ];
+    await cluster.apply(maps[0]);
+    expect(await domain(cluster.kubeconfig)).toMatchObject({ domain: 'kubeadm.local' });
+    await cluster.apply(maps[1]);
+    expect(await domain(cluster.kubeconfigFor(TOKENS.nobody))).toMatchObject({
+      domain: 'cluster.local',
+      source: 'default',
+    });
+    await exportFrom(cluster.kubeconfig);
+    expect(await worker.api('GET', '/v1/clusters/real/dns?namespace=shop')).toMatchObject({
+      domains: ['one.local', 'two.local'],
+      source: 'coredns ConfigMap',
+      search: ['shop.svc.one.local', 'svc.one.local', 'one.local'],
+    });
+    await cluster.remove(maps);
+  });
+
+  test("takes credentials from a kubeconfig's exec plugin", async () => {
+    const credential = {
+      apiVersion: 'client.authentication.k8s.io/v1',
+      kind: 'ExecCredential',
+      status: { token: TOKENS.admin },
+    };
+    const kubeconfig = tempFile('kubeconfig', {
+      clusters: [{ name: 'c', cluster: { server: cluster.url, 'certificate-authority': cluster.caFile } }],
+      users: [
+        {
+          name: 'u',
+          user: { exec: { apiVersion: credential.apiVersion, command: 'echo', args: [JSON.stringify(credential)] } },
+        },
+      ],
+      contexts: [{ name: 'plugin', context: { cluster: 'c', user: 'u' } }],
+    });
+    expect(await exportFrom(kubeconfig, '--context', 'plugin', '--dry-run')).toMatchObject({ code: 0 });
+    expect(await exportFrom(kubeconfig)).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/--context \(it has plugin\)/),
+    });
+  });
+
+  test('pages, honours Retry-After, restarts an expired list, and survives a cut-off page', async () => {
+    await cluster.apply(namespace('bulk'));
+    for (const part of Map.groupBy(manyServices(520), (_, at) => at >> 4).values())
+      await Promise.all(part.map((each) => cluster.apply(each)));
+    const proxy = await startFaultyProxy(cluster);
+    const faults = [
+      [(url) => url.pathname.endsWith('/nodes'), (response) => response.writeHead(429, { 'retry-after': '2' }).end()],
+      [(url) => url.searchParams.has('continue'), (response) => response.writeHead(410).end('{"message":"expired"}')],
+      [
+        (url) => url.pathname.endsWith('/pods'),
+        (response) => response.writeHead(200).write('{"items":[', () => response.destroy()),
+      ],
+    ];
+    proxy.fault = (url, response) => faults[0]?.[0](url) && (faults.shift()[1](response) || true);
+    const through = JSON.parse((await exportFrom(proxy.kubeconfig, '-o', 'json')).stdout);
+    const direct = JSON.parse((await exportFrom(cluster.kubeconfig, '-o', 'json')).stdout);
+    expect([faults.length, through.changed, direct.changed, through.manifest]).toEqual([
+      0,
+      true,
+      false,
+      direct.manifest,
+    ]);
+    const [first, second] = proxy.requests.filter(({ url }) => url.pathname.endsWith('/nodes'));
+    expect(second.at - first.at).toBeGreaterThanOrEqual(1990);
+    expect(proxy.requests.filter(({ url }) => url.pathname.endsWith('/services'))).toHaveLength(4);
+  });
+
+  test('never pushes a partial listing', async () => {
+    const { revision } = await worker.show('real');
+    const proxy = await startFaultyProxy(cluster);
+    proxy.fault = (url, response) =>
+      url.pathname.endsWith('/endpointslices') && response.writeHead(403).end('{"message":"forbidden"}');
+    expect(await exportFrom(proxy.kubeconfig)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/403.*endpointslices.*RBAC/),
+    });
+    expect((await worker.show('real')).revision).toBe(revision);
+  });
+});

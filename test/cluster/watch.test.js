@@ -1,0 +1,210 @@
+import { writeFileSync } from 'node:fs';
+import { afterEach, beforeAll, expect, test } from 'vitest';
+import { startFaultyProxy } from '../support/faulty-proxy.js';
+import { multiclusterCrd, startKubernetes } from '../support/kubernetes.js';
+import { namespace, node, seededRandom, service, serviceExport, slices } from '../support/objects.js';
+import { freePort, sleep, startCli, tempFile } from '../support/processes.js';
+import { describeWith, KUBERNETES } from '../support/programs.js';
+import { randomCluster } from '../support/random-cluster.js';
+import { startWorker } from '../support/worker.js';
+
+describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
+  let east;
+  let west;
+  let worker;
+  const watchers = [];
+
+  function watch(cluster, kubeconfig, ...args) {
+    const common = ['--watch', '--interval', '2s', '--min-push-interval', '200ms', '--domain', 'cluster.local'];
+    watchers.push(
+      startCli(['export', '--cluster', cluster, '--kubeconfig', kubeconfig, ...common, ...args], { env: worker.env }),
+    );
+    return watchers.at(-1);
+  }
+  const answer = async (name) => (await worker.ask(name, 'A', { home: 'east' })).text;
+  const eventually = (name, text) => expect.poll(() => answer(name)).toBe(text);
+  const state = async (id) => (await worker.show(id)).state;
+
+  async function expectEqualToFreshExport() {
+    const { stdout } = await worker.cli([
+      'export',
+      '--cluster',
+      'east',
+      '--kubeconfig',
+      east.kubeconfig,
+      '--domain',
+      'cluster.local',
+      '--dry-run',
+      '-o',
+      'json',
+    ]);
+    await expect
+      .poll(async () => (await worker.api('GET', '/v1/clusters/east/head')).manifest)
+      .toBe(JSON.parse(stdout).manifest);
+  }
+
+  beforeAll(async () => {
+    [east, west, worker] = await Promise.all([
+      startKubernetes(),
+      startKubernetes(),
+      startWorker({ port: await freePort() }),
+    ]);
+    await east.apply(
+      namespace('shop'),
+      node('n', 'us', 'us-1'),
+      service('shop/web', { ips: ['10.96.0.10'], endpoints: ['10.1.0.1'] }),
+    );
+    await west.apply(
+      namespace('shop'),
+      node('n', 'us', 'us-2'),
+      service('shop/web', { ips: ['10.96.0.20'], endpoints: ['10.2.0.1'], exported: true }),
+    );
+  });
+
+  afterEach(() => Promise.all(watchers.splice(0).map((watcher) => watcher.stop())));
+
+  test('a name moves to the other cluster when its pods go unready, it is drained, or it falls silent, and comes back', async () => {
+    const name = 'web.shop.svc.clusterset.local';
+    const [home, away] = ['NOERROR A 10.96.0.10', 'NOERROR A 10.2.0.1'];
+    const [eastWatcher, westWatcher] = [watch('east', east.kubeconfig), watch('west', west.kubeconfig)];
+    await eventually(name, away);
+    // Only east has the CRD, and it gets it while its watcher runs.
+    await east.apply(multiclusterCrd('ServiceExport'));
+    await expect.poll(() => east.apply(serviceExport('shop/web')).then(() => true)).toBe(true);
+    await eventually(name, home);
+
+    for (const [fail, recover] of [
+      [() => east.apply(slices('shop/web', ['!10.1.0.1'])), () => east.apply(slices('shop/web', ['10.1.0.1']))],
+      [() => worker.cli(['clusters', 'drain', 'east']), () => worker.cli(['clusters', 'undrain', 'east'])],
+      [() => eastWatcher.signal('SIGSTOP'), () => eastWatcher.signal('SIGCONT')],
+    ]) {
+      await fail();
+      await eventually(name, away);
+      await recover();
+      await eventually(name, home);
+    }
+    expect(
+      westWatcher.stderr
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line).level),
+    ).not.toContain('warn');
+  });
+
+  test('with two watchers one pushes, and the other takes over on SIGTERM and on SIGKILL', async () => {
+    const first = watch('east', east.kubeconfig, '--interval', '1m');
+    await first.output(/holding the lease/);
+    const second = watch('east', east.kubeconfig);
+    await second.output(/standing by/);
+    await east.apply(service('shop/one', { ips: ['10.96.0.11'] }));
+    await first.output(/pushed revision/);
+    expect(second.stderr).not.toMatch(/pushed revision/);
+
+    // Its lease would last two minutes, so a takeover shows that it was given up.
+    expect(await first.stop()).toBe(0);
+    await east.apply(service('shop/two', { ips: ['10.96.0.12'] }));
+    await eventually('two.shop.svc.cluster.local', 'NOERROR A 10.96.0.12');
+
+    await watch('east', east.kubeconfig).output(/standing by/);
+    await second.stop('SIGKILL');
+    await east.apply(service('shop/three', { ips: ['10.96.0.13'] }));
+    await eventually('three.shop.svc.cluster.local', 'NOERROR A 10.96.0.13');
+  });
+
+  test('changes are batched by minPushInterval, and a one-shot push in between is put right', async () => {
+    const watcher = watch('east', east.kubeconfig, '--min-push-interval', '1h');
+    await watcher.output(/holding the lease/);
+    await worker.push('east', namespace('other'));
+    await watcher.output(/another push came first.*pushed revision/s);
+    const { revision } = await worker.show('east');
+    const startedAt = Date.now();
+    for (let at = 0; at < 10; at++)
+      await east.apply(service(`shop/batch-${at}`, { ips: [`10.96.0.${100 + at}`] })).then(() => sleep(60));
+    await eventually('batch-9.shop.svc.cluster.local', 'NOERROR A 10.96.0.109');
+    // Only the reports that it promised carry them.
+    expect((await worker.show('east')).revision - revision).toBeLessThanOrEqual(
+      Math.ceil((Date.now() - startedAt) / 2000) + 1,
+    );
+  });
+
+  test('after seeded random churn, the snapshot equals a fresh export', async () => {
+    await watch('east', east.kubeconfig, '--force').output(/holding the lease/);
+    const random = seededRandom(7);
+    const [base, ...groups] = randomCluster(7);
+    await east.apply(base);
+    const present = new Set();
+    for (let step = 0; step < 150; step++) {
+      const object = random.pick(random.pick(groups));
+      if (!present.has(object)) await east.apply(object).then(() => present.add(object));
+      else if (object.endpoints) await east.apply({ ...object, endpoints: object.endpoints.slice(random.below(2)) });
+      else await east.remove(object).then(() => present.delete(object));
+    }
+    await expectEqualToFreshExport();
+  });
+
+  test('a connection that goes silent is noticed, and a blind watcher goes stale', async () => {
+    const proxy = await startFaultyProxy(east);
+    const watcher = watch('east', proxy.kubeconfig);
+    await watcher.output(/holding the lease/);
+    proxy.fault = (url) => url.searchParams.has('watch');
+    proxy.freeze();
+    await east.apply(service('shop/unseen', { ips: ['10.96.0.14'] }));
+    await watcher.output(/silent/);
+    await expect.poll(() => state('east')).toBe('stale');
+    proxy.fault = () => false;
+    await eventually('unseen.shop.svc.cluster.local', 'NOERROR A 10.96.0.14');
+    expect(await state('east')).toBe('active');
+  });
+
+  test('a 410 makes it list again', async () => {
+    const proxy = await startFaultyProxy(east);
+    await watch('east', proxy.kubeconfig).output(/holding the lease/);
+    const lists = () =>
+      proxy.requests.filter(({ url }) => url.pathname.endsWith('/services') && !url.searchParams.has('watch')).length;
+    const gone = JSON.stringify({ type: 'ERROR', object: { code: 410, message: 'too old resource version' } });
+    proxy.fault = (url, response) => lists() === 1 && url.pathname.endsWith('/services') && response.end(`${gone}\n`);
+    await expect.poll(lists).toBe(2);
+    await east.remove(service('shop/unseen'));
+    await eventually('unseen.shop.svc.cluster.local', 'NXDOMAIN -');
+  });
+
+  test('it outlives the Worker, and rereads a rotated token', async () => {
+    const old = await worker.api('POST', '/v1/tokens', { role: 'push', cluster: 'east' });
+    const tokenFile = tempFile('token', old.token);
+    const watcher = watch('east', east.kubeconfig, '--token-file', tokenFile);
+    await watcher.output(/holding the lease/);
+    writeFileSync(tokenFile, `${await worker.token('push', 'east')}\n`);
+    await worker.api('DELETE', `/v1/tokens/${old.id}`);
+    await worker.stop();
+    await east.apply(service('shop/meanwhile', { ips: ['10.96.0.15'] }));
+    await watcher.output(/cannot reach the Worker/);
+    worker = await startWorker({ dataDir: worker.dataDir, port: Number(new URL(worker.url).port) });
+    await eventually('meanwhile.shop.svc.cluster.local', 'NOERROR A 10.96.0.15');
+  });
+
+  test('the API server is killed and restarted, with changes meanwhile: no name is lost', async () => {
+    await watch('east', east.kubeconfig).output(/holding the lease/);
+    const seen = new Set();
+    let asking = true;
+    const asker = (async () => {
+      for (; asking; await sleep(50))
+        for (const name of ['web.shop.svc.cluster.local', 'web.shop.svc.clusterset.local'])
+          seen.add((await answer(name)).split(' ')[0]);
+    })();
+
+    await east.server.stop('SIGKILL');
+    const spare = await east.startApiServer(await freePort());
+    await spare.apply(service('shop/added', { ips: ['10.96.0.16'] }));
+    await spare.remove(service('shop/one'));
+    await spare.server.stop('SIGKILL');
+    await expect.poll(() => state('east')).toBe('stale');
+    await east.startApiServer(east.port);
+
+    await eventually('added.shop.svc.cluster.local', 'NOERROR A 10.96.0.16');
+    await expectEqualToFreshExport();
+    expect(await answer('one.shop.svc.cluster.local')).toBe('NXDOMAIN -');
+    asking = false;
+    await asker;
+    expect([...seen]).toEqual(['NOERROR']);
+  }, 240_000);
+});

@@ -1,0 +1,145 @@
+import { DatabaseSync } from 'node:sqlite';
+import { Registry } from '../../src/registry/registry.ts';
+import { KV_SPREAD_MS } from '../../src/snapshot/catalog.ts';
+import { LATENCY_MS } from './fake-kv.js';
+
+export const ADMIN = { tokenHash: 'admin' };
+const NEVER = new Promise(() => {});
+
+/** Runs the real Registry on real SQLite, as a Durable Object would, with all that can happen to one. */
+export class RegistryHost {
+  /** 'up', 'slow', 'lossy' (replies are lost), 'cut off' (it runs, but nobody reaches it) or 'down'. */
+  mode = 'up';
+  counts = { calls: 0, alarms: 0, alarmsSet: 0 };
+  /** Told of each call at the moment that the Registry has done it. */
+  onCall = () => {};
+  crashes = [];
+  #clock;
+  #kv;
+  #database;
+  #statements;
+  #instance;
+  #alarmAt;
+  #cancelAlarm;
+
+  constructor(clock, kv) {
+    this.#clock = clock;
+    this.#kv = kv;
+    this.wipe();
+  }
+
+  sql = (query, ...values) => {
+    if (!this.#statements.has(query)) this.#statements.set(query, this.#database.prepare(query));
+    return this.#statements.get(query).all(...values);
+  };
+
+  document(kind, id = '') {
+    const [row] = this.sql('SELECT json FROM documents WHERE kind = ? AND id = ?', kind, id);
+    return row && JSON.parse(row.json);
+  }
+
+  get rowsChanged() {
+    return this.sql('SELECT total_changes() AS count')[0].count;
+  }
+
+  /** Whatever the old instance was awaiting never returns to it. An alarm that it was running is run again. */
+  restart() {
+    if (this.#instance?.inAlarm) this.#setAlarm(this.#clock.now() + 2000);
+    this.#instance = undefined;
+  }
+
+  wipe() {
+    this.close();
+    this.#database = new DatabaseSync(':memory:');
+    this.#statements = new Map();
+    this.#live();
+  }
+
+  close() {
+    this.#instance = undefined;
+    this.#cancelAlarm?.();
+    this.#alarmAt = undefined;
+    this.#database?.close();
+  }
+
+  setMode(mode) {
+    if (mode === 'down') this.restart();
+    const wasDown = this.mode === 'down';
+    this.mode = mode;
+    if (wasDown && this.#alarmAt !== undefined)
+      this.#setAlarm(Math.max(this.#alarmAt, this.#clock.now() + this.#clock.random() * 5000));
+  }
+
+  async call(call) {
+    const { sleep, random } = this.#clock;
+    const isSlow = this.mode === 'slow';
+    await sleep(isSlow ? random() * 1500 : LATENCY_MS / 2);
+    if (this.mode === 'down' || this.mode === 'cut off') throw new Error('unreachable');
+    this.counts.calls++;
+    const instance = this.#live();
+    const reply = await new Promise((resolve, reject) => {
+      const cancel = this.#clock.after(30_000, () => reject(new Error('the Registry was reset')));
+      instance.registry
+        .call(structuredClone(call))
+        .then(resolve, (error) => this.crashes.push(error))
+        .finally(cancel);
+    });
+    this.onCall(call, reply);
+    await sleep(isSlow ? random() * 1500 : LATENCY_MS / 2);
+    if (this.mode === 'lossy' && random() < 0.4) throw new Error('the reply was lost');
+    return structuredClone(reply);
+  }
+
+  #setAlarm(time) {
+    this.#cancelAlarm?.();
+    this.#alarmAt = time;
+    this.#cancelAlarm = this.#clock.after(time - this.#clock.now(), async () => {
+      if (this.mode === 'down') return;
+      this.#alarmAt = undefined;
+      this.counts.alarms++;
+      const instance = this.#live();
+      instance.inAlarm = true;
+      await instance.registry.alarm().catch((error) => this.crashes.push(error));
+      instance.inAlarm = false;
+    });
+  }
+
+  #live() {
+    if (this.#instance) return this.#instance;
+    const instance = {};
+    const mortal =
+      (work) =>
+      (...args) =>
+        work(...args).then(
+          (value) => (this.#instance === instance ? value : NEVER),
+          (error) => (this.#instance === instance ? Promise.reject(error) : NEVER),
+        );
+    const kv = Object.entries(this.#kv.at('registry')).map(([name, work]) => [name, mortal(work)]);
+    instance.registry = new Registry({
+      clock: this.#clock,
+      sql: this.sql,
+      transaction: (work) => {
+        this.sql('BEGIN');
+        try {
+          const result = work();
+          this.sql('COMMIT');
+          return result;
+        } catch (error) {
+          this.sql('ROLLBACK');
+          throw error;
+        }
+      },
+      kv: Object.fromEntries(kv),
+      setAlarm: async (time) => {
+        this.counts.alarmsSet++;
+        this.#setAlarm(time);
+      },
+      // The Registry logs only what it caught, and of that only KV's failures are expected.
+      log: (_, error) => /^KV |reply was lost/.test(error.message) || this.crashes.push(error),
+      adminTokenHash: ADMIN.tokenHash,
+      kvSettleMs: 2 * KV_SPREAD_MS,
+    });
+    this.#instance = instance;
+    return instance;
+  }
+}

@@ -1,0 +1,96 @@
+import { resolverConfig } from '../../src/config/resolver.ts';
+import { Rcode, rcodeName, Type } from '../../src/dns/codes.ts';
+import { emptyReply } from '../../src/dns/reply.ts';
+import { Pusher } from '../../src/exporter/push.ts';
+import { Reader } from '../../src/reader/reader.ts';
+import { checkManifest, checkShard } from '../../src/snapshot/check.ts';
+import { seededRandom, snapshotOf } from '../support/objects.js';
+import { FakeClock } from './fake-clock.js';
+import { FakeKv } from './fake-kv.js';
+import { ADMIN, RegistryHost } from './registry-host.js';
+
+const BACKGROUND = { waitUntil() {} };
+
+/** One isolate of the Worker: the real reader, with the push routes' checks in front of the Registry. */
+class Isolate {
+  constructor({ clock, kv, registry }, location) {
+    this.clock = clock;
+    this.reader = new Reader({
+      clock,
+      readKv: kv.at(location).get,
+      callRegistry: (call) => registry.call(call),
+      log() {},
+    });
+  }
+
+  call = (operation, input) => this.reader.catalog.call(operation, input, ADMIN);
+
+  /** The catalog that it would answer from just now, without waiting. */
+  peek = () => this.reader.catalog.peek(this.clock.now(), BACKGROUND)?.catalog;
+
+  async ask(name, { type = 'A', home } = {}) {
+    const now = this.clock.now();
+    const topology = await this.reader.catalog.current(BACKGROUND);
+    const reply = topology
+      ? await this.reader.answer(topology, { home }, { name, type: Type[type] }, now)
+      : emptyReply(Rcode.SERVFAIL);
+    const data = [...reply.answers, ...reply.rrset].map((record) => record.data);
+    return {
+      ...reply,
+      catalog: topology?.catalog,
+      text: [rcodeName(reply.rcode), ...data.sort()].join(' '),
+      errors: reply.errors.map(({ code, text }) => `${code} ${text}`).join('\n'),
+      elapsedMs: this.clock.now() - now,
+    };
+  }
+
+  /** The real exporter's side of the protocol. `beforeRequest` may throw, as a dying exporter would. */
+  pusher(cluster, { beforeRequest, intervalMs = 86_400_000, ...options } = {}) {
+    const json = async (_, path, body) => {
+      beforeRequest?.();
+      const step = path.split('/').at(-1);
+      if (step === 'shards') return this.call('upload', { cluster, shards: body.shards.map(checkShard) });
+      if (step === 'commit') checkManifest(body.manifest);
+      return this.call({ lease: 'takeLease', release: 'releaseLease' }[step] ?? step, { ...body, cluster });
+    };
+    return new Pusher({ json, bytesSent: 0 }, { cluster, intervalMs, ...options });
+  }
+}
+
+/** The real Registry, reader and resolver, on a fake clock and a KV that misbehaves as the real one may. */
+export class World {
+  constructor(seed = 1) {
+    this.random = seededRandom(seed);
+    this.clock = new FakeClock(this.random);
+    this.kv = new FakeKv(this.clock);
+    this.registry = new RegistryHost(this.clock, this.kv);
+    this.home = this.isolate('home');
+  }
+
+  isolate(location = 'elsewhere') {
+    return new Isolate(this, location);
+  }
+
+  // The rest each run to their end, through one isolate.
+
+  call(operation, input) {
+    return this.clock.run(this.home.call(operation, input));
+  }
+
+  configure(config) {
+    return this.call(
+      'applyConfig',
+      resolverConfig.parse({ apiVersion: 'kubedoh/v1alpha1', kind: 'ResolverConfiguration', ...config }),
+    );
+  }
+
+  push(cluster, objects, { force, intervalMs, holder, ...settings } = {}) {
+    const pusher = this.home.pusher(cluster, { force, intervalMs, holder });
+    const snapshot = Array.isArray(objects) ? snapshotOf(objects, settings) : objects;
+    return this.clock.run(pusher.head().then((head) => pusher.push(snapshot, head)));
+  }
+
+  ask(name, options, isolate = this.home) {
+    return this.clock.run(isolate.ask(name, options));
+  }
+}

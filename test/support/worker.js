@@ -1,0 +1,98 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Miniflare } from 'miniflare';
+import { miniflareOptions } from '../../src/cli/serve/miniflare-options.ts';
+import { Pusher } from '../../src/exporter/push.ts';
+import { WorkerClient } from '../../src/exporter/worker-client.ts';
+import { queryBytes, readReply } from './answers.js';
+import { snapshotOf } from './objects.js';
+import { cli, later, root, startCli, tempDir, until } from './processes.js';
+
+export const ADMIN = 'test-admin-token';
+export const RESOLVER = { apiVersion: 'kubedoh/v1alpha1', kind: 'ResolverConfiguration' };
+
+/** What tests do with a running Worker. */
+export function workerAt(url) {
+  const client = new WorkerClient({ url, token: async () => ADMIN });
+  const env = { KUBEDOH_URL: url, KUBEDOH_TOKEN: ADMIN };
+  const request = (path, { token = ADMIN, headers, ...init } = {}) =>
+    fetch(url + path, { ...init, headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers } });
+  const post = (body, { path = '/dns-query', ...init } = {}) =>
+    request(path, {
+      method: 'POST',
+      body,
+      ...init,
+      headers: { 'content-type': 'application/dns-message', ...init.headers },
+    });
+
+  return {
+    url,
+    env,
+    client,
+    request,
+    post,
+    api: (method, path, body) => client.json(method, path, body),
+    cli: (args, options) => cli(args, { ...options, env: { ...env, ...options?.env } }),
+    configure: (config) => client.json('PUT', '/v1/config', { ...RESOLVER, ...config }),
+    token: async (role, cluster) => (await client.json('POST', '/v1/tokens', { role, cluster })).token,
+    show: (cluster) => client.json('GET', `/v1/clusters/${cluster}`),
+    async push(cluster, objects, { force, intervalMs = 3_600_000, ...settings } = {}) {
+      const pusher = new Pusher(client, { cluster, intervalMs, force });
+      return pusher.push(snapshotOf(objects, settings), await pusher.head());
+    },
+    async ask(name, type = 'A', { home, namespace, token, fields } = {}) {
+      const path = `${home ? `/clusters/${home}` : ''}${namespace ? `/namespaces/${namespace}` : ''}/dns-query`;
+      const response = await post(queryBytes(name, type, fields), { path, token });
+      if (response.status !== 200) throw new Error(`HTTP ${response.status}: ${await response.text()}`);
+      return { ...readReply(await response.bytes()), headers: response.headers };
+    },
+    checkpointed: () =>
+      until(
+        async () => /^kubedoh_checkpoint_lag_seconds 0$/m.test(await (await request('/metrics')).text()),
+        'a checkpoint',
+      ),
+  };
+}
+
+const UNREACHABLE_REGISTRY = `
+  import { DurableObject } from 'cloudflare:workers';
+  export { default } from './bundle.js';
+  export class Registry extends DurableObject {
+    call() { throw new Error('unreachable'); }
+    alarm() {}
+  }`;
+
+/** The real bundle on workerd, in this process's care. */
+export async function startWorker({ dataDir = tempDir(), adminToken = ADMIN, registryDown = false, port = 0 } = {}) {
+  const bundle = readFileSync(join(root, 'dist/worker.js'), 'utf8');
+  const options = miniflareOptions({
+    script: registryDown ? UNREACHABLE_REGISTRY : bundle,
+    dataDir,
+    adminToken,
+    host: '127.0.0.1',
+    port,
+  });
+  if (registryDown) options.workers[0].config.manifest.modules['bundle.js'] = { type: 'esm', contents: bundle };
+  const logs = [];
+  const miniflare = new Miniflare({ ...options, handleStructuredLogs: ({ message }) => logs.push(message) });
+  let stopped;
+  const stop = () => {
+    stopped ??= miniflare.dispose();
+    return stopped;
+  };
+  later(stop);
+  const { origin } = await miniflare.unsafeGetDirectURL();
+  return { ...workerAt(origin), dataDir, logs, stop, kv: () => miniflare.getKVNamespace('SNAPSHOTS') };
+}
+
+/** `kubedoh serve`, as a user runs it. */
+export async function startServe(
+  args = [],
+  { dataDir = tempDir(), port = 0, env = { KUBEDOH_ADMIN_TOKEN: ADMIN } } = {},
+) {
+  const server = startCli(['serve', '--port', port, '--data-dir', dataDir, ...args], { env });
+  later(() => server.stop());
+  const [, url] = await server.output(/serving on (http:[^,]+)/);
+  const tlsUrl = /https:\/\/[\w.]+:\d+/.exec(server.stdout)?.[0];
+  return { ...workerAt(url), server, dataDir, tlsUrl, caFile: join(dataDir, 'tls.crt') };
+}
