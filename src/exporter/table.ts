@@ -9,6 +9,7 @@ export class Table {
   readonly #family: string;
   readonly #rows = new Map<string, string[]>();
   readonly #entries = new Map<string, Entry>();
+  readonly #touchedKeys = new Set<string>();
   readonly #changedKeys = new Set<string>();
   #shardsByRange = new Map<string, Blob[]>();
   #built: { index: FamilyIndex; shards: Blob[] } | undefined;
@@ -19,24 +20,21 @@ export class Table {
 
   add(key: string, row: string): void {
     if (!this.#rows.get(key)?.push(row)) this.#rows.set(key, [row]);
-    this.#changedKeys.add(key);
+    this.#touchedKeys.add(key);
   }
 
   remove(key: string, row: string): void {
     const rows = this.#rows.get(key) ?? [];
     rows.splice(rows.indexOf(row), 1);
     if (rows.length === 0) this.#rows.delete(key);
-    this.#changedKeys.add(key);
+    this.#touchedKeys.add(key);
   }
 
   /** Only the buckets that hold a changed key are written again. */
   build(): { index: FamilyIndex; shards: Blob[] } {
+    for (const key of this.#touchedKeys) this.#refresh(key);
+    this.#touchedKeys.clear();
     if (this.#built && this.#changedKeys.size === 0) return this.#built;
-    for (const key of this.#changedKeys) {
-      const rows = this.#rows.get(key);
-      if (rows) this.#entries.set(key, entryOf(key, [...new Set(rows)].sort()));
-      else this.#entries.delete(key);
-    }
     const changed = [...this.#changedKeys].map(keyPosition);
     const shardsByRange = new Map<string, Blob[]>();
     const buckets = partition({ start: 0, end: KEY_SPACE, entries: [...this.#entries.values()] }).map(
@@ -58,5 +56,15 @@ export class Table {
     this.#shardsByRange = shardsByRange;
     this.#built = { index: { keys: this.#entries.size, buckets }, shards: [...shardsByRange.values()].flat() };
     return this.#built;
+  }
+
+  /** Rows that were removed and added again leave their key unchanged. */
+  #refresh(key: string): void {
+    const rows = [...new Set(this.#rows.get(key))].sort();
+    const before = this.#entries.get(key)?.rows ?? [];
+    if (rows.length === before.length && rows.every((row, at) => row === before[at])) return;
+    if (rows.length > 0) this.#entries.set(key, entryOf(key, rows));
+    else this.#entries.delete(key);
+    this.#changedKeys.add(key);
   }
 }

@@ -1,5 +1,5 @@
 import { addressFromBytes } from '../dns/address.ts';
-import { Ede, Rcode } from '../dns/codes.ts';
+import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Reply } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
 import { type Node, type Records, unique } from './node.ts';
@@ -27,7 +27,8 @@ export async function mergeHostnames(
       code: Ede.NETWORK_ERROR,
       text: `a load balancer's hostname did not resolve: ${failed.errors[0]?.text}`,
     };
-    if (addresses.length === 0) return { kind: 'failure', rcode: Rcode.SERVFAIL, error };
+    const hasAskedFamily = addresses.some((address) => address.includes(':') === (type === Type.AAAA));
+    if (!hasAskedFamily) return { kind: 'failure', rcode: Rcode.SERVFAIL, error };
     visit.errors.push(error);
   }
   return { ...node, addresses, ttl: Math.min(node.ttl, ...records.map(({ ttl }) => ttl)) };

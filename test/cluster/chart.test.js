@@ -6,7 +6,7 @@ import { askPlain, startCoreDns } from '../support/coredns.js';
 import { runPod } from '../support/kubelet.js';
 import { multiclusterCrd, startKubernetes, TOKENS } from '../support/kubernetes.js';
 import { node, pod, service, serviceExport } from '../support/objects.js';
-import { freePort, mustRun, run, start, tempDir, tempFile } from '../support/processes.js';
+import { freePort, mustRun, run, start, tempDir, tempFile, until } from '../support/processes.js';
 import { describeWith, KUBERNETES } from '../support/programs.js';
 import { RESOLVER, startServe } from '../support/worker.js';
 
@@ -77,13 +77,8 @@ describeWith(
           service('default/web', { ips: ['10.96.0.10'], endpoints: ['10.1.0.9'] }),
         ],
       );
-      await expect
-        .poll(() =>
-          cluster
-            .apply({ ...serviceExport('default/web'), apiVersion: 'multicluster.x-k8s.io/v1beta1' })
-            .then(() => true),
-        )
-        .toBe(true);
+      const exported = { ...serviceExport('default/web'), apiVersion: 'multicluster.x-k8s.io/v1beta1' };
+      await until(() => cluster.apply(exported).then(() => true), 'the CRD to be served');
       const identity = JSON.parse(
         (await worker.cli(['identity', '--cluster', 'east', '--kubeconfig', cluster.kubeconfig, '-o', 'json'])).stdout,
       );

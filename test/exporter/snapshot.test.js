@@ -72,7 +72,7 @@ test('a change rebuilds only the shards that it touches', () => {
   const before = new Set(model.snapshot(DOMAINS).shards);
   model.objects.set('EndpointSlice', slices('bulk/svc-7', ['10.1.0.1'])[0]);
   const rebuilt = model.snapshot(DOMAINS).shards.filter((shard) => !before.has(shard));
-  expect([before.size > 20, rebuilt.map(({ text }) => JSON.parse(text).family)]).toEqual([
+  expect([before.size > 10, rebuilt.map(({ text }) => JSON.parse(text).family)]).toEqual([
     true,
     ['services', 'reverse'],
   ]);

@@ -113,7 +113,7 @@ export function modelOf(objects, settings = {}) {
   const model = new ClusterModel(
     exporterConfig.parse({ apiVersion: 'kubedoh/v1alpha1', kind: 'ExporterConfiguration', ...settings }),
   );
-  for (const object of objects.flat(Infinity)) model.objects.set(object.kind, object);
+  for (const object of [objects].flat(Infinity)) model.objects.set(object.kind, object);
   return model;
 }
 
