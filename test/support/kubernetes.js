@@ -33,7 +33,7 @@ export function multiclusterCrd(kind, version = 'v1alpha1') {
 }
 
 /** A real kube-apiserver on etcd, with RBAC on. No controllers run, so tests write slices and status themselves. */
-export async function startKubernetes() {
+export async function startKubernetes({ flags = [] } = {}) {
   const dir = tempDir();
   const [clientPort, peerPort] = [await freePort(), await freePort()];
   const [etcdUrl, peerUrl] = [clientPort, peerPort].map((port) => `http://127.0.0.1:${port}`);
@@ -73,6 +73,7 @@ export async function startKubernetes() {
         '--service-account-issuer=https://kubernetes.default.svc',
       ],
       '--service-cluster-ip-range=10.96.0.0/12,fd00:10:96::/112',
+      ...flags,
     ]);
 
     async function request(method, path, body) {
@@ -134,6 +135,7 @@ export async function startKubernetes() {
   return {
     ...api,
     port,
+    etcdUrl,
     caFile,
     privateKey,
     kubeconfig: kubeconfigFor(TOKENS.admin),

@@ -1,0 +1,73 @@
+// Keeps what this release stores and pushes in test/fixtures/releases, so that every later release must take it.
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { VERSION } from '../src/api/version.ts';
+import { CONFORMANCE_OBJECTS } from '../test/support/answers.js';
+import { manyServices, namespace, node, service, serviceImport } from '../test/support/objects.js';
+import { cleanUp, mustRun, root } from '../test/support/processes.js';
+import { startServe } from '../test/support/worker.js';
+
+const folder = join(root, 'test/fixtures/releases', VERSION);
+if (existsSync(folder)) {
+  console.error(`The data of ${VERSION} is already kept, and must not change: raise the version first.`);
+  process.exit(1);
+}
+
+const annotations = {
+  'kubedoh/policy': 'failover',
+  'service.alpha.kubernetes.io/dns-label-name': 'store',
+  'service.alpha.kubernetes.io/static-ip': 'true',
+};
+const member = (name, at) => [
+  namespace('kube-system', `uid-${name}`),
+  node('n', 'us', `us-${at}`),
+  service('shop/web', {
+    ips: [`10.96.${at}.1`],
+    endpoints: [`10.${at}.0.1`],
+    balancer: [`192.0.2.${at}`],
+    exported: true,
+    annotations,
+  }),
+  service('shop/db', { endpoints: [`db-0@10.${at}.0.2`, `db-0@fd00::${at}`], exported: true }),
+  serviceImport('shop/imported', [`10.250.0.${at}`]),
+  manyServices(600),
+];
+const QUESTIONS = [
+  ['web.shop.svc.clusterset.local', 'A'],
+  ['_http._tcp.web.shop.lb.fleet.internal', 'SRV'],
+  ['db-0.west.db.shop.svc.clusterset.local', 'AAAA'],
+  ['imported.shop.svc.clusterset.local', 'A', 'east'],
+  ['store.app.fleet.internal', 'A'],
+  ['web.shop.fed.svc.cluster.local', 'A', 'west'],
+  ['svc-599.bulk.svc.east.fleet.internal', 'A'],
+  ['1.2.96.10.in-addr.arpa', 'PTR', 'west'],
+];
+
+const worker = await startServe();
+const requests = [];
+const send = worker.client.json.bind(worker.client);
+worker.client.json = (method, path, body) => {
+  requests.push({ method, path, body });
+  return send(method, path, body);
+};
+const settings = { intervalMs: 365 * 86_400_000 };
+await worker.configure({ defaultCluster: 'spec', federations: [{ name: 'fed', domain: 'example.com' }] });
+await worker.push('spec', CONFORMANCE_OBJECTS, settings);
+await worker.push('east', member('east', 1), settings);
+await worker.push('west', member('west', 2), settings);
+await worker.push('west', member('west', 2), settings);
+await worker.api('POST', '/v1/clusters/west/drain');
+const token = await worker.token('query');
+await worker.checkpointed();
+
+const answers = [];
+for (const [name, type, home] of QUESTIONS)
+  answers.push({ name, type, home, text: (await worker.ask(name, type, { home })).text });
+const clusters = (await send('GET', '/v1/clusters')).map(({ id, revision, state }) => ({ id, revision, state }));
+await worker.server.stop();
+
+mkdirSync(folder, { recursive: true });
+writeFileSync(join(folder, 'expected.json'), `${JSON.stringify({ token, clusters, answers }, null, 2)}\n`);
+writeFileSync(join(worker.dataDir, 'requests.json'), JSON.stringify(requests));
+await mustRun('tar', ['--owner=0', '--group=0', '-czf', join(folder, 'data.tar.gz'), '-C', worker.dataDir, '.']);
+await cleanUp();

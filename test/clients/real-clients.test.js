@@ -1,0 +1,95 @@
+import { createHash, X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { beforeAll, expect, test } from 'vitest';
+import { openPage } from '../support/browser.js';
+import { alias, service } from '../support/objects.js';
+import { mustRun, serveOnLoopback } from '../support/processes.js';
+import { describeWith } from '../support/programs.js';
+import { startServe } from '../support/worker.js';
+
+let worker;
+let pagePort;
+
+beforeAll(async () => {
+  worker = await startServe(['--tls-port', 0, '--federations', 'fed=example.com']);
+  pagePort = new URL(
+    await serveOnLoopback(createServer(({ headers }, response) => response.end(`Hello, ${headers.host}`))),
+  ).port;
+  const addresses = Array.from({ length: 250 }, (_, at) => `10.1.0.${at + 1}`);
+  await worker.push('east', [
+    service('default/kubernetes', { ips: ['10.96.0.1'] }),
+    service('shop/many', { endpoints: addresses }),
+    service('shop/web', { ips: ['10.96.0.2'], endpoints: ['10.1.0.1'], balancer: ['127.0.0.1'] }),
+    alias('shop/front', 'web.shop.lb.fleet.internal'),
+  ]);
+});
+
+const clientConfig = (client, ...flags) =>
+  worker.cli(['client-config', client, '--url', worker.tlsUrl, '--ca-file', worker.caFile, ...flags]);
+const setUp = async (...args) => (await clientConfig(...args)).stdout.trim();
+const shell = (line) => mustRun('sh', ['-c', line]);
+/** Each printed command ends with an example, which a user replaces. */
+const asking = (line, target) => line.replace(/\S+$/, target);
+
+for (const program of ['dig', 'kdig']) {
+  describeWith([program], `${program}, as client-config sets it up`, () => {
+    test('resolves by POST and by GET', async () => {
+      const line = await setUp(program);
+      expect(await shell(line)).toMatch(/IN\s+A\s+10.96.0.1\n.*(\(HTTPS\)|\(TCP\))/s);
+      const get = program === 'dig' ? line.replace('+https=', '+https-get=') : `${line} +https-get`;
+      expect(await shell(get)).toMatch(/IN\s+A\s+10.96.0.1\n/);
+      expect(await shell(get)).toMatch(/HTTPS-GET|HTTP\/2-GET/);
+    });
+
+    test("takes a pod's search path, a large answer and an extended error", async () => {
+      const line = await setUp(program, '--cluster', 'east', '--namespace', 'shop');
+      expect(await shell(asking(line, 'web +short'))).toBe('web.shop.svc.cluster.local.\n10.96.0.2\n');
+      expect((await shell(asking(line, 'many +short'))).split('\n').length).toBeGreaterThan(100);
+      expect(await shell(asking(line, 'example.org'))).toMatch(/REFUSED.*EDE: 20/s);
+    });
+  });
+}
+
+describeWith(['curl'], 'curl, as client-config sets it up', () => {
+  test.for(['web.shop.lb.fleet.internal', 'front.shop.svc.cluster.local', 'web.shop.fed.svc.example.com'])(
+    'loads a page at %s',
+    async (name) => {
+      expect(await shell(asking(await setUp('curl'), `-sS http://${name}:${pagePort}/`))).toBe(
+        `Hello, ${name}:${pagePort}`,
+      );
+    },
+  );
+});
+
+describeWith(['chromium'], "Chromium, with client-config's settings", () => {
+  test('loads a page by its fleet name, and finds no other', async () => {
+    const { DnsOverHttpsMode: mode, DnsOverHttpsTemplates: templates } = JSON.parse(await setUp('chrome'));
+    const publicKey = new X509Certificate(readFileSync(worker.caFile)).publicKey.export({
+      type: 'spki',
+      format: 'der',
+    });
+    // A managed policy would change every Chromium on the machine. These are the preferences that it sets.
+    const page = await openPage({
+      localState: { dns_over_https: { mode, templates } },
+      args: [`--ignore-certificate-errors-spki-list=${createHash('sha256').update(publicKey).digest('base64')}`],
+    });
+    await page.goto(`http://web.shop.lb.fleet.internal:${pagePort}/`);
+    expect(await page.textContent('body')).toBe(`Hello, web.shop.lb.fleet.internal:${pagePort}`);
+    await expect(page.goto(`http://none.shop.lb.fleet.internal:${pagePort}/`)).rejects.toThrow(/NAME_NOT_RESOLVED/);
+  });
+});
+
+test.for([
+  ['firefox', /network.trr.uri", "https:\/\/localhost:\d+\/dns-query\/kdh_/, /never sends names under .local/],
+  ['apple', /SupplementalMatchDomains.*fleet.internal.*clusterset.local/s, /multicast DNS/],
+  ['dnsproxy', /--upstream=https:\/\/localhost:\d+\/dns-query\/kdh_/, /query string/],
+  ['coredns', /^fleet.internal:53 clusterset.local:53 fed.svc.cluster.local:53 \{/, /can send no token/],
+])(
+  'the set-up of %s is filled in, warns of its traps, and never holds the admin token',
+  async ([client, text, warning]) => {
+    const { stdout, stderr } = await clientConfig(client);
+    expect([stdout, stderr]).toEqual([expect.stringMatching(text), expect.stringMatching(warning)]);
+    expect(stdout).not.toContain(worker.env.KUBEDOH_TOKEN);
+  },
+);
