@@ -1,0 +1,39 @@
+// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, and a machine that is otherwise idle.
+import { cpus, totalmem } from 'node:os';
+import installPrograms from '../test/support/install-programs.js';
+import { cleanUp, findProgram } from '../test/support/processes.js';
+import { cold } from './cold.js';
+import { cost } from './cost.js';
+import { exporting } from './export.js';
+import { heap } from './heap.js';
+import { queries } from './queries.js';
+import { watching } from './watch.js';
+
+// `export` is first because it measures the shared API server before that is filled.
+const PARTS = { export: exporting, watch: watching, queries, cold, heap, cost };
+
+const named = process.argv.slice(2);
+const unknown = named.find((name) => !(name in PARTS));
+if (unknown) {
+  console.error(`There is no part called ${unknown}. There are: ${Object.keys(PARTS).join(', ')}.`);
+  process.exit(2);
+}
+
+installPrograms();
+const missing = ['wrk', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter((name) => !findProgram(name));
+if (missing.length > 0) {
+  console.error(`The benchmarks need ${missing.join(', ')}: install wrk and util-linux, and micromamba for the rest.`);
+  process.exit(1);
+}
+
+process.on('SIGINT', () => cleanUp().then(() => process.exit(130)));
+console.log(
+  `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`,
+);
+try {
+  for (const [name, measure] of Object.entries(PARTS)) {
+    if (named.length === 0 || named.includes(name)) await measure();
+  }
+} finally {
+  await cleanUp();
+}

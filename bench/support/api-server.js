@@ -1,0 +1,56 @@
+import { startKubernetes } from '../../test/support/kubernetes.js';
+import { ENDPOINTS_EACH, range, SERVICES, serviceObjects, surroundings } from './clusters.js';
+import { realisticPod } from './pod.js';
+
+/** etcd takes 128 operations in a transaction. */
+const PODS_PER_TRANSACTION = 125;
+const PODS_KEY = '/registry/pods/';
+
+let cluster;
+let loaded = 0;
+
+async function inParallel(items, work) {
+  const queue = items.values();
+  await Promise.all(
+    range(8).map(async () => {
+      for (const item of queue) await work(item);
+    }),
+  );
+}
+
+/** One real API server for all the parts, filled up to `services`. */
+export async function apiServerWith(services) {
+  if (!cluster) {
+    // With pods in its watch cache, the API server alone would need most of a small machine's memory.
+    cluster = await startKubernetes({ flags: ['--watch-cache-sizes=pods#0'] });
+    await cluster.apply(surroundings());
+  }
+  if (loaded < services) console.error(`Loading ${services} services into kube-apiserver`);
+  await inParallel(range(services, loaded), (at) => cluster.apply(serviceObjects(at)));
+  loaded = Math.max(loaded, services);
+  return cluster;
+}
+
+const base64 = (text) => Buffer.from(text).toString('base64');
+
+async function callEtcd(method, body) {
+  const response = await fetch(`${cluster.etcdUrl}/v3/kv/${method}`, { method: 'POST', body: JSON.stringify(body) });
+  const text = await response.text();
+  if (!response.ok) throw new Error(`etcd: ${text}`);
+}
+
+/** Runs `work` with a pod behind each endpoint. They go straight into etcd, which takes a tenth of the time. */
+export async function withPods(work) {
+  console.error('Loading a pod for each endpoint');
+  await inParallel(range((SERVICES * ENDPOINTS_EACH) / PODS_PER_TRANSACTION), (batch) => {
+    const pods = range((batch + 1) * PODS_PER_TRANSACTION, batch * PODS_PER_TRANSACTION).map(realisticPod);
+    const put = (pod) => ({
+      key: base64(`${PODS_KEY}${pod.metadata.namespace}/${pod.metadata.name}`),
+      value: base64(JSON.stringify(pod)),
+    });
+    return callEtcd('txn', { success: pods.map((pod) => ({ requestPut: put(pod) })) });
+  });
+  const result = await work();
+  await callEtcd('deleterange', { key: base64(PODS_KEY), range_end: base64(`${PODS_KEY}~`) });
+  return result;
+}

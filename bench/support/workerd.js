@@ -1,0 +1,101 @@
+import { once } from 'node:events';
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { COMPATIBILITY_DATE } from '../../src/cli/serve/miniflare-options.ts';
+import { generateCertificate } from '../../src/exporter/certificate.ts';
+import { freePort, root, start, tempDir, until } from '../../test/support/processes.js';
+import { ADMIN, workerAt } from '../../test/support/worker.js';
+
+export const [SERVER_CORE, LOAD_CORE] = [0, 1];
+const WORKERD = createRequire(import.meta.url)('workerd').default;
+
+function workerConfig(name, file, more = '') {
+  const modules = `modules = [(name = "${file}", esModule = embed "${file}")]`;
+  return `(name = "${name}", worker = (${modules}, compatibilityDate = "${COMPATIBILITY_DATE}", ${more}))`;
+}
+
+const BINDINGS = `bindings = [
+  (name = "SNAPSHOTS", kvNamespace = "kv"),
+  (name = "REGISTRY", durableObjectNamespace = (className = "Registry", serviceName = "writer")),
+  (name = "KUBEDOH_ADMIN_TOKEN", text = "${ADMIN}")]`;
+const REGISTRY = `durableObjectStorage = (localDisk = "disk"),
+  durableObjectNamespaces = [(className = "Registry", uniqueKey = "registry", enableSql = true, preventEviction = true)]`;
+
+/**
+ * Bare workerd on one core, because Miniflare's direct sockets have no TLS and CoreDNS's DoH has nothing else.
+ * It runs the real bundle as `writer`, which takes pushes and holds the Registry, and again in one isolate for each
+ * of `readers`; and the empty Worker as `empty`.
+ */
+export async function startWorkerd(readers, { tls = false, inspect = false } = {}) {
+  const dir = tempDir();
+  copyFileSync(join(root, 'dist/worker.js'), join(dir, 'worker.js'));
+  for (const file of ['empty-worker.js', 'kv-worker.js']) copyFileSync(new URL(file, import.meta.url), join(dir, file));
+  const { cert, key } = await generateCertificate(['127.0.0.1']);
+  const [certFile, keyFile] = [join(dir, 'tls.crt'), join(dir, 'tls.key')];
+  writeFileSync(certFile, cert);
+  writeFileSync(keyFile, key);
+
+  const urls = {};
+  const sockets = [];
+  for (const name of ['writer', 'empty', ...readers]) {
+    const address = `127.0.0.1:${await freePort()}`;
+    const isSecure = tls && name !== 'writer';
+    const https =
+      'https = (tlsOptions = (keypair = (privateKey = embed "tls.key", certificateChain = embed "tls.crt")))';
+    urls[name] = `${isSecure ? 'https' : 'http'}://${address}`;
+    sockets.push(`(name = "${name}", address = "${address}", service = "${name}", ${isSecure ? https : 'http = ()'})`);
+  }
+  const services = [
+    `(name = "disk", disk = (path = "${dir}", writable = true))`,
+    workerConfig('kv', 'kv-worker.js'),
+    workerConfig('empty', 'empty-worker.js'),
+    workerConfig('writer', 'worker.js', `${BINDINGS}, ${REGISTRY}`),
+    ...readers.map((name) => workerConfig(name, 'worker.js', BINDINGS)),
+  ];
+  writeFileSync(
+    join(dir, 'config.capnp'),
+    `using Workerd = import "/workerd/workerd.capnp";
+    const config :Workerd.Config = (services = [${services}], sockets = [${sockets}]);`,
+  );
+
+  const inspector = `127.0.0.1:${await freePort()}`;
+  const flags = inspect ? [`--inspector-addr=${inspector}`] : [];
+  const server = start('taskset', ['-c', SERVER_CORE, WORKERD, 'serve', ...flags, join(dir, 'config.capnp')]);
+  await until(
+    () => fetch(`${urls.writer}/healthz`),
+    () => `workerd:\n${server.stderr}`,
+  );
+  const writer = workerAt(urls.writer);
+  return {
+    urls,
+    writer,
+    server,
+    certFile,
+    keyFile,
+    cpuMs: () => cpuMsOf(server.pid),
+    inspect: (name) => inspectIsolate(inspector, name),
+  };
+}
+
+/** The time that all of a process's threads have spent on a core. */
+function cpuMsOf(pid) {
+  const nanosecondsOf = (task) => Number(readFileSync(`/proc/${pid}/task/${task}/schedstat`, 'utf8').split(' ')[0]);
+  return readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + nanosecondsOf(task), 0) / 1e6;
+}
+
+/** Gives a function that calls one method of an isolate's inspector. */
+async function inspectIsolate(address, name) {
+  const socket = new WebSocket(`ws://${address}/${name}`);
+  await once(socket, 'open');
+  let lastId = 0;
+  return (method, params) =>
+    new Promise((resolve, reject) => {
+      const id = ++lastId;
+      socket.onmessage = ({ data }) => {
+        const reply = JSON.parse(data);
+        if (reply.id === id) reply.error ? reject(new Error(reply.error.message)) : resolve(reply.result);
+      };
+      socket.send(JSON.stringify({ id, method, params }));
+    });
+}
