@@ -7,10 +7,16 @@ const CLUSTERS = 100;
 const SERVICES_EACH = 1000;
 const SHARED = 100;
 const QUERIES_PER_SAMPLE = 500;
+const QUERIES_PER_COLLECTION = 20_000;
+/** With no limit V8 is in no hurry to collect garbage, and Cloudflare sets one. */
+const LIMIT_MB = 96;
 
 /** One isolate is asked for every service of 100 clusters, one of which is at Kubernetes' limit. */
 export async function heap() {
-  const { writer, urls, inspect, server } = await startWorkerd(['kubedoh'], { inspect: true });
+  const { writer, urls, inspect, server } = await startWorkerd(['kubedoh'], {
+    inspect: true,
+    v8Flags: [`--max-heap-size=${LIMIT_MB}`],
+  });
   await writer.configure({ kvWritesPerDay: 1_000_000 });
   const questions = [];
   for (const id of range(CLUSTERS)) {
@@ -31,18 +37,20 @@ export async function heap() {
   const how = { method: 'GET', token: await writer.token('query') };
   const call = await inspect('kubedoh');
   const usedMb = async () => (await call('Runtime.getHeapUsage')).usedSize / 1e6;
-  let peak = 0;
+  let [peak, live] = [0, 0];
   for (let from = 0; from < questions.length; from += QUERIES_PER_SAMPLE) {
     for (const question of questions.slice(from, from + QUERIES_PER_SAMPLE))
       await checkAnswer(urls.kubedoh, question, how);
     peak = Math.max(peak, await usedMb());
+    if (from % QUERIES_PER_COLLECTION > 0) continue;
+    // Taking a snapshot collects the garbage first.
+    await call('HeapProfiler.takeHeapSnapshot');
+    live = Math.max(live, await usedMb());
   }
-  // Taking a snapshot collects the garbage first.
-  await call('HeapProfiler.takeHeapSnapshot');
   printTable(
     "An isolate's heap",
-    ['Clusters', 'Names asked', 'Live at the end, MB', 'Peak with garbage, MB'],
-    [[CLUSTERS, whole(questions.length), whole(await usedMb()), whole(peak)]],
+    ['Clusters', 'Names asked', 'Most seen live, MB', 'Most seen with garbage, MB'],
+    [[CLUSTERS, whole(questions.length), whole(live), whole(peak)]],
   );
   await server.stop('SIGKILL');
 }

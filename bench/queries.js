@@ -7,8 +7,8 @@ import { workload } from './support/load.js';
 import { median, printTable, whole } from './support/report.js';
 import { SERVER_CORE, startWorkerd } from './support/workerd.js';
 
-const ROUNDS = 5;
-const SECONDS = 4;
+const ROUNDS = 9;
+const SECONDS = 2;
 const SMALL = 1000;
 const SHARING_CLUSTERS = [1, 2, 3];
 /** More than any cache holds, so that each is a new name when it comes. */
@@ -50,6 +50,11 @@ function workloadsFor(token) {
   };
 }
 
+/** Each load pushes the last one out of the caches. A run starts at the first name, so one must reach the last. */
+async function warmUp(load, url) {
+  for (let seconds = 2; (await load.run(url, seconds)).rate * seconds < SERVICES; ) seconds++;
+}
+
 /** Warm queries: kubedoh, the empty Worker and CoreDNS, in turn on one core, over TLS and HTTP/1.1. */
 export async function queries() {
   const cluster = await apiServerWith(SERVICES);
@@ -81,9 +86,9 @@ export async function queries() {
   await until(() => loads.get.checkSample(urls.coredns).then(() => true), 'CoreDNS to read the cluster');
 
   const runs = [
-    ['GET, every name', 'get', ['kubedoh', 'empty', 'coredns']],
-    ['POST, random IDs and case', 'post', ['kubedoh', 'empty', 'coredns']],
-    ['Misses, each a new name', 'misses', ['kubedoh', 'empty', 'coredns']],
+    ['GET, every name', 'get', ['coredns', 'kubedoh', 'empty', 'floor']],
+    ['POST, random IDs and case', 'post', ['coredns', 'kubedoh', 'empty']],
+    ['Misses, each a new name', 'misses', ['coredns', 'kubedoh', 'empty']],
     ['Shared names, from 3 clusters', 'shared', ['kubedoh', 'empty']],
     [`GET, ${whole(SMALL)} services`, 'small', ['kubedoh']],
   ];
@@ -93,9 +98,9 @@ export async function queries() {
     const results = {};
     for (const [, load, servers] of runs) {
       for (const server of round % 2 ? servers.toReversed() : servers) {
-        await loads[load].run(urls[server], 2);
+        if (server === 'kubedoh' || server === 'coredns') await warmUp(loads[load], urls[server]);
         results[`${load} ${server}`] = await loads[load].run(urls[server], SECONDS);
-        if (server !== 'empty') await loads[load].checkSample(urls[server]);
+        if (server === 'kubedoh' || server === 'coredns') await loads[load].checkSample(urls[server]);
       }
     }
     rounds.push(results);
@@ -118,9 +123,16 @@ export async function queries() {
       ]),
       ...[
         ['The empty Worker, GET', 'get empty'],
+        ['The floor, GET', 'get floor'],
         ['The empty Worker, POST', 'post empty'],
         ['CoreDNS, GET', 'get coredns'],
-      ].map(([title, key]) => [title, ...cells(key), '-', '-', ratio(key, 'get kubedoh')]),
+      ].map(([title, key]) => [
+        title,
+        ...cells(key),
+        ratio(key, `${key.split(' ')[0]} empty`),
+        '-',
+        ratio(key, 'get kubedoh'),
+      ]),
     ],
   );
   const [, peakKiB] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${coredns.server.pid}/status`, 'utf8'));

@@ -4,13 +4,13 @@ import installPrograms from '../test/support/install-programs.js';
 import { cleanUp, findProgram } from '../test/support/processes.js';
 import { cold } from './cold.js';
 import { cost } from './cost.js';
-import { exporting } from './export.js';
+import { exporting, exportingPods } from './export.js';
 import { heap } from './heap.js';
 import { queries } from './queries.js';
 import { watching } from './watch.js';
 
-// `export` is first because it measures the shared API server before that is filled.
-const PARTS = { export: exporting, watch: watching, queries, cold, heap, cost };
+// The parts share an API server that only ever grows, so `export` is first and `pods` last.
+const PARTS = { export: exporting, watch: watching, queries, cold, heap, cost, pods: exportingPods };
 
 const named = process.argv.slice(2);
 const unknown = named.find((name) => !(name in PARTS));

@@ -39,8 +39,8 @@ async function callEtcd(method, body) {
   if (!response.ok) throw new Error(`etcd: ${text}`);
 }
 
-/** Runs `work` with a pod behind each endpoint. They go straight into etcd, which takes a tenth of the time. */
-export async function withPods(work) {
+/** Puts a pod behind each endpoint. They go straight into etcd, which is much quicker. */
+export async function addPods() {
   console.error('Loading a pod for each endpoint');
   await inParallel(range((SERVICES * ENDPOINTS_EACH) / PODS_PER_TRANSACTION), (batch) => {
     const pods = range((batch + 1) * PODS_PER_TRANSACTION, batch * PODS_PER_TRANSACTION).map(realisticPod);
@@ -50,7 +50,4 @@ export async function withPods(work) {
     });
     return callEtcd('txn', { success: pods.map((pod) => ({ requestPut: put(pod) })) });
   });
-  const result = await work();
-  await callEtcd('deleterange', { key: base64(PODS_KEY), range_end: base64(`${PODS_KEY}~`) });
-  return result;
 }

@@ -25,12 +25,13 @@ const REGISTRY = `durableObjectStorage = (localDisk = "disk"),
 /**
  * Bare workerd on one core, because Miniflare's direct sockets have no TLS and CoreDNS's DoH has nothing else.
  * It runs the real bundle as `writer`, which takes pushes and holds the Registry, and again in one isolate for each
- * of `readers`; and the empty Worker as `empty`.
+ * of `readers`; and the two yardsticks, `empty` and `floor`.
  */
-export async function startWorkerd(readers, { tls = false, inspect = false } = {}) {
+export async function startWorkerd(readers, { tls = false, inspect = false, v8Flags = [] } = {}) {
   const dir = tempDir();
   copyFileSync(join(root, 'dist/worker.js'), join(dir, 'worker.js'));
-  for (const file of ['empty-worker.js', 'kv-worker.js']) copyFileSync(new URL(file, import.meta.url), join(dir, file));
+  for (const file of ['empty-worker.js', 'floor-worker.js', 'kv-worker.js'])
+    copyFileSync(new URL(file, import.meta.url), join(dir, file));
   const { cert, key } = await generateCertificate(['127.0.0.1']);
   const [certFile, keyFile] = [join(dir, 'tls.crt'), join(dir, 'tls.key')];
   writeFileSync(certFile, cert);
@@ -38,7 +39,7 @@ export async function startWorkerd(readers, { tls = false, inspect = false } = {
 
   const urls = {};
   const sockets = [];
-  for (const name of ['writer', 'empty', ...readers]) {
+  for (const name of ['writer', 'empty', 'floor', ...readers]) {
     const address = `127.0.0.1:${await freePort()}`;
     const isSecure = tls && name !== 'writer';
     const https =
@@ -50,13 +51,15 @@ export async function startWorkerd(readers, { tls = false, inspect = false } = {
     `(name = "disk", disk = (path = "${dir}", writable = true))`,
     workerConfig('kv', 'kv-worker.js'),
     workerConfig('empty', 'empty-worker.js'),
+    workerConfig('floor', 'floor-worker.js'),
     workerConfig('writer', 'worker.js', `${BINDINGS}, ${REGISTRY}`),
     ...readers.map((name) => workerConfig(name, 'worker.js', BINDINGS)),
   ];
   writeFileSync(
     join(dir, 'config.capnp'),
     `using Workerd = import "/workerd/workerd.capnp";
-    const config :Workerd.Config = (services = [${services}], sockets = [${sockets}]);`,
+    const config :Workerd.Config = (services = [${services}], sockets = [${sockets}],
+      v8Flags = ${JSON.stringify(v8Flags)});`,
   );
 
   const inspector = `127.0.0.1:${await freePort()}`;

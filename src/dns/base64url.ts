@@ -1,3 +1,5 @@
+import { allocateBytes } from './byte-pool.ts';
+
 const ALPHABET = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_';
 const VALUES = Int8Array.from({ length: 128 }, (_, code) => ALPHABET.indexOf(String.fromCharCode(code)));
 
@@ -5,7 +7,7 @@ const VALUES = Int8Array.from({ length: 128 }, (_, code) => ALPHABET.indexOf(Str
 export function decodeBase64Url(text: string, start = 0): Uint8Array | undefined {
   const length = text.length - start;
   if (length % 4 === 1) return undefined;
-  const bytes = new Uint8Array((length * 3) >> 2);
+  const bytes = allocateBytes((length * 3) >> 2);
   for (let at = start, written = 0, pending = 0, bits = 0; at < text.length; at++) {
     const value = VALUES[text.charCodeAt(at)] ?? -1;
     if (value < 0) return undefined;

@@ -1,3 +1,4 @@
+import { allocateBytes } from './byte-pool.ts';
 import { MAX_MESSAGE_BYTES } from './codes.ts';
 import { parentOf, unescaped } from './name.ts';
 
@@ -76,6 +77,8 @@ export class WireWriter {
   }
 
   finish(): Uint8Array<ArrayBuffer> {
-    return scratch.slice(0, this.offset);
+    const message = allocateBytes(this.offset);
+    message.set(scratch.subarray(0, this.offset));
+    return message;
   }
 }

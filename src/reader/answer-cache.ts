@@ -3,8 +3,8 @@ import type { Scope } from '../resolver/context.ts';
 import type { Topology } from '../resolver/topology.ts';
 
 const MAX_HEAP_BYTES = 12 * 1024 * 1024;
-const HEAP_PER_REPLY = 500;
-const HEAP_PER_RECORD = 100;
+const HEAP_PER_REPLY = 250;
+const HEAP_PER_RECORD = 60;
 
 /** Finished replies, good for as long as the catalog that they came from. When full, it starts again. */
 export class AnswerCache {

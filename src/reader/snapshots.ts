@@ -16,8 +16,8 @@ import { LoadCache } from './load-cache.ts';
 import { KV_TIMEOUT_MS, type Stores } from './stores.ts';
 
 const REGISTRY_TIMEOUT_MS = 1000;
-/** Parsed JSON takes about this many times its text; `bench/` measures the result. */
-const HEAP_PER_BYTE = 5;
+/** Parsed JSON takes up to about this many times its text; `bench/` measures the result. */
+const HEAP_PER_BYTE = 3;
 const HEAP_PER_BLOB = 600;
 
 export class Unreadable extends Error {

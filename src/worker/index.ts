@@ -1,8 +1,11 @@
 import { handleDns } from './dns-handler.ts';
 import { dnsRouteOf } from './dns-route.ts';
 import type { Env } from './env.ts';
+import { rehearse } from './rehearsal.ts';
 
 export { Registry } from './registry-object.ts';
+
+await rehearse();
 
 export default {
   fetch(request, env, ctx) {
