@@ -7,12 +7,21 @@ import { workload } from './support/load.js';
 import { median, printTable, whole } from './support/report.js';
 import { SERVER_CORE, startWorkerd } from './support/workerd.js';
 
-const ROUNDS = 9;
-const SECONDS = 2;
+const ROUNDS = 17;
+const SECONDS = 1;
 const SMALL = 1000;
 const SHARING_CLUSTERS = [1, 2, 3];
 /** More than any cache holds, so that each is a new name when it comes. */
-const MISSES = 100_000;
+const MISSES = 50_000;
+
+const TITLES = {
+  get: 'GET, every name',
+  post: 'POST, random IDs and case',
+  misses: 'Misses, each a new name',
+  shared: 'Shared names, from 3 clusters',
+  small: 'GET, in a cluster of 1,000 services',
+};
+const YARDSTICKS = { empty: 'The empty Worker', floor: 'The floor', coredns: 'CoreDNS' };
 
 async function startCoreDns(cluster, { certFile, keyFile }) {
   const port = await freePort();
@@ -50,15 +59,39 @@ function workloadsFor(token) {
   };
 }
 
-/** Each load pushes the last one out of the caches. A run starts at the first name, so one must reach the last. */
-async function warmUp(load, url) {
-  for (let seconds = 2; (await load.run(url, seconds)).rate * seconds < SERVICES; ) seconds++;
+/** Each round runs every `[load, server]` in turn. Short rounds keep the machine's drift out of the ratios. */
+async function alternate(turns, loads, urls) {
+  const answering = turns.filter(([, server]) => !['empty', 'floor'].includes(server));
+  for (const [load, server] of answering) {
+    for (let sent = 0; sent < 3 * SERVICES; ) sent += (await loads[load].run(urls[server], 2)).requests;
+  }
+  const rounds = [];
+  for (const round of range(ROUNDS)) {
+    const results = {};
+    for (const [load, server] of round % 2 ? turns.toReversed() : turns)
+      results[`${load} ${server}`] = await loads[load].run(urls[server], SECONDS);
+    for (const [load, server] of answering) await loads[load].checkSample(urls[server]);
+    rounds.push(results);
+  }
+  return rounds;
+}
+
+function rowOf(title, rounds, key, others) {
+  const of = (field) => median(rounds.map((results) => results[key][field]));
+  const ratios = others.map((other) => {
+    if (other === key || !rounds[0][other]) return '';
+    const sorted = rounds.map((results) => results[key].rate / results[other].rate).sort((a, b) => a - b);
+    const [low, middle, high] = [1, 2, 3].map((quarter) => sorted[((ROUNDS - 1) * quarter) / 4].toFixed(2));
+    return `${middle} (${low} to ${high})`;
+  });
+  return [title, whole(of('rate')), of('p50').toFixed(1), whole(of('p99')), ...ratios];
 }
 
 /** Warm queries: kubedoh, the empty Worker and CoreDNS, in turn on one core, over TLS and HTTP/1.1. */
 export async function queries() {
   const cluster = await apiServerWith(SERVICES);
-  const workerd = await startWorkerd(['kubedoh'], { tls: true });
+  // The second isolate goes on with GET beside the other loads, which would push its names out of the cache.
+  const workerd = await startWorkerd(['kubedoh', 'second'], { tls: true });
   const { writer } = workerd;
   const coredns = await startCoreDns(cluster, workerd);
   const urls = { ...workerd.urls, coredns: coredns.url };
@@ -85,55 +118,23 @@ export async function queries() {
   const loads = workloadsFor(await writer.token('query'));
   await until(() => loads.get.checkSample(urls.coredns).then(() => true), 'CoreDNS to read the cluster');
 
-  const runs = [
-    ['GET, every name', 'get', ['coredns', 'kubedoh', 'empty', 'floor']],
-    ['POST, random IDs and case', 'post', ['coredns', 'kubedoh', 'empty']],
-    ['Misses, each a new name', 'misses', ['coredns', 'kubedoh', 'empty']],
-    ['Shared names, from 3 clusters', 'shared', ['kubedoh', 'empty']],
-    [`GET, ${whole(SMALL)} services`, 'small', ['kubedoh']],
-  ];
-  const rounds = [];
-  for (const round of range(ROUNDS)) {
-    console.error(`Round ${round + 1} of ${ROUNDS}`);
-    const results = {};
-    for (const [, load, servers] of runs) {
-      for (const server of round % 2 ? servers.toReversed() : servers) {
-        if (server === 'kubedoh' || server === 'coredns') await warmUp(loads[load], urls[server]);
-        results[`${load} ${server}`] = await loads[load].run(urls[server], SECONDS);
-        if (server === 'kubedoh' || server === 'coredns') await loads[load].checkSample(urls[server]);
-      }
-    }
-    rounds.push(results);
+  const rows = [];
+  for (const [load, title] of Object.entries(TITLES)) {
+    console.error(`Measuring: ${title}`);
+    const isFirst = load === 'get';
+    const servers = isFirst ? ['coredns', 'kubedoh', 'empty', 'floor'] : ['kubedoh', 'empty'];
+    const turns = [...(isFirst ? [] : [['get', 'second']]), ...servers.map((server) => [load, server])];
+    const rounds = await alternate(turns, loads, urls);
+    rows.push(rowOf(title, rounds, `${load} kubedoh`, [`${load} empty`, 'get coredns', 'get second']));
+    for (const [server, name] of isFirst ? Object.entries(YARDSTICKS) : [])
+      rows.push(rowOf(name, rounds, `get ${server}`, ['get empty', '', '']));
   }
   if (/rcode="(SERVFAIL|REFUSED)"/.test(await (await writer.request('/metrics')).text()))
     throw new Error('some queries failed');
-
-  const of = (key, field) => median(rounds.map((results) => results[key][field]));
-  const ratio = (a, b) =>
-    rounds[0][b] ? median(rounds.map((results) => results[a].rate / results[b].rate)).toFixed(2) : '-';
-  const cells = (key) => [whole(of(key, 'rate')), of(key, 'p50').toFixed(1), of(key, 'p99').toFixed(1)];
   printTable(
     'Warm queries',
-    ['', 'A second', 'p50, ms', 'p99, ms', 'To the empty Worker', 'To CoreDNS', 'To the first row'],
-    [
-      ...runs.map(([title, load]) => [
-        title,
-        ...cells(`${load} kubedoh`),
-        ...[`${load} empty`, `${load} coredns`, 'get kubedoh'].map((other) => ratio(`${load} kubedoh`, other)),
-      ]),
-      ...[
-        ['The empty Worker, GET', 'get empty'],
-        ['The floor, GET', 'get floor'],
-        ['The empty Worker, POST', 'post empty'],
-        ['CoreDNS, GET', 'get coredns'],
-      ].map(([title, key]) => [
-        title,
-        ...cells(key),
-        ratio(key, `${key.split(' ')[0]} empty`),
-        '-',
-        ratio(key, 'get kubedoh'),
-      ]),
-    ],
+    ['', 'A second', 'p50, ms', 'p99, ms', 'To the empty Worker', 'To CoreDNS', 'To GET'],
+    rows,
   );
   const [, peakKiB] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${coredns.server.pid}/status`, 'utf8'));
   console.log(`\nCoreDNS peaked at ${whole(peakKiB / 1024)} MiB.`);

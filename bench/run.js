@@ -26,7 +26,7 @@ if (missing.length > 0) {
   process.exit(1);
 }
 
-process.on('SIGINT', () => cleanUp().then(() => process.exit(130)));
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => cleanUp().then(() => process.exit(1)));
 console.log(
   `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`,
 );

@@ -4,7 +4,7 @@ import { mustRun, tempFile } from '../../test/support/processes.js';
 import { LOAD_CORE } from './workerd.js';
 
 const SCRIPT = new URL('load.lua', import.meta.url).pathname;
-const SAMPLE = 100;
+const SAMPLE = 20;
 
 function requestOf({ name, id = 0 }, { method, token }) {
   const message = queryBytes(name, 'A', { id });
@@ -29,14 +29,17 @@ export async function checkAnswer(url, question, how) {
   if (got !== wanted) throw new Error(`${question.name} gave ${got}, not ${wanted}`);
 }
 
-/** A set of questions, to send in a cycle from the load's own core. */
+/** A set of questions, to send in a cycle from the load's own core. Each run goes on from where the last ended. */
 export function workload(questions, how) {
   const file = tempFile('requests', questions.map((question) => wireText(requestOf(question, how))).join('\n'));
+  const sentTo = new Map();
   return {
     async run(url, seconds) {
-      const wrk = ['wrk', '-t1', '-c32', `-d${seconds}s`, '--timeout', '10s', '-s', SCRIPT, url, '--', file];
+      const sent = sentTo.get(url) ?? 0;
+      const wrk = ['wrk', '-t1', '-c32', `-d${seconds}s`, '--timeout', '10s', '-s', SCRIPT, url, '--', file, sent];
       const result = JSON.parse((await mustRun('taskset', ['-c', LOAD_CORE, ...wrk])).trim().split('\n').at(-1));
       if (result.errors > 0) throw new Error(`${result.errors} requests to ${url} failed`);
+      sentTo.set(url, sent + result.requests);
       return result;
     },
     async checkSample(url) {

@@ -36,7 +36,9 @@ export async function messageInBody(request: Request): Promise<Uint8Array> {
   }
   const length = headers.get('content-length');
   const isSmall = length !== null && Number(length) <= MAX_MESSAGE_BYTES;
-  return checkedSize(isSmall ? await request.bytes() : await readLimited(request.body, MAX_MESSAGE_BYTES));
+  return checkedSize(
+    isSmall ? new Uint8Array(await request.arrayBuffer()) : await readLimited(request.body, MAX_MESSAGE_BYTES),
+  );
 }
 
 /** The question in the parameters `name`, `type`, `do` and `cd`. */
