@@ -23,6 +23,7 @@ const TITLES = {
 };
 const YARDSTICKS = { empty: 'The empty Worker', floor: 'The floor', coredns: 'CoreDNS' };
 
+/** Its cache has room for every name, and keeps each for the whole run, as kubedoh's does. */
 async function startCoreDns(cluster, { certFile, keyFile }) {
   const port = await freePort();
   const corefile = `https://.:${port} {
@@ -30,9 +31,11 @@ async function startCoreDns(cluster, { certFile, keyFile }) {
     tls ${certFile} ${keyFile}
     kubernetes cluster.local {
       kubeconfig ${cluster.kubeconfig} test
-      ttl 30
+      ttl 3600
     }
-    cache 30
+    cache {
+      success ${2 * SERVICES}
+    }
   }`;
   const server = start('taskset', ['-c', SERVER_CORE, findProgram('coredns'), '-conf', tempFile('Corefile', corefile)]);
   return { server, url: `https://127.0.0.1:${port}` };

@@ -56,6 +56,13 @@ test.for(EXAMPLES.map((match) => match.slice(1)))('the manual is right about %s 
   );
 });
 
+test("the README's query prints what it says", async () => {
+  const [, command, shown] = /^\$ node dist\/kubedoh.js (.+?)\n(.+?)\n…/ms.exec(
+    readFileSync(join(root, 'README.md'), 'utf8'),
+  );
+  expect((await demo.cli(command.split(' '))).stdout).toContain(shown);
+});
+
 test('query prints like dig, and exits 1 only if it gets no answer', async () => {
   expect(await demo.cli(['query', '-x', '10.102.0.1', '--cluster', 'west'])).toMatchObject({
     code: 0,

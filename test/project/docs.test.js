@@ -1,0 +1,35 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { CONFIG_SCHEMAS, configsIn } from '../../src/config/config-file.ts';
+import { parseDocuments } from '../../src/config/documents.ts';
+import { root } from '../support/processes.js';
+
+const DOCS = readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []));
+const PAGES = ['README.md', 'CONTRIBUTING.md', ...DOCS];
+const read = (path) => readFileSync(join(root, path), 'utf8');
+
+function anchorsOf(path) {
+  const titles = [...read(path).matchAll(/^#+ (.+)$/gm)].map(([, title]) => title.toLowerCase());
+  return titles.map((title) => title.replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+}
+
+test.for(PAGES)('the links in %s lead somewhere', (page) => {
+  const broken = [...read(page).matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].filter(([, file, anchor]) => {
+    const path = file ? join(dirname(page), file) : page;
+    return !existsSync(join(root, path)) || (anchor && !anchorsOf(path).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test('every config field is described, and every example is valid', () => {
+  const page = read('docs/configuration.md');
+  const fields = Object.values(CONFIG_SCHEMAS).flatMap(({ shape }) => Object.keys(shape));
+  expect(fields.filter((field) => !page.includes(`\`${field}\``))).toEqual([]);
+
+  const examples = PAGES.flatMap((path) =>
+    [...read(path).matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => [path, text]),
+  );
+  const kinds = examples.flatMap(([path, text]) => Object.keys(configsIn(parseDocuments(text, path), path)));
+  expect(new Set(kinds)).toEqual(new Set(Object.keys(CONFIG_SCHEMAS)));
+});
