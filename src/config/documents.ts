@@ -37,7 +37,7 @@ function yamlDocuments(text: string): unknown[] {
   if (text.length > MAX_YAML_BYTES)
     throw new Failure(`is over the limit of ${MAX_YAML_BYTES} bytes for YAML: use JSON`);
   if (new RegExp(`(?:[[{]\\s*|- ){${MAX_NESTING}}`).test(text)) throw new Failure(TOO_DEEP);
-  return parseAllDocuments(text, { merge: true, logLevel: 'silent' }).map((document) => {
+  return parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), { merge: true, logLevel: 'silent' }).map((document) => {
     const [error] = document.errors;
     if (error?.code === 'RESOURCE_EXHAUSTION') throw new Failure(TOO_DEEP);
     // Only the first line: the rest quotes the file, which may hold a secret.

@@ -1,6 +1,6 @@
 import { Failure } from '../api/failure.ts';
 import { parseDocuments } from '../config/documents.ts';
-import { GROUPS, KINDS, type Kind, type KubeObject, objectKey } from './kinds.ts';
+import { GROUPS, KINDS, type Kind, type KubeObject, objectKey, quoted } from './kinds.ts';
 import { nameOfFile, readText } from './read-file.ts';
 
 /** V8's longest string is twice this. */
@@ -31,6 +31,11 @@ function objectsIn(document: unknown, file: string, inherited: Partial<KubeObjec
         : 'does not hold Kubernetes objects';
     throw new Failure(`${file} ${fault}. ${HOW}`);
   }
+  // Other kinds are passed over, so a mistyped one would silently delete its names.
+  const meant = KINDS.find(
+    (each) => each !== kind && each.toLowerCase() === kind.normalize('NFKC').replace(/\W/g, '').toLowerCase(),
+  );
+  if (meant) throw new Failure(`${file} has an object of kind ${quoted(kind)}: write ${meant}`);
   const metadata: Record<string, unknown> = isRecord(object.metadata) ? object.metadata : {};
   if (kind.endsWith('List') && ('items' in object || !metadata.name)) {
     if (object.items === undefined) throw new Failure(`${file} is cut off: its ${kind} has no items. ${HOW}`);

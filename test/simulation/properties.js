@@ -17,8 +17,8 @@ const ownersIn = ({ clusters, fleet }) => [
 
 /** Watches a world from outside, and throws as soon as one of the design's properties does not hold. */
 export class Properties {
-  /** By cluster: `{state, at, revision}` for each commit, removal (no state) and loss. */
-  history = new Map(CLUSTERS.map((cluster) => [cluster, [{ at: 0 }]]));
+  /** By cluster: `{state, at, revision}` for each commit, removal (no state) and loss. Only `temp` is ever absent. */
+  history = new Map(CLUSTERS.map((cluster) => [cluster, cluster === 'temp' ? [{ at: 0 }] : []]));
   /** Since when the Registry has been well, and since when KV has been too. */
   registryWellSince = 0;
   kvWellSince = 0;

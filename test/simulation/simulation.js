@@ -26,7 +26,7 @@ class Simulation {
     this.properties = new Properties(this.world, this.budget);
     this.isolates = ['a', 'a', 'b', 'c'].map((location) => this.world.isolate(location));
     this.states = new Map(CLUSTERS.map((cluster) => [cluster, 0]));
-    this.stats = { answers: 0, servfails: 0, commits: 0, wipes: 0 };
+    this.stats = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0 };
   }
 
   /** Starts work that runs beside the next steps. A refusal or a death is part of life; anything else is a bug. */
@@ -67,6 +67,7 @@ class Simulation {
     if (isolate.peek()) this.properties.checkForwards(isolate, isolate.peek());
     this.stats.answers++;
     this.stats.servfails += Number(reply.text === 'SERVFAIL');
+    this.stats.unreadable += Number(reply.errors.includes('unreadable'));
     this.properties.checkAnswer(question, reply, askedAt, kind);
     return reply;
   }
@@ -89,8 +90,26 @@ class Simulation {
   }
 
   setKv(mode) {
+    if (mode === this.world.kv.mode) return;
     this.world.kv.mode = mode;
     this.properties.kvWellSince = mode === 'up' ? this.clock.now() : Infinity;
+  }
+
+  /** The worst moment to fail: an isolate has heard of a revision, and has read none of it. Chance rarely finds it. */
+  async failAfterPush() {
+    const { random } = this;
+    const cluster = random.pick(CLUSTERS);
+    const isolate = random() < 0.5 ? random.pick(this.isolates) : this.world.isolate('a');
+    this.states.set(cluster, random.pick(STATES));
+    await this.export(cluster);
+    await isolate.call('poll');
+    if (this.ended) return;
+    this.setRegistry('down');
+    if (random() < 0.5) this.setKv('down');
+    for (const question of questionsFor(cluster)) this.spawn(this.ask(isolate, question));
+    await this.clock.sleep(random.pick([500, 5000]));
+    this.setRegistry('up');
+    this.setKv('up');
   }
 
   actions() {
@@ -132,6 +151,7 @@ class Simulation {
       [4, () => this.setRegistry(random.pick(['up', 'up', 'up', 'up', 'slow', 'lossy', 'down', 'down', 'cut off']))],
       [3, () => this.setKv(random.pick(['up', 'up', 'up', 'slow', 'flaky', 'down']))],
       [1, () => Object.assign(world.kv, { dailyQuota: random.pick([0, 60, Infinity]) })],
+      [2, () => this.spawn(this.failAfterPush())],
       [2, () => world.registry.restart()],
       [0.5, wipe],
       [1, () => this.spawn(random.pick(this.isolates).call('removeCluster', { cluster: 'temp' }))],
