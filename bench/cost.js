@@ -5,6 +5,8 @@ import { printTable, whole } from './support/report.js';
 
 const MINUTE = 60_000;
 const DAY = 1440 * MINUTE;
+/** Cloudflare does not say how long an isolate lives. */
+const ISOLATE_LIFE_MS = 15 * MINUTE;
 const DOMAINS = { domains: ['cluster.local'], source: 'bench' };
 
 const CRON = { watch: false, intervalMs: 5 * MINUTE, changeMs: 30 * MINUTE, services: 50, budget: 800, measureMs: DAY };
@@ -14,13 +16,13 @@ const BUSY = {
   changeMs: 30_000,
   services: 500,
   budget: 30_000,
-  measureMs: 30 * MINUTE,
+  measureMs: ISOLATE_LIFE_MS,
 };
-/** Each fleet first runs for `settleMs`, which uses up the budget's burst. */
+/** Each fleet first runs for `settleMs`, until collection keeps pace with the pushes. */
 const FLEETS = [
   { ...CRON, title: '3 small, on cron', clusters: 3, isolates: 3, queriesPerDay: 20_000, settleMs: DAY },
-  { ...BUSY, title: '12 busy', clusters: 12, isolates: 12, queriesPerDay: 1_000_000, settleMs: 120 * MINUTE },
-  { ...BUSY, title: '100 busy', clusters: 100, isolates: 40, queriesPerDay: 10_000_000, settleMs: 40 * MINUTE },
+  { ...BUSY, title: '12 busy', clusters: 12, isolates: 12, queriesPerDay: 1_000_000, settleMs: 25 * MINUTE },
+  { ...BUSY, title: '100 busy', clusters: 100, isolates: 40, queriesPerDay: 10_000_000, settleMs: 25 * MINUTE },
 ];
 
 /** Cloudflare's allowances and prices: free each day, included in $5 each month, then dollars for a million. */
@@ -60,10 +62,12 @@ async function runExporter(world, fleet, id, counter) {
 /** An isolate serves a few home clusters. Half of its queries are for their own names, and half for shared ones. */
 async function runIsolate(world, fleet, index, counter) {
   const { clock, random } = world;
-  const isolate = world.isolate(`location-${index}`);
+  let isolate;
+  let diesAt = 0;
   const homes = range(fleet.clusters).filter((id) => id % fleet.isolates === index);
   for (;;) {
     await clock.sleep((-Math.log(1 - random()) * DAY * fleet.isolates) / fleet.queriesPerDay);
+    if (clock.now() > diesAt) [isolate, diesAt] = [world.isolate(`location-${index}`), clock.now() + ISOLATE_LIFE_MS];
     const shared = `${serviceFacts(random.below(fleet.services / 10) * 10 + 1).host}.svc.clusterset.local`;
     const name = random() < 0.5 ? shared : `${serviceFacts(random.below(fleet.services)).host}.svc.cluster.local`;
     counter.requests++;
@@ -94,7 +98,9 @@ async function operationsPerDay(fleet) {
   ];
   const before = totals();
   await clock.advance(fleet.measureMs);
-  return totals().map((total, at) => ((total - before[at]) * DAY) / fleet.measureMs);
+  const perDay = totals().map((total, at) => ((total - before[at]) * DAY) / fleet.measureMs);
+  // A busy fleet's checkpoints are further apart than this run is long, so it is charged its whole budget.
+  return fleet.watch ? [...perDay.slice(0, -2), fleet.budget, fleet.budget] : perDay;
 }
 
 function monthlyBill(perDay) {

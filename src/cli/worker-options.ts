@@ -29,6 +29,12 @@ function checkedToken(text: string, source: string): string {
   return token;
 }
 
+async function readCertificates(file: string): Promise<string> {
+  const text = await readText(file).catch(asUsageError);
+  if (!/-----BEGIN .*CERTIFICATE-----/.test(text)) throw new UsageError(`--ca-file: ${file} holds no PEM certificate`);
+  return text;
+}
+
 /** Flags override the environment, which overrides `fromFile`. */
 export async function workerAccess(options: WorkerOptions, fromFile: WorkerOptions = {}): Promise<WorkerAccess> {
   const { KUBEDOH_URL, KUBEDOH_TOKEN } = process.env;
@@ -52,7 +58,7 @@ export async function workerAccess(options: WorkerOptions, fromFile: WorkerOptio
   return {
     url: url.href,
     token: isPipe ? async () => first : read,
-    ca: caFile && (await readText(caFile).catch(asUsageError)),
+    ca: caFile && (await readCertificates(caFile)),
   };
 }
 

@@ -9,6 +9,9 @@ import { type Federation, type ResolverConfig, resolverConfig } from './resolver
 export const CONFIG_SCHEMAS = { ResolverConfiguration: resolverConfig, ExporterConfiguration: exporterConfig };
 export type ConfigKind = keyof typeof CONFIG_SCHEMAS;
 
+/** Enough for `ResolverConfig`, and too few for a Kubernetes kind. */
+const MAX_KIND_EDITS = 8;
+
 export interface ConfigFile {
   ResolverConfiguration?: ResolverConfig;
   ExporterConfiguration?: ExporterConfig;
@@ -30,8 +33,11 @@ export function configsIn(documents: unknown[], file: string): ConfigFile {
     const source = documents.length > 1 ? `${file}, document ${index + 1}` : file;
     const { kind } = document as { kind?: unknown };
     if (typeof kind !== 'string') throw new UsageError(`${source}: kind is missing: a config needs ${expected}`);
-    if (!kinds.includes(kind))
-      throw new UsageError(`${source}: kind: unknown; did you mean ${nearest(kind, kinds)[0]}?`);
+    if (!kinds.includes(kind)) {
+      const [meant] = nearest(kind, kinds, MAX_KIND_EDITS);
+      const way = meant ? `did you mean ${meant}?` : `that needs ${expected}`;
+      throw new UsageError(`${source}: kind: ${kind.slice(0, 64)} is not a kubedoh config; ${way}`);
+    }
     if (kind in configs) throw new UsageError(`${source}: this is a second ${kind}: merge the two`);
     // `upstreams:` with nothing after it means the same as leaving it out.
     const given = Object.entries(document as object).filter(

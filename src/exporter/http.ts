@@ -24,6 +24,18 @@ export function isTransientStatus(status: number): boolean {
   return status === 408 || status === 429 || status >= 500;
 }
 
+function connectionFailure(peer: string, url: URL, { code = '', message }: NodeJS.ErrnoException): Failure {
+  const start = `cannot reach ${peer} at ${url.origin}`;
+  if (/CERT|SIGNATURE/.test(code)) {
+    const where = peer === 'the Worker' ? 'with --ca-file' : 'in the kubeconfig';
+    return new Failure(`${start}: ${message.split(';')[0]}. Give the certificate that signed it ${where}`);
+  }
+  if (/wrong version number/.test(message))
+    return new Failure(`${start}: that port does not speak TLS. Use http://, or the TLS port`);
+  const hint = code === 'ECONNRESET' && url.protocol === 'http:' ? '. If that is a TLS port, use https://' : '';
+  return new Transient(`${start}: ${message.trim() || code}${hint}`);
+}
+
 /** Sends a request. `timeout` is how long the connection may be silent, before the response or within it. */
 export function send(
   peer: string,
@@ -34,15 +46,7 @@ export function send(
   return new Promise((resolve, reject) => {
     const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, options, resolve);
     request.on('timeout', () => request.destroy(new Error('it has gone silent')));
-    request.on('error', (error: NodeJS.ErrnoException) => {
-      const message = `cannot reach ${peer} at ${url.origin}: ${error.message.trim() || error.code}`;
-      const isUntrusted = /CERT|SIGNATURE/.test(error.code ?? '');
-      reject(
-        isUntrusted
-          ? new Failure(`${message.split(';')[0]}. Give the certificate that signed it`)
-          : new Transient(message),
-      );
-    });
+    request.on('error', (error) => reject(connectionFailure(peer, url, error)));
     request.end(body);
   });
 }

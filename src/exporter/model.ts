@@ -148,6 +148,13 @@ export class ClusterModel {
       if (inputs.service.row.alias && isExported(inputs))
         found.push([`Service ${key}`, 'an ExternalName service cannot be exported']);
     }
+    for (const namespace of new Set(this.#config.namespaces)) {
+      if (!this.#namespaceUses.has(namespace))
+        found.push([`Namespace ${namespace}`, 'the namespaces filter names it, but it was not found']);
+    }
+    const services = this.objects.of('Service');
+    if (this.#config.labelSelector && services.size > 0 && this.#built.size === 0)
+      found.push(['labelSelector', `it matches none of the ${services.size} services`]);
     return found.sort().map(([object = '', message = '']) => ({
       object: object.slice(0, MAX_WARNING_LENGTH),
       message: message.slice(0, MAX_WARNING_LENGTH),

@@ -27,7 +27,9 @@ export function chooseCluster(visit: Visit, able: Cluster[], previous: Cluster |
   return fallback && enterCluster(visit, fallback, 'it is the defaultCluster');
 }
 
-export function undecided(what: string): Node {
-  const text = `several clusters have ${what}: choose one with /clusters/ID/dns-query, a token made with --cluster, or defaultCluster`;
+export function undecided({ context }: Visit, what: string): Node {
+  const { defaultCluster } = context.topology.config;
+  const fault = defaultCluster ? `, and the defaultCluster, ${defaultCluster}, is not one of them` : '';
+  const text = `several clusters have ${what}${fault}: choose one with /clusters/ID/dns-query, a token made with --cluster, or defaultCluster`;
   return { kind: 'failure', rcode: Rcode.REFUSED, error: { code: Ede.PROHIBITED, text } };
 }

@@ -46,7 +46,7 @@ function zoneNode(visit: Visit, previous: Cluster | undefined): Node | Promise<N
     if (!isOurs(visit, able, path)) continue;
     visit.rule = 'cluster zone';
     const cluster = chooseCluster(visit, able, previous);
-    return cluster ? clusterZoneNode(visit, cluster, path) : undecided(`the domain ${zone}`);
+    return cluster ? clusterZoneNode(visit, cluster, path) : undecided(visit, `the domain ${zone}`);
   }
   return OUTSIDE;
 }

@@ -42,7 +42,7 @@ export async function reverseNode(visit: Visit, root: string, previous: Cluster 
   const waiting = clusters.length === 0 ? notReady('no cluster has pushed yet') : awaitedHome(visit);
   if (waiting) return privateZone ? waiting : OUTSIDE;
   const cluster = chooseCluster(visit, clusters, previous);
-  if (!cluster) return privateZone || !forward ? undecided('reverse names') : OUTSIDE;
+  if (!cluster) return privateZone || !forward ? undecided(visit, 'reverse names') : OUTSIDE;
 
   const [block, lastByte] = blockOf(address);
   const rows = (await source.cluster(cluster, 'reverse', block)).filter((row) => row[0] === lastByte);

@@ -24,6 +24,7 @@ test.for([
   ['', /is empty/],
   ['fleetDomain: a.b', /kind is missing/],
   ['apiVersion: kubedoh/v1alpha1\nkind: ResolverConfig', /did you mean ResolverConfiguration/],
+  ['apiVersion: v1\nkind: List', /kind: List is not a kubedoh config/],
   ['apiVersion: v1\nkind: ResolverConfiguration', /apiVersion: .*kubedoh\/v1alpha1/],
   [`${head('Resolver')}negativeTtl: 5`, /negativeTtl.*negativeTTL/],
   [
@@ -51,6 +52,17 @@ test('diff shows what apply then does, with no restart, and get gives a file tha
   const { stdout: live } = await worker.cli(['config', 'get']);
   expect(live).toMatch(/name: fed\n/);
   expect(await worker.cli(['config', 'apply', '-f', '-'], { input: live })).toMatchObject({ stderr: 'No changes.\n' });
+});
+
+test('a cluster that may be a typo gets a note, and a refusal names it', async () => {
+  await worker.push('west', service('shop/web', { ips: ['10.96.0.2'] }));
+  for (const args of [
+    ['config', 'apply', '-f', yaml(`${head('Resolver')}defaultCluster: esat`)],
+    ['tokens', 'create', '--role', 'query', '--cluster', 'esat'],
+  ]) {
+    expect(await worker.cli(args)).toMatchObject({ code: 0, stderr: expect.stringMatching(/no cluster esat.*east/) });
+  }
+  expect((await worker.ask('web.shop.svc.cluster.local')).errors).toContain('the defaultCluster, esat, is not');
 });
 
 test('the JSON Schema takes a short file, and refuses an unknown field', async () => {

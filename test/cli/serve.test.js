@@ -19,6 +19,18 @@ test('it makes an admin token and keeps it, with the config, from run to run', a
   });
 });
 
+test('the wrong scheme or certificate for a port is explained', async () => {
+  const { url, tlsUrl, dataDir, cli: call } = await startServe(['--tls-port', 0]);
+  for (const [args, cause] of [
+    [[tlsUrl], /self-signed.*--ca-file/],
+    [[tlsUrl, '--ca-file', join(dataDir, 'tls.key')], /holds no PEM certificate/],
+    [[url.replace('http:', 'https:')], /does not speak TLS/],
+    [[tlsUrl.replace('https:', 'http:')], /use https:/],
+  ]) {
+    expect((await call(['clusters', 'list', '--url', ...args])).stderr).toMatch(cause);
+  }
+});
+
 test('a port or a data directory that is in use is refused, with the way out', async () => {
   const { url, dataDir } = await startServe();
   for (const [args, cause] of [

@@ -93,7 +93,9 @@ describeWith(
     test.for([
       [['--set', 'url=https://dns.example.com'], /--set cluster=/],
       [['--set', 'cluster=east'], /--set url=/],
-      [['--set', 'cluster=East,url=https://dns.example.com'], /cluster/],
+      [['--set', 'cluster=East,url=https://dns.example.com'], /lower-case DNS label/],
+      [['--set', 'cluster=svc,url=https://dns.example.com'], /other than svc/],
+      [['--set', 'cluster=east,url=dns.example.com'], /such as https:/],
       [['--set', 'cluster=east,url=https://dns.example.com,mode=daily'], /mode/],
       [['--set', 'cluster=east,url=https://dns.example.com,cron.everyMinutes=7'], /everyMinutes/],
       [['--set', 'cluster=east,url=https://dns.example.com,forwarder.enabled=true'], /forwarder.tokenSecret.name/],

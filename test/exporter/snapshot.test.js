@@ -124,6 +124,15 @@ test('no raw label or annotation is exported', () => {
 });
 
 describe('filters', () => {
+  test.for([
+    [{ namespaces: ['shop', 'shpo'] }, ['Namespace shpo']],
+    [{ labelSelector: 'tier=wbe' }, ['labelSelector']],
+    [{ namespaces: ['shop'], labelSelector: 'tier=web' }, []],
+  ])('one that matches nothing is warned of: %j', ([settings, objects]) => {
+    const { warnings } = snapshotOf(service('shop/web', { labels: { tier: 'web' } }), settings).manifest;
+    expect(warnings.map(({ object }) => object)).toEqual(objects);
+  });
+
   const objects = [
     namespace('kube-system', 'uid-1'),
     [

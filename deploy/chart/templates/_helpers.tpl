@@ -1,8 +1,16 @@
+{{/* These two are checked here, because the schema's errors would show only a pattern. */}}
 {{- define "kubedoh.cluster" -}}
+{{- $reserved := list "svc" "pod" "lb" "app" "dns" "dns-version" -}}
+{{- if or (has .Values.cluster $reserved) (not (regexMatch "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$" .Values.cluster)) -}}
+{{ fail (printf "cluster must be one lower-case DNS label, other than %s" (join ", " $reserved)) }}
+{{- end -}}
 {{ required "give the cluster an id: --set cluster=east" .Values.cluster }}
 {{- end }}
 
 {{- define "kubedoh.url" -}}
+{{- if not (regexMatch `^(https?://[-A-Za-z0-9._:\[\]]+(/[-A-Za-z0-9._~/]*)?)?$` .Values.url) -}}
+{{ fail "url must be the Worker's URL alone, such as https://dns.example.com" }}
+{{- end -}}
 {{ required "give the Worker's URL: --set url=https://dns.example.com" .Values.url | trimSuffix "/" }}
 {{- end }}
 

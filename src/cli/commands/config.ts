@@ -9,6 +9,7 @@ import type { WorkerClient } from '../../exporter/worker-client.ts';
 import { changesText, configChanges } from '../config-diff.ts';
 import { command, type OutputOption, outputOption, readConfigFile, readConfigOfKind } from '../options.ts';
 import { print } from '../output.ts';
+import { noteIfUnknown } from '../unknown-cluster.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 interface ChangeOptions extends WorkerOptions, OutputOption {
@@ -27,6 +28,7 @@ async function compare(
   const given = file ? await readConfigOfKind(file, 'ResolverConfiguration') : undefined;
   const client = await workerClient(options);
   const live = await client.json<ResolverConfig>('GET', '/v1/config');
+  await noteIfUnknown(client, given?.defaultCluster);
   return { client, live, wanted: { ...(given ?? live), ...(federations && { federations }) } };
 }
 

@@ -7,6 +7,7 @@ import { parseDuration } from '../../config/duration.ts';
 import { clusterId, duration } from '../../config/fields.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { columns, print } from '../output.ts';
+import { noteIfUnknown } from '../unknown-cluster.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 interface CreateOptions extends WorkerOptions, OutputOption {
@@ -22,6 +23,7 @@ async function create(options: CreateOptions): Promise<void> {
   const expiresInSeconds = expires ? parseDuration(expires) / 1000 : undefined;
   const request = validated(tokenRequest, { role, cluster, name, expiresInSeconds }, 'tokens create');
   const client = await workerClient(options);
+  if (role !== 'push') await noteIfUnknown(client, cluster);
   print(options, await client.json<NewToken>('POST', '/v1/tokens', request), ({ token }) => token);
 }
 

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { NewToken, TokenInfo } from '../../api/admin.ts';
@@ -63,8 +62,8 @@ export function demoText({ url, token, config, adminTokenFile }: DemoFacts): str
     : 'checkout.shop.svc.clusterset.local';
   const curl = (name: string, home = ''): string =>
     `  curl -s '${url}${home && `/clusters/${home}`}/dns-query/${token}?name=${name}'`;
-  const isCheckout = existsSync(exampleFile('../scripts/setup.js'));
-  const kubedoh = isCheckout ? `node ${shortPath(exampleFile('../dist/kubedoh.js'))}` : 'npx kubedoh';
+  // Not npx: where it does not find this install, it fetches whatever package has the name.
+  const kubedoh = `node ${shortPath(exampleFile('../dist/kubedoh.js'))}`;
   const adminToken = adminTokenFile ? `$(cat ${shortPath(adminTokenFile)})` : '$KUBEDOH_ADMIN_TOKEN';
   return `
 The demo clusters east, west and eu are loaded.

@@ -84,7 +84,7 @@ export class KubeClient {
     const detail = parsed<{ message?: string }>(await bodyOf(PEER, response, MAX_REPLY_BYTES))?.message;
     const message = `${PEER} answered HTTP ${status} for ${url.pathname}${detail ? `: ${detail}` : ''}`;
     if (isTransientStatus(status)) throw new Transient(message, response);
-    const way = { 401: '. Check the credentials', 403: '. Grant it with RBAC, as the Helm chart does' }[status] ?? '';
+    const way = { 401: '. Check the credentials', 403: '. Grant it with RBAC, or use other credentials' }[status] ?? '';
     throw new KubeError(status, message + way);
   }
 
