@@ -18,10 +18,10 @@ const BUSY = {
   budget: 30_000,
   measureMs: ISOLATE_LIFE_MS,
 };
-/** Each fleet first runs for `settleMs`, until collection keeps pace with the pushes. */
+/** Each fleet first runs for `settleMs`, until collection keeps pace and the budget's burst is spent. */
 const FLEETS = [
   { ...CRON, title: '3 small, on cron', clusters: 3, isolates: 3, queriesPerDay: 20_000, settleMs: DAY },
-  { ...BUSY, title: '12 busy', clusters: 12, isolates: 12, queriesPerDay: 1_000_000, settleMs: 25 * MINUTE },
+  { ...BUSY, title: '12 busy', clusters: 12, isolates: 12, queriesPerDay: 1_000_000, settleMs: 120 * MINUTE },
   { ...BUSY, title: '100 busy', clusters: 100, isolates: 40, queriesPerDay: 10_000_000, settleMs: 25 * MINUTE },
 ];
 
