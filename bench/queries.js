@@ -9,6 +9,8 @@ import { SERVER_CORE, startWorkerd } from './support/workerd.js';
 
 const ROUNDS = 17;
 const SECONDS = 1;
+/** In rounds as short as the others, CoreDNS gives half of its steady rate. */
+const SECONDS_WITH_COREDNS = 4;
 const SMALL = 1000;
 const SHARING_CLUSTERS = [1, 2, 3];
 /** More than any cache holds, so that each is a new name when it comes. */
@@ -63,7 +65,7 @@ function workloadsFor(token) {
 }
 
 /** Each round runs every `[load, server]` in turn. Short rounds keep the machine's drift out of the ratios. */
-async function alternate(turns, loads, urls) {
+async function alternate(turns, seconds, loads, urls) {
   const answering = turns.filter(([, server]) => !['empty', 'floor'].includes(server));
   for (const [load, server] of answering) {
     for (let sent = 0; sent < 3 * SERVICES; ) sent += (await loads[load].run(urls[server], 2)).requests;
@@ -72,7 +74,7 @@ async function alternate(turns, loads, urls) {
   for (const round of range(ROUNDS)) {
     const results = {};
     for (const [load, server] of round % 2 ? turns.toReversed() : turns)
-      results[`${load} ${server}`] = await loads[load].run(urls[server], SECONDS);
+      results[`${load} ${server}`] = await loads[load].run(urls[server], seconds);
     for (const [load, server] of answering) await loads[load].checkSample(urls[server]);
     rounds.push(results);
   }
@@ -127,7 +129,7 @@ export async function queries() {
     const isFirst = load === 'get';
     const servers = isFirst ? ['coredns', 'kubedoh', 'empty', 'floor'] : ['kubedoh', 'empty'];
     const turns = [...(isFirst ? [] : [['get', 'second']]), ...servers.map((server) => [load, server])];
-    const rounds = await alternate(turns, loads, urls);
+    const rounds = await alternate(turns, isFirst ? SECONDS_WITH_COREDNS : SECONDS, loads, urls);
     rows.push(rowOf(title, rounds, `${load} kubedoh`, [`${load} empty`, 'get coredns', 'get second']));
     for (const [server, name] of isFirst ? Object.entries(YARDSTICKS) : [])
       rows.push(rowOf(name, rounds, `get ${server}`, ['get empty', '', '']));
