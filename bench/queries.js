@@ -1,9 +1,9 @@
-import { readFileSync } from 'node:fs';
 import { seededRandom } from '../test/support/objects.js';
 import { findProgram, freePort, start, tempFile, until } from '../test/support/processes.js';
 import { apiServerWith } from './support/api-server.js';
 import { clusterObjects, range, SERVICES, serviceFacts, sharedFrom } from './support/clusters.js';
 import { workload } from './support/load.js';
+import { peakMibOf } from './support/memory.js';
 import { median, printTable, whole } from './support/report.js';
 import { SERVER_CORE, startWorkerd } from './support/workerd.js';
 
@@ -141,7 +141,7 @@ export async function queries() {
     ['', 'A second', 'p50, ms', 'p99, ms', 'To the empty Worker', 'To CoreDNS', 'To GET'],
     rows,
   );
-  const [, peakKiB] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${coredns.server.pid}/status`, 'utf8'));
-  console.log(`\nCoreDNS peaked at ${whole(peakKiB / 1024)} MiB.`);
+  const peakMib = peakMibOf(coredns.server.pid);
+  console.log(`\nCoreDNS peaked at ${whole(peakMib)} MiB.`);
   await Promise.all([coredns.server.stop(), workerd.server.stop('SIGKILL')]);
 }

@@ -1,9 +1,9 @@
-import { readFileSync } from 'node:fs';
 import { service, slices } from '../test/support/objects.js';
 import { sleep, startCli } from '../test/support/processes.js';
 import { startServe } from '../test/support/worker.js';
 import { apiServerWith } from './support/api-server.js';
 import { range, SERVICES, serviceFacts, serviceObjects } from './support/clusters.js';
+import { peakMibOf } from './support/memory.js';
 import { median, printTable, whole } from './support/report.js';
 
 const CHANGES = 9;
@@ -48,7 +48,7 @@ export async function watching() {
     await sleep(200);
     sent.push(JSON.parse(exporter.stderr.split('\n').findLast((line) => line.includes('pushed revision'))).bytesSent);
   }
-  const [, peakKiB] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${exporter.pid}/status`, 'utf8'));
+  const peakMib = peakMibOf(exporter.pid);
   await exporter.stop();
   await cluster.remove(added);
   await cluster.apply(headless.map((at) => serviceObjects(at)));
@@ -60,7 +60,7 @@ export async function watching() {
     [
       ['A new service resolves after, ms', whole(median(delays)), whole(Math.max(...delays))],
       ['One endpoint changes: bytes sent', share(median(sent)), share(Math.max(...sent))],
-      ['Peak RSS, MiB', '-', whole(peakKiB / 1024)],
+      ['Peak RSS, MiB', '-', whole(peakMib)],
     ],
   );
   await worker.server.stop();

@@ -18,6 +18,14 @@ function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Other kinds are passed over, so a mistyped one would silently delete its names. */
+function checkSpelling(kind: string, file: string): void {
+  if (KINDS.some((each) => each === kind)) return;
+  const plain = kind.normalize('NFKC').replace(/\W/g, '').toLowerCase();
+  const meant = KINDS.find((each) => each.toLowerCase() === plain);
+  if (meant) throw new Failure(`${file} has an object of kind ${quoted(kind)}: write ${meant}`);
+}
+
 /** The objects in a document: itself, or a list's items. Those of a typed list may leave their kind out. */
 function objectsIn(document: unknown, file: string, inherited: Partial<KubeObject> = {}): KubeObject[] {
   if (Array.isArray(document)) return document.flatMap((item) => objectsIn(item, file, inherited));
@@ -31,11 +39,7 @@ function objectsIn(document: unknown, file: string, inherited: Partial<KubeObjec
         : 'does not hold Kubernetes objects';
     throw new Failure(`${file} ${fault}. ${HOW}`);
   }
-  // Other kinds are passed over, so a mistyped one would silently delete its names.
-  const meant = KINDS.find(
-    (each) => each !== kind && each.toLowerCase() === kind.normalize('NFKC').replace(/\W/g, '').toLowerCase(),
-  );
-  if (meant) throw new Failure(`${file} has an object of kind ${quoted(kind)}: write ${meant}`);
+  checkSpelling(kind, file);
   const metadata: Record<string, unknown> = isRecord(object.metadata) ? object.metadata : {};
   if (kind.endsWith('List') && ('items' in object || !metadata.name)) {
     if (object.items === undefined) throw new Failure(`${file} is cut off: its ${kind} has no items. ${HOW}`);

@@ -1,4 +1,4 @@
-import { addressFromBytes } from '../dns/address.ts';
+import { addressFromBytes, isIPv6 } from '../dns/address.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Reply } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
@@ -27,7 +27,7 @@ export async function mergeHostnames(
       code: Ede.NETWORK_ERROR,
       text: `a load balancer's hostname did not resolve: ${failed.errors[0]?.text}`,
     };
-    const hasAskedFamily = addresses.some((address) => address.includes(':') === (type === Type.AAAA));
+    const hasAskedFamily = addresses.some((address) => isIPv6(address) === (type === Type.AAAA));
     if (!hasAskedFamily) return { kind: 'failure', rcode: Rcode.SERVFAIL, error };
     visit.errors.push(error);
   }

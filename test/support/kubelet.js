@@ -2,6 +2,20 @@ import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root, start, tempDir } from './processes.js';
 
+/** How a pod finds its API server. With no token, no service account is mounted. */
+export function podEnvironment(cluster, token) {
+  const dir = tempDir();
+  if (token) {
+    copyFileSync(cluster.caFile, join(dir, 'ca.crt'));
+    writeFileSync(join(dir, 'token'), token);
+  }
+  return {
+    KUBERNETES_SERVICE_HOST: '127.0.0.1',
+    KUBERNETES_SERVICE_PORT: cluster.port,
+    KUBEDOH_SERVICE_ACCOUNT_DIR: dir,
+  };
+}
+
 /** No kubelet runs here, so this does its part: it lays out a pod's volume and environment, and starts the process. */
 export async function runPod(cluster, namespace, { serviceAccountName, containers: [container], volumes: [volume] }) {
   const read = async (kind, name) =>
@@ -20,18 +34,10 @@ export async function runPod(cluster, namespace, { serviceAccountName, container
       writeFileSync(join(mount, path), text.replaceAll(container.volumeMounts[0].mountPath, mount));
   }
 
-  const env = {
-    KUBERNETES_SERVICE_HOST: '127.0.0.1',
-    KUBERNETES_SERVICE_PORT: cluster.port,
-    KUBEDOH_SERVICE_ACCOUNT_DIR: tempDir(),
-  };
-  if (serviceAccountName) {
-    copyFileSync(cluster.caFile, join(env.KUBEDOH_SERVICE_ACCOUNT_DIR, 'ca.crt'));
-    writeFileSync(
-      join(env.KUBEDOH_SERVICE_ACCOUNT_DIR, 'token'),
-      await cluster.serviceAccountToken(namespace, serviceAccountName),
-    );
-  }
+  const env = podEnvironment(
+    cluster,
+    serviceAccountName && (await cluster.serviceAccountToken(namespace, serviceAccountName)),
+  );
   for (const {
     name,
     valueFrom: { secretKeyRef },
