@@ -69,7 +69,7 @@ const targets = {
       plugins: [consolePlugin],
     }),
   async cli() {
-    const entryPoints = { cli: 'src/cli/main.ts', 'runtime-host': 'src/cli/serve/runtime-host.ts' };
+    const entryPoints = { cli: 'src/cli/main.ts', 'runtime-host': 'src/server/runtime-host.ts' };
     await emit({ ...forNode, entryPoints, outdir: 'dist', chunkNames: 'chunk-[hash]', external: ['miniflare'] });
     const launcher = {
       entryPoints: ['src/cli/launcher.ts'],

@@ -1,7 +1,7 @@
 // Keeps what this release stores and pushes in test/fixtures/releases, so that every later release must take it.
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { VERSION } from '../src/api/version.ts';
+import { VERSION } from '../src/base/version.ts';
 import { CONFORMANCE_OBJECTS } from '../test/support/answers.js';
 import { manyServices, namespace, node, service, serviceImport } from '../test/support/objects.js';
 import { cleanUp, mustRun, root } from '../test/support/processes.js';

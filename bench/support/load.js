@@ -1,4 +1,4 @@
-import { bodyOf, send } from '../../src/exporter/http.ts';
+import { bodyOf, send } from '../../src/node/http.ts';
 import { queryBytes, readReply } from '../../test/support/answers.js';
 import { mustRun, tempFile } from '../../test/support/processes.js';
 import { LOAD_CORE } from './workerd.js';

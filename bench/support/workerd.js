@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { COMPATIBILITY_DATE } from '../../src/cli/serve/miniflare-options.ts';
-import { generateCertificate } from '../../src/exporter/certificate.ts';
+import { generateCertificate } from '../../src/node/certificate.ts';
+import { COMPATIBILITY_DATE } from '../../src/server/miniflare-options.ts';
 import { freePort, root, start, tempDir, until } from '../../test/support/processes.js';
 import { ADMIN, workerAt } from '../../test/support/worker.js';
 

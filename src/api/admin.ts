@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { clusterId } from '../config/fields.ts';
-import { POD_MODES, ROUTABLE } from '../snapshot/manifest.ts';
+import { clusterId, POD_MODES, ROUTABLE } from '../config/fields.ts';
+import { ROLES } from '../snapshot/catalog.ts';
 import { warning } from '../snapshot/schemas.ts';
-import { ROLES } from './roles.ts';
 
 const time = z.iso.datetime();
 

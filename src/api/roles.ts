@@ -1,7 +1,4 @@
-export const ROLES = ['query', 'push', 'view', 'admin'] as const;
-
-/** A role is also the name of what it permits. */
-export type Role = (typeof ROLES)[number];
+import type { Role } from '../snapshot/catalog.ts';
 
 export interface Grant {
   role: Role;

@@ -1,5 +1,5 @@
 import type { Explanation, Step } from '../api/explanation.ts';
-import { formatDuration } from '../config/duration.ts';
+import { formatDuration } from '../base/duration.ts';
 import { Flag, rcodeName } from '../dns/codes.ts';
 import { parseResponse, type WireRecord } from '../dns/parse-response.ts';
 import { recordText } from '../dns/record-text.ts';

@@ -3,8 +3,8 @@ import { validated } from '../config/config-file.ts';
 import { exporterConfig } from '../config/exporter.ts';
 import type { DomainSources, Domains } from '../exporter/domain.ts';
 import { isInOwnPod, type Where } from '../exporter/kube/connection.ts';
-import { readText } from '../exporter/read-file.ts';
-import { asUsageError } from './options.ts';
+import { asUsageError } from '../node/config-file.ts';
+import { readText } from '../node/read-file.ts';
 
 export interface DomainOptions extends Where {
   domain?: string[];

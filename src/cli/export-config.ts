@@ -1,9 +1,10 @@
-import { UsageError } from '../api/failure.ts';
+import { UsageError } from '../base/errors.ts';
 import { validated } from '../config/config-file.ts';
 import { type ExporterConfig, exporterConfig } from '../config/exporter.ts';
 import { API_VERSION } from '../config/fields.ts';
+import { readConfigOfKind } from '../node/config-file.ts';
 import { type DomainOptions, splitList } from './cluster-options.ts';
-import { type OutputOption, readConfigOfKind } from './options.ts';
+import type { OutputOption } from './options.ts';
 import type { WorkerOptions } from './worker-options.ts';
 
 /** The fields that a flag sets, with that flag. */

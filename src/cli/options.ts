@@ -1,10 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { z } from 'zod';
-import { UsageError } from '../api/failure.ts';
-import { messageOf } from '../api/problem.ts';
-import { type ConfigFile, configsIn, validated } from '../config/config-file.ts';
-import { parseDocuments } from '../config/documents.ts';
-import { nameOfFile, readText } from '../exporter/read-file.ts';
+import { validated } from '../config/config-file.ts';
 
 export interface OutputOption {
   output?: string;
@@ -28,28 +24,4 @@ export function outputOption(...more: string[]): Option {
 /** An option parser that checks a value as the same field of a config file is checked. */
 export function checkedBy<Value>(schema: z.ZodType<Value>, flag: string): (text: string) => Value {
   return (text) => validated(schema, text, flag);
-}
-
-/** For a file that the command line names as a setting: if it cannot be read, the usage is wrong. */
-export function asUsageError(error: unknown): never {
-  throw new UsageError(messageOf(error));
-}
-
-export async function readConfigFile(path: string): Promise<ConfigFile> {
-  const file = nameOfFile(path);
-  return configsIn(
-    await readText(path)
-      .then((text) => parseDocuments(text, file))
-      .catch(asUsageError),
-    file,
-  );
-}
-
-export async function readConfigOfKind<Kind extends keyof ConfigFile>(
-  path: string,
-  kind: Kind,
-): Promise<NonNullable<ConfigFile[Kind]>> {
-  const config = (await readConfigFile(path))[kind];
-  if (!config) throw new UsageError(`${nameOfFile(path)} has no document of kind ${kind}`);
-  return config;
 }

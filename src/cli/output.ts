@@ -1,5 +1,5 @@
-import { formatDuration } from '../config/duration.ts';
-import { printable } from '../exporter/log.ts';
+import { formatDuration } from '../base/duration.ts';
+import { printable } from '../node/log.ts';
 import type { OutputOption } from './options.ts';
 
 /** Prints data to stdout: as JSON if that was asked for, else as `text` makes it. */

@@ -1,8 +1,7 @@
 import { Command, CommanderError } from 'commander';
-import { UsageError } from '../api/failure.ts';
-import { messageOf } from '../api/problem.ts';
-import { VERSION } from '../api/version.ts';
-import { printable } from '../exporter/log.ts';
+import { messageOf, UsageError } from '../base/errors.ts';
+import { VERSION } from '../base/version.ts';
+import { printable } from '../node/log.ts';
 
 const EXIT = { failed: 1, usage: 2 };
 
@@ -33,11 +32,4 @@ export async function run(adders: ((program: Command) => void)[]): Promise<void>
   // Idle connections must not keep the process waiting, nor may exiting cut off what is still being piped.
   for (const stream of [process.stdout, process.stderr]) await new Promise((resolve) => stream.write('', resolve));
   process.exit();
-}
-
-/** Aborts on the first SIGTERM or SIGINT, in place of dying at once. */
-export function stopSignal(): AbortSignal {
-  const stop = new AbortController();
-  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
-  return stop.signal;
 }

@@ -1,5 +1,5 @@
 import type { ClientInfo } from '../api/admin.ts';
-import type { WorkerClient } from '../exporter/worker-client.ts';
+import type { WorkerClient } from '../node/worker-client.ts';
 
 /** A cluster may be named before its first push, so what may be a typo only gets a note. */
 export async function noteIfUnknown(client: WorkerClient, cluster: string | undefined): Promise<void> {

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { UsageError } from '../api/failure.ts';
+import { UsageError } from '../base/errors.ts';
 import { validated } from '../config/config-file.ts';
 import { webUrl } from '../config/fields.ts';
-import { readText } from '../exporter/read-file.ts';
-import { type WorkerAccess, WorkerClient } from '../exporter/worker-client.ts';
-import { asUsageError } from './options.ts';
+import { asUsageError } from '../node/config-file.ts';
+import { readText } from '../node/read-file.ts';
+import { type WorkerAccess, WorkerClient } from '../node/worker-client.ts';
 
 export interface WorkerOptions {
   url?: string | undefined;

@@ -1,9 +1,9 @@
 import type { z } from 'zod';
-import { UsageError } from '../api/failure.ts';
+import { UsageError } from '../base/errors.ts';
+import { nearest } from '../base/nearest.ts';
+import { describeIssues } from '../base/schema-issues.ts';
 import { type ExporterConfig, exporterConfig } from './exporter.ts';
 import { API_VERSION } from './fields.ts';
-import { describeIssues } from './issues.ts';
-import { nearest } from './nearest.ts';
 import { type Federation, type ResolverConfig, resolverConfig } from './resolver.ts';
 
 export const CONFIG_SCHEMAS = { ResolverConfiguration: resolverConfig, ExporterConfiguration: exporterConfig };

@@ -1,8 +1,17 @@
 import { z } from 'zod';
-import { MAX_DOMAINS, MAX_TTL } from '../snapshot/limits.ts';
-import { POD_MODES, ROUTABLE } from '../snapshot/manifest.ts';
-import { parseDuration } from './duration.ts';
-import { API_VERSION, clusterDomain, clusterId, duration, label, webUrl } from './fields.ts';
+import { parseDuration } from '../base/duration.ts';
+import {
+  API_VERSION,
+  clusterDomain,
+  clusterId,
+  duration,
+  label,
+  MAX_DOMAINS,
+  MAX_TTL,
+  POD_MODES,
+  ROUTABLE,
+  webUrl,
+} from './fields.ts';
 import { parseLabelSelector } from './label-selector.ts';
 
 /** Reads `HOST:PORT`, `[::1]:PORT` or `:PORT`, which is every interface. */

@@ -1,10 +1,20 @@
 import { z } from 'zod';
+import { DURATION_PATTERN, parseDuration } from '../base/duration.ts';
 import { isLoopbackHost } from '../dns/address.ts';
 import { isDomain, LABEL_PATTERN, tidyDomain } from '../dns/name.ts';
-import { MAX_DOMAIN_LENGTH, RESERVED_CLUSTER_IDS } from '../snapshot/limits.ts';
-import { DURATION_PATTERN, parseDuration } from './duration.ts';
 
 export const API_VERSION = 'kubedoh/v1alpha1';
+
+export const MAX_DOMAINS = 16;
+/** Leaves room for `ns.dns.` and `hostmaster.` in front, and for a cluster id under the fleet domain. */
+export const MAX_DOMAIN_LENGTH = 160;
+export const MAX_TTL = 86_400;
+
+/** These labels mean something else directly under the fleet domain. */
+export const RESERVED_CLUSTER_IDS: readonly string[] = ['svc', 'pod', 'lb', 'app', 'dns', 'dns-version'];
+
+export const POD_MODES = ['verified', 'insecure', 'disabled'] as const;
+export const ROUTABLE = ['pods', 'services'] as const;
 
 export const label = z
   .string()

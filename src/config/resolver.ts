@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { isWithin } from '../dns/name.ts';
-import { MAX_TTL } from '../snapshot/limits.ts';
-import { API_VERSION, clusterDomain, clusterId, label, secureUrl } from './fields.ts';
+import { API_VERSION, clusterDomain, clusterId, label, MAX_TTL, secureUrl } from './fields.ts';
 
 const federation = z.strictObject({
   name: label.describe('The label in <service>.<namespace>.<name>.svc.<cluster domain>.'),

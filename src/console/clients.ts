@@ -6,7 +6,7 @@ import {
   DEFAULT_FORWARDER,
   dohUrl,
   TOKEN_PLACEHOLDER,
-} from '../api/client-setups.ts';
+} from '../client-setups/index.ts';
 import { BASE_URL, get } from './api.ts';
 import { clusterOptions } from './clusters.ts';
 import { field, h, onSubmit, outlet, section, select } from './dom.ts';

@@ -1,5 +1,5 @@
 import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
-import { formatDuration } from '../config/duration.ts';
+import { formatDuration } from '../base/duration.ts';
 import { BASE_URL, get } from './api.ts';
 import { badge, type Child, h, outlet, section } from './dom.ts';
 

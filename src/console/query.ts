@@ -1,6 +1,6 @@
 import type { ClusterSummary } from '../api/admin.ts';
 import type { Explanation, Step } from '../api/explanation.ts';
-import { formatDuration } from '../config/duration.ts';
+import { formatDuration } from '../base/duration.ts';
 import { get } from './api.ts';
 import { clusterOptions } from './clusters.ts';
 import { badge, type Child, field, h, onSubmit, outlet, section, select, table } from './dom.ts';

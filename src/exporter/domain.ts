@@ -1,8 +1,7 @@
-import { parseDocuments } from '../config/documents.ts';
-import { clusterDomain } from '../config/fields.ts';
+import { parseDocuments } from '../base/documents.ts';
+import { clusterDomain, MAX_DOMAINS } from '../config/fields.ts';
 import { isWithin, tidyDomain } from '../dns/name.ts';
-import { MAX_DOMAINS } from '../snapshot/limits.ts';
-import type { Log } from './log.ts';
+import type { Log } from '../node/log.ts';
 
 export interface Domains {
   domains: string[];

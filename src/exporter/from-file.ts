@@ -1,7 +1,7 @@
-import { Failure } from '../api/failure.ts';
-import { parseDocuments } from '../config/documents.ts';
+import { parseDocuments } from '../base/documents.ts';
+import { Failure } from '../base/errors.ts';
+import { nameOfFile, readText } from '../node/read-file.ts';
 import { GROUPS, KINDS, type Kind, type KubeObject, objectKey, quoted } from './kinds.ts';
-import { nameOfFile, readText } from './read-file.ts';
 
 /** V8's longest string is twice this. */
 export const MAX_FILE_BYTES = 256 * 1024 * 1024;

@@ -1,5 +1,5 @@
 import { isProblem } from '../api/problem.ts';
-import type { Log } from './log.ts';
+import type { Log } from '../node/log.ts';
 import type { Snapshot } from './model.ts';
 import type { Pushed, Pusher } from './push.ts';
 import type { Source } from './sources.ts';

@@ -1,9 +1,9 @@
 import { isProblem } from '../api/problem.ts';
 import { type Head, MAX_SHARDS_PER_UPLOAD, type Receipt, type Report } from '../api/push.ts';
+import type { WorkerClient } from '../node/worker-client.ts';
 import { FORMAT } from '../snapshot/limits.ts';
 import type { Blob } from '../snapshot/partition.ts';
 import type { Snapshot } from './model.ts';
-import type { WorkerClient } from './worker-client.ts';
 
 /** Small enough for the Worker to check within the free plan's 10 ms of CPU. */
 const UPLOAD_BYTES = 64 * 1024;

@@ -1,9 +1,9 @@
 import type { ExporterConfig } from '../config/exporter.ts';
+import type { Log } from '../node/log.ts';
 import { type DomainSources, discoverDomains } from './domain.ts';
 import { readObjectFiles } from './from-file.ts';
 import type { KubeClient } from './kube/client.ts';
 import { kindsToRead, listInto, pathOf } from './kube/list.ts';
-import type { Log } from './log.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
 
 /** Takes a whole snapshot, or rejects: there is no partial one. */

@@ -1,4 +1,4 @@
-import { Failure } from '../api/failure.ts';
+import { Failure } from '../base/errors.ts';
 import { KEY_SPACE, keyPosition } from '../snapshot/hash.ts';
 import { MAX_BUCKET_SHARDS, MAX_SHARD_BYTES } from '../snapshot/limits.ts';
 import type { Bucket, FamilyIndex } from '../snapshot/manifest.ts';

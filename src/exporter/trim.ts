@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { describeIssues } from '../config/issues.ts';
+import { describeIssues } from '../base/schema-issues.ts';
 import { canonicalAddress } from '../dns/address.ts';
 import { isDomain, isLabel, tidyDomain } from '../dns/name.ts';
 import { MAX_OUTSIDE_ADDRESSES, MAX_PORTS } from '../snapshot/limits.ts';

@@ -1,9 +1,10 @@
-import { isProblem, messageOf } from '../api/problem.ts';
+import { isProblem } from '../api/problem.ts';
 import type { Head } from '../api/push.ts';
-import { parseDuration } from '../config/duration.ts';
+import { parseDuration } from '../base/duration.ts';
+import { messageOf } from '../base/errors.ts';
 import { intervalMsOf } from '../config/exporter.ts';
+import { pause, retryDelayMs } from '../node/http.ts';
 import type { Domains } from './domain.ts';
-import { pause, retryDelayMs } from './http.ts';
 import type { KubeClient } from './kube/client.ts';
 import { Informer } from './kube/informer.ts';
 import { kindsToRead } from './kube/list.ts';

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { messageOf } from '../api/problem.ts';
+import { messageOf } from '../base/errors.ts';
+import { pause, retryDelayMs } from '../node/http.ts';
 import { discoverDomains } from './domain.ts';
-import { pause, retryDelayMs } from './http.ts';
 import { KubeClient } from './kube/client.ts';
 import type { Connection } from './kube/connection.ts';
 import type { Pusher } from './push.ts';

@@ -1,6 +1,6 @@
 import type { Reply } from '../dns/reply.ts';
+import type { Topology } from '../resolver/catalog-view.ts';
 import type { Scope } from '../resolver/context.ts';
-import type { Topology } from '../resolver/topology.ts';
 
 const MAX_HEAP_BYTES = 12 * 1024 * 1024;
 const HEAP_PER_REPLY = 250;

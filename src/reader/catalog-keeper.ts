@@ -1,7 +1,7 @@
-import { backoffMs, sleep, withTimeout } from '../api/clock.ts';
 import { Problem } from '../api/problem.ts';
-import type { Credential, RegistryReply } from '../api/registry-protocol.ts';
-import { Topology } from '../resolver/topology.ts';
+import type { Credential, RegistryReply } from '../api/registry.ts';
+import { backoffMs, sleep, withTimeout } from '../base/clock.ts';
+import { Topology } from '../resolver/catalog-view.ts';
 import { CATALOG_KEY, type Catalog, compareVersions, parseCatalog, type Stored } from '../snapshot/catalog.ts';
 import { QueryCounter } from './query-counter.ts';
 import { type Background, KV_TIMEOUT_MS, type Stores, WAIT_STEP_MS } from './stores.ts';

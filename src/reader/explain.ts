@@ -1,15 +1,15 @@
 import type { Explanation, Step } from '../api/explanation.ts';
-import { nearest } from '../config/nearest.ts';
+import { unique } from '../base/lists.ts';
+import { nearest } from '../base/nearest.ts';
 import { rcodeName } from '../dns/codes.ts';
 import { encodeReply } from '../dns/encode-reply.ts';
 import { parseResponse } from '../dns/parse-response.ts';
 import { encodeQuery, parseQuery, type Question } from '../dns/query.ts';
 import { recordText } from '../dns/record-text.ts';
 import { typeName } from '../dns/type-names.ts';
+import type { Topology } from '../resolver/catalog-view.ts';
 import type { Scope, Visit } from '../resolver/context.ts';
 import { lookup } from '../resolver/lookup.ts';
-import { unique } from '../resolver/node.ts';
-import type { Topology } from '../resolver/topology.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import type { Reader } from './reader.ts';
 

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { type Clock, sleep } from '../api/clock.ts';
+import { type Clock, sleep } from '../base/clock.ts';
 import { WAIT_STEP_MS } from './stores.ts';
 
 const MAX_HEAP_BYTES = 32 * 1024 * 1024;

@@ -1,5 +1,5 @@
 import type { NamePage } from '../api/admin.ts';
-import type { Topology } from '../resolver/topology.ts';
+import type { Topology } from '../resolver/catalog-view.ts';
 import type { Snapshots } from './snapshots.ts';
 
 /** Keeps one request within the Worker's CPU and subrequest limits. A page may be short, and still have a next. */

@@ -1,4 +1,4 @@
-import type { QueryCounts } from '../api/registry-protocol.ts';
+import type { QueryCounts } from '../api/registry.ts';
 import { rcodeName, Type } from '../dns/codes.ts';
 
 /** Other types are counted together, so that clients cannot make up labels. */

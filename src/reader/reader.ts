@@ -1,12 +1,12 @@
 import { Ede, Rcode } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
+import { Topology } from '../resolver/catalog-view.ts';
 import type { Context, Scope, Source } from '../resolver/context.ts';
 import { resolve } from '../resolver/resolve.ts';
-import { Topology } from '../resolver/topology.ts';
 import { FLEET, type Stored } from '../snapshot/catalog.ts';
 import type { ClusterManifest } from '../snapshot/manifest.ts';
-import { FORWARDING_BUDGET_MS, Forwarder, markOf } from '../upstream/forwarder.ts';
+import { FORWARDING_BUDGET_MS, Forwarder, markOf } from '../upstream/client.ts';
 import { AnswerCache } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
 import { Snapshots, Unreadable } from './snapshots.ts';

@@ -1,5 +1,5 @@
-import { withTimeout } from '../api/clock.ts';
-import { messageOf } from '../api/problem.ts';
+import { withTimeout } from '../base/clock.ts';
+import { messageOf } from '../base/errors.ts';
 import { blobKey, KV_SPREAD_MS, type Stored } from '../snapshot/catalog.ts';
 import { contentHash } from '../snapshot/hash.ts';
 import {

@@ -1,5 +1,5 @@
-import type { Clock } from '../api/clock.ts';
-import type { RegistryCall, RegistryReply } from '../api/registry-protocol.ts';
+import type { RegistryCall, RegistryReply } from '../api/registry.ts';
+import type { Clock } from '../base/clock.ts';
 
 /** What an isolate reads from. */
 export interface Stores {

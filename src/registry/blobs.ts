@@ -1,5 +1,5 @@
+import type { ShardSummary } from '../api/push-checks.ts';
 import { BLOB_PREFIX, blobKey } from '../snapshot/catalog.ts';
-import type { ShardSummary } from '../snapshot/check.ts';
 import { allShardsOf, type Manifest, mergeShards, type Shard } from '../snapshot/manifest.ts';
 import type { Blob } from '../snapshot/partition.ts';
 import type { Platform } from './platform.ts';

@@ -1,7 +1,7 @@
 import { Problem } from '../api/problem.ts';
-import { nearest } from '../config/nearest.ts';
+import { nearest } from '../base/nearest.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
-import { mergeIntoFleet } from './fleet-index.ts';
+import { mergeIntoFleet } from './fleet/fleet-index.ts';
 import { releasing } from './roots.ts';
 import type { State } from './state.ts';
 

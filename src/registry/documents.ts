@@ -1,4 +1,4 @@
-import type { QueryCounts } from '../api/registry-protocol.ts';
+import type { QueryCounts } from '../api/registry.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { CatalogVersion, Cluster, Revision, Stored, Token } from '../snapshot/catalog.ts';
 

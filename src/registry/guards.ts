@@ -1,10 +1,10 @@
 import { Problem } from '../api/problem.ts';
 import type { Report } from '../api/push.ts';
+import type { ShardSummary } from '../api/push-checks.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import { isWithin } from '../dns/name.ts';
-import { CLUSTERSET } from '../resolver/topology.ts';
+import { CLUSTERSET } from '../resolver/catalog-view.ts';
 import { blobKey } from '../snapshot/catalog.ts';
-import type { ShardSummary } from '../snapshot/check.ts';
 import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
 import { allShardsOf, bucketEnd, type Manifest, shardsIn } from '../snapshot/manifest.ts';
 import { bucketsOnlyIn, type ManifestPair } from './snapshot-diff.ts';

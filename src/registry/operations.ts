@@ -1,7 +1,7 @@
 import { Problem } from '../api/problem.ts';
-import type { Credential } from '../api/registry-protocol.ts';
-import { denial, type Grant, type Role } from '../api/roles.ts';
-import { blobKey, isExpired } from '../snapshot/catalog.ts';
+import type { Credential } from '../api/registry.ts';
+import { denial, type Grant } from '../api/roles.ts';
+import { blobKey, isExpired, type Role } from '../snapshot/catalog.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
 import { releaseLease } from './lease.ts';
 import { commit, head, heartbeat, takeLease, upload } from './push.ts';

@@ -1,4 +1,4 @@
-import type { Clock } from '../api/clock.ts';
+import type { Clock } from '../base/clock.ts';
 
 export type SqlValue = string | number | null;
 
@@ -26,7 +26,3 @@ export interface Platform {
 export const KV_OPERATIONS_PER_STEP = 240;
 /** As many as Cloudflare runs at once. */
 export const KV_CONCURRENCY = 6;
-
-export function inBatches<Item>(items: Item[], size: number): Item[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
-}

@@ -1,12 +1,12 @@
 import { Problem } from '../api/problem.ts';
 import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt, Report } from '../api/push.ts';
+import type { CheckedShard } from '../api/push-checks.ts';
 import { blobKey, type Cluster } from '../snapshot/catalog.ts';
-import type { CheckedShard } from '../snapshot/check.ts';
 import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
 import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
 import { blobOf } from '../snapshot/partition.ts';
 import type { Contact } from './documents.ts';
-import { mergeIntoFleet } from './fleet-index.ts';
+import { mergeIntoFleet } from './fleet/fleet-index.ts';
 import { checkDomains, checkShards, checkUid, massDeletion } from './guards.ts';
 import { renewedLease } from './lease.ts';
 import { uptimeOf } from './liveness.ts';

@@ -1,10 +1,11 @@
-import { messageOf, Problem } from '../api/problem.ts';
-import type { RegistryCall, RegistryReply } from '../api/registry-protocol.ts';
+import { Problem } from '../api/problem.ts';
+import type { RegistryCall, RegistryReply } from '../api/registry.ts';
+import { messageOf } from '../base/errors.ts';
 import { compareVersions } from '../snapshot/catalog.ts';
 import { FORMAT } from '../snapshot/limits.ts';
-import { adopt } from './adoption.ts';
-import { checkpoint, checkpointDueAt } from './checkpoint.ts';
-import { collect, collectionDueAt } from './collection.ts';
+import { checkpoint, checkpointDueAt } from './kv/checkpoint.ts';
+import { collect, collectionDueAt } from './kv/collection.ts';
+import { adopt } from './kv/recovery.ts';
 import { Liveness } from './liveness.ts';
 import { perform } from './operations.ts';
 import type { Platform } from './platform.ts';

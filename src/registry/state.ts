@@ -1,4 +1,4 @@
-import type { Clock } from '../api/clock.ts';
+import type { Clock } from '../base/clock.ts';
 import { type Catalog, type Cluster, FLEET, type Stored } from '../snapshot/catalog.ts';
 import { FORMAT } from '../snapshot/limits.ts';
 import { Blobs } from './blobs.ts';

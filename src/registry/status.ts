@@ -1,12 +1,12 @@
 import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
-import type { QueryCounts } from '../api/registry-protocol.ts';
+import type { QueryCounts } from '../api/registry.ts';
 import type { Times } from '../reader/explain.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import { MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
-import { spentToday } from './budget.ts';
 import { clusterOf } from './cluster-admin.ts';
-import { currentConflicts } from './conflicts.ts';
+import { currentConflicts } from './fleet/conflicts.ts';
+import { spentToday } from './kv/budget.ts';
 import type { State } from './state.ts';
 
 export interface RegistryMetrics {

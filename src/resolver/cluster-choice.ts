@@ -1,7 +1,7 @@
 import { Ede, Rcode } from '../dns/codes.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { Visit } from './context.ts';
-import { type Node, notReady } from './node.ts';
+import { type Node, notReady } from './entry.ts';
 
 export function enterCluster(visit: Visit, cluster: Cluster, reason: string): Cluster {
   visit.cluster = cluster;

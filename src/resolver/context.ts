@@ -2,8 +2,8 @@ import type { Verdict } from '../api/explanation.ts';
 import type { ExtendedError, Reply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { Families, Family, FleetFamilies, FleetFamily } from '../snapshot/rows.ts';
-import { type Node, OUTSIDE } from './node.ts';
-import type { Topology } from './topology.ts';
+import type { Topology } from './catalog-view.ts';
+import { type Node, OUTSIDE } from './entry.ts';
 
 /** All that the resolver reads. A key that is not there has no rows; a read that fails must reject. */
 export interface Source {

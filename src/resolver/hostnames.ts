@@ -1,8 +1,9 @@
+import { unique } from '../base/lists.ts';
 import { addressFromBytes, isIPv6 } from '../dns/address.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Reply } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
-import { type Node, type Records, unique } from './node.ts';
+import type { Node, Records } from './entry.ts';
 
 /** Each costs a subrequest for each upstream tried, and the free plan allows 50. */
 const MAX_HOSTNAMES = 16;

@@ -1,13 +1,13 @@
 import { parentOf, pathBelow } from '../dns/name.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
+import { CLUSTERSET } from './catalog-view.ts';
 import { awaitedHome, chooseCluster, undecided } from './cluster-choice.ts';
-import { CLUSTER_SUBTREES, CLUSTER_TEXT_NAMES, clusterZoneNode } from './cluster-zone.ts';
 import { type Context, Visit } from './context.ts';
-import { federationTargetNode } from './federation-targets.ts';
-import { absent, type Node, notReady, OUTSIDE } from './node.ts';
-import { reverseNode } from './reverse-names.ts';
-import { clustersetZoneNode, fleetZoneNode } from './shared-zones.ts';
-import { CLUSTERSET } from './topology.ts';
+import { absent, type Node, notReady, OUTSIDE } from './entry.ts';
+import { CLUSTER_SUBTREES, CLUSTER_TEXT_NAMES, clusterZoneNode } from './names/cluster-zone.ts';
+import { federationTargetNode } from './names/federation-targets.ts';
+import { reverseNode } from './names/reverse.ts';
+import { clustersetZoneNode, fleetZoneNode } from './names/shared-zones.ts';
 
 /** Finds what a name is. `previous` is the cluster whose CNAME led to it. */
 export async function lookup(context: Context, name: string, previous?: Cluster): Promise<Visit> {

@@ -1,5 +1,6 @@
+import { unique } from '../base/lists.ts';
 import { addressOf, type EndpointsRow, labelOf } from '../snapshot/rows.ts';
-import { absent, NO_SUCH_SHAPE, type Node, PARENT, type PortTarget, unique } from './node.ts';
+import { absent, NO_SUCH_SHAPE, type Node, PARENT, type PortTarget } from './entry.ts';
 
 export function isPortPath(path: string[]): boolean {
   return path[0]?.startsWith('_') ?? false;

@@ -1,10 +1,11 @@
+import { unique } from '../base/lists.ts';
 import { isIPv6 } from '../dns/address.ts';
 import { Type } from '../dns/codes.ts';
 import { fitsOnWire } from '../dns/name.ts';
 import { nameServerOf } from '../dns/record-data.ts';
 import type { Reply, ResourceRecord } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
-import { type Records, unique } from './node.ts';
+import type { Records } from './entry.ts';
 
 /** The one RRset that answers ANY (RFC 8482) is the first of these that the name has. */
 const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV];

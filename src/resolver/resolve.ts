@@ -3,10 +3,10 @@ import { fitsOnWire, isWithin } from '../dns/name.ts';
 import { type ExtendedError, emptyReply, type Reply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { Context, Visit } from './context.ts';
+import { absent } from './entry.ts';
 import { reaches, takeForwarded } from './forwarded.ts';
 import { mergeHostnames } from './hostnames.ts';
 import { lookup } from './lookup.ts';
-import { absent } from './node.ts';
 import { addRecords } from './records.ts';
 import { applySearchPath } from './search-path.ts';
 

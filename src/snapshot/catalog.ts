@@ -1,4 +1,3 @@
-import type { Role } from '../api/roles.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import { FORMAT } from './limits.ts';
 import type { Facts } from './manifest.ts';
@@ -38,6 +37,11 @@ export interface Cluster extends Stored {
   stale: boolean;
   drained: boolean;
 }
+
+export const ROLES = ['query', 'push', 'view', 'admin'] as const;
+
+/** A role is also the name of what it permits. */
+export type Role = (typeof ROLES)[number];
 
 export interface Token {
   id: string;

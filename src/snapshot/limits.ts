@@ -15,15 +15,8 @@ export const MAX_BUCKET_SHARDS = 16;
 export const ENDPOINTS_PER_ROW = 500;
 export const MAX_PORTS = 1000;
 export const MAX_OUTSIDE_ADDRESSES = 128;
-export const MAX_DOMAINS = 16;
-/** Leaves room for `ns.dns.` and `hostmaster.` in front, and for a cluster id under the fleet domain. */
-export const MAX_DOMAIN_LENGTH = 160;
 export const MAX_PLACES = 256;
 export const MAX_WARNINGS = 200;
 export const MAX_WARNING_LENGTH = 400;
-export const MAX_TTL = 86_400;
 /** For `kubedoh/priority` and `kubedoh/weight`. */
 export const MAX_RANK = 1_000_000;
-
-/** These labels mean something else directly under the fleet domain. */
-export const RESERVED_CLUSTER_IDS: readonly string[] = ['svc', 'pod', 'lb', 'app', 'dns', 'dns-version'];

@@ -1,7 +1,5 @@
+import type { POD_MODES, ROUTABLE } from '../config/fields.ts';
 import { KEY_SPACE, keyPosition } from './hash.ts';
-
-export const POD_MODES = ['verified', 'insecure', 'disabled'] as const;
-export const ROUTABLE = ['pods', 'services'] as const;
 
 export interface Place {
   zone?: string;

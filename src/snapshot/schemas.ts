@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { clusterDomain, label } from '../config/fields.ts';
+import { clusterDomain, label, MAX_DOMAINS, MAX_TTL, POD_MODES, ROUTABLE } from '../config/fields.ts';
 import { canonicalAddress } from '../dns/address.ts';
 import { isDomain, parseName } from '../dns/name.ts';
 import { KEY_SPACE } from './hash.ts';
 import * as limits from './limits.ts';
-import { type ClusterManifest, POD_MODES, ROUTABLE } from './manifest.ts';
+import type { ClusterManifest } from './manifest.ts';
 import { type Families, type Family, isHead, POLICIES, PROTOCOLS } from './rows.ts';
 
 export const format = z.literal(limits.FORMAT, `this Worker reads format ${limits.FORMAT}: upgrade it`);
@@ -108,13 +108,13 @@ function smallRecord<Value>(value: z.ZodType<Value>): z.ZodType<Record<string, V
 export const clusterManifest: z.ZodType<ClusterManifest> = z.strictObject({
   format,
   facts: z.strictObject({
-    domains: z.array(clusterDomain).min(1).max(limits.MAX_DOMAINS),
+    domains: z.array(clusterDomain).min(1).max(MAX_DOMAINS),
     domainSource: z.string().max(64),
     places: z.array(place).max(limits.MAX_PLACES),
     network: label,
     routable: z.enum(ROUTABLE),
     pods: z.enum(POD_MODES),
-    ttl: z.int().min(0).max(limits.MAX_TTL),
+    ttl: z.int().min(0).max(MAX_TTL),
   }),
   counts: smallRecord(z.int().min(0)),
   warnings: z.array(warning).max(limits.MAX_WARNINGS),

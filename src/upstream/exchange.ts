@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer';
-import { readLimited } from '../api/read-limited.ts';
+import { readLimited } from '../base/read-limited.ts';
 import { Class, DNS_MESSAGE, Flag, MAX_MESSAGE_BYTES, Rcode, rcodeName } from '../dns/codes.ts';
 import { parseResponse } from '../dns/parse-response.ts';
 import { encodeQuery, type Question } from '../dns/query.ts';

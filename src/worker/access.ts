@@ -1,9 +1,9 @@
 import { Problem } from '../api/problem.ts';
-import { denial, type Grant, type Role } from '../api/roles.ts';
-import type { Topology } from '../resolver/topology.ts';
-import { isExpired, type Token } from '../snapshot/catalog.ts';
+import { denial, type Grant } from '../api/roles.ts';
+import type { Topology } from '../resolver/catalog-view.ts';
+import { isExpired, type Role, type Token } from '../snapshot/catalog.ts';
 import { sha256 } from '../snapshot/hash.ts';
-import { adminTokenOf, type Env } from './env.ts';
+import { adminTokenOf, type Env } from './isolate.ts';
 
 /** Room for a ServiceAccount token with many claims. */
 const MAX_TOKEN_LENGTH = 16_384;

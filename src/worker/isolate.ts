@@ -1,9 +1,9 @@
-import { systemClock } from '../api/clock.ts';
-import type { RegistryReply } from '../api/registry-protocol.ts';
+import type { RegistryReply } from '../api/registry.ts';
+import { systemClock } from '../base/clock.ts';
 import { Reader } from '../reader/reader.ts';
 import { CATALOG_KEY } from '../snapshot/catalog.ts';
-import type { Env } from './env.ts';
 import { logError } from './log.ts';
+import type { Registry } from './registry-object.ts';
 
 /** The least that KV allows. Blobs never change, but a miss is cached for as long as a value. */
 const CATALOG_CACHE_SECONDS = 30;
@@ -22,4 +22,16 @@ export function readerOf(env: Env): Reader {
     log: logError,
   });
   return reader;
+}
+
+export interface Env {
+  SNAPSHOTS: KVNamespace;
+  REGISTRY: DurableObjectNamespace<Registry>;
+  KUBEDOH_ADMIN_TOKEN?: string;
+  /** Set by `kubedoh serve`, whose KV never lags. */
+  KUBEDOH_LOCAL?: string;
+}
+
+export function adminTokenOf(env: Env): string | undefined {
+  return env.KUBEDOH_ADMIN_TOKEN?.trim() || undefined;
 }

@@ -1,4 +1,4 @@
-import { messageOf } from '../api/problem.ts';
+import { messageOf } from '../base/errors.ts';
 
 /** In an outage every request fails in the same way. */
 const REPEAT_AFTER_MS = 10_000;

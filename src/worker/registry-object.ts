@@ -1,11 +1,11 @@
 import { DurableObject } from 'cloudflare:workers';
-import { systemClock } from '../api/clock.ts';
-import type { RegistryCall, RegistryReply } from '../api/registry-protocol.ts';
+import type { RegistryCall, RegistryReply } from '../api/registry.ts';
+import { systemClock } from '../base/clock.ts';
 import type { Platform, SqlValue } from '../registry/platform.ts';
 import type { Registry as Rules } from '../registry/registry.ts';
 import { KV_SPREAD_MS } from '../snapshot/catalog.ts';
 import { sha256 } from '../snapshot/hash.ts';
-import { adminTokenOf, type Env } from './env.ts';
+import { adminTokenOf, type Env } from './isolate.ts';
 import { logError } from './log.ts';
 
 function platformOf({ storage }: DurableObjectState, env: Env): Platform {

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import dnsPacket from 'dns-packet';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { generateCertificate } from '../../src/exporter/certificate.ts';
+import { generateCertificate } from '../../src/node/certificate.ts';
 import { opt } from '../support/answers.js';
 import { startCoreDns } from '../support/coredns.js';
 import { alias, node, service } from '../support/objects.js';

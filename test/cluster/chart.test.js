@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { bodyOf, send } from '../../src/exporter/http.ts';
+import { bodyOf, send } from '../../src/node/http.ts';
 import { askPlain, startCoreDns } from '../support/coredns.js';
 import { runPod } from '../support/kubelet.js';
 import { multiclusterCrd, startKubernetes, TOKENS } from '../support/kubernetes.js';

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { checkManifest, checkShard } from '../../src/api/push-checks.ts';
 import { objectKey } from '../../src/exporter/kinds.ts';
-import { checkManifest, checkShard } from '../../src/snapshot/check.ts';
 import { CONFORMANCE_OBJECTS } from '../support/answers.js';
 import {
   manyServices,

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { unstable_readConfig } from 'wrangler';
 import { parse } from 'yaml';
-import { VERSION } from '../../src/api/version.ts';
-import { miniflareOptions } from '../../src/cli/serve/miniflare-options.ts';
+import { VERSION } from '../../src/base/version.ts';
+import { miniflareOptions } from '../../src/server/miniflare-options.ts';
 import { mustRun, root, tempDir } from '../support/processes.js';
 
 const read = (path) => readFileSync(join(root, path), 'utf8');

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parseDocuments } from '../../src/base/documents.ts';
 import { CONFIG_SCHEMAS, configsIn } from '../../src/config/config-file.ts';
-import { parseDocuments } from '../../src/config/documents.ts';
 import { root } from '../support/processes.js';
 
 const DOCS = readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []));

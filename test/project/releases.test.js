@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { VERSION } from '../../src/api/version.ts';
+import { VERSION } from '../../src/base/version.ts';
 import { CONFORMANCE_CASES } from '../support/answers.js';
 import { service } from '../support/objects.js';
 import { mustRun, root, tempDir } from '../support/processes.js';

@@ -1,9 +1,9 @@
+import { checkManifest, checkShard } from '../../src/api/push-checks.ts';
 import { resolverConfig } from '../../src/config/resolver.ts';
 import { Rcode, rcodeName, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { Pusher } from '../../src/exporter/push.ts';
 import { Reader } from '../../src/reader/reader.ts';
-import { checkManifest, checkShard } from '../../src/snapshot/check.ts';
 import { seededRandom, snapshotOf } from '../support/objects.js';
 import { FakeClock } from './fake-clock.js';
 import { FakeKv } from './fake-kv.js';

@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { join } from 'node:path';
-import { bodyOf, send } from '../../src/exporter/http.ts';
+import { bodyOf, send } from '../../src/node/http.ts';
 import { freePort, start, tempDir, tempFile, until } from './processes.js';
 
 /** Static tokens: one for a cluster admin, and one for a user with no rights. */

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Miniflare } from 'miniflare';
-import { miniflareOptions } from '../../src/cli/serve/miniflare-options.ts';
 import { Pusher } from '../../src/exporter/push.ts';
-import { WorkerClient } from '../../src/exporter/worker-client.ts';
+import { WorkerClient } from '../../src/node/worker-client.ts';
+import { miniflareOptions } from '../../src/server/miniflare-options.ts';
 import { queryBytes, readReply } from './answers.js';
 import { snapshotOf } from './objects.js';
 import { cli, later, root, startCli, tempDir, until } from './processes.js';

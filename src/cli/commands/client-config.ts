@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { Argument, type Command } from 'commander';
 import type { ClientInfo, NewToken } from '../../api/admin.ts';
+import { UsageError } from '../../base/errors.ts';
 import {
   CLIENTS,
   type Client,
@@ -8,14 +9,14 @@ import {
   DEFAULT_FORWARDER,
   dohUrl,
   TOKEN_PLACEHOLDER,
-} from '../../api/client-setups.ts';
-import { UsageError } from '../../api/failure.ts';
+} from '../../client-setups/index.ts';
 import { parseListenAddress } from '../../config/exporter.ts';
 import { label, webUrl } from '../../config/fields.ts';
 import { canonicalAddress, isIPv6 } from '../../dns/address.ts';
-import { readText } from '../../exporter/read-file.ts';
-import { WorkerClient } from '../../exporter/worker-client.ts';
-import { asUsageError, checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import { asUsageError } from '../../node/config-file.ts';
+import { readText } from '../../node/read-file.ts';
+import { WorkerClient } from '../../node/worker-client.ts';
+import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
 import { caFileOf, type WorkerOptions, withWorkerOptions, workerAccess } from '../worker-options.ts';
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ClusterDetail, ClusterSummary } from '../../api/admin.ts';
+import { formatDuration } from '../../base/duration.ts';
 import { validated } from '../../config/config-file.ts';
-import { formatDuration } from '../../config/duration.ts';
 import { clusterId } from '../../config/fields.ts';
 import { command, type OutputOption, outputOption } from '../options.ts';
 import { ago, columns, counted, print } from '../output.ts';

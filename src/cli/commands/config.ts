@@ -1,13 +1,14 @@
 import { Argument, type Command } from 'commander';
 import { stringify } from 'yaml';
 import { z } from 'zod';
-import { UsageError } from '../../api/failure.ts';
+import { UsageError } from '../../base/errors.ts';
 import { CONFIG_SCHEMAS, type ConfigKind, parseFederations } from '../../config/config-file.ts';
 import type { Federation, ResolverConfig } from '../../config/resolver.ts';
-import { nameOfFile } from '../../exporter/read-file.ts';
-import type { WorkerClient } from '../../exporter/worker-client.ts';
+import { readConfigFile, readConfigOfKind } from '../../node/config-file.ts';
+import { nameOfFile } from '../../node/read-file.ts';
+import type { WorkerClient } from '../../node/worker-client.ts';
 import { changesText, configChanges } from '../config-diff.ts';
-import { command, type OutputOption, outputOption, readConfigFile, readConfigOfKind } from '../options.ts';
+import { command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
 import { noteIfUnknown } from '../unknown-cluster.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { discoverDomains } from '../../exporter/domain.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
 import { findConnection } from '../../exporter/kube/connection.ts';
-import { createLog } from '../../exporter/log.ts';
+import { createLog } from '../../node/log.ts';
 import { type DomainOptions, domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
 import { command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';

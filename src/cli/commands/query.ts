@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Explanation } from '../../api/explanation.ts';
-import { Failure, UsageError } from '../../api/failure.ts';
+import { Failure, UsageError } from '../../base/errors.ts';
 import { label } from '../../config/fields.ts';
 import { canonicalAddress, reverseName } from '../../dns/address.ts';
 import { Rcode, rcodeName, Type } from '../../dns/codes.ts';

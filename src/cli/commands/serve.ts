@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { UsageError } from '../../api/failure.ts';
+import { UsageError } from '../../base/errors.ts';
 import { parseFederations } from '../../config/config-file.ts';
+import type { ServeOptions } from '../../server/serve.ts';
 import { command } from '../options.ts';
-import type { ServeOptions } from '../serve/serve.ts';
 
 function port(flag: string): (text: string) => number {
   return (text) => {
@@ -29,5 +29,5 @@ export function addServe(program: Command): void {
     .option('--config <file>', 'a ResolverConfiguration to apply (default: keep the stored one)')
     .option('--federations <name=domain,…>', "replaces the config's federations", parseFederations)
     .option('--demo', 'load three example clusters and a federation')
-    .action(async (options: ServeOptions) => (await import('../serve/serve.ts')).serve(options));
+    .action(async (options: ServeOptions) => (await import('../../server/serve.ts')).serve(options));
 }

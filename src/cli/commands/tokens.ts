@@ -1,10 +1,10 @@
 import { type Command, Option } from 'commander';
 import { type NewToken, type TokenInfo, tokenRequest } from '../../api/admin.ts';
-import { UsageError } from '../../api/failure.ts';
-import { ROLES, type Role } from '../../api/roles.ts';
+import { parseDuration } from '../../base/duration.ts';
+import { UsageError } from '../../base/errors.ts';
 import { validated } from '../../config/config-file.ts';
-import { parseDuration } from '../../config/duration.ts';
 import { clusterId, duration } from '../../config/fields.ts';
+import { ROLES, type Role } from '../../snapshot/catalog.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { columns, print } from '../output.ts';
 import { noteIfUnknown } from '../unknown-cluster.ts';

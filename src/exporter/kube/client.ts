@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
-import { Failure } from '../../api/failure.ts';
-import { VERSION } from '../../api/version.ts';
-import { bodyOf, isTransientStatus, type Retries, send, Transient, withRetries } from '../http.ts';
+import { Failure } from '../../base/errors.ts';
+import { VERSION } from '../../base/version.ts';
+import { bodyOf, isTransientStatus, type Retries, send, Transient, withRetries } from '../../node/http.ts';
 import type { Connection } from './connection.ts';
 
 const PEER = 'the API server';

@@ -3,9 +3,8 @@ import type { RequestOptions } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { Failure, UsageError } from '../../api/failure.ts';
-import { messageOf } from '../../api/problem.ts';
-import { readText } from '../read-file.ts';
+import { Failure, messageOf, UsageError } from '../../base/errors.ts';
+import { readText } from '../../node/read-file.ts';
 
 const RELOAD_MS = 2000;
 

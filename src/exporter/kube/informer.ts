@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
-import { messageOf } from '../../api/problem.ts';
-import { pause, retryDelayMs, Transient } from '../http.ts';
+import { messageOf } from '../../base/errors.ts';
+import { pause, retryDelayMs, Transient } from '../../node/http.ts';
 import { type Kind, type KubeObject, objectKey } from '../kinds.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { hasStatus, type KubeClient, KubeError } from './client.ts';

@@ -1,6 +1,6 @@
-import { Failure } from '../../api/failure.ts';
+import { Failure } from '../../base/errors.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
-import { Transient } from '../http.ts';
+import { Transient } from '../../node/http.ts';
 import { GROUPS, KINDS, type Kind, type KubeObject, MULTICLUSTER_GROUP, objectKey } from '../kinds.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { hasStatus, type KubeClient } from './client.ts';

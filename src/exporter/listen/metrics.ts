@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { VERSION } from '../../api/version.ts';
+import { VERSION } from '../../base/version.ts';
 import type { WatchStatus } from '../watch-status.ts';
 
 /** Builds the exporter's metrics, and hooks them to the watcher's status. */

@@ -1,5 +1,5 @@
 import { Session } from 'node:inspector/promises';
-import { pause } from '../http.ts';
+import { pause } from '../../node/http.ts';
 
 export const DEFAULT_PROFILE_SECONDS = 30;
 export const MAX_PROFILE_SECONDS = 300;

@@ -3,8 +3,8 @@ import { clusterDetail, clusterDns, clusterSummary } from '../../api/admin.ts';
 import { label } from '../../config/fields.ts';
 import { searchList } from '../../resolver/search-path.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { type App, callRegistry, endpoint, clusterParams as params, topologyOf } from '../api-route.ts';
-import { checkScope } from '../dns-scope.ts';
+import { checkScope } from '../doh/handler.ts';
+import { type App, callRegistry, endpoint, clusterParams as params, topologyOf } from './endpoint.ts';
 
 /** What the kubelet writes into a pod's resolv.conf. */
 const NDOTS = 5;

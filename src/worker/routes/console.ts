@@ -1,5 +1,5 @@
 import assets from 'kubedoh:console';
-import type { App } from '../api-route.ts';
+import type { App } from './endpoint.ts';
 
 const POLICY = [
   "default-src 'none'",

@@ -1,11 +1,10 @@
-import { systemClock, withTimeout } from '../../api/clock.ts';
 import { isProblem } from '../../api/problem.ts';
-import { VERSION } from '../../api/version.ts';
+import { systemClock, withTimeout } from '../../base/clock.ts';
+import { VERSION } from '../../base/version.ts';
 import { FORMAT } from '../../snapshot/limits.ts';
 import { requireSetUp } from '../access.ts';
-import { type App, callRegistry, textEndpoint, topologyOf } from '../api-route.ts';
-import { workerMetrics } from '../metrics.ts';
-import { PROMETHEUS_TEXT, prometheusText } from '../prometheus.ts';
+import { type App, callRegistry, textEndpoint, topologyOf } from './endpoint.ts';
+import { PROMETHEUS_TEXT, prometheusText, workerMetrics } from './metrics.ts';
 
 /** Half of Prometheus' default scrape timeout. */
 const METRICS_TIMEOUT_MS = 5000;

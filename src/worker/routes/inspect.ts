@@ -1,16 +1,16 @@
 import { z } from 'zod';
 import { clientInfo, namePage } from '../../api/admin.ts';
-import { systemClock, withTimeout } from '../../api/clock.ts';
 import { explanation } from '../../api/explanation.ts';
 import { Problem } from '../../api/problem.ts';
+import { systemClock, withTimeout } from '../../base/clock.ts';
 import { label } from '../../config/fields.ts';
 import { explain } from '../../reader/explain.ts';
 import { listNames } from '../../reader/name-list.ts';
 import { Unreadable } from '../../reader/snapshots.ts';
-import { type App, callRegistry, endpoint, topologyOf } from '../api-route.ts';
-import { questionIn } from '../dns-request.ts';
-import { checkScope } from '../dns-scope.ts';
+import { checkScope } from '../doh/handler.ts';
+import { questionIn } from '../doh/request.ts';
 import { readerOf } from '../isolate.ts';
+import { type App, callRegistry, endpoint, topologyOf } from './endpoint.ts';
 
 const TIMES_TIMEOUT_MS = 1000;
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { VERSION } from '../../api/version.ts';
+import { VERSION } from '../../base/version.ts';
 import { DNS_MESSAGE } from '../../dns/codes.ts';
-import { type App, PROBLEMS } from '../api-route.ts';
+import { type App, PROBLEMS } from './endpoint.ts';
 
 const SCOPES = {
   '': '',

@@ -1,6 +1,6 @@
 import * as push from '../../api/push.ts';
-import { checkManifest, checkShard } from '../../snapshot/check.ts';
-import { type App, callRegistry, clusterParams, endpoint } from '../api-route.ts';
+import { checkManifest, checkShard } from '../../api/push-checks.ts';
+import { type App, callRegistry, clusterParams, endpoint } from './endpoint.ts';
 
 export function addPushRoutes(app: App): void {
   const at = (method: 'get' | 'post' | 'put', step: string, summary: string) =>

@@ -5,7 +5,7 @@ import { maskResolverConfig } from '../../config/mask.ts';
 import { resolverConfig } from '../../config/resolver.ts';
 import type { Token } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
-import { type App, callRegistry, endpoint, topologyOf } from '../api-route.ts';
+import { type App, callRegistry, endpoint, topologyOf } from './endpoint.ts';
 
 function infoOf({ id, role, cluster, name, createdAt, expiresAt }: Token): TokenInfo {
   const iso = (time: number): string => new Date(time).toISOString();

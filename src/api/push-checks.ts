@@ -1,0 +1,69 @@
+import { Buffer } from 'node:buffer';
+import type { z } from 'zod';
+import { MAX_NESTING, nestsTooDeeply } from '../base/nesting.ts';
+import { describeIssues } from '../base/schema-issues.ts';
+import { contentHash, keyPosition } from '../snapshot/hash.ts';
+import { MAX_MANIFEST_BYTES, MAX_SHARD_BYTES, MAX_SHARDS } from '../snapshot/limits.ts';
+import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
+import type { Blob } from '../snapshot/partition.ts';
+import type { Family } from '../snapshot/rows.ts';
+import { clusterManifest, FAMILY_ENTRIES, shardEnvelope } from '../snapshot/schemas.ts';
+import { Problem } from './problem.ts';
+
+/** What a commit needs to know of a shard, to check the manifest without parsing it again. */
+export interface ShardSummary {
+  family: string;
+  lowest: number;
+  highest: number;
+}
+
+export interface CheckedShard extends Blob {
+  summary: ShardSummary;
+}
+
+function checked<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
+  const result = schema.safeParse(value);
+  if (!result.success) throw new Problem('invalid', describeIssues(result.error, { schema, root: what }));
+  return result.data;
+}
+
+function parsed(text: string, limit: number, what: string): unknown {
+  if (Buffer.byteLength(text) > limit) throw new Problem('too-large', `${what} is over the limit of ${limit} bytes`);
+  if (nestsTooDeeply(text)) throw new Problem('invalid', `${what} nests more than ${MAX_NESTING} levels deep`);
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Problem('invalid', `${what} is not JSON`);
+  }
+}
+
+export function checkShard({ hash, text }: Blob): CheckedShard {
+  const what = `shards.${hash}`;
+  const { family, entries } = checked(shardEnvelope, parsed(text, MAX_SHARD_BYTES, what), what);
+  if (contentHash(text) !== hash) throw new Problem('invalid', `${what} does not match its hash`);
+  if (Object.hasOwn(FAMILY_ENTRIES, family))
+    checked<unknown>(FAMILY_ENTRIES[family as Family], entries, `${what}.entries`);
+  const summary: ShardSummary = { family, lowest: Infinity, highest: 0 };
+  let previous = '';
+  for (const [key] of entries) {
+    if (key <= previous) throw new Problem('invalid', `${what}.entries: the keys must ascend, and ${key} does not`);
+    previous = key;
+    summary.lowest = Math.min(summary.lowest, keyPosition(key));
+    summary.highest = Math.max(summary.highest, keyPosition(key));
+  }
+  return { hash, text, summary };
+}
+
+export function checkManifest(text: string): ClusterManifest {
+  const manifest = checked(clusterManifest, parsed(text, MAX_MANIFEST_BYTES, 'manifest'), 'manifest');
+  if (JSON.stringify(manifest) !== text) {
+    throw new Problem(
+      'invalid',
+      'manifest must be compact JSON, with its fields in order and its domains in lower case',
+    );
+  }
+  const shards = allShardsOf(manifest);
+  if (shards.length > MAX_SHARDS) throw new Problem('too-large', `manifest.families lists over ${MAX_SHARDS} shards`);
+  if (new Set(shards).size < shards.length) throw new Problem('invalid', 'manifest.families lists a shard twice');
+  return manifest;
+}

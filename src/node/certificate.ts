@@ -1,0 +1,46 @@
+import { isIP } from 'node:net';
+import { createSecureContext } from 'node:tls';
+import { messageOf, UsageError } from '../base/errors.ts';
+import { readText } from './read-file.ts';
+
+/** Apple's systems trust no certificate that lasts longer than 825 days. */
+const LIFETIME_MS = 820 * 86_400_000;
+
+export interface Certificate {
+  cert: string;
+  key: string;
+}
+
+/** A self-signed certificate for loopback and for `hosts`. */
+export async function generateCertificate(hosts: string[]): Promise<Certificate> {
+  const { generate } = (await import('selfsigned')).default;
+  const names = [...new Set(['localhost', '127.0.0.1', '::1', ...hosts])];
+  const { cert, private: key } = await generate([{ name: 'commonName', value: 'kubedoh' }], {
+    keyType: 'ec',
+    algorithm: 'sha256',
+    notBeforeDate: new Date(Date.now() - 3_600_000),
+    notAfterDate: new Date(Date.now() + LIFETIME_MS),
+    extensions: [
+      { name: 'basicConstraints', cA: false },
+      { name: 'extKeyUsage', serverAuth: true },
+      {
+        name: 'subjectAltName',
+        altNames: names.map((name) => (isIP(name) ? { type: 7, ip: name } : { type: 2, value: name })),
+      },
+    ],
+  });
+  return { cert, key };
+}
+
+/** The certificate that the user gave, if any. */
+export async function givenCertificate(certFile?: string, keyFile?: string): Promise<Certificate | undefined> {
+  if (!certFile && !keyFile) return undefined;
+  if (!certFile || !keyFile) throw new UsageError('give --tls-cert and --tls-key together');
+  try {
+    const certificate = { cert: await readText(certFile), key: await readText(keyFile) };
+    createSecureContext(certificate);
+    return certificate;
+  } catch (error) {
+    throw new UsageError(`${certFile} and ${keyFile} must be a PEM certificate and its key: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,75 @@
+import { backoffMs } from '../../base/clock.ts';
+import { inBatches } from '../../base/lists.ts';
+import { BLOB_PREFIX } from '../../snapshot/catalog.ts';
+import { GRACE_MS, InKv, ownerOf } from '../blobs.ts';
+import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../platform.ts';
+import { referencedKeys } from '../roots.ts';
+import type { State } from '../state.ts';
+
+/** Under churn something is always due, and each run costs an alarm. */
+const PAUSE_MS = 30_000;
+const BLOBS_PER_RUN = 4000;
+
+export function collectionDueAt(state: State): number {
+  const { notBefore, sweep } = state.get('collection');
+  return Math.max(notBefore, Math.min(state.blobs.nextCheckAt(), sweep?.at ?? Infinity));
+}
+
+/** Deletes the blobs that nothing has referred to for the grace period. It never runs beside a checkpoint. */
+export async function collect(state: State): Promise<void> {
+  const { clock, blobs, platform } = state;
+  if (clock.now() < collectionDueAt(state)) return;
+  const inKv = state.transaction(() => dropUnreferenced(state));
+  const deletable = inKv.slice(0, KV_OPERATIONS_PER_STEP);
+  try {
+    for (const keys of inBatches(deletable, KV_CONCURRENCY)) {
+      // Every delete must have ended before a checkpoint may write the same key again.
+      const results = await Promise.allSettled(
+        keys.map((key) => platform.kv.delete(key).then(() => blobs.forget(key))),
+      );
+      for (const result of results) if (result.status === 'rejected') throw result.reason;
+    }
+    await sweep(state);
+    const backlog = blobs.nextCheckAt() <= clock.now();
+    state.update('collection', { failures: 0, notBefore: clock.now() + (backlog ? 0 : PAUSE_MS) });
+  } catch (error) {
+    platform.log('KV refused a delete or a list', error);
+    const failures = state.get('collection').failures + 1;
+    // Sent to the back, so that they do not keep the Registry's own copies of later blobs from being dropped.
+    blobs.setCheckAt(inKv, clock.now() + GRACE_MS);
+    state.update('collection', {
+      failures,
+      notBefore: clock.now() + backoffMs(clock, failures, PAUSE_MS, 4 * PAUSE_MS),
+    });
+  }
+}
+
+/** Drops the Registry's copy of each blob that is due, and gives the keys that KV may still hold. */
+function dropUnreferenced(state: State): string[] {
+  const { blobs, clock } = state;
+  const inKv: string[] = [];
+  for (const [owner, rows] of Map.groupBy(blobs.due(clock.now(), BLOBS_PER_RUN), ({ key }) => ownerOf(key))) {
+    const referenced = referencedKeys(state, owner);
+    blobs.setCheckAt(
+      rows.map(({ key }) => key).filter((key) => referenced.has(key)),
+      null,
+    );
+    for (const { key, kv } of rows) {
+      if (referenced.has(key)) continue;
+      blobs.dropText(key);
+      if (kv === InKv.NO) blobs.forget(key);
+      else inKv.push(key);
+    }
+  }
+  return inKv;
+}
+
+async function sweep(state: State): Promise<void> {
+  const { sweep: job } = state.get('collection');
+  if (!job || state.clock.now() < job.at) return;
+  const { keys, cursor } = await state.platform.kv.list(BLOB_PREFIX, job.cursor);
+  state.transaction(() => {
+    for (const key of keys) state.blobs.noteFound(key);
+    state.update('collection', { sweep: cursor === undefined ? null : { at: job.at, cursor } });
+  });
+}

@@ -1,0 +1,43 @@
+import { Ede, Rcode } from '../dns/codes.ts';
+import type { ExtendedError } from '../dns/reply.ts';
+import type { Port } from '../snapshot/rows.ts';
+
+export interface PortTarget {
+  port: Port;
+  target: string;
+  /** The target's addresses, for the additional section. */
+  addresses: string[];
+}
+
+export interface Records {
+  kind: 'records';
+  ttl: number;
+  addresses?: string[];
+  /** Load balancers whose addresses must be looked up and merged with `addresses`. */
+  hostnames?: string[];
+  /** A function, because a large service has many and few queries want them. */
+  ports?: () => PortTarget[];
+  pointers?: string[];
+  texts?: string[];
+}
+
+/** What a name is. It never depends on the type that was asked for. */
+export type Node =
+  | Records
+  | { kind: 'alias'; target: string; ttl: number }
+  | { kind: 'empty'; cause: string }
+  | { kind: 'absent'; cause: string }
+  | { kind: 'outside' }
+  | { kind: 'failure'; rcode: number; error: ExtendedError };
+
+export const OUTSIDE: Node = { kind: 'outside' };
+export const PARENT: Node = { kind: 'empty', cause: 'the name only has names below it' };
+export const NO_SUCH_SHAPE: Node = { kind: 'absent', cause: 'no name in this zone has that shape' };
+
+export function absent(cause: string): Node {
+  return { kind: 'absent', cause };
+}
+
+export function notReady(text: string): Node {
+  return { kind: 'failure', rcode: Rcode.SERVFAIL, error: { code: Ede.NOT_READY, text } };
+}

@@ -1,0 +1,95 @@
+import { unique } from '../../base/lists.ts';
+import type { Visit } from '../context.ts';
+import { absent, NO_SUCH_SHAPE, type Node, PARENT, type PortTarget } from '../entry.ts';
+import { clustersBelow } from '../parents.ts';
+import { endpointNode, isPortPath, portNode } from '../ports.ts';
+import {
+  candidatesOf,
+  networkGap,
+  type Offered,
+  routed,
+  unroutable,
+  viaClusterIps,
+  viaPods,
+} from '../steering/candidates.ts';
+import { select } from '../steering/select.ts';
+import { outOfReach, sharedNode } from '../steering/shared-entry.ts';
+
+/** The names below `svc.clusterset.local` and `svc.<fleetDomain>` (KEP-1645). */
+export async function clustersetNode(visit: Visit, [namespace, serviceName, ...below]: string[]): Promise<Node> {
+  const { home, context } = visit;
+  visit.rule = 'clusterset';
+  if (namespace === undefined) return PARENT;
+  if (serviceName === undefined) {
+    const [exporters, imports] = await Promise.all([
+      clustersBelow(visit, `svc/${namespace}`),
+      home ? context.source.cluster(home, 'parents', `import/${namespace}`) : [],
+    ]);
+    return exporters.length + imports.length > 0 ? PARENT : absent(`nothing is exported from namespace ${namespace}`);
+  }
+
+  const key = `${serviceName}.${namespace}`;
+  const name = `${key}.svc.${visit.zone}`;
+  const [offered, [imported]] = await Promise.all([
+    candidatesOf(visit, key),
+    home ? context.source.cluster(home, 'imports', key) : [],
+  ]);
+  if (imported) {
+    visit.rule = "clusterset: the home cluster's ServiceImport";
+    const ttl = context.topology.config.sharedTTL;
+    const ports = imported.ports.map((port) => ({ port, target: name, addresses: imported.ips }));
+    if (below.length === 0) return { kind: 'records', ttl, addresses: imported.ips, ports: () => ports };
+    return isPortPath(below) ? portNode(below, ports, ttl) : NO_SUCH_SHAPE;
+  }
+
+  const exported = offered.filter(({ offer }) => offer.exported);
+  const [senior] = exported;
+  if (!senior) {
+    visit.missing = key;
+    return absent(`${key} is not exported by any cluster`);
+  }
+  if (senior.offer.ips.length === 0) return headlessNode(visit, exported, name, below);
+
+  const candidates = offered.map((each) =>
+    each.cluster === home && each.offer.ips.length > 0 ? viaClusterIps(visit, each) : routed(visit, each),
+  );
+  const chosen = select(visit, candidates, {
+    health: 'fail open',
+    policy: true,
+    exclude: ({ offer }) => (offer.exported ? undefined : 'not exported'),
+  });
+  return sharedNode(visit, { candidates: candidates.filter(({ offer }) => offer.exported), chosen, below });
+}
+
+function headlessNode(visit: Visit, exported: Offered[], name: string, below: string[]): Node {
+  visit.rule = 'clusterset: headless';
+  const ttl = visit.context.topology.config.sharedTTL;
+  const candidates = exported.map((offered) => {
+    const gap = networkGap(visit, offered);
+    return gap ? unroutable(offered, gap) : viaPods(offered, `${offered.cluster.id}.${name}`);
+  });
+
+  if (below.length > 0 && !isPortPath(below)) {
+    const [clusterId, hostname, ...deeper] = below;
+    const named = candidates.find(({ cluster }) => cluster.id === clusterId);
+    if (deeper.length > 0) return NO_SUCH_SHAPE;
+    if (!named?.offer.ready) return absent(`${clusterId} exports no ready endpoint of this service`);
+    if (hostname === undefined) return PARENT;
+    const node = endpointNode(named.endpoints, hostname, `${clusterId}.${name}`, ttl);
+    return node.kind === 'absent' || select(visit, [named], { health: 'ignore' }).length > 0 ? node : outOfReach(visit);
+  }
+
+  const chosen = select(visit, candidates, { health: 'fail open' });
+  if (!exported.some(({ offer }) => offer.ready)) return absent('the service has no ready endpoints in any cluster');
+  const ports = (): PortTarget[] => chosen.flatMap((candidate) => candidate.ports());
+  if (below.length === 0) {
+    const addresses = unique(chosen.flatMap((candidate) => candidate.addresses));
+    return chosen.length > 0 ? { kind: 'records', ttl, addresses, ports } : outOfReach(visit);
+  }
+  const node = portNode(below, ports(), ttl);
+  if (node.kind !== 'absent') return node;
+  // A port that only the clusters left out have is still a name.
+  const everyPort = exported.flatMap((offered) => viaPods(offered, name).ports());
+  const elsewhere = portNode(below, everyPort, ttl);
+  return elsewhere.kind === 'records' ? outOfReach(visit) : elsewhere;
+}

@@ -1,0 +1,52 @@
+import type { Cluster } from '../../snapshot/catalog.ts';
+import { isEndpoints, isHead } from '../../snapshot/rows.ts';
+import type { Visit } from '../context.ts';
+import { absent, NO_SUCH_SHAPE, type Node, PARENT, type PortTarget } from '../entry.ts';
+import { endpointAddresses, endpointNode, endpointTargets, isPortPath, portNode } from '../ports.ts';
+
+export async function namespaceNode(visit: Visit, cluster: Cluster, namespace: string): Promise<Node> {
+  if ((await visit.context.source.cluster(cluster, 'namespaces', namespace)).length > 0) return PARENT;
+  visit.missing = namespace;
+  return absent(`${cluster.id} has no namespace ${namespace}`);
+}
+
+/** The names below `svc.<zone>`. */
+export async function serviceNode(visit: Visit, cluster: Cluster, path: string[]): Promise<Node> {
+  const [namespace, serviceName, ...below] = path;
+  if (namespace === undefined) return PARENT;
+  visit.rule = 'namespace';
+  if (serviceName === undefined) return namespaceNode(visit, cluster, namespace);
+
+  visit.rule = 'service';
+  const key = `${serviceName}.${namespace}`;
+  const rows = await visit.context.source.cluster(cluster, 'services', key);
+  const service = rows.find(isHead);
+  if (!service) {
+    visit.missing = key;
+    return absent(`${cluster.id} has no service ${serviceName} in namespace ${namespace}`);
+  }
+
+  const { ttl } = cluster.facts;
+  if (service.alias !== undefined) {
+    visit.rule = 'ExternalName service';
+    return below.length > 0 ? absent('nothing exists below an alias') : { kind: 'alias', target: service.alias, ttl };
+  }
+
+  const name = `${key}.svc.${visit.zone}`;
+  const endpoints = rows.filter(isEndpoints);
+  const headless = service.ips.length === 0;
+  if (headless) visit.rule = 'headless service';
+  if (headless && endpoints.length === 0) return absent('the service has no ready endpoints');
+  const ports = (): PortTarget[] =>
+    headless
+      ? endpointTargets(endpoints, name)
+      : service.ports.map((port) => ({ port, target: name, addresses: service.ips }));
+
+  const [label] = below;
+  if (label === undefined) {
+    return { kind: 'records', ttl, addresses: headless ? endpointAddresses(endpoints) : service.ips, ports };
+  }
+  visit.rule = isPortPath(below) ? 'service port' : 'endpoint';
+  if (isPortPath(below)) return portNode(below, ports(), ttl);
+  return below.length === 1 ? endpointNode(endpoints, label, name, ttl) : NO_SUCH_SHAPE;
+}

@@ -1,0 +1,86 @@
+import { relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { NewToken, TokenInfo } from '../api/admin.ts';
+import { exporterConfig, intervalMsOf } from '../config/exporter.ts';
+import { API_VERSION } from '../config/fields.ts';
+import type { ResolverConfig } from '../config/resolver.ts';
+import { exportOnce } from '../exporter/once.ts';
+import { Pusher } from '../exporter/push.ts';
+import { fileSource } from '../exporter/sources.ts';
+import { createLog } from '../node/log.ts';
+import type { WorkerClient } from '../node/worker-client.ts';
+import type { DataDir } from './data-dir.ts';
+
+const CLUSTERS = { east: {}, west: {}, eu: { network: 'europe' } };
+
+export function exampleFile(name: string): string {
+  // This code runs from the bundle, in dist/.
+  return fileURLToPath(new URL(`../examples/${name}`, import.meta.url));
+}
+
+/** Loads the example clusters through the real exporter, and gives a query token. */
+export async function loadDemo(client: WorkerClient, dataDir: DataDir): Promise<string> {
+  const log = createLog();
+  for (const [cluster, settings] of Object.entries(CLUSTERS)) {
+    // Nothing reports for these clusters, so they promise little, and do not go stale.
+    const config = exporterConfig.parse({
+      apiVersion: API_VERSION,
+      kind: 'ExporterConfiguration',
+      interval: '365d',
+      ...settings,
+    });
+    const source = await fileSource([exampleFile(`${cluster}.yaml`)], { config, domainSources: {}, log });
+    await exportOnce(source, new Pusher(client, { cluster, intervalMs: intervalMsOf(config), force: true }), log);
+    await client.json('POST', `/v1/clusters/${cluster}/undrain`);
+  }
+
+  const [id, kept] = dataDir.read('demo-token')?.split(' ') ?? [];
+  if (kept && (await client.json<TokenInfo[]>('GET', '/v1/tokens')).some((token) => token.id === id)) return kept;
+  const made = await client.json<NewToken>('POST', '/v1/tokens', { role: 'query', name: 'demo' });
+  dataDir.write('demo-token', `${made.id} ${made.token}`);
+  return made.token;
+}
+
+export function shortPath(path: string): string {
+  const near = relative('.', path);
+  const shown = near.startsWith('..') ? path : near;
+  return /^[-\w./]+$/.test(shown) ? shown : `'${shown.replaceAll("'", "'\\''")}'`;
+}
+
+export interface DemoFacts {
+  url: string;
+  token: string;
+  config: ResolverConfig;
+  /** Nothing if the admin token came from the environment. */
+  adminTokenFile: string | undefined;
+}
+
+export function demoText({ url, token, config, adminTokenFile }: DemoFacts): string {
+  const [federation] = config.federations;
+  const shared = federation
+    ? `checkout.shop.${federation.name}.svc.cluster.local`
+    : 'checkout.shop.svc.clusterset.local';
+  const curl = (name: string, home = ''): string =>
+    `  curl -s '${url}${home && `/clusters/${home}`}/dns-query/${token}?name=${name}'`;
+  // Not npx: where it does not find this install, it fetches whatever package has the name.
+  const kubedoh = `node ${shortPath(exampleFile('../dist/kubedoh.js'))}`;
+  const adminToken = adminTokenFile ? `$(cat ${shortPath(adminTokenFile)})` : '$KUBEDOH_ADMIN_TOKEN';
+  return `
+The demo clusters east, west and eu are loaded.
+
+DoH URL:  ${url}/dns-query/${token}
+
+A service in one cluster, and one name across all three:
+${curl(`web.shop.svc.west.${config.fleetDomain}`)}
+${curl(`web.shop.lb.${config.fleetDomain}`)}
+
+A federated lookup from east, which has no checkout service of its own, ends in west's address:
+${curl(shared, 'east')}
+
+Watch it fail over to eu, and come back:
+  export KUBEDOH_URL=${url} KUBEDOH_TOKEN=${adminToken}
+  ${kubedoh} clusters drain west
+  ${kubedoh} query ${shared} --cluster east --explain
+  ${kubedoh} clusters undrain west
+`;
+}

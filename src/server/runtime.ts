@@ -1,0 +1,51 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { Failure } from '../base/errors.ts';
+import type { RuntimeOptions } from './miniflare-options.ts';
+
+export type HostRequest = Omit<RuntimeOptions, 'script'>;
+export type HostReply = { port: number } | { error: string };
+
+const HAS_PROCESS_GROUPS = process.platform !== 'win32';
+
+/** The real Worker bundle on workerd, by way of `runtime-host.ts`. */
+export class Runtime {
+  /** Settles when the host has gone, and workerd with it. */
+  readonly ended: Promise<void>;
+  readonly #host: ChildProcess;
+
+  constructor() {
+    this.#host = fork(new URL('./runtime-host.js', import.meta.url), {
+      execArgv: ['--no-warnings'],
+      stdio: ['ignore', 2, 2, 'ipc'],
+      detached: HAS_PROCESS_GROUPS,
+    });
+    this.ended = once(this.#host, 'exit').then(() => this.#endOrphans());
+  }
+
+  /** Starts workerd, in place of any that runs, and gives its port. */
+  async start(request: HostRequest): Promise<number> {
+    this.#host.send(request);
+    const [reply] = (await Promise.race([
+      once(this.#host, 'message'),
+      this.ended.then(() => [{ error: 'it exited' }]),
+    ])) as [HostReply];
+    if ('error' in reply) throw new Failure(`cannot start workerd: ${reply.error}`);
+    return reply.port;
+  }
+
+  async stop(): Promise<void> {
+    if (this.#host.connected) this.#host.disconnect();
+    await this.ended;
+  }
+
+  /** If the host itself was killed, workerd is left in the host's process group. */
+  #endOrphans(): void {
+    if (!HAS_PROCESS_GROUPS || !this.#host.signalCode || !this.#host.pid) return;
+    try {
+      process.kill(-this.#host.pid, 'SIGKILL');
+    } catch {
+      // The group is empty.
+    }
+  }
+}

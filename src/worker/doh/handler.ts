@@ -1,0 +1,106 @@
+import { Problem } from '../../api/problem.ts';
+import { DNS_MESSAGE, Ede, Flag, Rcode } from '../../dns/codes.ts';
+import { encodeReply } from '../../dns/encode-reply.ts';
+import { isLabel } from '../../dns/name.ts';
+import { encodeQuery, parseQuery, type Query, type Question } from '../../dns/query.ts';
+import { emptyReply, lifetimeOf, type Reply } from '../../dns/reply.ts';
+import type { Reader } from '../../reader/reader.ts';
+import type { Topology } from '../../resolver/catalog-view.ts';
+import type { Scope } from '../../resolver/context.ts';
+import { grantOf, headerToken, requireRole, requireSetUp, unauthorized } from '../access.ts';
+import type { Env } from '../isolate.ts';
+import { readerOf } from '../isolate.ts';
+import { logError } from '../log.ts';
+import { problemResponse } from '../problem-response.ts';
+import type { DnsRoute } from './request.ts';
+import { messageInBody, messageInSearch, questionIn } from './request.ts';
+import { CORS, DNS_METHODS, dnsResponse, type Form, preflightResponse } from './response.ts';
+
+type Eventually<Value> = Value | Promise<Value>;
+
+/** Goes on at once where it can: a warm GET makes no promise at all. */
+function then<Value>(value: Eventually<Value>, next: (value: Value) => Eventually<Response>): Eventually<Response> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+function refuse(error: unknown): Response {
+  return problemResponse(error, CORS);
+}
+
+export function handleDns(request: Request, route: DnsRoute, env: Env, ctx: ExecutionContext): Eventually<Response> {
+  const { method } = request;
+  if (method === 'OPTIONS') return preflightResponse();
+  if (method !== 'GET' && (method !== 'POST' || route.jsonOnly)) {
+    const allow = route.jsonOnly ? 'GET, OPTIONS' : DNS_METHODS;
+    return problemResponse(new Problem('method-not-allowed', `this route takes ${allow}`), { ...CORS, allow });
+  }
+  try {
+    requireSetUp(env);
+    const reader = readerOf(env);
+    const now = Date.now();
+    const response = then(reader.catalog.peek(now, ctx) ?? reader.catalog.current(ctx), (topology) => {
+      const scope = topology && admit(request, route, topology, now);
+      const answer = (message: Uint8Array, form: Form = DNS_MESSAGE): Eventually<Response> => {
+        const query = parseQuery(message);
+        const reply =
+          query.rejection ?? (topology && scope ? reader.answer(topology, scope, questionOf(query), now) : NO_CATALOG);
+        return then(reply instanceof Promise ? reply.catch(internalFailure) : reply, (done) =>
+          respond(reader, topology, query, done, form),
+        );
+      };
+      if (method === 'POST') return messageInBody(request).then(answer);
+      const message = route.jsonOnly ? undefined : messageInSearch(route.search);
+      if (message) return answer(message);
+      const question = questionIn(new URLSearchParams(route.search));
+      return answer(encodeQuery(question), route.jsonOnly ? 'application/json' : 'application/dns-json');
+    });
+    return response instanceof Promise ? response.catch(refuse) : response;
+  } catch (error) {
+    return refuse(error);
+  }
+}
+
+/** No token can be checked without the catalog, and this reply gives nothing away. */
+const NO_CATALOG = emptyReply(Rcode.SERVFAIL, {
+  code: Ede.NOT_READY,
+  text: 'neither the Registry nor KV has given a catalog',
+});
+
+function internalFailure(error: unknown): Reply {
+  logError('a query failed', error);
+  return emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text: "internal error: see the Worker's log" });
+}
+
+function questionOf({ name, type, flags, edns }: Query): Question {
+  return { name, type, dnssecOk: edns?.dnssecOk ?? false, checkingDisabled: (flags & Flag.CD) !== 0, via: edns?.via };
+}
+
+function respond(reader: Reader, topology: Topology | undefined, query: Query, reply: Reply, form: Form): Response {
+  reader.catalog.queries.add(reply.rcode, query.type);
+  const forwards = topology !== undefined && topology.config.upstreams.length > 0;
+  return dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
+}
+
+export function checkScope({ home, namespace }: Scope, topology: Topology): void {
+  if (home !== undefined && !topology.clusters.has(home)) {
+    throw new Problem(
+      'not-found',
+      `there is no cluster ${isLabel(home) ? home : 'with that id'}: see kubedoh clusters list`,
+    );
+  }
+  if (namespace !== undefined && !isLabel(namespace))
+    throw new Problem('invalid', 'the namespace must be one DNS label');
+}
+
+/** Lets a query in or refuses it, and finds its home cluster: the URL's, else the token's. */
+export function admit(request: Request, route: DnsRoute, topology: Topology, now: number): Scope {
+  const token = route.token ?? headerToken(request.headers.get('authorization'));
+  const grant = token === undefined ? undefined : grantOf(token, topology, now);
+  if (!grant && (token !== undefined || !topology.config.anonymousQueries)) throw unauthorized(token);
+  if (grant) requireRole(grant, 'query');
+  if (route.token !== undefined && grant?.role !== 'query') {
+    throw new Problem('forbidden', 'URLs get logged, so only a token with the role query may stand in one');
+  }
+  checkScope(route, topology);
+  return route.home === undefined && grant?.cluster ? { home: grant.cluster } : route;
+}

@@ -1,0 +1,38 @@
+import type { Clock } from '../../base/clock.ts';
+import { Type } from '../../dns/codes.ts';
+import { encodeReply } from '../../dns/encode-reply.ts';
+import { encodeQuery, parseQuery } from '../../dns/query.ts';
+import { Reader } from '../../reader/reader.ts';
+import type { Topology } from '../../resolver/catalog-view.ts';
+import { FORMAT } from '../../snapshot/limits.ts';
+import { blobOf, entryOf, writeShards } from '../../snapshot/partition.ts';
+
+/** Start-up allows no timers and no randomness. */
+const STOPPED_CLOCK: Clock = { now: () => 0, random: () => 0, after: () => () => {} };
+
+/**
+ * Answers one made-up query with a reader that is then thrown away. V8 compiles a function when it is first called,
+ * and this moves that work out of the first request, which may have only 10 ms of CPU, into start-up.
+ */
+export async function rehearse(): Promise<void> {
+  const shards = writeShards('services', [entryOf('a.b', [JSON.stringify({ ips: ['192.0.2.1'], ports: [] })])]);
+  const manifest = blobOf(JSON.stringify({ families: { services: { buckets: [[0, shards[0]?.hash]] } } }));
+  const facts = { domains: ['cluster.local'], places: [], ttl: 0 };
+  const catalog = JSON.stringify({
+    format: FORMAT,
+    config: { federations: [], upstreams: [] },
+    clusters: [{ id: 'c', manifest: manifest.hash, checkpoints: [], facts }],
+  });
+  const replies = [{ catalog }, ...[manifest, ...shards].map(({ text }) => ({ result: text }))];
+  const reader = new Reader({
+    clock: STOPPED_CLOCK,
+    readKv: async () => null,
+    callRegistry: async () => replies.shift() ?? {},
+    log() {},
+  });
+  const topology = (await reader.catalog.current({ waitUntil() {} })) as Topology;
+  const query = parseQuery(encodeQuery({ name: 'a.b.svc.cluster.local', type: Type.A }));
+  const reply = await reader.answer(topology, {}, query, 0);
+  // Shuffling takes randomness.
+  encodeReply(query, { ...reply, answers: reply.rrset, rrset: [] }, false);
+}

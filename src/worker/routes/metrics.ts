@@ -1,0 +1,101 @@
+import { VERSION } from '../../base/version.ts';
+import type { RegistryMetrics } from '../../registry/status.ts';
+import { type Catalog, stateOf } from '../../snapshot/catalog.ts';
+
+export const PROMETHEUS_TEXT = 'text/plain; version=0.0.4; charset=utf-8';
+
+export type Sample = [labels: Record<string, string>, value: number];
+
+export interface Metric {
+  name: string;
+  help: string;
+  samples: Sample[];
+}
+
+function labelText(labels: Record<string, string>): string {
+  const escaped = (value: string): string => value.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n');
+  const pairs = Object.entries(labels).map(([name, value]) => `${name}="${escaped(value)}"`);
+  return pairs.length > 0 ? `{${pairs.join(',')}}` : '';
+}
+
+/** Prometheus' text format, for workerd, where prom-client does not run. A name that ends in `_total` is a counter. */
+export function prometheusText(metrics: Metric[]): string {
+  const lines = metrics.flatMap(({ name, help, samples }) => [
+    `# HELP ${name} ${help}`,
+    `# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}`,
+    ...samples.map(([labels, value]) => `${name}${labelText(labels)} ${value}`),
+  ]);
+  return `${lines.join('\n')}\n`;
+}
+
+const STATES = ['active', 'stale', 'drained'];
+
+function metric(name: string, help: string, samples: Sample[] | number): Metric {
+  return { name: `kubedoh_${name}`, help, samples: typeof samples === 'number' ? [[{}, samples]] : samples };
+}
+
+function catalogMetrics({ clusters, tokens, config }: Catalog): Metric[] {
+  return [
+    metric('build_info', 'The release that is running.', [[{ version: VERSION }, 1]]),
+    metric(
+      'cluster_revision',
+      "The cluster's current revision.",
+      clusters.map(({ id, revision }) => [{ cluster: id }, revision]),
+    ),
+    metric(
+      'cluster_state',
+      '1 for the state that the cluster is in.',
+      clusters.flatMap((each) =>
+        STATES.map((state): Sample => [{ cluster: each.id, state }, Number(state === stateOf(each))]),
+      ),
+    ),
+    metric(
+      'token_expiry_timestamp_seconds',
+      'When the token expires.',
+      tokens.flatMap(({ id, name, role, cluster, expiresAt }): Sample[] =>
+        expiresAt === null ? [] : [[{ id, name: name ?? '', role, cluster: cluster ?? '' }, expiresAt / 1000]],
+      ),
+    ),
+    metric('kv_writes_budget', 'kvWritesPerDay.', config.kvWritesPerDay),
+  ];
+}
+
+function registryMetrics({ clusters, kvWritesToday, checkpointLagSeconds, queries }: RegistryMetrics): Metric[] {
+  return [
+    metric(
+      'cluster_last_contact_timestamp_seconds',
+      "When the cluster's exporter last reported.",
+      clusters.flatMap(({ id, lastContact }): Sample[] =>
+        lastContact ? [[{ cluster: id }, Date.parse(lastContact) / 1000]] : [],
+      ),
+    ),
+    metric(
+      'cluster_objects',
+      "Objects in the cluster's snapshot.",
+      clusters.flatMap(({ id, counts }) =>
+        Object.entries(counts).map(([kind, count]): Sample => [{ cluster: id, kind }, count]),
+      ),
+    ),
+    metric(
+      'cluster_warnings',
+      'Skipped objects and conflicts.',
+      clusters.map(({ id, warningCount }) => [{ cluster: id }, warningCount]),
+    ),
+    metric('kv_writes_today', 'KV writes since midnight UTC.', kvWritesToday),
+    metric('checkpoint_lag_seconds', 'The age of the oldest change that KV lacks.', checkpointLagSeconds),
+    metric(
+      'queries_total',
+      'Queries answered, as reported by all isolates.',
+      Object.entries(queries).map(([key, count]) => {
+        const [rcode = '', type = ''] = key.split(' ');
+        return [{ rcode, type }, count];
+      }),
+    ),
+  ];
+}
+
+/** With the Registry down, what the catalog knows is still reported. */
+export function workerMetrics(catalog: Catalog, registry: RegistryMetrics | undefined): Metric[] {
+  const up = metric('registry_up', '1 if the Registry answered this scrape.', registry ? 1 : 0);
+  return [...catalogMetrics(catalog), up, ...(registry ? registryMetrics(registry) : [])];
+}
