@@ -2,13 +2,13 @@ import { Failure } from '../base/errors.ts';
 import { KEY_SPACE, keyPosition } from '../snapshot/hash.ts';
 import { MAX_BUCKET_SHARDS, MAX_SHARD_BYTES } from '../snapshot/limits.ts';
 import type { Bucket, FamilyIndex } from '../snapshot/manifest.ts';
-import { type Blob, type Entry, entryOf, partition, writeShards } from '../snapshot/partition.ts';
+import { type Blob, partition, type ShardEntry, shardEntryOf, writeShards } from '../snapshot/partition.ts';
 
 /** One family's rows. A row may be added more than once, and stays until it is removed as often. */
 export class Table {
   readonly #family: string;
   readonly #rows = new Map<string, string[]>();
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, ShardEntry>();
   readonly #touchedKeys = new Set<string>();
   readonly #changedKeys = new Set<string>();
   #shardsByRange = new Map<string, Blob[]>();
@@ -63,7 +63,7 @@ export class Table {
     const rows = [...new Set(this.#rows.get(key))].sort();
     const before = this.#entries.get(key)?.rows ?? [];
     if (rows.length === before.length && rows.every((row, at) => row === before[at])) return;
-    if (rows.length > 0) this.#entries.set(key, entryOf(key, rows));
+    if (rows.length > 0) this.#entries.set(key, shardEntryOf(key, rows));
     else this.#entries.delete(key);
     this.#changedKeys.add(key);
   }

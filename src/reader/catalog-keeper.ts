@@ -1,7 +1,7 @@
 import { Problem } from '../api/problem.ts';
 import type { Credential, RegistryReply } from '../api/registry.ts';
 import { backoffMs, sleep, withTimeout } from '../base/clock.ts';
-import { Topology } from '../resolver/catalog-view.ts';
+import { CatalogView } from '../resolver/catalog-view.ts';
 import { CATALOG_KEY, type Catalog, compareVersions, parseCatalog, type Stored } from '../snapshot/catalog.ts';
 import { QueryCounter } from './query-counter.ts';
 import { type Background, KV_TIMEOUT_MS, type Stores, WAIT_STEP_MS } from './stores.ts';
@@ -19,7 +19,7 @@ const COUNT_REPORT_MS = 30_000;
 export class CatalogKeeper {
   readonly queries = new QueryCounter();
   readonly #stores: Stores;
-  #topology: Topology | undefined;
+  #view: CatalogView | undefined;
   #fromRegistry = false;
   #confirmedUntil = 0;
   #usableUntil = 0;
@@ -44,19 +44,19 @@ export class CatalogKeeper {
   }
 
   /** The catalog, if it can be used without waiting. */
-  peek(now: number, background: Background): Topology | undefined {
+  peek(now: number, background: Background): CatalogView | undefined {
     if (now >= this.#usableUntil) return undefined;
     if (now >= this.#refreshAt && now >= this.#refreshingUntil) background.waitUntil(this.#refresh(background));
-    return this.#topology;
+    return this.#view;
   }
 
   /** The freshest catalog that can be had, or nothing if no store has ever answered. */
-  async current(background: Background): Promise<Topology | undefined> {
+  async current(background: Background): Promise<CatalogView | undefined> {
     const { clock } = this.#stores;
     while (clock.now() >= this.#usableUntil && clock.now() < this.#refreshingUntil) await sleep(clock, WAIT_STEP_MS);
     if (clock.now() < this.#usableUntil) return this.peek(clock.now(), background);
     await this.#refresh(background);
-    return this.#topology;
+    return this.#view;
   }
 
   /** Calls the Registry. The reply brings any newer catalog, so this isolate sees its own writes at once. */
@@ -65,7 +65,7 @@ export class CatalogKeeper {
     const startedAt = clock.now();
     const report = operation === 'metrics' || startedAt >= this.#reportCountsAt ? this.queries.take() : undefined;
     if (report) this.#reportCountsAt = startedAt + COUNT_REPORT_MS;
-    const known = this.#fromRegistry ? this.#topology?.catalog : undefined;
+    const known = this.#fromRegistry ? this.#view?.catalog : undefined;
     let reply: RegistryReply;
     try {
       reply = await callRegistry({
@@ -91,13 +91,13 @@ export class CatalogKeeper {
   #confirm({ catalog: text, pollAfterMs = 0 }: RegistryReply, startedAt: number): void {
     if (text !== undefined) {
       const catalog = parseCatalog(text);
-      const order = this.#topology ? compareVersions(catalog, this.#topology.catalog) : 1;
+      const order = this.#view ? compareVersions(catalog, this.#view.catalog) : 1;
       if (order > 0 || (order === 0 && !this.#fromRegistry)) {
-        this.#topology = new Topology(catalog);
+        this.#view = new CatalogView(catalog);
         this.#fromRegistry = true;
       }
     }
-    const lifetime = Math.max((this.#topology?.config.freshnessSeconds ?? 0) * 1000, pollAfterMs);
+    const lifetime = Math.max((this.#view?.config.freshnessSeconds ?? 0) * 1000, pollAfterMs);
     this.#failures = 0;
     this.#confirmedUntil = this.#usableUntil = startedAt + lifetime;
     this.#refreshAt = this.#usableUntil - Math.min(REFRESH_LEAD_MS, lifetime / 2);
@@ -115,7 +115,7 @@ export class CatalogKeeper {
     } catch {
       const confirmedBefore = this.#confirmedUntil;
       await this.#readKv();
-      if (!this.#topology) await withTimeout(clock, LAST_CHANCE_MS, poll).catch(() => undefined);
+      if (!this.#view) await withTimeout(clock, LAST_CHANCE_MS, poll).catch(() => undefined);
       if (this.#confirmedUntil === confirmedBefore) this.#backOff(startedAt);
     } finally {
       this.#refreshingUntil = 0;
@@ -124,10 +124,10 @@ export class CatalogKeeper {
 
   #backOff(startedAt: number): void {
     const { clock } = this.#stores;
-    const longest = Math.min(MAX_RETRY_MS, (this.#topology?.config.freshnessSeconds ?? 1) * 1000);
+    const longest = Math.min(MAX_RETRY_MS, (this.#view?.config.freshnessSeconds ?? 1) * 1000);
     this.#failingSince ??= startedAt;
     this.#refreshAt = clock.now() + backoffMs(clock, ++this.#failures, 500, longest);
-    this.#usableUntil = this.#refreshAt + (this.#topology ? POLL_TIMEOUT_MS + KV_TIMEOUT_MS : 0);
+    this.#usableUntil = this.#refreshAt + (this.#view ? POLL_TIMEOUT_MS + KV_TIMEOUT_MS : 0);
   }
 
   async #readKv(): Promise<void> {
@@ -136,9 +136,9 @@ export class CatalogKeeper {
       const text = await withTimeout(clock, KV_TIMEOUT_MS, readKv(CATALOG_KEY));
       if (text === null) return;
       const stored = parseCatalog(text);
-      const known = this.#topology?.catalog;
+      const known = this.#view?.catalog;
       if (known && compareVersions(stored, known) <= 0) return;
-      this.#topology = new Topology(known?.epoch === stored.epoch ? keepingLaterRevisions(stored, known) : stored);
+      this.#view = new CatalogView(known?.epoch === stored.epoch ? keepingLaterRevisions(stored, known) : stored);
       this.#fromRegistry = false;
     } catch (error) {
       log('the catalog could not be read from KV', error);

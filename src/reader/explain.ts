@@ -7,8 +7,8 @@ import { parseResponse } from '../dns/parse-response.ts';
 import { encodeQuery, parseQuery, type Question } from '../dns/query.ts';
 import { recordText } from '../dns/record-text.ts';
 import { typeName } from '../dns/type-names.ts';
-import type { Topology } from '../resolver/catalog-view.ts';
-import type { Scope, Visit } from '../resolver/context.ts';
+import type { CatalogView } from '../resolver/catalog-view.ts';
+import type { Caller, Visit } from '../resolver/context.ts';
 import { lookup } from '../resolver/lookup.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import type { Reader } from './reader.ts';
@@ -24,8 +24,8 @@ const MAX_CLUSTERS_SEARCHED = 12;
 export type Times = Record<string, { changedAt: number | null; contactAt: number | null }>;
 
 export interface ExplainRequest {
-  topology: Topology;
-  scope: Scope;
+  view: CatalogView;
+  caller: Caller;
   homeReason: string;
   question: Question;
   times: Times;
@@ -34,11 +34,11 @@ export interface ExplainRequest {
 
 /** Resolves a name, and lays out the notes that the resolver took on the way. */
 export async function explain(reader: Reader, request: ExplainRequest): Promise<Explanation> {
-  const { topology, scope, question, times, now } = request;
+  const { view, caller, question, times, now } = request;
   const query = parseQuery(encodeQuery(question));
-  const { reply, context } = await reader.trace(topology, scope, question);
+  const { reply, context } = await reader.trace(view, caller, question);
   const response = parseResponse(encodeReply(query, query.rejection ?? reply, false));
-  const { clusters, catalog } = context.topology;
+  const { clusters, catalog } = context.view;
 
   const secondsSince = (time: number | null | undefined): number | null =>
     time ? Math.max(0, Math.round((now - time) / 1000)) : null;
@@ -65,7 +65,7 @@ export async function explain(reader: Reader, request: ExplainRequest): Promise<
       data: recordText(record),
     })),
     errors: response.errors,
-    home: { cluster: scope.home ?? null, reason: request.homeReason },
+    home: { cluster: caller.home ?? null, reason: request.homeReason },
     steps: await Promise.all(context.visits.map((visit) => stepOf(reader, visit))),
     revisions: [
       ...involved.map((cluster) => revisionOf(cluster.id, cluster.id, cluster.revision, stateOf(cluster))),
@@ -75,15 +75,15 @@ export async function explain(reader: Reader, request: ExplainRequest): Promise<
 }
 
 async function stepOf(reader: Reader, visit: Visit): Promise<Step> {
-  const { node } = visit;
+  const { entry } = visit;
   const step: Step = {
     name: `${visit.name}.`,
     rule: visit.rule,
     ...(visit.cluster && { cluster: visit.cluster.id, clusterReason: visit.clusterReason }),
-    outcome: node.kind,
-    ...(node.kind === 'alias' && { target: `${node.target}.` }),
-    ...('cause' in node && { cause: node.cause }),
-    ...(node.kind === 'failure' && { cause: node.error.text }),
+    outcome: entry.kind,
+    ...(entry.kind === 'alias' && { target: `${entry.target}.` }),
+    ...('cause' in entry && { cause: entry.cause }),
+    ...(entry.kind === 'failure' && { cause: entry.error.text }),
     candidates: visit.verdicts.map((verdict) => ({
       ...verdict,
       addresses: verdict.addresses.slice(0, MAX_ADDRESSES_SHOWN),
@@ -96,8 +96,8 @@ async function stepOf(reader: Reader, visit: Visit): Promise<Step> {
 
 async function suggestions(reader: Reader, visit: Visit): Promise<Partial<Step>> {
   const { missing, context, name } = visit;
-  if (missing === undefined || visit.node.kind !== 'absent') return {};
-  const { catalog, config } = context.topology;
+  if (missing === undefined || visit.entry.kind !== 'absent') return {};
+  const { catalog, config } = context.view;
   const clusters = visit.cluster ? [visit.cluster] : unique([visit.home ?? [], catalog.clusters].flat());
   const listings = await Promise.all(
     clusters.slice(0, MAX_CLUSTERS_SEARCHED).map(async (cluster): Promise<[Cluster, Map<string, string[]>]> => {
@@ -126,7 +126,7 @@ async function suggestions(reader: Reader, visit: Visit): Promise<Partial<Step>>
   const nearNames: string[] = [];
   for (const candidate of [...ownNames, ...respelled]) {
     if (nearNames.length === MAX_NEAR_NAMES) break;
-    if ((await lookup(context, candidate, visit.cluster)).node.kind !== 'absent') nearNames.push(`${candidate}.`);
+    if ((await lookup(context, candidate, visit.cluster)).entry.kind !== 'absent') nearNames.push(`${candidate}.`);
   }
   if (listings.length < clusters.length || listings.some(([, namespaces]) => namespaces.has(namespace)))
     return { nearNames };

@@ -1,5 +1,5 @@
 import type { NamePage } from '../api/admin.ts';
-import type { Topology } from '../resolver/catalog-view.ts';
+import type { CatalogView } from '../resolver/catalog-view.ts';
 import type { Snapshots } from './snapshots.ts';
 
 /** Keeps one request within the Worker's CPU and subrequest limits. A page may be short, and still have a next. */
@@ -14,8 +14,8 @@ export interface NameFilter {
 }
 
 /** Lists services by their fleet names, in order of cluster, namespace and service. */
-export async function listNames(snapshots: Snapshots, topology: Topology, filter: NameFilter): Promise<NamePage> {
-  const { catalog, config } = topology;
+export async function listNames(snapshots: Snapshots, view: CatalogView, filter: NameFilter): Promise<NamePage> {
+  const { catalog, config } = view;
   const search = filter.search.trim().toLowerCase();
   const [afterCluster = ''] = filter.after.split(' ');
   const clusters = catalog.clusters

@@ -1,12 +1,12 @@
 import { Ede, Rcode } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
-import { Topology } from '../resolver/catalog-view.ts';
-import type { Context, Scope, Source } from '../resolver/context.ts';
+import { CatalogView } from '../resolver/catalog-view.ts';
+import type { Caller, Context, RowReader } from '../resolver/context.ts';
 import { resolve } from '../resolver/resolve.ts';
 import { FLEET, type Stored } from '../snapshot/catalog.ts';
 import type { ClusterManifest } from '../snapshot/manifest.ts';
-import { FORWARDING_BUDGET_MS, Forwarder, markOf } from '../upstream/client.ts';
+import { FORWARDING_BUDGET_MS, markOf, UpstreamClient } from '../upstream/client.ts';
 import { AnswerCache } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
 import { Snapshots, Unreadable } from './snapshots.ts';
@@ -21,33 +21,33 @@ export class Reader {
   readonly snapshots: Snapshots;
   readonly #stores: Stores;
   readonly #answers = new AnswerCache();
-  readonly #forwarder: Forwarder;
+  readonly #upstreams: UpstreamClient;
 
   constructor(stores: Stores) {
     this.#stores = stores;
     this.catalog = new CatalogKeeper(stores);
     this.snapshots = new Snapshots(stores, this.catalog);
-    this.#forwarder = new Forwarder(stores.clock);
+    this.#upstreams = new UpstreamClient(stores.clock);
   }
 
   /** Answers a question: at once if it has been asked under this catalog before. A failed read is a SERVFAIL. */
-  answer(topology: Topology, scope: Scope, question: Question, now: number): Reply | Promise<Reply> {
+  answer(view: CatalogView, caller: Caller, question: Question, now: number): Reply | Promise<Reply> {
     const { name, type } = question;
-    const cached = this.#answers.get(topology, scope, name, type);
+    const cached = this.#answers.get(view, caller, name, type);
     if (cached) return this.#marked(cached, now);
-    return this.trace(topology, scope, question).then(({ reply, context }) => {
-      if (!context.volatile) this.#answers.set(topology, scope, name, type, reply);
+    return this.trace(view, caller, question).then(({ reply, context }) => {
+      if (!context.volatile) this.#answers.set(view, caller, name, type, reply);
       return this.#marked(reply, now);
     });
   }
 
   /** Resolves afresh, and gives the context, which holds the resolver's notes. */
-  async trace(topology: Topology, scope: Scope, question: Question): Promise<{ reply: Reply; context: Context }> {
+  async trace(view: CatalogView, caller: Caller, question: Question): Promise<{ reply: Reply; context: Context }> {
     const deadline = this.#stores.clock.now() + FORWARDING_BUDGET_MS;
     let fault: string | undefined;
     // The whole question starts again on an older revision, so that no answer mixes two.
-    for (let view = topology; ; ) {
-      const context = this.#contextOf(view, scope, question, deadline);
+    for (let tried = view; ; ) {
+      const context = this.#contextOf(tried, caller, question, deadline);
       context.volatile = fault !== undefined;
       try {
         const reply = await resolve(context, question.name, question.type);
@@ -59,10 +59,10 @@ export class Reader {
         if (!(error instanceof Unreadable)) throw error;
         fault ??= `the data of ${error.owner === FLEET ? 'the fleet index' : error.owner} is unreadable (${error.message})`;
         this.#stores.log('a shard is unreadable', fault);
-        const older = await this.#stepBack(view, error.owner);
+        const older = await this.#stepBack(tried, error.owner);
         context.volatile = true;
         if (!older) return { reply: unreadable(fault), context };
-        view = older;
+        tried = older;
       }
     }
   }
@@ -72,21 +72,21 @@ export class Reader {
     return stale(reply, 'the Registry is not answering, so this may be out of date');
   }
 
-  #contextOf(topology: Topology, { home, namespace }: Scope, question: Question, deadline: number): Context {
+  #contextOf(view: CatalogView, { home, namespace }: Caller, question: Question, deadline: number): Context {
     const { clock } = this.#stores;
-    const { fleet, epoch, config } = topology.catalog;
-    const source: Source = {
+    const { fleet, epoch, config } = view.catalog;
+    const rowReader: RowReader = {
       cluster: (cluster, family, key) => this.snapshots.rows(cluster.id, cluster, family, key),
       fleet: (family, key) => (fleet ? this.snapshots.rows(FLEET, fleet, family, key) : Promise.resolve([])),
     };
     const { upstreams } = config;
     const forward = (name: string, type: number): Promise<Reply> =>
-      this.#forwarder.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), deadline });
+      this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), deadline });
     return {
       home,
       namespace,
-      topology,
-      source,
+      view,
+      rowReader,
       now: clock.now(),
       random: clock.random,
       forward: upstreams.length > 0 ? forward : undefined,
@@ -96,21 +96,21 @@ export class Reader {
   }
 
   /** The same catalog, with one owner at its next older checkpoint. */
-  async #stepBack({ catalog }: Topology, owner: string): Promise<Topology | undefined> {
+  async #stepBack({ catalog }: CatalogView, owner: string): Promise<CatalogView | undefined> {
     const stored = owner === FLEET ? catalog.fleet : catalog.clusters.find(({ id }) => id === owner);
     const checkpoints = stored?.checkpoints ?? [];
     for (const [index, { revision, manifest }] of checkpoints.entries()) {
       const replacedAt = checkpoints[index - 1]?.at ?? Infinity;
       if (revision >= (stored as Stored).revision) continue;
       if (this.#stores.clock.now() - replacedAt > REPLACED_CHECKPOINT_MS) break;
-      if (owner === FLEET) return new Topology({ ...catalog, fleet: { revision, manifest, checkpoints } });
+      if (owner === FLEET) return new CatalogView({ ...catalog, fleet: { revision, manifest, checkpoints } });
       const older = await this.snapshots.manifest(owner, manifest, true).catch(() => undefined);
       if (!older) continue;
       const { facts } = older as ClusterManifest;
       const clusters = catalog.clusters.map((each) =>
         each === stored ? { ...each, revision, manifest, facts } : each,
       );
-      return new Topology({ ...catalog, clusters });
+      return new CatalogView({ ...catalog, clusters });
     }
     return undefined;
   }

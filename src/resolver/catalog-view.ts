@@ -5,7 +5,7 @@ import type { Place } from '../snapshot/manifest.ts';
 export const CLUSTERSET = 'clusterset.local';
 
 /** The catalog, indexed for the questions that the resolver asks of it. */
-export class Topology {
+export class CatalogView {
   readonly catalog: Catalog;
   readonly config: ResolverConfig;
   readonly clusters = new Map<string, Cluster>();

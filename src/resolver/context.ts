@@ -2,26 +2,26 @@ import type { Verdict } from '../api/explanation.ts';
 import type { ExtendedError, Reply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { Families, Family, FleetFamilies, FleetFamily } from '../snapshot/rows.ts';
-import type { Topology } from './catalog-view.ts';
-import { type Node, OUTSIDE } from './entry.ts';
+import type { CatalogView } from './catalog-view.ts';
+import { type Entry, OUTSIDE } from './entry.ts';
 
 /** All that the resolver reads. A key that is not there has no rows; a read that fails must reject. */
-export interface Source {
+export interface RowReader {
   cluster<F extends Family>(cluster: Cluster, family: F, key: string): Promise<readonly Families[F][]>;
   fleet<F extends FleetFamily>(family: F, key: string): Promise<readonly FleetFamilies[F][]>;
 }
 
 /** Who is asking. */
-export interface Scope {
+export interface Caller {
   /** The home cluster's id. A token may name one that has not pushed yet. */
   home?: string | undefined;
   /** Applies a pod's search path. */
   namespace?: string | undefined;
 }
 
-export interface Context extends Scope {
-  topology: Topology;
-  source: Source;
+export interface Context extends Caller {
+  view: CatalogView;
+  rowReader: RowReader;
   now: number;
   random(): number;
   /** Asks the upstreams, if there are any. A failure is a SERVFAIL reply. */
@@ -37,7 +37,7 @@ export class Visit {
   readonly context: Context;
   readonly name: string;
   readonly home: Cluster | undefined;
-  node: Node = OUTSIDE;
+  entry: Entry = OUTSIDE;
   zone = '';
   rule = 'outside name';
   /** Set in a cluster's own zone. */
@@ -51,6 +51,6 @@ export class Visit {
   constructor(context: Context, name: string) {
     this.context = context;
     this.name = name;
-    this.home = context.home === undefined ? undefined : context.topology.clusters.get(context.home);
+    this.home = context.home === undefined ? undefined : context.view.clusters.get(context.home);
   }
 }

@@ -22,7 +22,7 @@ export interface Records {
 }
 
 /** What a name is. It never depends on the type that was asked for. */
-export type Node =
+export type Entry =
   | Records
   | { kind: 'alias'; target: string; ttl: number }
   | { kind: 'empty'; cause: string }
@@ -30,14 +30,14 @@ export type Node =
   | { kind: 'outside' }
   | { kind: 'failure'; rcode: number; error: ExtendedError };
 
-export const OUTSIDE: Node = { kind: 'outside' };
-export const PARENT: Node = { kind: 'empty', cause: 'the name only has names below it' };
-export const NO_SUCH_SHAPE: Node = { kind: 'absent', cause: 'no name in this zone has that shape' };
+export const OUTSIDE: Entry = { kind: 'outside' };
+export const PARENT: Entry = { kind: 'empty', cause: 'the name only has names below it' };
+export const NO_SUCH_SHAPE: Entry = { kind: 'absent', cause: 'no name in this zone has that shape' };
 
-export function absent(cause: string): Node {
+export function absent(cause: string): Entry {
   return { kind: 'absent', cause };
 }
 
-export function notReady(text: string): Node {
+export function notReady(text: string): Entry {
   return { kind: 'failure', rcode: Rcode.SERVFAIL, error: { code: Ede.NOT_READY, text } };
 }

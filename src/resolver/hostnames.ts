@@ -3,7 +3,7 @@ import { addressFromBytes, isIPv6 } from '../dns/address.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Reply } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
-import type { Node, Records } from './entry.ts';
+import type { Entry, Records } from './entry.ts';
 
 /** Each costs a subrequest for each upstream tried, and the free plan allows 50. */
 const MAX_HOSTNAMES = 16;
@@ -11,16 +11,16 @@ const MAX_HOSTNAMES = 16;
 /** A name cannot be a CNAME to several load balancers, so their addresses are looked up and merged into it. */
 export async function mergeHostnames(
   visit: Visit,
-  node: Records,
+  entry: Records,
   type: number,
   resolve: (hostname: string) => Promise<Reply>,
-): Promise<Node> {
-  const replies = await Promise.all((node.hostnames ?? []).slice(0, MAX_HOSTNAMES).map(resolve));
+): Promise<Entry> {
+  const replies = await Promise.all((entry.hostnames ?? []).slice(0, MAX_HOSTNAMES).map(resolve));
   const records = replies.flatMap(({ answers, rrset }) => [...answers, ...rrset]);
   const found = records
     .filter((record) => record.type === type)
     .map(({ data }) => (data instanceof Uint8Array ? addressFromBytes(data) : String(data)));
-  const addresses = unique([...(node.addresses ?? []), ...found]);
+  const addresses = unique([...(entry.addresses ?? []), ...found]);
 
   const failed = replies.find(({ rcode }) => rcode !== Rcode.NOERROR && rcode !== Rcode.NXDOMAIN);
   if (failed) {
@@ -32,5 +32,5 @@ export async function mergeHostnames(
     if (!hasAskedFamily) return { kind: 'failure', rcode: Rcode.SERVFAIL, error };
     visit.errors.push(error);
   }
-  return { ...node, addresses, ttl: Math.min(node.ttl, ...records.map(({ ttl }) => ttl)) };
+  return { ...entry, addresses, ttl: Math.min(entry.ttl, ...records.map(({ ttl }) => ttl)) };
 }

@@ -3,17 +3,17 @@ import type { Cluster } from '../snapshot/catalog.ts';
 import { CLUSTERSET } from './catalog-view.ts';
 import { awaitedHome, chooseCluster, undecided } from './cluster-choice.ts';
 import { type Context, Visit } from './context.ts';
-import { absent, type Node, notReady, OUTSIDE } from './entry.ts';
-import { CLUSTER_SUBTREES, CLUSTER_TEXT_NAMES, clusterZoneNode } from './names/cluster-zone.ts';
-import { federationTargetNode } from './names/federation-targets.ts';
-import { reverseNode } from './names/reverse.ts';
-import { clustersetZoneNode, fleetZoneNode } from './names/shared-zones.ts';
+import { absent, type Entry, notReady, OUTSIDE } from './entry.ts';
+import { CLUSTER_SUBTREES, CLUSTER_TEXT_NAMES, clusterZoneEntry } from './names/cluster-zone.ts';
+import { federationTargetEntry } from './names/federation-targets.ts';
+import { reverseEntry } from './names/reverse.ts';
+import { clustersetZoneEntry, fleetZoneEntry } from './names/shared-zones.ts';
 
 /** Finds what a name is. `previous` is the cluster whose CNAME led to it. */
 export async function lookup(context: Context, name: string, previous?: Cluster): Promise<Visit> {
   const visit = new Visit(context, name);
-  visit.node = (await federationTargetNode(visit)) ?? (await zoneNode(visit, previous));
-  if (visit.node.kind === 'outside') {
+  visit.entry = (await federationTargetEntry(visit)) ?? (await zoneEntry(visit, previous));
+  if (visit.entry.kind === 'outside') {
     visit.rule = 'outside name';
     visit.cluster = undefined;
     visit.errors.length = 0;
@@ -22,14 +22,14 @@ export async function lookup(context: Context, name: string, previous?: Cluster)
 }
 
 /** Tries each suffix of the name as a zone, the longest first. */
-function zoneNode(visit: Visit, previous: Cluster | undefined): Node | Promise<Node> {
+function zoneEntry(visit: Visit, previous: Cluster | undefined): Entry | Promise<Entry> {
   const { name, context } = visit;
-  const { config, domains, clusters } = context.topology;
+  const { config, domains, clusters } = context.view;
   for (let zone = name; zone !== ''; zone = parentOf(zone)) {
     visit.zone = zone;
-    if (zone === config.fleetDomain) return fleetZoneNode(visit, pathBelow(name, zone));
-    if (zone === CLUSTERSET) return clustersetZoneNode(visit, pathBelow(name, zone));
-    if (zone === 'in-addr.arpa' || zone === 'ip6.arpa') return reverseNode(visit, zone, previous);
+    if (zone === config.fleetDomain) return fleetZoneEntry(visit, pathBelow(name, zone));
+    if (zone === CLUSTERSET) return clustersetZoneEntry(visit, pathBelow(name, zone));
+    if (zone === 'in-addr.arpa' || zone === 'ip6.arpa') return reverseEntry(visit, zone, previous);
     if (zone === 'test.dnscrypt') {
       visit.rule = "dnscrypt-proxy's probe";
       return absent('dnscrypt-proxy drops a server that answers this in any other way');
@@ -46,7 +46,7 @@ function zoneNode(visit: Visit, previous: Cluster | undefined): Node | Promise<N
     if (!isOurs(visit, able, path)) continue;
     visit.rule = 'cluster zone';
     const cluster = chooseCluster(visit, able, previous);
-    return cluster ? clusterZoneNode(visit, cluster, path) : undecided(visit, `the domain ${zone}`);
+    return cluster ? clusterZoneEntry(visit, cluster, path) : undecided(visit, `the domain ${zone}`);
   }
   return OUTSIDE;
 }

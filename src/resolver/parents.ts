@@ -3,6 +3,6 @@ import type { Visit } from './context.ts';
 
 /** The clusters that have shared names below a parent: `svc/<namespace>`, `lb/<namespace>` or `app`. */
 export async function clustersBelow({ context }: Visit, parent: string): Promise<Cluster[]> {
-  const rows = await context.source.fleet('parents', parent);
-  return rows.flatMap(({ cluster }) => context.topology.clusters.get(cluster) ?? []);
+  const rows = await context.rowReader.fleet('parents', parent);
+  return rows.flatMap(({ cluster }) => context.view.clusters.get(cluster) ?? []);
 }

@@ -1,13 +1,13 @@
 import { unique } from '../base/lists.ts';
 import { addressOf, type EndpointsRow, labelOf } from '../snapshot/rows.ts';
-import { absent, NO_SUCH_SHAPE, type Node, PARENT, type PortTarget } from './entry.ts';
+import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from './entry.ts';
 
 export function isPortPath(path: string[]): boolean {
   return path[0]?.startsWith('_') ?? false;
 }
 
 /** `_<proto>` and `_<port>._<proto>` below a service. `path` is nearest the service first. */
-export function portNode([protocol, name, ...deeper]: string[], targets: PortTarget[], ttl: number): Node {
+export function portEntry([protocol, name, ...deeper]: string[], targets: PortTarget[], ttl: number): Entry {
   if (deeper.length > 0) return NO_SUCH_SHAPE;
   const matches = targets.filter(
     ({ port }) => port[0] !== '' && `_${port[1]}` === protocol && (name === undefined || `_${port[0]}` === name),
@@ -35,7 +35,7 @@ export function endpointTargets(rows: readonly EndpointsRow[], parent: string): 
 }
 
 /** `<label>.<parent>`: the endpoints that have that name. */
-export function endpointNode(rows: readonly EndpointsRow[], label: string, parent: string, ttl: number): Node {
+export function endpointEntry(rows: readonly EndpointsRow[], label: string, parent: string, ttl: number): Entry {
   const named = rows.map(({ ports, endpoints }) => ({
     ports,
     endpoints: endpoints.filter((endpoint) => labelOf(endpoint) === label),

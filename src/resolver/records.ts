@@ -12,7 +12,7 @@ const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV];
 const APEX_TTL = 300;
 
 function soaOf({ zone, context }: Visit): ResourceRecord {
-  const { catalog, config } = context.topology;
+  const { catalog, config } = context.view;
   const data = { serial: catalog.version >>> 0, negativeTtl: config.negativeTTL };
   return { name: zone, type: Type.SOA, ttl: config.negativeTTL, data };
 }
@@ -31,22 +31,22 @@ function serviceRecords(name: string, { ttl, ports }: Records, reply: Reply): Re
 }
 
 function rrsetOf(visit: Visit, type: number, reply: Reply): ResourceRecord[] {
-  const { name, zone, node } = visit;
-  if (node.kind === 'empty' && name === zone) {
+  const { name, zone, entry } = visit;
+  if (entry.kind === 'empty' && name === zone) {
     if (type === Type.SOA) return [soaOf(visit)];
     if (type === Type.NS) return [{ name, type, ttl: APEX_TTL, data: nameServerOf(zone) }];
   }
-  if (node.kind !== 'records') return [];
-  if (type === Type.SRV) return serviceRecords(name, node, reply);
+  if (entry.kind !== 'records') return [];
+  if (type === Type.SRV) return serviceRecords(name, entry, reply);
   let values: string[] | undefined;
   if (type === Type.A || type === Type.AAAA) {
-    values = node.addresses?.filter((address) => isIPv6(address) === (type === Type.AAAA));
+    values = entry.addresses?.filter((address) => isIPv6(address) === (type === Type.AAAA));
   } else if (type === Type.PTR) {
-    values = node.pointers?.filter(fitsOnWire);
+    values = entry.pointers?.filter(fitsOnWire);
   } else if (type === Type.TXT) {
-    values = node.texts;
+    values = entry.texts;
   }
-  return values?.map((data) => ({ name, type, ttl: node.ttl, data })) ?? [];
+  return values?.map((data) => ({ name, type, ttl: entry.ttl, data })) ?? [];
 }
 
 /** Finishes a reply at one of our own names. Only here does the type matter. */

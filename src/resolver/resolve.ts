@@ -13,7 +13,7 @@ import { applySearchPath } from './search-path.ts';
 export const MAX_CNAME_STEPS = 10;
 
 /**
- * Answers a question, following CNAMEs through our zones and the upstreams. It rejects if the source does.
+ * Answers a question, following CNAMEs through our zones and the upstreams. It rejects if the rowReader does.
  *
  * @example
  * const reply = await resolve(context, 'web.shop.svc.cluster.local', Type.A);
@@ -36,22 +36,22 @@ async function follow(context: Context, first: string, type: number, isQuestion:
 
     const visit = await lookup(context, name, cluster);
     context.visits.push(visit);
-    if (isFirst && isQuestion && visit.node.kind === 'outside') await applySearchPath(visit);
+    if (isFirst && isQuestion && visit.entry.kind === 'outside') await applySearchPath(visit);
     keepLocalNamesIn(visit);
-    if (visit.node.kind === 'records' && visit.node.hostnames?.length && isQuestion) {
+    if (visit.entry.kind === 'records' && visit.entry.hostnames?.length && isQuestion) {
       const family = type === Type.ANY ? Type.A : type;
       if (family === Type.A || family === Type.AAAA) {
-        visit.node = await mergeHostnames(visit, visit.node, family, (host) => follow(context, host, family, false));
+        visit.entry = await mergeHostnames(visit, visit.entry, family, (host) => follow(context, host, family, false));
       }
     }
 
-    const { node } = visit;
-    if (node.kind === 'failure') return emptyReply(node.rcode, node.error);
-    if (isFirst) reply[node.kind === 'outside' ? 'authenticated' : 'authoritative'] = true;
+    const { entry } = visit;
+    if (entry.kind === 'failure') return emptyReply(entry.rcode, entry.error);
+    if (isFirst) reply[entry.kind === 'outside' ? 'authenticated' : 'authoritative'] = true;
     addErrors(reply, visit.errors);
     cluster = visit.cluster;
 
-    if (node.kind === 'outside') {
+    if (entry.kind === 'outside') {
       if (!context.forward) return isFirst ? notOurs() : reply;
       context.volatile = true;
       if (!forwarded || !reaches(forwarded, name)) forwarded = await context.forward(name, type);
@@ -63,21 +63,21 @@ async function follow(context: Context, first: string, type: number, isQuestion:
 
     forwarded = undefined;
     reply.authenticated = false;
-    if (node.kind === 'alias' && fitsOnWire(node.target)) {
-      reply.answers.push({ name, type: Type.CNAME, ttl: node.ttl, data: node.target });
+    if (entry.kind === 'alias' && fitsOnWire(entry.target)) {
+      reply.answers.push({ name, type: Type.CNAME, ttl: entry.ttl, data: entry.target });
       if (type === Type.CNAME || type === Type.ANY) return reply;
     }
-    if (node.kind === 'absent') reply.rcode = Rcode.NXDOMAIN;
-    if (node.kind !== 'alias') addRecords(reply, visit, type);
-    name = node.kind === 'alias' ? node.target : undefined;
+    if (entry.kind === 'absent') reply.rcode = Rcode.NXDOMAIN;
+    if (entry.kind !== 'alias') addRecords(reply, visit, type);
+    name = entry.kind === 'alias' ? entry.target : undefined;
   }
   return reply;
 }
 
 function keepLocalNamesIn(visit: Visit): void {
-  if (visit.node.kind !== 'outside' || !visit.context.forward || !isWithin(visit.name, 'local')) return;
+  if (visit.entry.kind !== 'outside' || !visit.context.forward || !isWithin(visit.name, 'local')) return;
   visit.zone = 'local';
-  visit.node =
+  visit.entry =
     visit.name === 'local'
       ? { kind: 'empty', cause: 'it is the zone' }
       : absent('names under .local are never forwarded');

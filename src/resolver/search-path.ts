@@ -15,8 +15,10 @@ export async function applySearchPath(visit: Visit): Promise<void> {
   const names = searchList(home, context.namespace).map((suffix) => `${name}.${suffix}`);
   const tries = await Promise.all(names.filter(fitsOnWire).map((each) => lookup(context, each, home)));
   // A pod goes on past a name that only has names below it, so a namespace called `dev` hides no domain.
-  const found = tries.find(({ node }) => node.kind === 'records' || node.kind === 'alias' || node.kind === 'failure');
+  const found = tries.find(
+    ({ entry }) => entry.kind === 'records' || entry.kind === 'alias' || entry.kind === 'failure',
+  );
   if (!found) return;
   visit.rule = `search path of namespace ${context.namespace}`;
-  visit.node = { kind: 'alias', target: found.name, ttl: home.facts.ttl };
+  visit.entry = { kind: 'alias', target: found.name, ttl: home.facts.ttl };
 }

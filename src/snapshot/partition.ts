@@ -2,7 +2,7 @@ import { contentHash, keyPosition } from './hash.ts';
 import { FORMAT, MAX_SHARD_BYTES, TARGET_SHARD_BYTES } from './limits.ts';
 
 /** One key with its rows, each as JSON. Every key and row is ASCII, so a length is a size in bytes. */
-export interface Entry {
+export interface ShardEntry {
   key: string;
   position: number;
   rows: string[];
@@ -12,7 +12,7 @@ export interface Entry {
 export interface Range {
   start: number;
   end: number;
-  entries: Entry[];
+  entries: ShardEntry[];
 }
 
 export interface Blob {
@@ -23,7 +23,7 @@ export interface Blob {
 /** Room for a shard's envelope and for one more key. */
 const ENVELOPE_BYTES = 256;
 
-export function entryOf(key: string, rows: string[]): Entry {
+export function shardEntryOf(key: string, rows: string[]): ShardEntry {
   const bytes = rows.reduce((sum, row) => sum + row.length + 1, key.length + 7);
   return { key, position: keyPosition(key), rows, bytes };
 }
@@ -48,7 +48,7 @@ export function partition(range: Range): Range[] {
 }
 
 /** Writes one bucket's entries as shards: none if it is empty, several if one key outgrows a shard. */
-export function writeShards(family: string, entries: Entry[]): Blob[] {
+export function writeShards(family: string, entries: ShardEntry[]): Blob[] {
   const shards: string[][] = [];
   let room = 0;
   for (const { key, rows } of entries.toSorted((a, b) => (a.key < b.key ? -1 : 1))) {

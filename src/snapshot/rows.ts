@@ -77,14 +77,14 @@ export interface FleetFamilies {
   parents: { cluster: string };
 }
 export type FleetFamily = keyof FleetFamilies;
-export type Offer = { cluster: string } & SharedRow & StaticIpMemory;
+export type SharedService = { cluster: string } & SharedRow & StaticIpMemory;
 export const FLEET_FAMILIES: readonly FleetFamily[] = ['shared', 'labels', 'parents'];
 
 export function isEndpoints<Row extends object>(row: Row): row is Extract<Row, EndpointsRow> {
   return 'endpoints' in row;
 }
 
-export function isHead<Row extends object>(row: Row): row is Exclude<Row, EndpointsRow> {
+export function isSummary<Row extends object>(row: Row): row is Exclude<Row, EndpointsRow> {
   return !('endpoints' in row);
 }
 

@@ -5,7 +5,7 @@ import { isDomain, parseName } from '../dns/name.ts';
 import { KEY_SPACE } from './hash.ts';
 import * as limits from './limits.ts';
 import type { ClusterManifest } from './manifest.ts';
-import { type Families, type Family, isHead, POLICIES, PROTOCOLS } from './rows.ts';
+import { type Families, type Family, isSummary, POLICIES, PROTOCOLS } from './rows.ts';
 
 export const format = z.literal(limits.FORMAT, `this Worker reads format ${limits.FORMAT}: upgrade it`);
 export const hash = z.string().regex(/^[0-9a-f]{32}$/, 'must be 32 hex digits');
@@ -57,7 +57,7 @@ const shared = z.strictObject({
 
 function entries<Row>(key: z.ZodType<string>, row: z.ZodType<Row>): z.ZodType<[string, Row[]][]> {
   const rows = z.array(row).min(1);
-  const oneHead = (list: Row[]): boolean => key !== serviceKey || (list as object[]).filter(isHead).length <= 1;
+  const oneHead = (list: Row[]): boolean => key !== serviceKey || (list as object[]).filter(isSummary).length <= 1;
   return z.array(z.tuple([key, rows.refine(oneHead, 'describes one service twice')])).min(1);
 }
 

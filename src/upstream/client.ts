@@ -21,7 +21,7 @@ export interface Route {
   deadline: number;
 }
 
-export class Forwarder {
+export class UpstreamClient {
   readonly #clock: Clock;
   readonly #cache = new UpstreamCache();
   readonly #inFlight = new Map<string, { count: number; until: number }>();

@@ -1,6 +1,6 @@
 import { Problem } from '../api/problem.ts';
 import { denial, type Grant } from '../api/roles.ts';
-import type { Topology } from '../resolver/catalog-view.ts';
+import type { CatalogView } from '../resolver/catalog-view.ts';
 import { isExpired, type Role, type Token } from '../snapshot/catalog.ts';
 import { sha256 } from '../snapshot/hash.ts';
 import { adminTokenOf, type Env } from './isolate.ts';
@@ -37,12 +37,12 @@ export function headerToken(header: string | null | undefined): string | undefin
 }
 
 /** What a token may do. With no catalog, only the first admin token can be recognised. */
-export function grantOf(token: string, topology: Topology | undefined, now: number): Grant | undefined {
-  let known = topology && recognised.get(topology)?.get(token);
+export function grantOf(token: string, view: CatalogView | undefined, now: number): Grant | undefined {
+  let known = view && recognised.get(view)?.get(token);
   if (!known && token.length <= MAX_TOKEN_LENGTH) {
     const hash = sha256(token);
-    known = hash === firstAdminHash ? FIRST_ADMIN : topology?.catalog.tokens.find((each) => each.hash === hash);
-    if (known && topology) recognised.set(topology, (recognised.get(topology) ?? new Map()).set(token, known));
+    known = hash === firstAdminHash ? FIRST_ADMIN : view?.catalog.tokens.find((each) => each.hash === hash);
+    if (known && view) recognised.set(view, (recognised.get(view) ?? new Map()).set(token, known));
   }
   return known && !isExpired(known, now) ? known : undefined;
 }

@@ -30,14 +30,14 @@ class Isolate {
 
   async ask(name, { type = 'A', home } = {}) {
     const now = this.clock.now();
-    const topology = await this.reader.catalog.current(BACKGROUND);
-    const reply = topology
-      ? await this.reader.answer(topology, { home }, { name, type: Type[type] }, now)
+    const view = await this.reader.catalog.current(BACKGROUND);
+    const reply = view
+      ? await this.reader.answer(view, { home }, { name, type: Type[type] }, now)
       : emptyReply(Rcode.SERVFAIL);
     const data = [...reply.answers, ...reply.rrset].map((record) => record.data);
     return {
       ...reply,
-      catalog: topology?.catalog,
+      catalog: view?.catalog,
       text: [rcodeName(reply.rcode), ...data.sort()].join(' '),
       errors: reply.errors.map(({ code, text }) => `${code} ${text}`).join('\n'),
       elapsedMs: this.clock.now() - now,

@@ -1,6 +1,6 @@
 import type { Warning } from '../../snapshot/manifest.ts';
 import { bySeniority, isHostname, labelOwner, outsideOf } from '../../snapshot/offers.ts';
-import { type FleetFamilies, isHead, namespaceOf, type Offer } from '../../snapshot/rows.ts';
+import { type FleetFamilies, isSummary, namespaceOf, type SharedService } from '../../snapshot/rows.ts';
 import type { State } from '../state.ts';
 
 const MOVE_SHOWN_MS = 7 * 86_400_000;
@@ -16,7 +16,12 @@ function objectOf(service: string): string {
   return `Service ${service.split('.').reverse().join('/')}`;
 }
 
-function disagreement(offers: Offer[], topic: string, stance: (offer: Offer) => string, outcome: string) {
+function disagreement(
+  offers: SharedService[],
+  topic: string,
+  stance: (offer: SharedService) => string,
+  outcome: string,
+) {
   if (new Set(offers.map(stance)).size < 2) return [];
   const sides = [...Map.groupBy(offers, stance)].slice(0, MAX_CLUSTERS_NAMED).map(([value, same]) => {
     const more = same.length > MAX_CLUSTERS_NAMED ? ' and more' : '';
@@ -29,7 +34,7 @@ function disagreement(offers: Offer[], topic: string, stance: (offer: Offer) => 
   return [{ clusters: offers.map(({ cluster }) => cluster), message }];
 }
 
-function staticIpNotes({ cluster, moved, last, heldUntil }: Offer): Omit<Conflict, 'object'>[] {
+function staticIpNotes({ cluster, moved, last, heldUntil }: SharedService): Omit<Conflict, 'object'>[] {
   const notes: Omit<Conflict, 'object'>[] = [];
   if (moved) {
     const message = `its static address changed from ${moved.from.join(', ')} to ${last?.join(', ')}`;
@@ -43,10 +48,10 @@ function staticIpNotes({ cluster, moved, last, heldUntil }: Offer): Omit<Conflic
 }
 
 export function serviceConflicts(service: string, rows: FleetFamilies['shared'][], now: number): Conflict[] {
-  const offers = rows.filter(isHead).sort(bySeniority);
+  const offers = rows.filter(isSummary).sort(bySeniority);
   const exported = offers.filter((offer) => offer.exported);
   const oldestWins = 'the oldest, named first, wins';
-  const portsOf = ({ ports }: Offer): string =>
+  const portsOf = ({ ports }: SharedService): string =>
     ports.map(([name, protocol, port]) => `${name && `${name}:`}${port}/${protocol}`).join(' ') || 'none';
   const conflicts: Omit<Conflict, 'object'>[] = [
     ...disagreement(offers, 'kubedoh/policy', ({ policy }) => policy, oldestWins),

@@ -8,7 +8,7 @@ import {
   type Manifest,
   shardsIn,
 } from '../../snapshot/manifest.ts';
-import { blobOf, entryOf, partition, writeShards } from '../../snapshot/partition.ts';
+import { blobOf, partition, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
 import { type Families, FLEET_FAMILIES, type FleetFamilies, type FleetFamily } from '../../snapshot/rows.ts';
 import { releasing } from '../roots.ts';
 import { changedRows } from '../snapshot-diff.ts';
@@ -94,7 +94,7 @@ function editFamily<F extends FleetFamily>(state: State, family: F, index: Famil
     }
     keys += rowsByKey.size;
     const entries = [...rowsByKey].map(([key, rows]) =>
-      entryOf(
+      shardEntryOf(
         key,
         rows.map((row) => JSON.stringify(row)),
       ),

@@ -2,11 +2,11 @@ import {
   type Families,
   type FleetFamilies,
   type FleetFamily,
-  isHead,
+  isSummary,
   type LabelRow,
   namespaceOf,
-  type Offer,
   type SharedRow,
+  type SharedService,
   type StaticIpMemory,
 } from '../../snapshot/rows.ts';
 import { type Conflict, labelConflicts, serviceConflicts } from './conflicts.ts';
@@ -14,7 +14,11 @@ import { type Conflict, labelConflicts, serviceConflicts } from './conflicts.ts'
 /** A freed address may go to a stranger. */
 const STATIC_IP_HOLD_MS = 3_600_000;
 
-function staticIpMemory({ staticIp, balancer }: SharedRow, before: Offer | undefined, now: number): StaticIpMemory {
+function staticIpMemory(
+  { staticIp, balancer }: SharedRow,
+  before: SharedService | undefined,
+  now: number,
+): StaticIpMemory {
   if (!staticIp) return {};
   const { last, heldUntil, moved } = before ?? {};
   if (balancer.length === 0) return last ? { last, heldUntil: heldUntil ?? now + STATIC_IP_HOLD_MS } : {};
@@ -43,8 +47,8 @@ export interface FleetRules<F extends FleetFamily> {
 export const FLEET_RULES: { [F in FleetFamily]: FleetRules<F> } = {
   shared: {
     admit(cluster, rows, before, now) {
-      const previous = before.filter(isHead).find((offer) => offer.cluster === cluster);
-      return rows.map((row) => ({ cluster, ...row, ...(isHead(row) && staticIpMemory(row, previous, now)) }));
+      const previous = before.filter(isSummary).find((offer) => offer.cluster === cluster);
+      return rows.map((row) => ({ cluster, ...row, ...(isSummary(row) && staticIpMemory(row, previous, now)) }));
     },
     conflicts: serviceConflicts,
   },

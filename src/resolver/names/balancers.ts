@@ -1,15 +1,15 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
 import type { Visit } from '../context.ts';
-import { absent, type Node, PARENT } from '../entry.ts';
+import { absent, type Entry, PARENT } from '../entry.ts';
 import { clustersBelow } from '../parents.ts';
 import { candidatesOf, viaOutside } from '../steering/candidates.ts';
 import { select } from '../steering/select.ts';
-import { sharedNode } from '../steering/shared-entry.ts';
+import { sharedEntry } from '../steering/shared-entry.ts';
 
 const STATIC_IP_TTL = 300;
 
 /** The names below `lb.<fleetDomain>`; with `only`, those below `lb.<cluster>.<fleetDomain>`. */
-export async function balancerNode(visit: Visit, path: string[], only?: Cluster): Promise<Node> {
+export async function balancerEntry(visit: Visit, path: string[], only?: Cluster): Promise<Entry> {
   const [namespace, serviceName, ...below] = path;
   visit.rule = only ? "one cluster's load balancer" : 'load balancer';
   const covers = (cluster: Cluster): boolean => !only || cluster === only;
@@ -30,5 +30,5 @@ export async function balancerNode(visit: Visit, path: string[], only?: Cluster)
   }
   const chosen = select(visit, candidates, only ? { health: 'ignore' } : { health: 'fail open', policy: true });
   const ttl = only && chosen[0]?.offer.staticIp ? STATIC_IP_TTL : undefined;
-  return sharedNode(visit, { candidates, chosen, below, ttl });
+  return sharedEntry(visit, { candidates, chosen, below, ttl });
 }

@@ -1,10 +1,10 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
 import type { Visit } from '../context.ts';
-import { NO_SUCH_SHAPE, type Node, PARENT } from '../entry.ts';
-import { balancerNode } from './balancers.ts';
-import { federationNode, federationOf } from './federation.ts';
-import { podNode } from './pods.ts';
-import { serviceNode } from './services.ts';
+import { type Entry, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
+import { balancerEntry } from './balancers.ts';
+import { federationEntry, federationOf } from './federation.ts';
+import { podEntry } from './pods.ts';
+import { serviceEntry } from './services.ts';
 
 /** Of the Kubernetes DNS specification. */
 const SCHEMA_VERSION = '1.1.0';
@@ -14,18 +14,18 @@ export const CLUSTER_SUBTREES: readonly string[] = ['svc', 'pod'];
 export const CLUSTER_TEXT_NAMES: readonly string[] = ['dns-version', 'cluster-domain'];
 
 /** A name in one of a cluster's domains, or in `<cluster>.<fleetDomain>`. */
-export function clusterZoneNode(visit: Visit, cluster: Cluster, [first, ...path]: string[]): Node | Promise<Node> {
-  const { config } = visit.context.topology;
+export function clusterZoneEntry(visit: Visit, cluster: Cluster, [first, ...path]: string[]): Entry | Promise<Entry> {
+  const { config } = visit.context.view;
   const { domains, ttl } = cluster.facts;
   visit.rule = 'cluster zone';
   if (first === undefined) return PARENT;
   if (first === 'svc') {
     const federation = federationOf(config, path);
-    return federation ? federationNode(visit, cluster, federation, path) : serviceNode(visit, cluster, path);
+    return federation ? federationEntry(visit, cluster, federation, path) : serviceEntry(visit, cluster, path);
   }
-  if (first === 'pod') return podNode(visit, cluster, path);
+  if (first === 'pod') return podEntry(visit, cluster, path);
   if (first === 'lb' && visit.zone === `${cluster.id}.${config.fleetDomain}`) {
-    return balancerNode(visit, path, cluster);
+    return balancerEntry(visit, path, cluster);
   }
   if (path.length > 0 || !CLUSTER_TEXT_NAMES.includes(first)) return NO_SUCH_SHAPE;
   return { kind: 'records', ttl, texts: first === 'dns-version' ? [SCHEMA_VERSION] : domains };

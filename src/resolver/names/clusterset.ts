@@ -1,8 +1,8 @@
 import { unique } from '../../base/lists.ts';
 import type { Visit } from '../context.ts';
-import { absent, NO_SUCH_SHAPE, type Node, PARENT, type PortTarget } from '../entry.ts';
+import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from '../entry.ts';
 import { clustersBelow } from '../parents.ts';
-import { endpointNode, isPortPath, portNode } from '../ports.ts';
+import { endpointEntry, isPortPath, portEntry } from '../ports.ts';
 import {
   candidatesOf,
   networkGap,
@@ -13,17 +13,17 @@ import {
   viaPods,
 } from '../steering/candidates.ts';
 import { select } from '../steering/select.ts';
-import { outOfReach, sharedNode } from '../steering/shared-entry.ts';
+import { outOfReach, sharedEntry } from '../steering/shared-entry.ts';
 
 /** The names below `svc.clusterset.local` and `svc.<fleetDomain>` (KEP-1645). */
-export async function clustersetNode(visit: Visit, [namespace, serviceName, ...below]: string[]): Promise<Node> {
+export async function clustersetEntry(visit: Visit, [namespace, serviceName, ...below]: string[]): Promise<Entry> {
   const { home, context } = visit;
   visit.rule = 'clusterset';
   if (namespace === undefined) return PARENT;
   if (serviceName === undefined) {
     const [exporters, imports] = await Promise.all([
       clustersBelow(visit, `svc/${namespace}`),
-      home ? context.source.cluster(home, 'parents', `import/${namespace}`) : [],
+      home ? context.rowReader.cluster(home, 'parents', `import/${namespace}`) : [],
     ]);
     return exporters.length + imports.length > 0 ? PARENT : absent(`nothing is exported from namespace ${namespace}`);
   }
@@ -32,14 +32,14 @@ export async function clustersetNode(visit: Visit, [namespace, serviceName, ...b
   const name = `${key}.svc.${visit.zone}`;
   const [offered, [imported]] = await Promise.all([
     candidatesOf(visit, key),
-    home ? context.source.cluster(home, 'imports', key) : [],
+    home ? context.rowReader.cluster(home, 'imports', key) : [],
   ]);
   if (imported) {
     visit.rule = "clusterset: the home cluster's ServiceImport";
-    const ttl = context.topology.config.sharedTTL;
+    const ttl = context.view.config.sharedTTL;
     const ports = imported.ports.map((port) => ({ port, target: name, addresses: imported.ips }));
     if (below.length === 0) return { kind: 'records', ttl, addresses: imported.ips, ports: () => ports };
-    return isPortPath(below) ? portNode(below, ports, ttl) : NO_SUCH_SHAPE;
+    return isPortPath(below) ? portEntry(below, ports, ttl) : NO_SUCH_SHAPE;
   }
 
   const exported = offered.filter(({ offer }) => offer.exported);
@@ -48,7 +48,7 @@ export async function clustersetNode(visit: Visit, [namespace, serviceName, ...b
     visit.missing = key;
     return absent(`${key} is not exported by any cluster`);
   }
-  if (senior.offer.ips.length === 0) return headlessNode(visit, exported, name, below);
+  if (senior.offer.ips.length === 0) return headlessEntry(visit, exported, name, below);
 
   const candidates = offered.map((each) =>
     each.cluster === home && each.offer.ips.length > 0 ? viaClusterIps(visit, each) : routed(visit, each),
@@ -58,12 +58,12 @@ export async function clustersetNode(visit: Visit, [namespace, serviceName, ...b
     policy: true,
     exclude: ({ offer }) => (offer.exported ? undefined : 'not exported'),
   });
-  return sharedNode(visit, { candidates: candidates.filter(({ offer }) => offer.exported), chosen, below });
+  return sharedEntry(visit, { candidates: candidates.filter(({ offer }) => offer.exported), chosen, below });
 }
 
-function headlessNode(visit: Visit, exported: Offered[], name: string, below: string[]): Node {
+function headlessEntry(visit: Visit, exported: Offered[], name: string, below: string[]): Entry {
   visit.rule = 'clusterset: headless';
-  const ttl = visit.context.topology.config.sharedTTL;
+  const ttl = visit.context.view.config.sharedTTL;
   const candidates = exported.map((offered) => {
     const gap = networkGap(visit, offered);
     return gap ? unroutable(offered, gap) : viaPods(offered, `${offered.cluster.id}.${name}`);
@@ -75,8 +75,10 @@ function headlessNode(visit: Visit, exported: Offered[], name: string, below: st
     if (deeper.length > 0) return NO_SUCH_SHAPE;
     if (!named?.offer.ready) return absent(`${clusterId} exports no ready endpoint of this service`);
     if (hostname === undefined) return PARENT;
-    const node = endpointNode(named.endpoints, hostname, `${clusterId}.${name}`, ttl);
-    return node.kind === 'absent' || select(visit, [named], { health: 'ignore' }).length > 0 ? node : outOfReach(visit);
+    const entry = endpointEntry(named.endpoints, hostname, `${clusterId}.${name}`, ttl);
+    return entry.kind === 'absent' || select(visit, [named], { health: 'ignore' }).length > 0
+      ? entry
+      : outOfReach(visit);
   }
 
   const chosen = select(visit, candidates, { health: 'fail open' });
@@ -86,10 +88,10 @@ function headlessNode(visit: Visit, exported: Offered[], name: string, below: st
     const addresses = unique(chosen.flatMap((candidate) => candidate.addresses));
     return chosen.length > 0 ? { kind: 'records', ttl, addresses, ports } : outOfReach(visit);
   }
-  const node = portNode(below, ports(), ttl);
-  if (node.kind !== 'absent') return node;
+  const entry = portEntry(below, ports(), ttl);
+  if (entry.kind !== 'absent') return entry;
   // A port that only the clusters left out have is still a name.
   const everyPort = exported.flatMap((offered) => viaPods(offered, name).ports());
-  const elsewhere = portNode(below, everyPort, ttl);
+  const elsewhere = portEntry(below, everyPort, ttl);
   return elsewhere.kind === 'records' ? outOfReach(visit) : elsewhere;
 }

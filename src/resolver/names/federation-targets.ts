@@ -1,14 +1,14 @@
 import { isLabel, isWithin, pathBelow } from '../../dns/name.ts';
 import type { Place } from '../../snapshot/manifest.ts';
-import { spans, type Topology } from '../catalog-view.ts';
+import { type CatalogView, spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
-import type { Node } from '../entry.ts';
+import type { Entry } from '../entry.ts';
 import { candidatesOf, isReachableFromOutside, routed } from '../steering/candidates.ts';
 import { select } from '../steering/select.ts';
-import { sharedNode } from '../steering/shared-entry.ts';
+import { sharedEntry } from '../steering/shared-entry.ts';
 
 /** The place that the labels between `svc` and the domain name, `{}` for none. Nothing if no cluster is there. */
-function placeOf({ regions, zones }: Topology, [outer, inner]: string[]): Place | 'ambiguous' | undefined {
+function placeOf({ regions, zones }: CatalogView, [outer, inner]: string[]): Place | 'ambiguous' | undefined {
   if (outer === undefined) return {};
   if (inner !== undefined) return zones.get(inner)?.has(outer) ? { zone: inner, region: outer } : undefined;
   if (regions.has(outer)) return { region: outer };
@@ -19,14 +19,14 @@ function placeOf({ regions, zones }: Topology, [outer, inner]: string[]): Place 
 }
 
 /** `<service>.<namespace>.<federation>.svc[.<zone>][.<region>].<domain>`, or nothing if the name is not one. */
-export async function federationTargetNode(visit: Visit): Promise<Node | undefined> {
-  const { topology, now } = visit.context;
-  for (const { name, domain } of topology.config.federations) {
+export async function federationTargetEntry(visit: Visit): Promise<Entry | undefined> {
+  const { view, now } = visit.context;
+  for (const { name, domain } of view.config.federations) {
     if (!isWithin(visit.name, domain)) continue;
     const path = pathBelow(visit.name, domain);
     const [svc, federation, namespace, service] = path.slice(-4);
     if (path.length > 6 || svc !== 'svc' || federation !== name || !service || !path.every(isLabel)) continue;
-    const place = placeOf(topology, path.slice(0, -4));
+    const place = placeOf(view, path.slice(0, -4));
     if (!place) continue;
     const key = `${service}.${namespace}`;
     const offered = (await candidatesOf(visit, key)).filter(
@@ -35,10 +35,10 @@ export async function federationTargetNode(visit: Visit): Promise<Node | undefin
     if (offered.length === 0) continue;
 
     visit.zone = domain;
-    const up = (region?: string): Node => ({
+    const up = (region?: string): Entry => ({
       kind: 'alias',
       target: [key, name, 'svc', region, domain].filter(Boolean).join('.'),
-      ttl: topology.config.sharedTTL,
+      ttl: view.config.sharedTTL,
     });
     if (place === 'ambiguous') {
       visit.rule = 'federation target: a zone that several regions have';
@@ -47,12 +47,12 @@ export async function federationTargetNode(visit: Visit): Promise<Node | undefin
     const where = place.zone ? `zone ${place.zone}` : place.region && `region ${place.region}`;
     visit.rule = `federation target: ${where ?? 'global'}`;
     const candidates = offered.map((candidate) => routed(visit, candidate));
-    if (!where) return sharedNode(visit, { candidates, chosen: select(visit, candidates, { health: 'fail open' }) });
+    if (!where) return sharedEntry(visit, { candidates, chosen: select(visit, candidates, { health: 'fail open' }) });
     const chosen = select(visit, candidates, {
       health: 'require',
       exclude: ({ cluster }) => (spans(cluster, place) ? undefined : `not in ${where}`),
     });
-    return chosen.length > 0 ? sharedNode(visit, { candidates, chosen }) : up(place.zone && place.region);
+    return chosen.length > 0 ? sharedEntry(visit, { candidates, chosen }) : up(place.zone && place.region);
   }
   return undefined;
 }

@@ -3,9 +3,9 @@ import { isLabel } from '../../dns/name.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { isEndpoints } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
-import { type Node, PARENT } from '../entry.ts';
+import { type Entry, PARENT } from '../entry.ts';
 import { clusterFault } from '../steering/select.ts';
-import { serviceNode } from './services.ts';
+import { serviceEntry } from './services.ts';
 
 /** The federation whose pattern a path below `svc` fits: `[federation, namespace, service]`, or the start of that. */
 export function federationOf(config: ResolverConfig, path: string[]): Federation | undefined {
@@ -14,26 +14,26 @@ export function federationOf(config: ResolverConfig, path: string[]): Federation
 }
 
 /** `<service>.<namespace>.<federation>.svc.<zone>`: the literal name if there is one, else a CNAME. */
-export async function federationNode(
+export async function federationEntry(
   visit: Visit,
   cluster: Cluster,
   federation: Federation,
   path: string[],
-): Promise<Node> {
-  const { source, topology } = visit.context;
+): Promise<Entry> {
+  const { rowReader, view } = visit.context;
   const key = path.length === 3 ? `${path[2]}.${path[1]}` : undefined;
   // The CNAME's target is read now, beside the rest, to save a cold query two round trips.
   const [literal, own] = await Promise.all([
-    serviceNode(visit, cluster, path),
-    key && federation.preferLocal ? source.cluster(cluster, 'services', key) : [],
-    key && source.fleet('shared', key).catch(() => undefined),
+    serviceEntry(visit, cluster, path),
+    key && federation.preferLocal ? rowReader.cluster(cluster, 'services', key) : [],
+    key && rowReader.fleet('shared', key).catch(() => undefined),
   ]);
   if (literal.kind !== 'absent') return literal;
   visit.rule = `federation ${federation.name}`;
   visit.missing = undefined;
   if (key === undefined) return PARENT;
 
-  const ttl = topology.config.sharedTTL;
+  const ttl = view.config.sharedTTL;
   if (federation.preferLocal) {
     const unready = own.length === 0 ? 'the cluster has no such service' : 'the service has no ready endpoints';
     const fault = clusterFault(cluster) ?? (own.some(isEndpoints) ? undefined : unready);
@@ -43,7 +43,7 @@ export async function federationNode(
   }
 
   const [place = {}] = cluster.facts.places;
-  const withRegion = federation.target === 'zone-region' || topology.isAmbiguous(place);
+  const withRegion = federation.target === 'zone-region' || view.isAmbiguous(place);
   const parts = [key, federation.name, 'svc', place.zone, withRegion && place.region, federation.domain];
   return { kind: 'alias', target: parts.filter(Boolean).join('.'), ttl };
 }

@@ -2,25 +2,29 @@ import { fromDashed } from '../../dns/address.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { blockOf } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
-import { absent, NO_SUCH_SHAPE, type Node, PARENT } from '../entry.ts';
-import { namespaceNode } from './services.ts';
+import { absent, type Entry, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
+import { namespaceEntry } from './services.ts';
 
 /** The names below `pod.<zone>`. */
-export async function podNode(visit: Visit, cluster: Cluster, [namespace, label, ...deeper]: string[]): Promise<Node> {
+export async function podEntry(
+  visit: Visit,
+  cluster: Cluster,
+  [namespace, label, ...deeper]: string[],
+): Promise<Entry> {
   const { pods, ttl } = cluster.facts;
   visit.rule = `pod (${pods})`;
   if (pods === 'disabled') return absent(`${cluster.id} exports no pod names`);
   if (namespace === undefined) return PARENT;
-  if (label === undefined) return namespaceNode(visit, cluster, namespace);
+  if (label === undefined) return namespaceEntry(visit, cluster, namespace);
 
   const address = fromDashed(label);
   if (address === undefined || deeper.length > 0) return NO_SUCH_SHAPE;
   if (pods === 'insecure') {
-    const parent = await namespaceNode(visit, cluster, namespace);
+    const parent = await namespaceEntry(visit, cluster, namespace);
     if (parent.kind === 'absent') return parent;
   } else {
     const [block, lastByte] = blockOf(address);
-    const rows = await visit.context.source.cluster(cluster, 'pods', block);
+    const rows = await visit.context.rowReader.cluster(cluster, 'pods', block);
     if (!rows.some((row) => row[0] === lastByte && row[1] === namespace)) {
       return absent(`no pod in namespace ${namespace} has the address ${address}`);
     }

@@ -4,7 +4,7 @@ import type { Cluster } from '../../snapshot/catalog.ts';
 import { blockOf } from '../../snapshot/rows.ts';
 import { awaitedHome, chooseCluster, undecided } from '../cluster-choice.ts';
 import type { Visit } from '../context.ts';
-import { absent, NO_SUCH_SHAPE, type Node, notReady, OUTSIDE, PARENT } from '../entry.ts';
+import { absent, type Entry, NO_SUCH_SHAPE, notReady, OUTSIDE, PARENT } from '../entry.ts';
 
 const span = (from: number, to: number): number[] => Array.from({ length: to - from + 1 }, (_, step) => from + step);
 
@@ -29,8 +29,8 @@ function addressIn(root: string, path: string[]): string | undefined {
 }
 
 /** A name below `in-addr.arpa` or `ip6.arpa`. A public address is ours only if the cluster has it. */
-export async function reverseNode(visit: Visit, root: string, previous: Cluster | undefined): Promise<Node> {
-  const { topology, source, forward } = visit.context;
+export async function reverseEntry(visit: Visit, root: string, previous: Cluster | undefined): Promise<Entry> {
+  const { view, rowReader, forward } = visit.context;
   const privateZone = PRIVATE_ZONES.find((zone) => isWithin(visit.name, zone));
   const address = addressIn(root, pathBelow(visit.name, root));
   visit.zone = privateZone ?? root;
@@ -38,14 +38,14 @@ export async function reverseNode(visit: Visit, root: string, previous: Cluster 
   if (address === undefined) return privateZone ? NO_SUCH_SHAPE : OUTSIDE;
   if (address === 'partial') return privateZone ? PARENT : OUTSIDE;
 
-  const { clusters } = topology.catalog;
+  const { clusters } = view.catalog;
   const waiting = clusters.length === 0 ? notReady('no cluster has pushed yet') : awaitedHome(visit);
   if (waiting) return privateZone ? waiting : OUTSIDE;
   const cluster = chooseCluster(visit, clusters, previous);
   if (!cluster) return privateZone || !forward ? undecided(visit, 'reverse names') : OUTSIDE;
 
   const [block, lastByte] = blockOf(address);
-  const rows = (await source.cluster(cluster, 'reverse', block)).filter((row) => row[0] === lastByte);
+  const rows = (await rowReader.cluster(cluster, 'reverse', block)).filter((row) => row[0] === lastByte);
   if (rows.length === 0)
     return privateZone ? absent(`no service in ${cluster.id} has the address ${address}`) : OUTSIDE;
   const suffix = `svc.${cluster.facts.domains[0]}`;

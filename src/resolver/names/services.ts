@@ -1,26 +1,26 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { isEndpoints, isHead } from '../../snapshot/rows.ts';
+import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
-import { absent, NO_SUCH_SHAPE, type Node, PARENT, type PortTarget } from '../entry.ts';
-import { endpointAddresses, endpointNode, endpointTargets, isPortPath, portNode } from '../ports.ts';
+import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from '../entry.ts';
+import { endpointAddresses, endpointEntry, endpointTargets, isPortPath, portEntry } from '../ports.ts';
 
-export async function namespaceNode(visit: Visit, cluster: Cluster, namespace: string): Promise<Node> {
-  if ((await visit.context.source.cluster(cluster, 'namespaces', namespace)).length > 0) return PARENT;
+export async function namespaceEntry(visit: Visit, cluster: Cluster, namespace: string): Promise<Entry> {
+  if ((await visit.context.rowReader.cluster(cluster, 'namespaces', namespace)).length > 0) return PARENT;
   visit.missing = namespace;
   return absent(`${cluster.id} has no namespace ${namespace}`);
 }
 
 /** The names below `svc.<zone>`. */
-export async function serviceNode(visit: Visit, cluster: Cluster, path: string[]): Promise<Node> {
+export async function serviceEntry(visit: Visit, cluster: Cluster, path: string[]): Promise<Entry> {
   const [namespace, serviceName, ...below] = path;
   if (namespace === undefined) return PARENT;
   visit.rule = 'namespace';
-  if (serviceName === undefined) return namespaceNode(visit, cluster, namespace);
+  if (serviceName === undefined) return namespaceEntry(visit, cluster, namespace);
 
   visit.rule = 'service';
   const key = `${serviceName}.${namespace}`;
-  const rows = await visit.context.source.cluster(cluster, 'services', key);
-  const service = rows.find(isHead);
+  const rows = await visit.context.rowReader.cluster(cluster, 'services', key);
+  const service = rows.find(isSummary);
   if (!service) {
     visit.missing = key;
     return absent(`${cluster.id} has no service ${serviceName} in namespace ${namespace}`);
@@ -47,6 +47,6 @@ export async function serviceNode(visit: Visit, cluster: Cluster, path: string[]
     return { kind: 'records', ttl, addresses: headless ? endpointAddresses(endpoints) : service.ips, ports };
   }
   visit.rule = isPortPath(below) ? 'service port' : 'endpoint';
-  if (isPortPath(below)) return portNode(below, ports(), ttl);
-  return below.length === 1 ? endpointNode(endpoints, label, name, ttl) : NO_SUCH_SHAPE;
+  if (isPortPath(below)) return portEntry(below, ports(), ttl);
+  return below.length === 1 ? endpointEntry(endpoints, label, name, ttl) : NO_SUCH_SHAPE;
 }

@@ -1,6 +1,6 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { bySeniority, isHeld, isHostname, outsideOf } from '../../snapshot/offers.ts';
-import { type EndpointsRow, isEndpoints, isHead, type Offer } from '../../snapshot/rows.ts';
+import { bySeniority, isHostname, isRetained, outsideOf } from '../../snapshot/offers.ts';
+import { type EndpointsRow, isEndpoints, isSummary, type SharedService } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
 import type { PortTarget } from '../entry.ts';
 import { endpointAddresses, endpointTargets } from '../ports.ts';
@@ -9,7 +9,7 @@ import { endpointAddresses, endpointTargets } from '../ports.ts';
 export interface Offered {
   cluster: Cluster;
   service: string;
-  offer: Offer;
+  offer: SharedService;
   endpoints: EndpointsRow[];
 }
 
@@ -23,15 +23,15 @@ export interface Candidate extends Offered {
 
 /** What each cluster offers under a `<service>.<namespace>`, the most senior first. */
 export async function candidatesOf({ context }: Visit, service: string): Promise<Offered[]> {
-  const rows = await context.source.fleet('shared', service);
+  const rows = await context.rowReader.fleet('shared', service);
   const endpoints = Map.groupBy(rows.filter(isEndpoints), (row) => row.cluster);
   return rows
-    .filter(isHead)
+    .filter(isSummary)
     .sort(bySeniority)
     .flatMap((offer) => {
       // A checkpoint of the index may still name a cluster that was removed.
-      const cluster = context.topology.clusters.get(offer.cluster);
-      context.volatile ||= isHeld(offer, context.now);
+      const cluster = context.view.clusters.get(offer.cluster);
+      context.volatile ||= isRetained(offer, context.now);
       return cluster ? [{ cluster, service, offer, endpoints: endpoints.get(cluster.id) ?? [] }] : [];
     });
 }
@@ -41,7 +41,7 @@ export function isReachableFromOutside({ offer }: Offered, now: number): boolean
 }
 
 function ownName({ context }: Visit, { service, cluster }: Offered, subtree: 'svc' | 'lb'): string {
-  return `${service}.${subtree}.${cluster.id}.${context.topology.config.fleetDomain}`;
+  return `${service}.${subtree}.${cluster.id}.${context.view.config.fleetDomain}`;
 }
 
 function candidate(offered: Offered, route: string, addresses: string[], ports: () => PortTarget[]): Candidate {
@@ -60,7 +60,7 @@ export function viaOutside(visit: Visit, offered: Offered): Candidate {
   const plain = !addresses.some(isHostname);
   // An SRV target must not be an alias (RFC 2782).
   const target = !plain && addresses.length === 1 ? first : ownName(visit, offered, 'lb');
-  const route = isHeld(offered.offer, visit.context.now) ? 'its held static address' : 'its outside addresses';
+  const route = isRetained(offered.offer, visit.context.now) ? 'its held static address' : 'its outside addresses';
   return candidate(offered, route, addresses, () =>
     offered.offer.ports.map((port) => ({ port, target, addresses: plain ? addresses : [] })),
   );

@@ -1,10 +1,10 @@
 import { unique } from '../../base/lists.ts';
 import { Ede } from '../../dns/codes.ts';
-import { isHeld, isHostname } from '../../snapshot/offers.ts';
+import { isHostname, isRetained } from '../../snapshot/offers.ts';
 import type { Port } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
-import { NO_SUCH_SHAPE, type Node, type PortTarget } from '../entry.ts';
-import { isPortPath, portNode } from '../ports.ts';
+import { type Entry, NO_SUCH_SHAPE, type PortTarget } from '../entry.ts';
+import { isPortPath, portEntry } from '../ports.ts';
 import type { Candidate } from './candidates.ts';
 
 export interface Selection {
@@ -17,7 +17,7 @@ export interface Selection {
 }
 
 /** The name exists, but nothing that it stands for is of use to this client. */
-export function outOfReach(visit: Visit): Node {
+export function outOfReach(visit: Visit): Entry {
   const reasons = visit.verdicts.slice(0, 3).map(({ cluster, reason }) => `${cluster}: ${reason}`);
   const cause = `every cluster with this service is out of reach (${reasons.join('; ')})`;
   visit.errors.push({ code: Ede.OTHER, text: cause });
@@ -25,14 +25,14 @@ export function outOfReach(visit: Visit): Node {
 }
 
 /** What a shared name, or a port name below it, answers once its candidates are chosen. */
-export function sharedNode(visit: Visit, selection: Selection): Node {
+export function sharedEntry(visit: Visit, selection: Selection): Entry {
   const { chosen, below = [] } = selection;
-  const { topology, forward, now } = visit.context;
+  const { view, forward, now } = visit.context;
   if (below.length > 0 && !isPortPath(below)) return NO_SUCH_SHAPE;
 
-  let ttl = selection.ttl ?? topology.config.sharedTTL;
+  let ttl = selection.ttl ?? view.config.sharedTTL;
   for (const { offer } of chosen) {
-    if (isHeld(offer, now)) ttl = Math.min(ttl, Math.floor(((offer.heldUntil as number) - now) / 1000));
+    if (isRetained(offer, now)) ttl = Math.min(ttl, Math.floor(((offer.heldUntil as number) - now) / 1000));
   }
   const all = unique(chosen.flatMap((candidate) => candidate.addresses));
   const addresses = all.filter((each) => !isHostname(each));
@@ -43,8 +43,8 @@ export function sharedNode(visit: Visit, selection: Selection): Node {
   const name = visit.name.split('.').slice(below.length).join('.');
   const ports = (): PortTarget[] => portsOf(selection, alias ?? name, merged.length > 0 ? [] : addresses);
   if (below.length > 0) {
-    const node = portNode(below, ports(), ttl);
-    return chosen.length === 0 && node.kind === 'records' ? outOfReach(visit) : node;
+    const entry = portEntry(below, ports(), ttl);
+    return chosen.length === 0 && entry.kind === 'records' ? outOfReach(visit) : entry;
   }
   if (chosen.length === 0) return outOfReach(visit);
   return alias ? { kind: 'alias', target: alias, ttl } : { kind: 'records', ttl, addresses, hostnames: merged, ports };

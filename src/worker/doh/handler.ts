@@ -5,8 +5,8 @@ import { isLabel } from '../../dns/name.ts';
 import { encodeQuery, parseQuery, type Query, type Question } from '../../dns/query.ts';
 import { emptyReply, lifetimeOf, type Reply } from '../../dns/reply.ts';
 import type { Reader } from '../../reader/reader.ts';
-import type { Topology } from '../../resolver/catalog-view.ts';
-import type { Scope } from '../../resolver/context.ts';
+import type { CatalogView } from '../../resolver/catalog-view.ts';
+import type { Caller } from '../../resolver/context.ts';
 import { grantOf, headerToken, requireRole, requireSetUp, unauthorized } from '../access.ts';
 import type { Env } from '../isolate.ts';
 import { readerOf } from '../isolate.ts';
@@ -38,14 +38,14 @@ export function handleDns(request: Request, route: DnsRoute, env: Env, ctx: Exec
     requireSetUp(env);
     const reader = readerOf(env);
     const now = Date.now();
-    const response = then(reader.catalog.peek(now, ctx) ?? reader.catalog.current(ctx), (topology) => {
-      const scope = topology && admit(request, route, topology, now);
+    const response = then(reader.catalog.peek(now, ctx) ?? reader.catalog.current(ctx), (view) => {
+      const caller = view && admit(request, route, view, now);
       const answer = (message: Uint8Array, form: Form = DNS_MESSAGE): Eventually<Response> => {
         const query = parseQuery(message);
         const reply =
-          query.rejection ?? (topology && scope ? reader.answer(topology, scope, questionOf(query), now) : NO_CATALOG);
+          query.rejection ?? (view && caller ? reader.answer(view, caller, questionOf(query), now) : NO_CATALOG);
         return then(reply instanceof Promise ? reply.catch(internalFailure) : reply, (done) =>
-          respond(reader, topology, query, done, form),
+          respond(reader, view, query, done, form),
         );
       };
       if (method === 'POST') return messageInBody(request).then(answer);
@@ -75,14 +75,14 @@ function questionOf({ name, type, flags, edns }: Query): Question {
   return { name, type, dnssecOk: edns?.dnssecOk ?? false, checkingDisabled: (flags & Flag.CD) !== 0, via: edns?.via };
 }
 
-function respond(reader: Reader, topology: Topology | undefined, query: Query, reply: Reply, form: Form): Response {
+function respond(reader: Reader, view: CatalogView | undefined, query: Query, reply: Reply, form: Form): Response {
   reader.catalog.queries.add(reply.rcode, query.type);
-  const forwards = topology !== undefined && topology.config.upstreams.length > 0;
+  const forwards = view !== undefined && view.config.upstreams.length > 0;
   return dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
 }
 
-export function checkScope({ home, namespace }: Scope, topology: Topology): void {
-  if (home !== undefined && !topology.clusters.has(home)) {
+export function checkCaller({ home, namespace }: Caller, view: CatalogView): void {
+  if (home !== undefined && !view.clusters.has(home)) {
     throw new Problem(
       'not-found',
       `there is no cluster ${isLabel(home) ? home : 'with that id'}: see kubedoh clusters list`,
@@ -93,14 +93,14 @@ export function checkScope({ home, namespace }: Scope, topology: Topology): void
 }
 
 /** Lets a query in or refuses it, and finds its home cluster: the URL's, else the token's. */
-export function admit(request: Request, route: DnsRoute, topology: Topology, now: number): Scope {
+export function admit(request: Request, route: DnsRoute, view: CatalogView, now: number): Caller {
   const token = route.token ?? headerToken(request.headers.get('authorization'));
-  const grant = token === undefined ? undefined : grantOf(token, topology, now);
-  if (!grant && (token !== undefined || !topology.config.anonymousQueries)) throw unauthorized(token);
+  const grant = token === undefined ? undefined : grantOf(token, view, now);
+  if (!grant && (token !== undefined || !view.config.anonymousQueries)) throw unauthorized(token);
   if (grant) requireRole(grant, 'query');
   if (route.token !== undefined && grant?.role !== 'query') {
     throw new Problem('forbidden', 'URLs get logged, so only a token with the role query may stand in one');
   }
-  checkScope(route, topology);
+  checkCaller(route, view);
   return route.home === undefined && grant?.cluster ? { home: grant.cluster } : route;
 }

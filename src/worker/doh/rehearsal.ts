@@ -3,9 +3,9 @@ import { Type } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
 import { encodeQuery, parseQuery } from '../../dns/query.ts';
 import { Reader } from '../../reader/reader.ts';
-import type { Topology } from '../../resolver/catalog-view.ts';
+import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { FORMAT } from '../../snapshot/limits.ts';
-import { blobOf, entryOf, writeShards } from '../../snapshot/partition.ts';
+import { blobOf, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
 
 /** Start-up allows no timers and no randomness. */
 const STOPPED_CLOCK: Clock = { now: () => 0, random: () => 0, after: () => () => {} };
@@ -15,7 +15,7 @@ const STOPPED_CLOCK: Clock = { now: () => 0, random: () => 0, after: () => () =>
  * and this moves that work out of the first request, which may have only 10 ms of CPU, into start-up.
  */
 export async function rehearse(): Promise<void> {
-  const shards = writeShards('services', [entryOf('a.b', [JSON.stringify({ ips: ['192.0.2.1'], ports: [] })])]);
+  const shards = writeShards('services', [shardEntryOf('a.b', [JSON.stringify({ ips: ['192.0.2.1'], ports: [] })])]);
   const manifest = blobOf(JSON.stringify({ families: { services: { buckets: [[0, shards[0]?.hash]] } } }));
   const facts = { domains: ['cluster.local'], places: [], ttl: 0 };
   const catalog = JSON.stringify({
@@ -30,9 +30,9 @@ export async function rehearse(): Promise<void> {
     callRegistry: async () => replies.shift() ?? {},
     log() {},
   });
-  const topology = (await reader.catalog.current({ waitUntil() {} })) as Topology;
+  const view = (await reader.catalog.current({ waitUntil() {} })) as CatalogView;
   const query = parseQuery(encodeQuery({ name: 'a.b.svc.cluster.local', type: Type.A }));
-  const reply = await reader.answer(topology, {}, query, 0);
+  const reply = await reader.answer(view, {}, query, 0);
   // Shuffling takes randomness.
   encodeReply(query, { ...reply, answers: reply.rrset, rrset: [] }, false);
 }

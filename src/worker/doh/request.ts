@@ -5,11 +5,11 @@ import { DNS_MESSAGE, HEADER_BYTES, MAX_MESSAGE_BYTES } from '../../dns/codes.ts
 import { parseName } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
 import { parseType } from '../../dns/type-names.ts';
-import type { Scope } from '../../resolver/context.ts';
+import type { Caller } from '../../resolver/context.ts';
 
 const PATH = /^(?:\/clusters\/([^/]+)(?:\/namespaces\/([^/]+))?)?\/(dns-query|resolve)(?:\/([^/]+))?\/?$/;
 
-export interface DnsRoute extends Scope {
+export interface DnsRoute extends Caller {
   jsonOnly: boolean;
   token: string | undefined;
   /** The query string, without its `?`. */

@@ -3,8 +3,8 @@ import { clusterDetail, clusterDns, clusterSummary } from '../../api/admin.ts';
 import { label } from '../../config/fields.ts';
 import { searchList } from '../../resolver/search-path.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { checkScope } from '../doh/handler.ts';
-import { type App, callRegistry, endpoint, clusterParams as params, topologyOf } from './endpoint.ts';
+import { checkCaller } from '../doh/handler.ts';
+import { type App, callRegistry, endpoint, clusterParams as params, viewOf } from './endpoint.ts';
 
 /** What the kubelet writes into a pod's resolv.conf. */
 const NDOTS = 5;
@@ -34,14 +34,14 @@ export function addClusterRoutes(app: App): void {
       ...{ params, query: z.object({ namespace: label.default('default') }), result: clusterDns },
     },
     async (c, input) => {
-      const topology = await topologyOf(c);
-      checkScope({ home: input.params.cluster }, topology);
-      const cluster = topology.clusters.get(input.params.cluster) as Cluster;
+      const view = await viewOf(c);
+      checkCaller({ home: input.params.cluster }, view);
+      const cluster = view.clusters.get(input.params.cluster) as Cluster;
       return {
         cluster: cluster.id,
         domains: cluster.facts.domains,
         source: cluster.facts.domainSource,
-        fleetDomain: `${cluster.id}.${topology.config.fleetDomain}`,
+        fleetDomain: `${cluster.id}.${view.config.fleetDomain}`,
         search: searchList(cluster, input.query.namespace),
         ndots: NDOTS,
       };

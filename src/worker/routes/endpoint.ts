@@ -7,7 +7,7 @@ import type { Grant } from '../../api/roles.ts';
 import { describeIssues } from '../../base/schema-issues.ts';
 import { clusterId } from '../../config/fields.ts';
 import type { InputOf, Operation, ResultOf } from '../../registry/operations.ts';
-import type { Topology } from '../../resolver/catalog-view.ts';
+import type { CatalogView } from '../../resolver/catalog-view.ts';
 import type { Role } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
 import { grantOf, headerToken, requireRole, requireSetUp, unauthorized } from '../access.ts';
@@ -24,10 +24,10 @@ export type App = OpenAPIHono<AppEnv>;
 
 export const clusterParams = z.object({ cluster: clusterId });
 
-export async function topologyOf(c: Context<AppEnv>): Promise<Topology> {
-  const topology = await readerOf(c.env).catalog.current(c.executionCtx);
-  if (!topology) throw new Problem('unavailable', 'neither the Registry nor KV has given a catalog: try again shortly');
-  return topology;
+export async function viewOf(c: Context<AppEnv>): Promise<CatalogView> {
+  const view = await readerOf(c.env).catalog.current(c.executionCtx);
+  if (!view) throw new Problem('unavailable', 'neither the Registry nor KV has given a catalog: try again shortly');
+  return view;
 }
 
 export function callRegistry<O extends Operation>(
@@ -45,13 +45,13 @@ function needs(role: Role): MiddlewareHandler<AppEnv> {
     const token = headerToken(c.req.header('authorization'));
     if (!token) throw unauthorized(token);
     const cluster = c.req.param('cluster');
-    const grant = grantOf(token, undefined, Date.now()) ?? grantOf(token, await topologyOf(c), Date.now());
+    const grant = grantOf(token, undefined, Date.now()) ?? grantOf(token, await viewOf(c), Date.now());
     if (grant) {
       requireRole(grant, role, cluster);
       c.set('grant', grant);
       c.set('credential', { tokenHash: sha256(token) });
     } else if (role === 'push' && cluster && token.split('.').length === 3) {
-      const { issuer, subject } = await verifyIdentity(token, cluster, (await topologyOf(c)).config.clusterIdentities);
+      const { issuer, subject } = await verifyIdentity(token, cluster, (await viewOf(c)).config.clusterIdentities);
       c.set('grant', { role, cluster });
       c.set('credential', { cluster, issuer, subject });
     } else {

@@ -3,7 +3,7 @@ import { systemClock, withTimeout } from '../../base/clock.ts';
 import { VERSION } from '../../base/version.ts';
 import { FORMAT } from '../../snapshot/limits.ts';
 import { requireSetUp } from '../access.ts';
-import { type App, callRegistry, textEndpoint, topologyOf } from './endpoint.ts';
+import { type App, callRegistry, textEndpoint, viewOf } from './endpoint.ts';
 import { PROMETHEUS_TEXT, prometheusText, workerMetrics } from './metrics.ts';
 
 /** Half of Prometheus' default scrape timeout. */
@@ -14,7 +14,7 @@ export function addHealthRoutes(app: App): void {
   textEndpoint(app, { path: '/healthz', summary: 'Whether the Worker runs', type }, () => 'ok\n');
   textEndpoint(app, { path: '/readyz', summary: 'Whether the Worker can answer queries', type }, async (c) => {
     requireSetUp(c.env);
-    await topologyOf(c);
+    await viewOf(c);
     return 'ok\n';
   });
   textEndpoint(app, { path: '/version', summary: 'The release, and its data format', type: 'application/json' }, () =>
@@ -30,7 +30,7 @@ export function addHealthRoutes(app: App): void {
           return undefined;
         },
       );
-      return prometheusText(workerMetrics((await topologyOf(c)).catalog, registry));
+      return prometheusText(workerMetrics((await viewOf(c)).catalog, registry));
     },
   );
 }

@@ -7,10 +7,10 @@ import { label } from '../../config/fields.ts';
 import { explain } from '../../reader/explain.ts';
 import { listNames } from '../../reader/name-list.ts';
 import { Unreadable } from '../../reader/snapshots.ts';
-import { checkScope } from '../doh/handler.ts';
+import { checkCaller } from '../doh/handler.ts';
 import { questionIn } from '../doh/request.ts';
 import { readerOf } from '../isolate.ts';
-import { type App, callRegistry, endpoint, topologyOf } from './endpoint.ts';
+import { type App, callRegistry, endpoint, viewOf } from './endpoint.ts';
 
 const TIMES_TIMEOUT_MS = 1000;
 
@@ -47,14 +47,14 @@ export function addInspectionRoutes(app: App): void {
       const times = await withTimeout(systemClock, TIMES_TIMEOUT_MS, callRegistry(c, 'times', undefined)).catch(
         () => ({}),
       );
-      const topology = await topologyOf(c);
-      checkScope({ home: cluster }, topology);
+      const view = await viewOf(c);
+      checkCaller({ home: cluster }, view);
       const home = cluster ?? c.var.grant.cluster ?? undefined;
       const tokenReason = home ? 'the token is bound to it' : 'neither the request nor the token names one';
       const homeReason = cluster ? 'the request names it' : tokenReason;
       return explain(readerOf(c.env), {
-        topology,
-        scope: { home, namespace },
+        view,
+        caller: { home, namespace },
         homeReason,
         question,
         times,
@@ -67,9 +67,9 @@ export function addInspectionRoutes(app: App): void {
     app,
     { ...view, path: '/v1/names', summary: 'Search the services', query: namesQuery, result: namePage },
     async (c, { query }) => {
-      const topology = await topologyOf(c);
-      checkScope({ home: query.cluster }, topology);
-      return listNames(readerOf(c.env).snapshots, topology, query).catch((error) => {
+      const view = await viewOf(c);
+      checkCaller({ home: query.cluster }, view);
+      return listNames(readerOf(c.env).snapshots, view, query).catch((error) => {
         throw error instanceof Unreadable
           ? new Problem('unavailable', `the data of ${error.owner} is unreadable (${error.message})`)
           : error;
@@ -87,7 +87,7 @@ export function addInspectionRoutes(app: App): void {
       result: clientInfo,
     },
     async (c) => {
-      const { config, catalog } = await topologyOf(c);
+      const { config, catalog } = await viewOf(c);
       return {
         role: c.var.grant.role,
         home: c.var.grant.cluster,

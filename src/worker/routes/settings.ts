@@ -5,7 +5,7 @@ import { maskResolverConfig } from '../../config/mask.ts';
 import { resolverConfig } from '../../config/resolver.ts';
 import type { Token } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
-import { type App, callRegistry, endpoint, topologyOf } from './endpoint.ts';
+import { type App, callRegistry, endpoint, viewOf } from './endpoint.ts';
 
 function infoOf({ id, role, cluster, name, createdAt, expiresAt }: Token): TokenInfo {
   const iso = (time: number): string => new Date(time).toISOString();
@@ -86,6 +86,6 @@ export function addConfigRoutes(app: App): void {
       role: 'view',
       result: resolverConfig,
     },
-    async (c) => maskResolverConfig((await topologyOf(c)).config),
+    async (c) => maskResolverConfig((await viewOf(c)).config),
   );
 }
