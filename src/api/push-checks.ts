@@ -1,13 +1,14 @@
 import { Buffer } from 'node:buffer';
-import type { z } from 'zod';
+import { z } from 'zod';
 import { MAX_NESTING, nestsTooDeeply } from '../base/nesting.ts';
 import { describeIssues } from '../base/schema-issues.ts';
+import type { Family } from '../snapshot/families/family.ts';
+import { familyNamed } from '../snapshot/families/index.ts';
 import { contentHash, keyPosition } from '../snapshot/hash.ts';
 import { MAX_MANIFEST_BYTES, MAX_SHARD_BYTES, MAX_SHARDS } from '../snapshot/limits.ts';
 import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
 import type { Blob } from '../snapshot/partition.ts';
-import type { Family } from '../snapshot/rows.ts';
-import { clusterManifest, FAMILY_ENTRIES, shardEnvelope } from '../snapshot/schemas.ts';
+import { clusterManifest, shardEnvelope } from '../snapshot/schemas.ts';
 import { Problem } from './problem.ts';
 
 /** What a commit needs to know of a shard, to check the manifest without parsing it again. */
@@ -19,6 +20,14 @@ export interface ShardSummary {
 
 export interface CheckedShard extends Blob {
   summary: ShardSummary;
+}
+
+const entriesSchemas = new Map<Family, z.ZodType>();
+
+function entriesSchemaOf(family: Family): z.ZodType {
+  const schema = entriesSchemas.get(family) ?? z.array(z.tuple([family.key, family.rows]));
+  entriesSchemas.set(family, schema);
+  return schema;
 }
 
 function checked<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
@@ -41,12 +50,14 @@ export function checkShard({ hash, text }: Blob): CheckedShard {
   const what = `shards.${hash}`;
   const { family, entries } = checked(shardEnvelope, parsed(text, MAX_SHARD_BYTES, what), what);
   if (contentHash(text) !== hash) throw new Problem('invalid', `${what} does not match its hash`);
-  if (Object.hasOwn(FAMILY_ENTRIES, family))
-    checked<unknown>(FAMILY_ENTRIES[family as Family], entries, `${what}.entries`);
+  // A family that a later release added is stored as it comes, and checked once the Worker learns of it.
+  const known = familyNamed(family);
+  if (known) checked(entriesSchemaOf(known), entries, `${what}.entries`);
   const summary: ShardSummary = { family, lowest: Infinity, highest: 0 };
   let previous = '';
-  for (const [key] of entries) {
+  for (const [key, rows] of entries) {
     if (key <= previous) throw new Problem('invalid', `${what}.entries: the keys must ascend, and ${key} does not`);
+    if (known && rows.length === 0) throw new Problem('invalid', `${what}.entries: ${key} has no rows`);
     previous = key;
     summary.lowest = Math.min(summary.lowest, keyPosition(key));
     summary.highest = Math.max(summary.highest, keyPosition(key));

@@ -5,3 +5,9 @@ export function unique<Item>(items: Iterable<Item>): Item[] {
 export function inBatches<Item>(items: Item[], size: number): Item[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
+
+/** Orders strings by their code units, which unlike `localeCompare` is the same on every machine. */
+export function compareText(a: string, b: string): number {
+  if (a === b) return 0;
+  return a < b ? -1 : 1;
+}

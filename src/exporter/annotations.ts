@@ -1,6 +1,6 @@
 import { isLabel } from '../dns/name.ts';
 import { MAX_RANK } from '../snapshot/limits.ts';
-import { POLICIES, type Policy } from '../snapshot/rows.ts';
+import { POLICIES, type Policy } from '../snapshot/shared-service.ts';
 import { type KubeObject, quoted, type Warn } from './kinds.ts';
 
 export const EXPORT = 'kubedoh/export';

@@ -1,10 +1,14 @@
 import { Failure } from '../base/errors.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import { isLabel } from '../dns/name.ts';
+import { blockOf, PODS } from '../snapshot/families/addresses.ts';
+import type { Family } from '../snapshot/families/family.ts';
+import { FAMILIES } from '../snapshot/families/index.ts';
+import { PARENTS } from '../snapshot/families/parents.ts';
+import { IMPORTS, NAMESPACES, type ServiceRow } from '../snapshot/families/services.ts';
 import { FORMAT, MAX_SHARDS, MAX_SNAPSHOT_BYTES, MAX_WARNING_LENGTH, MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
 import { type Blob, blobOf } from '../snapshot/partition.ts';
-import { blockOf, type Family, type ServiceRow } from '../snapshot/rows.ts';
 import type { Domains } from './domain.ts';
 import type { Kind } from './kinds.ts';
 import { ObjectStore } from './object-store.ts';
@@ -12,17 +16,6 @@ import { placesOf } from './places.ts';
 import { type Emit, emitServiceRows, isExported, type ServiceInputs } from './service-rows.ts';
 import { Table } from './table.ts';
 import type { Slice } from './trim.ts';
-
-const FAMILIES: readonly Family[] = [
-  'namespaces',
-  'services',
-  'reverse',
-  'pods',
-  'imports',
-  'shared',
-  'labels',
-  'parents',
-];
 
 export interface Snapshot {
   manifest: ClusterManifest;
@@ -37,7 +30,7 @@ export interface Snapshot {
 export class ClusterModel {
   readonly objects: ObjectStore;
   readonly #config: ExporterConfig;
-  readonly #tables = new Map(FAMILIES.map((family) => [family, new Table(family)]));
+  readonly #tables = new Map<Family, Table>(FAMILIES.map((family) => [family, new Table(family.name)]));
   readonly #namespaceUses = new Map<string, number>();
   /** These three are keyed `<namespace>/<service>`. */
   readonly #slices = new Map<string, Slice[]>();
@@ -81,7 +74,7 @@ export class ClusterModel {
         warnings: warnings.length,
       },
       warnings: warnings.slice(0, MAX_WARNINGS),
-      families: Object.fromEntries(built.map(({ family, index }) => [family, index])),
+      families: Object.fromEntries(built.map(({ family, index }) => [family.name, index])),
     };
     return { manifest, blob: blobOf(JSON.stringify(manifest)), shards, bytes, uid: this.objects.uid };
   }
@@ -97,7 +90,7 @@ export class ClusterModel {
     const uses = (this.#namespaceUses.get(namespace) ?? 0) + sign;
     if (uses > 0) this.#namespaceUses.set(namespace, uses);
     else this.#namespaceUses.delete(namespace);
-    if (uses === (sign > 0 ? 1 : 0)) emit('namespaces', namespace, '');
+    if (uses === (sign > 0 ? 1 : 0)) emit(NAMESPACES, namespace, '');
     if (value === null) return;
 
     if (kind === 'Service' || kind === 'ServiceExport') {
@@ -111,10 +104,10 @@ export class ClusterModel {
     } else if (kind === 'Pod') {
       this.#counts.pods += sign;
       for (const [block, lastByte] of (value as string).split(' ').map(blockOf))
-        emit('pods', block, [lastByte, namespace]);
+        emit(PODS, block, [lastByte, namespace]);
     } else if (kind === 'ServiceImport') {
-      emit('imports', `${name}.${namespace}`, value as ServiceRow);
-      emit('parents', `import/${namespace}`, {});
+      emit(IMPORTS, `${name}.${namespace}`, value as ServiceRow);
+      emit(PARENTS, `import/${namespace}`, {});
     }
   }
 

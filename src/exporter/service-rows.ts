@@ -1,13 +1,11 @@
+import { blockOf, REVERSE } from '../snapshot/families/addresses.ts';
+import type { Family } from '../snapshot/families/family.ts';
+import { LABELS } from '../snapshot/families/labels.ts';
+import { PARENTS } from '../snapshot/families/parents.ts';
+import { NAMESPACES, SERVICES } from '../snapshot/families/services.ts';
+import { SHARED } from '../snapshot/families/shared.ts';
 import { ENDPOINTS_PER_ROW } from '../snapshot/limits.ts';
-import {
-  addressOf,
-  blockOf,
-  type Endpoint,
-  type EndpointsRow,
-  type Families,
-  type Family,
-  namespaceOf,
-} from '../snapshot/rows.ts';
+import { addressOf, type Endpoint, type EndpointsRow, namespaceOf } from '../snapshot/rows.ts';
 import type { Export, Service, Slice } from './trim.ts';
 
 const DEFAULT_PRIORITY = 100;
@@ -20,7 +18,7 @@ export interface ServiceInputs {
   serviceExport: Export | undefined;
 }
 
-export type Emit = <F extends Family>(family: F, key: string, row: Families[F]) => void;
+export type Emit = <Row>(family: Family<Row>, key: string, row: NoInfer<Row>) => void;
 
 /** Merges slices by their ports, so that how Kubernetes happened to slice a service leaves no trace. */
 function endpointRows(slices: Slice[]): EndpointsRow[] {
@@ -48,21 +46,21 @@ export function emitServiceRows(
   emit: Emit,
 ): { endpoints: number; exports: number } {
   const { row } = inputs.service;
-  emit('namespaces', namespaceOf(key), key.slice(0, key.indexOf('.')));
-  emit('services', key, row);
+  emit(NAMESPACES, namespaceOf(key), key.slice(0, key.indexOf('.')));
+  emit(SERVICES, key, row);
   if (row.alias !== undefined) return { endpoints: 0, exports: 0 };
 
   for (const ip of row.ips) {
     const [block, lastByte] = blockOf(ip);
-    emit('reverse', block, [lastByte, key]);
+    emit(REVERSE, block, [lastByte, key]);
   }
   const endpoints = endpointRows(inputs.slices);
   const addresses = new Set<string>();
   for (const group of endpoints) {
-    emit('services', key, group);
+    emit(SERVICES, key, group);
     for (const endpoint of group.endpoints) {
       const [block, lastByte] = blockOf(addressOf(endpoint));
-      emit('reverse', block, [lastByte, key, typeof endpoint === 'string' ? '' : endpoint[1]]);
+      emit(REVERSE, block, [lastByte, key, typeof endpoint === 'string' ? '' : endpoint[1]]);
       addresses.add(addressOf(endpoint));
     }
   }
@@ -77,10 +75,10 @@ function emitSharedRows(key: string, inputs: ServiceInputs, endpoints: Endpoints
   const staticIp = annotations?.staticIp ?? false;
   const facesOutside = externalIPs.length + balancer.length > 0 || staticIp;
   // A label is claimed while the load balancer is still pending, and kept if it is replaced.
-  if (annotations?.label) emit('labels', annotations.label, { service: key, since: service.since });
+  if (annotations?.label) emit(LABELS, annotations.label, { service: key, since: service.since });
   if (!exported && !facesOutside) return;
 
-  emit('shared', key, {
+  emit(SHARED, key, {
     ips: row.ips,
     ports: row.ports,
     exported,
@@ -94,9 +92,9 @@ function emitSharedRows(key: string, inputs: ServiceInputs, endpoints: Endpoints
     weight: serviceExport?.annotations?.weight ?? annotations?.weight ?? DEFAULT_WEIGHT,
   });
   if (exported) {
-    for (const group of endpoints) emit('shared', key, group);
-    emit('parents', `svc/${namespaceOf(key)}`, {});
+    for (const group of endpoints) emit(SHARED, key, group);
+    emit(PARENTS, `svc/${namespaceOf(key)}`, {});
   }
-  if (facesOutside) emit('parents', `lb/${namespaceOf(key)}`, {});
-  if (facesOutside && annotations?.label) emit('parents', 'app', {});
+  if (facesOutside) emit(PARENTS, `lb/${namespaceOf(key)}`, {});
+  if (facesOutside && annotations?.label) emit(PARENTS, 'app', {});
 }

@@ -1,6 +1,6 @@
 import type { Reply } from '../dns/reply.ts';
+import type { Caller } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
-import type { Caller } from '../resolver/context.ts';
 
 const MAX_HEAP_BYTES = 12 * 1024 * 1024;
 const HEAP_PER_REPLY = 250;
@@ -34,6 +34,6 @@ export class AnswerCache {
   }
 }
 
-function keyOf({ home = '', namespace = '' }: Caller, name: string, type: number): string {
-  return `${name} ${type} ${home} ${namespace}`;
+function keyOf(caller: Caller, name: string, type: number): string {
+  return `${name} ${type} ${caller.cacheKey}`;
 }

@@ -7,10 +7,12 @@ import { parseResponse } from '../dns/parse-response.ts';
 import { encodeQuery, parseQuery, type Question } from '../dns/query.ts';
 import { recordText } from '../dns/record-text.ts';
 import { typeName } from '../dns/type-names.ts';
+import type { Caller } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
-import type { Caller, Visit } from '../resolver/context.ts';
+import type { Visit } from '../resolver/context.ts';
 import { lookup } from '../resolver/lookup.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
+import { NAMESPACES } from '../snapshot/families/services.ts';
 import type { Reader } from './reader.ts';
 
 const MAX_NEAR_NAMES = 5;
@@ -101,7 +103,7 @@ async function suggestions(reader: Reader, visit: Visit): Promise<Partial<Step>>
   const clusters = visit.cluster ? [visit.cluster] : unique([visit.home ?? [], catalog.clusters].flat());
   const listings = await Promise.all(
     clusters.slice(0, MAX_CLUSTERS_SEARCHED).map(async (cluster): Promise<[Cluster, Map<string, string[]>]> => {
-      return [cluster, await reader.snapshots.family<string>(cluster.id, cluster, 'namespaces')];
+      return [cluster, await reader.snapshots.family(cluster.id, cluster, NAMESPACES)];
     }),
   );
 

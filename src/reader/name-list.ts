@@ -1,5 +1,6 @@
 import type { NamePage } from '../api/admin.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
+import { NAMESPACES } from '../snapshot/families/services.ts';
 import type { Snapshots } from './snapshots.ts';
 
 /** Keeps one request within the Worker's CPU and subrequest limits. A page may be short, and still have a next. */
@@ -26,7 +27,7 @@ export async function listNames(snapshots: Snapshots, view: CatalogView, filter:
   let last = filter.after;
   for (const [index, cluster] of clusters.entries()) {
     if (index === MAX_CLUSTERS_PER_PAGE) return { names, next: cluster.id };
-    const namespaces = await snapshots.family<string>(cluster.id, cluster, 'namespaces');
+    const namespaces = await snapshots.family(cluster.id, cluster, NAMESPACES);
     for (const namespace of [...namespaces.keys()].sort()) {
       for (const service of (namespaces.get(namespace) ?? []).toSorted()) {
         const cursor = `${cluster.id} ${namespace} ${service}`;

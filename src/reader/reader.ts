@@ -1,8 +1,9 @@
 import { Ede, Rcode } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
+import type { Caller } from '../resolver/caller.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
-import type { Caller, Context, RowReader } from '../resolver/context.ts';
+import type { Context, RowReader } from '../resolver/context.ts';
 import { resolve } from '../resolver/resolve.ts';
 import { FLEET, type Stored } from '../snapshot/catalog.ts';
 import type { ClusterManifest } from '../snapshot/manifest.ts';
@@ -72,7 +73,7 @@ export class Reader {
     return stale(reply, 'the Registry is not answering, so this may be out of date');
   }
 
-  #contextOf(view: CatalogView, { home, namespace }: Caller, question: Question, deadline: number): Context {
+  #contextOf(view: CatalogView, caller: Caller, question: Question, deadline: number): Context {
     const { clock } = this.#stores;
     const { fleet, epoch, config } = view.catalog;
     const rowReader: RowReader = {
@@ -83,8 +84,7 @@ export class Reader {
     const forward = (name: string, type: number): Promise<Reply> =>
       this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), deadline });
     return {
-      home,
-      namespace,
+      caller,
       view,
       rowReader,
       now: clock.now(),

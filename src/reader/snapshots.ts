@@ -1,6 +1,7 @@
 import { withTimeout } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
 import { blobKey, KV_SPREAD_MS, type Stored } from '../snapshot/catalog.ts';
+import type { Family } from '../snapshot/families/family.ts';
 import { contentHash } from '../snapshot/hash.ts';
 import {
   type Bucket,
@@ -42,13 +43,13 @@ export class Snapshots {
   }
 
   /** A key's rows in one revision. Rejects with `Unreadable`. */
-  async rows<Row>(owner: string, stored: Stored, family: string, key: string): Promise<readonly Row[]> {
+  async rows<Row>(owner: string, stored: Stored, family: Family, key: string): Promise<readonly Row[]> {
     const [bucket] = await this.#read<Row>(owner, stored, family, (buckets) => [buckets[bucketIndexOf(buckets, key)]]);
     return bucket?.get(key) ?? [];
   }
 
   /** A whole family in one revision. Rejects with `Unreadable`. */
-  async family<Row>(owner: string, stored: Stored, family: string): Promise<Map<string, Row[]>> {
+  async family<Row>(owner: string, stored: Stored, family: Family<Row>): Promise<Map<string, Row[]>> {
     const buckets = await this.#read<Row>(owner, stored, family, (all) => all);
     return new Map(buckets.flatMap((bucket) => [...bucket]));
   }
@@ -63,7 +64,7 @@ export class Snapshots {
   async #read<Row>(
     owner: string,
     stored: Stored,
-    family: string,
+    { name: family }: Family,
     pick: (buckets: Bucket[]) => (Bucket | undefined)[],
   ): Promise<Map<string, Row[]>[]> {
     // Reading a key too early would make this location remember the miss.

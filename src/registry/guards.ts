@@ -6,7 +6,7 @@ import { isWithin } from '../dns/name.ts';
 import { CLUSTERSET } from '../resolver/catalog-view.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
-import { allShardsOf, bucketEnd, type Manifest, shardsIn } from '../snapshot/manifest.ts';
+import { allShardsOf, type Manifest, rangeOf, shardsIn } from '../snapshot/manifest.ts';
 import { bucketsOnlyIn, type ManifestPair } from './snapshot-diff.ts';
 import type { State } from './state.ts';
 
@@ -63,8 +63,8 @@ export function checkShards({ blobs }: State, id: string, manifest: Manifest): v
     for (const [at, bucket] of buckets.entries()) {
       for (const hash of shardsIn(bucket)) {
         const summary = JSON.parse(held.get(blobKey(id, hash))?.summary as string) as ShardSummary;
-        if (summary.family === family && summary.lowest >= bucket[0] && summary.highest < bucketEnd(buckets, at))
-          continue;
+        const { start, end } = rangeOf(buckets, at);
+        if (summary.family === family && summary.lowest >= start && summary.highest < end) continue;
         throw new Problem('invalid', `manifest.families.${family}.buckets[${at}]: shard ${hash} does not belong there`);
       }
     }

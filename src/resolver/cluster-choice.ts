@@ -14,7 +14,9 @@ export function enterCluster(visit: Visit, cluster: Cluster, reason: string): Cl
 
 /** A home that has not pushed may turn out to have the name, so no other cluster may answer in its place. */
 export function awaitedHome({ context, home }: Visit): Entry | undefined {
-  return context.home !== undefined && !home ? notReady(`cluster ${context.home} has not pushed yet`) : undefined;
+  return context.caller.home !== undefined && !home
+    ? notReady(`cluster ${context.caller.home} has not pushed yet`)
+    : undefined;
 }
 
 /** Which of the clusters that could answer does. `previous` is the cluster whose CNAME led here. */

@@ -1,25 +1,19 @@
 import type { Verdict } from '../api/explanation.ts';
 import type { ExtendedError, Reply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
-import type { Families, Family, FleetFamilies, FleetFamily } from '../snapshot/rows.ts';
+import type { Family, FleetFamily, FleetRow } from '../snapshot/families/family.ts';
+import type { Caller } from './caller.ts';
 import type { CatalogView } from './catalog-view.ts';
 import { type Entry, OUTSIDE } from './entry.ts';
 
 /** All that the resolver reads. A key that is not there has no rows; a read that fails must reject. */
 export interface RowReader {
-  cluster<F extends Family>(cluster: Cluster, family: F, key: string): Promise<readonly Families[F][]>;
-  fleet<F extends FleetFamily>(family: F, key: string): Promise<readonly FleetFamilies[F][]>;
+  cluster<Row>(cluster: Cluster, family: Family<Row>, key: string): Promise<readonly Row[]>;
+  fleet<Row, Indexed extends FleetRow>(family: FleetFamily<Row, Indexed>, key: string): Promise<readonly Indexed[]>;
 }
 
-/** Who is asking. */
-export interface Caller {
-  /** The home cluster's id. A token may name one that has not pushed yet. */
-  home?: string | undefined;
-  /** Applies a pod's search path. */
-  namespace?: string | undefined;
-}
-
-export interface Context extends Caller {
+export interface Context {
+  caller: Caller;
   view: CatalogView;
   rowReader: RowReader;
   now: number;
@@ -51,6 +45,6 @@ export class Visit {
   constructor(context: Context, name: string) {
     this.context = context;
     this.name = name;
-    this.home = context.home === undefined ? undefined : context.view.clusters.get(context.home);
+    this.home = context.caller.home === undefined ? undefined : context.view.clusters.get(context.caller.home);
   }
 }

@@ -11,14 +11,14 @@ export function searchList({ facts }: Cluster, namespace: string): string[] {
 /** Turns an outside name into an alias for the first name on a pod's search path that has records, if any has. */
 export async function applySearchPath(visit: Visit): Promise<void> {
   const { context, home, name } = visit;
-  if (!home || context.namespace === undefined || name === '') return;
-  const names = searchList(home, context.namespace).map((suffix) => `${name}.${suffix}`);
+  if (!home || context.caller.namespace === undefined || name === '') return;
+  const names = searchList(home, context.caller.namespace).map((suffix) => `${name}.${suffix}`);
   const tries = await Promise.all(names.filter(fitsOnWire).map((each) => lookup(context, each, home)));
   // A pod goes on past a name that only has names below it, so a namespace called `dev` hides no domain.
   const found = tries.find(
     ({ entry }) => entry.kind === 'records' || entry.kind === 'alias' || entry.kind === 'failure',
   );
   if (!found) return;
-  visit.rule = `search path of namespace ${context.namespace}`;
+  visit.rule = `search path of namespace ${context.caller.namespace}`;
   visit.entry = { kind: 'alias', target: found.name, ttl: home.facts.ttl };
 }

@@ -48,19 +48,33 @@ export interface Shard<Row = unknown> {
   entries: [key: string, rows: Row[]][];
 }
 
+/** A part of the key space, from `start` up to but not including `end`. */
+export interface KeyRange {
+  start: number;
+  end: number;
+}
+
+/** Finds the bucket that a key falls in, by binary search. */
 export function bucketIndexOf(buckets: Bucket[], key: string): number {
   const position = keyPosition(key);
   let low = 0;
-  for (let high = buckets.length - 1; low < high; ) {
-    const middle = (low + high + 1) >> 1;
-    if ((buckets[middle] as Bucket)[0] <= position) low = middle;
+  let high = buckets.length - 1;
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (startOf(buckets[middle]) <= position) low = middle;
     else high = middle - 1;
   }
   return low;
 }
 
-export function bucketEnd(buckets: Bucket[], index: number): number {
-  return buckets[index + 1]?.[0] ?? KEY_SPACE;
+/** Past the last bucket, this gives the end of the key space. */
+function startOf(bucket: Bucket | undefined): number {
+  const [start] = bucket ?? [KEY_SPACE];
+  return start;
+}
+
+export function rangeOf(buckets: Bucket[], index: number): KeyRange {
+  return { start: startOf(buckets[index]), end: startOf(buckets[index + 1]) };
 }
 
 export function shardsIn(bucket: Bucket | undefined): string[] {

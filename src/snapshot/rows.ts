@@ -1,111 +1,83 @@
-import { dashed, groupsOf, isIPv6 } from '../dns/address.ts';
+// The parts that the rows of several families are made of, each with the schema that checks it.
+
+import { z } from 'zod';
+import { label } from '../config/fields.ts';
+import { canonicalAddress, dashed } from '../dns/address.ts';
+import { isDomain } from '../dns/name.ts';
+import { ENDPOINTS_PER_ROW, MAX_PORTS } from './limits.ts';
 
 export const PROTOCOLS = ['tcp', 'udp', 'sctp'] as const;
-export const POLICIES = ['nearest', 'failover', 'weighted', 'all'] as const;
-export type Policy = (typeof POLICIES)[number];
 
-/** An unnamed port's name is ''. */
-export type Port = [name: string, protocol: (typeof PROTOCOLS)[number], port: number];
+/** Ports and endpoints are stored as tuples, because a snapshot has so many. An unnamed port's name is ''. */
+export type Port = [name: string, protocol: (typeof PROTOCOLS)[number], number: number];
 export type Endpoint = string | [address: string, hostname: string];
 
-/** Ready endpoints that have the same ports. */
+/** Ready endpoints that have the same ports. A service has one summary row, and any number of these. */
 export interface EndpointsRow {
   ports: Port[];
   endpoints: Endpoint[];
 }
-
-/** A service with no `ips` and no `alias` is headless. */
-export interface ServiceRow {
-  ips: string[];
-  ports: Port[];
-  alias?: string;
-}
-
-/** What a cluster tells the fleet about a service that it exports, or that can be reached from outside. */
-export interface SharedRow {
-  ips: string[];
-  ports: Port[];
-  exported: boolean;
-  ready: boolean;
-  /** When the export, or else the service, was created: seconds since 1970. */
-  since: number;
-  externalIPs: string[];
-  /** Addresses and hostnames from the load balancer's status. */
-  balancer: string[];
-  staticIp: boolean;
-  policy: Policy;
-  priority: number;
-  weight: number;
-}
-
-export interface LabelRow {
-  service: string;
-  since: number;
-}
-
-/** Each family maps a key to rows. A service's key is `<service>.<namespace>`. */
-export interface Families {
-  /** By namespace: the names of its services, and '' for the namespace itself. */
-  namespaces: string;
-  services: ServiceRow | EndpointsRow;
-  /** By address block. A cluster IP has no third item; an endpoint has its hostname there, or ''. */
-  reverse: [lastByte: number, service: string, hostname?: string];
-  /** By address block. */
-  pods: [lastByte: number, namespace: string];
-  imports: ServiceRow;
-  shared: SharedRow | EndpointsRow;
-  /** By `dns-label-name`. */
-  labels: LabelRow;
-  /** Marks the shared names that have names below them: `app`, and `svc/`, `lb/` or `import/<namespace>`. */
-  parents: Record<never, never>;
-}
-export type Family = keyof Families;
-
-/** What the Registry remembers of a `static-ip` service. */
-export interface StaticIpMemory {
-  last?: string[];
-  /** While the load balancer's status is empty, `last` answers until this time. */
-  heldUntil?: number;
-  moved?: { from: string[]; at: number };
-}
-
-/** The fleet index: every cluster's rows of three families, with what the Registry adds to them. */
-export interface FleetFamilies {
-  shared: { cluster: string } & ((SharedRow & StaticIpMemory) | EndpointsRow);
-  /** The namespace with the lowest `claim` owns the label. */
-  labels: { cluster: string; claim: number } & LabelRow;
-  parents: { cluster: string };
-}
-export type FleetFamily = keyof FleetFamilies;
-export type SharedService = { cluster: string } & SharedRow & StaticIpMemory;
-export const FLEET_FAMILIES: readonly FleetFamily[] = ['shared', 'labels', 'parents'];
 
 export function isEndpoints<Row extends object>(row: Row): row is Extract<Row, EndpointsRow> {
   return 'endpoints' in row;
 }
 
 export function isSummary<Row extends object>(row: Row): row is Exclude<Row, EndpointsRow> {
-  return !('endpoints' in row);
+  return !isEndpoints(row);
 }
 
 export function addressOf(endpoint: Endpoint): string {
-  return typeof endpoint === 'string' ? endpoint : endpoint[0];
+  if (typeof endpoint === 'string') return endpoint;
+  const [address] = endpoint;
+  return address;
 }
 
+export function hostnameOf(endpoint: Endpoint): string | undefined {
+  if (typeof endpoint === 'string') return undefined;
+  const [, hostname] = endpoint;
+  return hostname;
+}
+
+/** The DNS label of an endpoint, which is its hostname or else its address with dashes. */
 export function labelOf(endpoint: Endpoint): string {
-  return typeof endpoint === 'string' ? dashed(endpoint) : endpoint[1];
+  return hostnameOf(endpoint) ?? dashed(addressOf(endpoint));
 }
 
-export function namespaceOf(serviceKey: string): string {
-  return serviceKey.slice(serviceKey.indexOf('.') + 1);
+/** The namespace in a `<service>.<namespace>` key. */
+export function namespaceOf(key: string): string {
+  return key.slice(key.indexOf('.') + 1);
 }
 
-/** Splits off an address's last byte. Neighbours share a key, which keeps the address families small. */
-export function blockOf(address: string): [block: string, lastByte: number] {
-  if (!isIPv6(address)) {
-    const dot = address.lastIndexOf('.');
-    return [address.slice(0, dot), Number(address.slice(dot + 1))];
-  }
-  const digits = groupsOf(address).reduce((text, group) => text + group.toString(16).padStart(4, '0'), '');
-  return [digits.slice(0, 30), Number.parseInt(digits.slice(30), 16)];
+/** Names a `<service>.<namespace>` as warnings do: `web.shop` gives `Service shop/web`. */
+export function serviceTitle(key: string): string {
+  const [name, namespace] = key.split('.');
+  return `Service ${namespace}/${name}`;
+}
+
+export function isStoredAddress(text: string): boolean {
+  return canonicalAddress(text) === text;
+}
+
+export const storedAddress = z.string().refine(isStoredAddress, 'must be an IP address in its shortest form');
+export const clusterIps = z.array(storedAddress).max(2);
+export const labelOrEmpty = z.union([z.literal(''), label]);
+export const unixSeconds = z.int().min(0);
+
+export const serviceKey = z
+  .string()
+  .refine((key) => isDomain(key) && key.split('.').length === 2, 'must be <service>.<namespace>');
+
+export const portList = z.array(z.tuple([labelOrEmpty, z.enum(PROTOCOLS), z.int().min(1).max(65_535)])).max(MAX_PORTS);
+
+export const endpointsRow = z.strictObject({
+  ports: portList,
+  endpoints: z
+    .array(z.union([storedAddress, z.tuple([storedAddress, label])]))
+    .min(1)
+    .max(ENDPOINTS_PER_ROW),
+});
+
+/** The rows under one service's key, of which at most one may be its summary. */
+export function rowsOfOneService<Row extends object>(row: z.ZodType<Row>): z.ZodType<Row[]> {
+  return z.array(row).refine((rows) => rows.filter(isSummary).length <= 1, 'describes one service twice');
 }

@@ -4,6 +4,7 @@ import { Rcode, rcodeName, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { Pusher } from '../../src/exporter/push.ts';
 import { Reader } from '../../src/reader/reader.ts';
+import { Caller } from '../../src/resolver/caller.ts';
 import { seededRandom, snapshotOf } from '../support/objects.js';
 import { FakeClock } from './fake-clock.js';
 import { FakeKv } from './fake-kv.js';
@@ -32,7 +33,7 @@ class Isolate {
     const now = this.clock.now();
     const view = await this.reader.catalog.current(BACKGROUND);
     const reply = view
-      ? await this.reader.answer(view, { home }, { name, type: Type[type] }, now)
+      ? await this.reader.answer(view, new Caller({ home }), { name, type: Type[type] }, now)
       : emptyReply(Rcode.SERVFAIL);
     const data = [...reply.answers, ...reply.rrset].map((record) => record.data);
     return {

@@ -1,32 +1,37 @@
+import { compareText, unique } from '../../base/lists.ts';
 import { FLEET } from '../../snapshot/catalog.ts';
+import type { Family, FleetFamily, FleetRow } from '../../snapshot/families/family.ts';
+import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
 import { FORMAT } from '../../snapshot/limits.ts';
+import type { KeyRange } from '../../snapshot/manifest.ts';
 import {
   type Bucket,
-  bucketEnd,
   bucketIndexOf,
   type FamilyIndex,
   type Manifest,
+  rangeOf,
   shardsIn,
 } from '../../snapshot/manifest.ts';
 import { blobOf, partition, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
-import { type Families, FLEET_FAMILIES, type FleetFamilies, type FleetFamily } from '../../snapshot/rows.ts';
 import { releasing } from '../roots.ts';
 import { changedRows } from '../snapshot-diff.ts';
 import type { State } from '../state.ts';
 import { recordConflicts } from './conflicts.ts';
-import { FLEET_RULES } from './fleet-rows.ts';
 
-interface Edit<F extends FleetFamily> {
-  /** The keys to rewrite, whether or not the index has them. */
+/** A change to one family of the index. */
+interface Edit {
+  /** The keys to rewrite, whether or not the index has them yet. */
   keys: string[];
-  /** Rewrites every key that the index has as well. */
+  /** Set to rewrite every key that the index has as well. */
   everyKey: boolean;
-  rewrite(key: string, rows: FleetFamilies[F][]): FleetFamilies[F][];
+  rewrite(key: string, rows: FleetRow[]): FleetRow[];
 }
 
+const EMPTY_INDEX: FamilyIndex = { keys: 0, buckets: [[0]] };
+
 /**
- * Brings the index in line with a cluster's new revision; with no `after`, takes the cluster out.
- * `before` is 'unknown' where the index may not match any revision that is held.
+ * Brings the index in line with a cluster's new revision, or with no `after` takes the cluster out of it.
+ * `before` is the revision that the index reflects. Where that is 'unknown', the whole index is searched.
  */
 export function mergeIntoFleet(
   state: State,
@@ -34,76 +39,81 @@ export function mergeIntoFleet(
   before: Manifest | 'unknown' | undefined,
   after: Manifest | undefined,
 ): void {
-  const everyKey = before === 'unknown';
-  editFleet(state, <F extends FleetFamily>(family: F): Edit<F> => {
-    const changes = changedRows<Families[F]>(state, cluster, family, { before: everyKey ? undefined : before, after });
-    return {
-      keys: [...changes.keys()],
-      everyKey,
-      rewrite: (key, rows) => [
-        ...rows.filter((row) => row.cluster !== cluster),
-        ...FLEET_RULES[family].admit(cluster, changes.get(key) ?? [], rows, state.clock.now()),
-      ],
+  const now = state.clock.now();
+  const isUnknown = before === 'unknown';
+  editFleet(state, (family) => {
+    const changes = changedRows(state, cluster, family.name, { before: isUnknown ? undefined : before, after });
+    const rewrite = (key: string, indexed: FleetRow[]): FleetRow[] => {
+      const others = indexed.filter((row) => row.cluster !== cluster);
+      return [...others, ...family.merge({ cluster, pushed: changes.get(key) ?? [], indexed, now })];
     };
+    return { keys: [...changes.keys()], everyKey: isUnknown, rewrite };
   });
 }
 
-/** Goes over an adopted index: drops lost shards and the rows of removed clusters, and finds the conflicts again. */
+/** Goes over a recovered index: it drops lost shards and the rows of removed clusters, and finds the conflicts again. */
 export function tidyFleet(state: State): void {
-  editFleet(state, () => ({
-    keys: [],
-    everyKey: true,
-    rewrite: (_, rows) => rows.filter(({ cluster }) => state.find('cluster', cluster)),
-  }));
+  const rewrite = (_: string, rows: FleetRow[]): FleetRow[] => rows.filter((row) => state.find('cluster', row.cluster));
+  editFleet(state, () => ({ keys: [], everyKey: true, rewrite }));
 }
 
-function editFleet(state: State, editOf: <F extends FleetFamily>(family: F) => Edit<F>): void {
+/** Edits each family, and makes the result the index's next revision if it differs from the current one. */
+function editFleet(state: State, editOf: (family: FleetFamily) => Edit): void {
   const { fleet } = state.get('meta');
-  const manifest = state.blobs.manifest(FLEET, fleet?.manifest);
-  const families = Object.fromEntries(
-    FLEET_FAMILIES.map((family) => {
-      const index = manifest?.families[family] ?? { keys: 0, buckets: [[0]] };
-      return [family, editFamily(state, family, index, editOf(family))];
-    }),
-  );
+  const current = state.blobs.manifest(FLEET, fleet?.manifest);
+  const families: Record<string, FamilyIndex> = {};
+  for (const family of FAMILIES.filter(isFleetFamily)) {
+    families[family.name] = editFamily(state, family, current?.families[family.name] ?? EMPTY_INDEX, editOf(family));
+  }
+
   const blob = blobOf(JSON.stringify({ format: FORMAT, families }));
-  if (manifest ? blob.hash === fleet?.manifest : !fleet && Object.values(families).every(({ keys }) => keys === 0))
-    return;
+  const isUnchanged = current !== undefined && blob.hash === fleet?.manifest;
+  const isStillUnneeded = !fleet && Object.values(families).every(({ keys }) => keys === 0);
+  if (isUnchanged || isStillUnneeded) return;
+
   state.blobs.put(FLEET, blob);
   const next = { revision: (fleet?.revision ?? 0) + 1, manifest: blob.hash, checkpoints: fleet?.checkpoints ?? [] };
   releasing(state, [FLEET], () => state.update('meta', { fleet: next, fleetChangedAt: state.clock.now() }));
   state.catalogChanged();
 }
 
-/** Works a bucket at a time, so that the whole index is never in memory. */
-function editFamily<F extends FleetFamily>(state: State, family: F, index: FamilyIndex, edit: Edit<F>): FamilyIndex {
+/** Works on one bucket at a time, so that the whole index is never in memory. */
+function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit: Edit): FamilyIndex {
   const keysByBucket = Map.groupBy(edit.keys, (key) => bucketIndexOf(index.buckets, key));
-  let keys = edit.everyKey ? 0 : index.keys;
-  const buckets = index.buckets.flatMap((bucket, at): Bucket[] => {
-    if (!edit.everyKey && !keysByBucket.has(at)) return [bucket];
-    const rowsByKey = state.blobs.entries<FleetFamilies[F]>(FLEET, shardsIn(bucket));
-    if (!edit.everyKey) keys -= rowsByKey.size;
-    for (const key of new Set([...(keysByBucket.get(at) ?? []), ...(edit.everyKey ? rowsByKey.keys() : [])])) {
-      const rows = edit
-        .rewrite(key, rowsByKey.get(key) ?? [])
-        .sort((a, b) => Number(a.cluster > b.cluster) - Number(a.cluster < b.cluster));
+  // When every bucket is read, the keys are counted afresh, since shards may have been lost.
+  const edited: FamilyIndex = { keys: edit.everyKey ? 0 : index.keys, buckets: [] };
+  for (const [at, bucket] of index.buckets.entries()) {
+    if (!edit.everyKey && !keysByBucket.has(at)) {
+      edited.buckets.push(bucket);
+      continue;
+    }
+    const rowsByKey = state.blobs.entries<FleetRow>(FLEET, shardsIn(bucket));
+    if (!edit.everyKey) edited.keys -= rowsByKey.size;
+    const keys = unique([...(keysByBucket.get(at) ?? []), ...(edit.everyKey ? rowsByKey.keys() : [])]);
+    for (const key of keys) {
+      const rows = edit.rewrite(key, rowsByKey.get(key) ?? []).sort(byCluster);
       if (rows.length > 0) rowsByKey.set(key, rows);
       else rowsByKey.delete(key);
-      const conflicts = FLEET_RULES[family].conflicts?.(key, rows, state.clock.now());
-      if (conflicts) recordConflicts(state, `${family}/${key}`, conflicts);
+      if (family.conflicts)
+        recordConflicts(state, `${family.name}/${key}`, family.conflicts(key, rows, state.clock.now()));
     }
-    keys += rowsByKey.size;
-    const entries = [...rowsByKey].map(([key, rows]) =>
-      shardEntryOf(
-        key,
-        rows.map((row) => JSON.stringify(row)),
-      ),
-    );
-    return partition({ start: bucket[0], end: bucketEnd(index.buckets, at), entries }).map((range) => {
-      const shards = writeShards(family, range.entries);
-      for (const shard of shards) state.blobs.put(FLEET, shard);
-      return [range.start, ...shards.map(({ hash }) => hash)];
-    });
+    edited.keys += rowsByKey.size;
+    edited.buckets.push(...storeBuckets(state, family, rangeOf(index.buckets, at), rowsByKey));
+  }
+  return edited;
+}
+
+function byCluster(a: FleetRow, b: FleetRow): number {
+  return compareText(a.cluster, b.cluster);
+}
+
+/** Stores the keys of one range as shards. The range is split into several buckets if it has grown too large. */
+function storeBuckets(state: State, family: Family, range: KeyRange, rowsByKey: Map<string, FleetRow[]>): Bucket[] {
+  const asJson = (rows: FleetRow[]): string[] => rows.map((row) => JSON.stringify(row));
+  const entries = [...rowsByKey].map(([key, rows]) => shardEntryOf(key, asJson(rows)));
+  return partition({ ...range, entries }).map((part) => {
+    const shards = writeShards(family.name, part.entries);
+    for (const shard of shards) state.blobs.put(FLEET, shard);
+    return [part.start, ...shards.map(({ hash }) => hash)];
   });
-  return { keys, buckets };
 }

@@ -1,4 +1,6 @@
 import { unique } from '../../base/lists.ts';
+import { PARENTS } from '../../snapshot/families/parents.ts';
+import { IMPORTS } from '../../snapshot/families/services.ts';
 import type { Visit } from '../context.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from '../entry.ts';
 import { clustersBelow } from '../parents.ts';
@@ -23,7 +25,7 @@ export async function clustersetEntry(visit: Visit, [namespace, serviceName, ...
   if (serviceName === undefined) {
     const [exporters, imports] = await Promise.all([
       clustersBelow(visit, `svc/${namespace}`),
-      home ? context.rowReader.cluster(home, 'parents', `import/${namespace}`) : [],
+      home ? context.rowReader.cluster(home, PARENTS, `import/${namespace}`) : [],
     ]);
     return exporters.length + imports.length > 0 ? PARENT : absent(`nothing is exported from namespace ${namespace}`);
   }
@@ -32,7 +34,7 @@ export async function clustersetEntry(visit: Visit, [namespace, serviceName, ...
   const name = `${key}.svc.${visit.zone}`;
   const [offered, [imported]] = await Promise.all([
     candidatesOf(visit, key),
-    home ? context.rowReader.cluster(home, 'imports', key) : [],
+    home ? context.rowReader.cluster(home, IMPORTS, key) : [],
   ]);
   if (imported) {
     visit.rule = "clusterset: the home cluster's ServiceImport";

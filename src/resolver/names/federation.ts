@@ -1,6 +1,8 @@
 import type { Federation, ResolverConfig } from '../../config/resolver.ts';
 import { isLabel } from '../../dns/name.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
+import { SERVICES } from '../../snapshot/families/services.ts';
+import { SHARED } from '../../snapshot/families/shared.ts';
 import { isEndpoints } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
 import { type Entry, PARENT } from '../entry.ts';
@@ -25,8 +27,8 @@ export async function federationEntry(
   // The CNAME's target is read now, beside the rest, to save a cold query two round trips.
   const [literal, own] = await Promise.all([
     serviceEntry(visit, cluster, path),
-    key && federation.preferLocal ? rowReader.cluster(cluster, 'services', key) : [],
-    key && rowReader.fleet('shared', key).catch(() => undefined),
+    key && federation.preferLocal ? rowReader.cluster(cluster, SERVICES, key) : [],
+    key && rowReader.fleet(SHARED, key).catch(() => undefined),
   ]);
   if (literal.kind !== 'absent') return literal;
   visit.rule = `federation ${federation.name}`;

@@ -1,6 +1,7 @@
 import { unique } from '../../base/lists.ts';
-import { bySeniority, labelOwner } from '../../snapshot/offers.ts';
+import { LABELS, labelOwner } from '../../snapshot/families/labels.ts';
 import { namespaceOf } from '../../snapshot/rows.ts';
+import { bySeniority } from '../../snapshot/shared-service.ts';
 import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
@@ -25,7 +26,7 @@ export async function appEntry(visit: Visit, path: string[]): Promise<Entry> {
 
 async function labelEntry(visit: Visit, label: string, region: string | undefined, below: string[]): Promise<Entry> {
   if (below.length > 0 && !isPortPath(below)) return NO_SUCH_SHAPE;
-  const claims = await visit.context.rowReader.fleet('labels', label);
+  const claims = await visit.context.rowReader.fleet(LABELS, label);
   const owner = labelOwner(claims);
   const services = unique(claims.map(({ service }) => service));
   const claimants = (await Promise.all(services.map((service) => candidatesOf(visit, service))))

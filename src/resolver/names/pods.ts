@@ -1,6 +1,6 @@
 import { fromDashed } from '../../dns/address.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { blockOf } from '../../snapshot/rows.ts';
+import { blockOf, PODS } from '../../snapshot/families/addresses.ts';
 import type { Visit } from '../context.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
 import { namespaceEntry } from './services.ts';
@@ -24,7 +24,7 @@ export async function podEntry(
     if (parent.kind === 'absent') return parent;
   } else {
     const [block, lastByte] = blockOf(address);
-    const rows = await visit.context.rowReader.cluster(cluster, 'pods', block);
+    const rows = await visit.context.rowReader.cluster(cluster, PODS, block);
     if (!rows.some((row) => row[0] === lastByte && row[1] === namespace)) {
       return absent(`no pod in namespace ${namespace} has the address ${address}`);
     }

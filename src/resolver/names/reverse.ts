@@ -1,7 +1,7 @@
 import { canonicalAddress, dashed } from '../../dns/address.ts';
 import { isWithin, pathBelow } from '../../dns/name.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { blockOf } from '../../snapshot/rows.ts';
+import { blockOf, REVERSE } from '../../snapshot/families/addresses.ts';
 import { awaitedHome, chooseCluster, undecided } from '../cluster-choice.ts';
 import type { Visit } from '../context.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, notReady, OUTSIDE, PARENT } from '../entry.ts';
@@ -45,7 +45,7 @@ export async function reverseEntry(visit: Visit, root: string, previous: Cluster
   if (!cluster) return privateZone || !forward ? undecided(visit, 'reverse names') : OUTSIDE;
 
   const [block, lastByte] = blockOf(address);
-  const rows = (await rowReader.cluster(cluster, 'reverse', block)).filter((row) => row[0] === lastByte);
+  const rows = (await rowReader.cluster(cluster, REVERSE, block)).filter((row) => row[0] === lastByte);
   if (rows.length === 0)
     return privateZone ? absent(`no service in ${cluster.id} has the address ${address}`) : OUTSIDE;
   const suffix = `svc.${cluster.facts.domains[0]}`;

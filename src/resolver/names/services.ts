@@ -1,11 +1,12 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
+import { NAMESPACES, SERVICES } from '../../snapshot/families/services.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from '../entry.ts';
 import { endpointAddresses, endpointEntry, endpointTargets, isPortPath, portEntry } from '../ports.ts';
 
 export async function namespaceEntry(visit: Visit, cluster: Cluster, namespace: string): Promise<Entry> {
-  if ((await visit.context.rowReader.cluster(cluster, 'namespaces', namespace)).length > 0) return PARENT;
+  if ((await visit.context.rowReader.cluster(cluster, NAMESPACES, namespace)).length > 0) return PARENT;
   visit.missing = namespace;
   return absent(`${cluster.id} has no namespace ${namespace}`);
 }
@@ -19,7 +20,7 @@ export async function serviceEntry(visit: Visit, cluster: Cluster, path: string[
 
   visit.rule = 'service';
   const key = `${serviceName}.${namespace}`;
-  const rows = await visit.context.rowReader.cluster(cluster, 'services', key);
+  const rows = await visit.context.rowReader.cluster(cluster, SERVICES, key);
   const service = rows.find(isSummary);
   if (!service) {
     visit.missing = key;

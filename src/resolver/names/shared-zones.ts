@@ -26,7 +26,7 @@ export function fleetZoneEntry(visit: Visit, path: string[]): Entry | Promise<En
   visit.rule = 'cluster zone';
   const cluster = visit.context.view.clusters.get(first);
   if (!cluster) {
-    return first === visit.context.home
+    return first === visit.context.caller.home
       ? notReady(`cluster ${first} has not pushed yet`)
       : absent(`there is no cluster ${first}`);
   }

@@ -1,6 +1,7 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { bySeniority, isHostname, isRetained, outsideOf } from '../../snapshot/offers.ts';
-import { type EndpointsRow, isEndpoints, isSummary, type SharedService } from '../../snapshot/rows.ts';
+import { SHARED } from '../../snapshot/families/shared.ts';
+import { type EndpointsRow, isEndpoints, isSummary } from '../../snapshot/rows.ts';
+import { bySeniority, isHostname, isRetained, outsideOf, type SharedService } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
 import type { PortTarget } from '../entry.ts';
 import { endpointAddresses, endpointTargets } from '../ports.ts';
@@ -23,7 +24,7 @@ export interface Candidate extends Offered {
 
 /** What each cluster offers under a `<service>.<namespace>`, the most senior first. */
 export async function candidatesOf({ context }: Visit, service: string): Promise<Offered[]> {
-  const rows = await context.rowReader.fleet('shared', service);
+  const rows = await context.rowReader.fleet(SHARED, service);
   const endpoints = Map.groupBy(rows.filter(isEndpoints), (row) => row.cluster);
   return rows
     .filter(isSummary)

@@ -1,5 +1,5 @@
 import { unique } from '../../base/lists.ts';
-import type { Policy } from '../../snapshot/rows.ts';
+import type { Policy } from '../../snapshot/shared-service.ts';
 import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
 import type { Candidate } from './candidates.ts';

@@ -1,7 +1,7 @@
 import { unique } from '../../base/lists.ts';
 import { Ede } from '../../dns/codes.ts';
-import { isHostname, isRetained } from '../../snapshot/offers.ts';
 import type { Port } from '../../snapshot/rows.ts';
+import { isHostname, isRetained } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
 import { type Entry, NO_SUCH_SHAPE, type PortTarget } from '../entry.ts';
 import { isPortPath, portEntry } from '../ports.ts';

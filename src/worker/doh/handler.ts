@@ -5,8 +5,9 @@ import { isLabel } from '../../dns/name.ts';
 import { encodeQuery, parseQuery, type Query, type Question } from '../../dns/query.ts';
 import { emptyReply, lifetimeOf, type Reply } from '../../dns/reply.ts';
 import type { Reader } from '../../reader/reader.ts';
+import type { CallerFacts } from '../../resolver/caller.ts';
+import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
-import type { Caller } from '../../resolver/context.ts';
 import { grantOf, headerToken, requireRole, requireSetUp, unauthorized } from '../access.ts';
 import type { Env } from '../isolate.ts';
 import { readerOf } from '../isolate.ts';
@@ -81,7 +82,7 @@ function respond(reader: Reader, view: CatalogView | undefined, query: Query, re
   return dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
 }
 
-export function checkCaller({ home, namespace }: Caller, view: CatalogView): void {
+export function checkCaller({ home, namespace }: CallerFacts, view: CatalogView): void {
   if (home !== undefined && !view.clusters.has(home)) {
     throw new Problem(
       'not-found',
@@ -102,5 +103,5 @@ export function admit(request: Request, route: DnsRoute, view: CatalogView, now:
     throw new Problem('forbidden', 'URLs get logged, so only a token with the role query may stand in one');
   }
   checkCaller(route, view);
-  return route.home === undefined && grant?.cluster ? { home: grant.cluster } : route;
+  return new Caller({ home: route.home ?? grant?.cluster ?? undefined, namespace: route.namespace });
 }

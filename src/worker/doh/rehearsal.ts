@@ -3,6 +3,7 @@ import { Type } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
 import { encodeQuery, parseQuery } from '../../dns/query.ts';
 import { Reader } from '../../reader/reader.ts';
+import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { FORMAT } from '../../snapshot/limits.ts';
 import { blobOf, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
@@ -32,7 +33,7 @@ export async function rehearse(): Promise<void> {
   });
   const view = (await reader.catalog.current({ waitUntil() {} })) as CatalogView;
   const query = parseQuery(encodeQuery({ name: 'a.b.svc.cluster.local', type: Type.A }));
-  const reply = await reader.answer(view, {}, query, 0);
+  const reply = await reader.answer(view, new Caller(), query, 0);
   // Shuffling takes randomness.
   encodeReply(query, { ...reply, answers: reply.rrset, rrset: [] }, false);
 }

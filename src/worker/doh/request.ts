@@ -5,11 +5,11 @@ import { DNS_MESSAGE, HEADER_BYTES, MAX_MESSAGE_BYTES } from '../../dns/codes.ts
 import { parseName } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
 import { parseType } from '../../dns/type-names.ts';
-import type { Caller } from '../../resolver/context.ts';
+import type { CallerFacts } from '../../resolver/caller.ts';
 
 const PATH = /^(?:\/clusters\/([^/]+)(?:\/namespaces\/([^/]+))?)?\/(dns-query|resolve)(?:\/([^/]+))?\/?$/;
 
-export interface DnsRoute extends Caller {
+export interface DnsRoute extends CallerFacts {
   jsonOnly: boolean;
   token: string | undefined;
   /** The query string, without its `?`. */

@@ -7,6 +7,7 @@ import { label } from '../../config/fields.ts';
 import { explain } from '../../reader/explain.ts';
 import { listNames } from '../../reader/name-list.ts';
 import { Unreadable } from '../../reader/snapshots.ts';
+import { Caller } from '../../resolver/caller.ts';
 import { checkCaller } from '../doh/handler.ts';
 import { questionIn } from '../doh/request.ts';
 import { readerOf } from '../isolate.ts';
@@ -54,7 +55,7 @@ export function addInspectionRoutes(app: App): void {
       const homeReason = cluster ? 'the request names it' : tokenReason;
       return explain(readerOf(c.env), {
         view,
-        caller: { home, namespace },
+        caller: new Caller({ home, namespace }),
         homeReason,
         question,
         times,

@@ -1,0 +1,47 @@
+import type { z } from 'zod';
+import type { Warning } from '../manifest.ts';
+
+/**
+ * One table of a snapshot, which maps each key to a list of rows. Every key and row must be ASCII.
+ *
+ * @example
+ * const QUEUES: Family<{ address: string }> = { name: 'queues', key: label, rows: z.array(queueRow) };
+ */
+export interface Family<Row = unknown> {
+  /** Shards and manifests store this name, so it can never change. */
+  name: string;
+  key: z.ZodType<string>;
+  /** The Worker checks the rows of each key against this when a shard is uploaded. */
+  rows: z.ZodType<Row[]>;
+}
+
+/** Every row of the fleet index says which cluster it came from. */
+export interface FleetRow {
+  cluster: string;
+}
+
+/** What a family is told when one cluster's rows for a key have changed. */
+export interface Merge<Row, Indexed> {
+  cluster: string;
+  /** What the cluster now says of the key. This is empty when the key has gone from the cluster. */
+  pushed: Row[];
+  /** What the fleet index held for the key until now, from every cluster. */
+  indexed: Indexed[];
+  now: number;
+}
+
+/** A warning that comes from comparing clusters. `clusters show` lists it for each of `clusters`. */
+export interface Conflict extends Warning {
+  clusters: string[];
+  /** Set when configuring an upstream would end the conflict. */
+  unlessUpstream?: boolean;
+  /** The time after which the conflict is no longer shown. */
+  until?: number;
+}
+
+/** A family whose rows the Registry merges across clusters, so that a query finds them all in one shard. */
+export interface FleetFamily<Row = unknown, Indexed extends FleetRow = FleetRow> extends Family<Row> {
+  /** Gives the rows that the index should hold for this cluster. Other clusters' rows stay as they are. */
+  merge(change: Merge<Row, Indexed>): Indexed[];
+  conflicts?(key: string, rows: Indexed[], now: number): Conflict[];
+}

@@ -1,0 +1,18 @@
+import { PODS, REVERSE } from './addresses.ts';
+import type { Family, FleetFamily } from './family.ts';
+import { LABELS } from './labels.ts';
+import { PARENTS } from './parents.ts';
+import { IMPORTS, NAMESPACES, SERVICES } from './services.ts';
+import { SHARED } from './shared.ts';
+
+/** Every family that this release knows. A manifest lists its families in this order, so add new ones at the end. */
+export const FAMILIES: readonly Family[] = [NAMESPACES, SERVICES, REVERSE, PODS, IMPORTS, SHARED, LABELS, PARENTS];
+
+/** Gives nothing for a family that a later release added. */
+export function familyNamed(name: string): Family | undefined {
+  return FAMILIES.find((family) => family.name === name);
+}
+
+export function isFleetFamily(family: Family): family is FleetFamily {
+  return 'merge' in family;
+}

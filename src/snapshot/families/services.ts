@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { label } from '../../config/fields.ts';
+import { parseName } from '../../dns/name.ts';
+import type { EndpointsRow, Port } from '../rows.ts';
+import { clusterIps, endpointsRow, labelOrEmpty, portList, rowsOfOneService, serviceKey } from '../rows.ts';
+import type { Family } from './family.ts';
+
+/** A service's summary row. A service with no `ips` and no `alias` is headless. */
+export interface ServiceRow {
+  ips: string[];
+  ports: Port[];
+  /** The target of an ExternalName service. */
+  alias?: string;
+}
+
+/** ExternalName targets in the wild hold underscores, so this accepts more than hostnames. */
+export function isAliasTarget(text: string): boolean {
+  return /^[-a-z0-9_.]+$/.test(text) && parseName(text) === text;
+}
+
+const serviceRow = z.strictObject({
+  ips: clusterIps,
+  ports: portList,
+  alias: z.string().refine(isAliasTarget, 'must be a DNS name').exactOptional(),
+});
+
+/** Maps a namespace to the names of its services. The row '' says that the namespace itself exists. */
+export const NAMESPACES: Family<string> = { name: 'namespaces', key: label, rows: z.array(labelOrEmpty) };
+
+/** Maps `<service>.<namespace>` to the service's summary and its ready endpoints. */
+export const SERVICES: Family<ServiceRow | EndpointsRow> = {
+  name: 'services',
+  key: serviceKey,
+  rows: rowsOfOneService(z.union([endpointsRow, serviceRow])),
+};
+
+/** Maps `<service>.<namespace>` to the addresses and ports of a ServiceImport. */
+export const IMPORTS: Family<ServiceRow> = { name: 'imports', key: serviceKey, rows: rowsOfOneService(serviceRow) };

@@ -1,0 +1,75 @@
+import { unique } from '../../base/lists.ts';
+import type { Port } from '../rows.ts';
+import { serviceTitle } from '../rows.ts';
+import type { SharedService } from '../shared-service.ts';
+import { bySeniority, isHostname, outsideOf } from '../shared-service.ts';
+import type { Conflict } from './family.ts';
+
+const MOVE_SHOWN_MS = 7 * 86_400_000;
+const MAX_CLUSTERS_NAMED = 6;
+const MAX_STANCE_LENGTH = 120;
+const OLDEST_WINS = 'the oldest, named first, wins';
+
+type Finding = Omit<Conflict, 'object'>;
+
+/** Compares what the clusters say of one service, and describes whatever its owners should hear of. */
+export function serviceConflicts(key: string, summaries: SharedService[], now: number): Conflict[] {
+  const services = summaries.toSorted(bySeniority);
+  const exported = services.filter((service) => service.exported);
+  const findings = [
+    ...disagreement(services, 'kubedoh/policy', ({ policy }) => policy, OLDEST_WINS),
+    ...disagreement(exported, 'being headless', ({ ips }) => (ips.length > 0 ? 'ClusterIP' : 'headless'), OLDEST_WINS),
+    ...disagreement(services, 'ports', ({ ports }) => portsText(ports), 'the name has them all'),
+    ...services.flatMap(staticIpNotes),
+    ...unmergeableHostnames(services, now),
+  ];
+  return findings.map((finding) => ({ ...finding, object: serviceTitle(key) }));
+}
+
+function clustersOf(services: SharedService[]): string[] {
+  return services.map(({ cluster }) => cluster);
+}
+
+function portsText(ports: Port[]): string {
+  return ports.map(([name, protocol, number]) => `${name && `${name}:`}${number}/${protocol}`).join(' ') || 'none';
+}
+
+/** Gives one finding if the clusters take more than one stance on a topic, and otherwise none. */
+function disagreement(
+  services: SharedService[],
+  topic: string,
+  stanceOf: (service: SharedService) => string,
+  outcome: string,
+): Finding[] {
+  const byStance = Map.groupBy(services, stanceOf);
+  if (byStance.size < 2) return [];
+  const sides = [...byStance].slice(0, MAX_CLUSTERS_NAMED).map(([stance, same]) => {
+    const named = clustersOf(same).slice(0, MAX_CLUSTERS_NAMED).join(', ');
+    const more = same.length > MAX_CLUSTERS_NAMED ? ' and more' : '';
+    return `${stance.slice(0, MAX_STANCE_LENGTH)} in ${named}${more}`;
+  });
+  const message = `conflict: clusters disagree on ${topic} (${sides.join('; ')}): ${outcome}`;
+  return [{ clusters: clustersOf(services), message }];
+}
+
+function staticIpNotes({ cluster, moved, last = [], heldUntil: retainedUntil }: SharedService): Finding[] {
+  const notes: Finding[] = [];
+  if (moved) {
+    const message = `its static address changed from ${moved.from.join(', ')} to ${last.join(', ')}`;
+    notes.push({ clusters: [cluster], message, until: moved.at + MOVE_SHOWN_MS });
+  }
+  if (retainedUntil) {
+    const end = new Date(retainedUntil).toISOString();
+    const message = `its load balancer has no address: the static ${last.join(', ')} answers until ${end}`;
+    notes.push({ clusters: [cluster], message, until: retainedUntil });
+  }
+  return notes;
+}
+
+function unmergeableHostnames(services: SharedService[], now: number): Finding[] {
+  const outside = unique(services.flatMap((service) => outsideOf(service, now)));
+  if (outside.length < 2 || !outside.some(isHostname)) return [];
+  const message =
+    'its load balancer hostnames cannot be merged with no upstream: the addresses answer, or else one CNAME';
+  return [{ clusters: clustersOf(services), message, unlessUpstream: true }];
+}
