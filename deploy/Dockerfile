@@ -1,4 +1,4 @@
-# Build from the top of the repository: docker build -f deploy/Dockerfile -t kubedoh-exporter:0.1.0 .
+# Build from the top of the repository: docker build -f deploy/Dockerfile -t kubedoh-exporter:0.2.0 .
 FROM node:24-slim AS build
 WORKDIR /src
 COPY package.json package-lock.json ./

@@ -6,7 +6,8 @@ import type { Family } from '../snapshot/families/family.ts';
 import { FAMILIES } from '../snapshot/families/index.ts';
 import { PARENTS } from '../snapshot/families/parents.ts';
 import { IMPORTS, NAMESPACES, type ServiceRow } from '../snapshot/families/services.ts';
-import { FORMAT, MAX_SHARDS, MAX_SNAPSHOT_BYTES, MAX_WARNING_LENGTH, MAX_WARNINGS } from '../snapshot/limits.ts';
+import { PUSH_FORMAT } from '../snapshot/formats.ts';
+import { MAX_SHARDS, MAX_SNAPSHOT_BYTES, MAX_WARNING_LENGTH, MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
 import { type Blob, blobOf } from '../snapshot/partition.ts';
 import type { Domains } from './domain.ts';
@@ -65,7 +66,7 @@ export class ClusterModel {
     );
     const warnings = this.#warnings();
     const manifest: ClusterManifest = {
-      format: FORMAT,
+      format: PUSH_FORMAT,
       facts: { domains, domainSource: source, places, network, routable, pods, ttl },
       counts: {
         namespaces: this.#namespaceUses.size,

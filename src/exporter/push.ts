@@ -1,7 +1,7 @@
 import { isProblem } from '../api/problem.ts';
 import { type Head, MAX_SHARDS_PER_UPLOAD, type Receipt, type Report } from '../api/push.ts';
 import type { WorkerClient } from '../node/worker-client.ts';
-import { FORMAT } from '../snapshot/limits.ts';
+import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import type { Blob } from '../snapshot/partition.ts';
 import type { Snapshot } from './model.ts';
 
@@ -58,7 +58,10 @@ export class Pusher {
   }
 
   releaseLease(): Promise<void> {
-    return this.#client.json('POST', `${this.#path}/lease/release`, { format: FORMAT, holder: this.#options.holder });
+    return this.#client.json('POST', `${this.#path}/lease/release`, {
+      format: PUSH_FORMAT,
+      holder: this.#options.holder,
+    });
   }
 
   /** Sends what differs from `base`, the head as it was before the listing; with no difference, a heartbeat. */
@@ -92,10 +95,12 @@ export class Pusher {
     let sent = 0;
     const drain = async (): Promise<void> => {
       for (let batch = queue.shift(); batch; batch = queue.shift()) {
-        await this.#client.json('POST', `${this.#path}/shards`, { format: FORMAT, shards: batch }).catch((error) => {
-          queue.length = 0;
-          throw error;
-        });
+        await this.#client
+          .json('POST', `${this.#path}/shards`, { format: PUSH_FORMAT, shards: batch })
+          .catch((error) => {
+            queue.length = 0;
+            throw error;
+          });
         sent += batch.length;
         this.#options.onProgress?.(sent, shards.length);
       }
@@ -105,6 +110,6 @@ export class Pusher {
 
   #report(uid: string | null): Report {
     const { intervalMs, holder } = this.#options;
-    return { format: FORMAT, uid, intervalSeconds: intervalMs / 1000, holder };
+    return { format: PUSH_FORMAT, uid, intervalSeconds: intervalMs / 1000, holder };
   }
 }

@@ -2,7 +2,7 @@ import { Problem } from '../api/problem.ts';
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import { messageOf } from '../base/errors.ts';
 import { compareVersions } from '../snapshot/catalog.ts';
-import { FORMAT } from '../snapshot/limits.ts';
+import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import { checkpoint, checkpointDueAt } from './kv/checkpoint.ts';
 import { collect, collectionDueAt } from './kv/collection.ts';
 import { adopt } from './kv/recovery.ts';
@@ -34,7 +34,7 @@ export class Registry {
 
   async call(call: RegistryCall): Promise<RegistryReply> {
     const state = this.#state;
-    const obstacle = state.find('meta')?.format === FORMAT ? undefined : await this.#start();
+    const obstacle = state.find('meta')?.format === PUSH_FORMAT ? undefined : await this.#start();
     if (obstacle) return { problem: new Problem('unavailable', obstacle).document };
 
     const writesBefore = state.writes;
@@ -56,7 +56,7 @@ export class Registry {
     const state = this.#state;
     this.#alarmAt = undefined;
     if (this.#inAlarm) return;
-    if (state.find('meta')?.format !== FORMAT && (await this.#start())) return;
+    if (state.find('meta')?.format !== PUSH_FORMAT && (await this.#start())) return;
     this.#inAlarm = true;
     try {
       state.transaction(() => this.#watch().tick());
@@ -93,7 +93,8 @@ export class Registry {
   async #start(): Promise<string | undefined> {
     const state = this.#state;
     const format = state.find('meta')?.format;
-    if (format !== undefined) return `the Registry has format ${format}, and this release reads ${FORMAT}: upgrade it`;
+    if (format !== undefined)
+      return `the Registry has format ${format}, and this release reads ${PUSH_FORMAT}: upgrade it`;
     let obstacle = 'the Registry is new, and is adopting what KV holds: try again in a few minutes';
     try {
       this.#adopting ??= adopt(state).finally(() => {

@@ -1,6 +1,6 @@
 import type { Clock } from '../base/clock.ts';
 import { type Catalog, type Cluster, FLEET, type Stored } from '../snapshot/catalog.ts';
-import { FORMAT } from '../snapshot/limits.ts';
+import { KV_FORMAT } from '../snapshot/formats.ts';
 import { Blobs } from './blobs.ts';
 import type { Contact, Documents } from './documents.ts';
 import type { Platform } from './platform.ts';
@@ -126,7 +126,15 @@ export class State {
 
   catalog(): Catalog {
     const { epoch, version, config, fleet } = this.get('meta');
-    return { format: FORMAT, epoch, version, config, clusters: this.all('cluster'), fleet, tokens: this.all('token') };
+    return {
+      format: KV_FORMAT,
+      epoch,
+      version,
+      config,
+      clusters: this.all('cluster'),
+      fleet,
+      tokens: this.all('token'),
+    };
   }
 
   #load(): void {

@@ -1,5 +1,5 @@
 import type { ResolverConfig } from '../config/resolver.ts';
-import { FORMAT } from './limits.ts';
+import { KV_FORMAT } from './formats.ts';
 import type { Facts } from './manifest.ts';
 
 /** The fleet index is stored as a cluster's snapshot is, under an owner that no cluster id can be. */
@@ -73,8 +73,8 @@ export function compareVersions(a: CatalogVersion, b: CatalogVersion): number {
 
 export function parseCatalog(text: string): Catalog {
   const catalog = JSON.parse(text) as Catalog;
-  if (catalog.format !== FORMAT)
-    throw new Error(`the catalog has format ${catalog.format}; this release reads ${FORMAT}`);
+  if (catalog.format !== KV_FORMAT)
+    throw new Error(`the catalog has format ${catalog.format}; this release reads ${KV_FORMAT}`);
   return catalog;
 }
 

@@ -1,6 +1,3 @@
-/** The version of everything that is pushed or stored: shards, manifests, the catalog and the Registry's tables. */
-export const FORMAT = 1;
-
 /** A bucket is split above this: small enough to parse in a cold query, large enough to spare KV writes. */
 export const TARGET_SHARD_BYTES = 32 * 1024;
 export const MAX_SHARD_BYTES = 256 * 1024;

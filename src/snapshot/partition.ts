@@ -1,5 +1,6 @@
+import { PUSH_FORMAT } from './formats.ts';
 import { contentHash, keyPosition } from './hash.ts';
-import { FORMAT, MAX_SHARD_BYTES, TARGET_SHARD_BYTES } from './limits.ts';
+import { MAX_SHARD_BYTES, TARGET_SHARD_BYTES } from './limits.ts';
 
 /** One key with its rows, each as JSON. Every key and row is ASCII, so a length is a size in bytes. */
 export interface ShardEntry {
@@ -63,5 +64,5 @@ export function writeShards(family: string, entries: ShardEntry[]): Blob[] {
       shards.at(-1)?.push(`["${key}",[${rows.slice(from, to).join(',')}]]`);
     }
   }
-  return shards.map((parts) => blobOf(`{"format":${FORMAT},"family":"${family}","entries":[${parts.join(',')}]}`));
+  return shards.map((parts) => blobOf(`{"format":${PUSH_FORMAT},"family":"${family}","entries":[${parts.join(',')}]}`));
 }

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { clusterDomain, label, MAX_DOMAINS, MAX_TTL, POD_MODES, ROUTABLE } from '../config/fields.ts';
+import { PUSH_FORMAT } from './formats.ts';
 import { KEY_SPACE } from './hash.ts';
 import * as limits from './limits.ts';
 import type { ClusterManifest } from './manifest.ts';
 
-export const format = z.literal(limits.FORMAT, `this Worker reads format ${limits.FORMAT}: upgrade it`);
+export const format = z.literal(PUSH_FORMAT, `this Worker reads format ${PUSH_FORMAT}: upgrade it`);
 export const hash = z.string().regex(/^[0-9a-f]{32}$/, 'must be 32 hex digits');
 
 const identifier = z.string().regex(/^[a-z][a-zA-Z0-9]{0,31}$/, 'must be a short word');

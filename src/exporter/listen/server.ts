@@ -10,7 +10,7 @@ import { type ExporterConfig, parseListenAddress } from '../../config/exporter.t
 import { maskUrl } from '../../config/mask.ts';
 import { generateCertificate, givenCertificate } from '../../node/certificate.ts';
 import type { Log } from '../../node/log.ts';
-import { FORMAT } from '../../snapshot/limits.ts';
+import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { WatchStatus } from '../watch-status.ts';
 import { delegatedAuthorizer } from './authorize.ts';
@@ -49,7 +49,8 @@ function handlersOf(config: ExporterConfig, status: WatchStatus): Map<string, Ha
       else if (!status.accepted) reply(response, 503, 'the Worker has not accepted a report');
       else reply(response, 200, 'ok');
     },
-    '/version': (response) => reply(response, 200, JSON.stringify({ version: VERSION, format: FORMAT }), JSON_TYPE),
+    '/version': (response) =>
+      reply(response, 200, JSON.stringify({ version: VERSION, format: PUSH_FORMAT }), JSON_TYPE),
     '/metrics': async (response) => reply(response, 200, await metrics.metrics(), metrics.contentType),
     '/configz': (response) => reply(response, 200, JSON.stringify(masked), JSON_TYPE),
     ...(config.profiling && PROFILING),

@@ -2,7 +2,7 @@ import { compareText, unique } from '../../base/lists.ts';
 import { FLEET } from '../../snapshot/catalog.ts';
 import type { Family, FleetFamily, FleetRow } from '../../snapshot/families/family.ts';
 import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
-import { FORMAT } from '../../snapshot/limits.ts';
+import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import type { KeyRange } from '../../snapshot/manifest.ts';
 import {
   type Bucket,
@@ -66,7 +66,7 @@ function editFleet(state: State, editOf: (family: FleetFamily) => Edit): void {
     families[family.name] = editFamily(state, family, current?.families[family.name] ?? EMPTY_INDEX, editOf(family));
   }
 
-  const blob = blobOf(JSON.stringify({ format: FORMAT, families }));
+  const blob = blobOf(JSON.stringify({ format: PUSH_FORMAT, families }));
   const isUnchanged = current !== undefined && blob.hash === fleet?.manifest;
   const isStillUnneeded = !fleet && Object.values(families).every(({ keys }) => keys === 0);
   if (isUnchanged || isStillUnneeded) return;

@@ -2,8 +2,8 @@ import { checkShard } from '../../api/push-checks.ts';
 import { inBatches } from '../../base/lists.ts';
 import { defaultResolverConfig } from '../../config/resolver.ts';
 import { blobKey, CATALOG_KEY, type Catalog, FLEET, parseCatalog, type Stored } from '../../snapshot/catalog.ts';
+import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import { contentHash } from '../../snapshot/hash.ts';
-import { FORMAT } from '../../snapshot/limits.ts';
 import { GRACE_MS, InKv, ownerOf } from '../blobs.ts';
 import type { Adoption } from '../documents.ts';
 import { mergeIntoFleet, tidyFleet } from '../fleet/fleet-index.ts';
@@ -89,7 +89,7 @@ function begin(state: State, catalog: Catalog | undefined): void {
   const config = catalog?.config ?? defaultResolverConfig();
   const version = catalog?.version ?? 0;
   state.put('meta', '', {
-    format: FORMAT,
+    format: PUSH_FORMAT,
     epoch,
     version,
     config,

@@ -5,7 +5,7 @@ import { encodeQuery, parseQuery } from '../../dns/query.ts';
 import { Reader } from '../../reader/reader.ts';
 import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
-import { FORMAT } from '../../snapshot/limits.ts';
+import { KV_FORMAT } from '../../snapshot/formats.ts';
 import { blobOf, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
 
 /** Start-up allows no timers and no randomness. */
@@ -20,7 +20,7 @@ export async function rehearse(): Promise<void> {
   const manifest = blobOf(JSON.stringify({ families: { services: { buckets: [[0, shards[0]?.hash]] } } }));
   const facts = { domains: ['cluster.local'], places: [], ttl: 0 };
   const catalog = JSON.stringify({
-    format: FORMAT,
+    format: KV_FORMAT,
     config: { federations: [], upstreams: [] },
     clusters: [{ id: 'c', manifest: manifest.hash, checkpoints: [], facts }],
   });

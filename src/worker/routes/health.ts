@@ -1,7 +1,7 @@
 import { isProblem } from '../../api/problem.ts';
 import { systemClock, withTimeout } from '../../base/clock.ts';
 import { VERSION } from '../../base/version.ts';
-import { FORMAT } from '../../snapshot/limits.ts';
+import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import { requireSetUp } from '../access.ts';
 import { type App, callRegistry, textEndpoint, viewOf } from './endpoint.ts';
 import { PROMETHEUS_TEXT, prometheusText, workerMetrics } from './metrics.ts';
@@ -18,7 +18,7 @@ export function addHealthRoutes(app: App): void {
     return 'ok\n';
   });
   textEndpoint(app, { path: '/version', summary: 'The release, and its data format', type: 'application/json' }, () =>
-    JSON.stringify({ version: VERSION, format: FORMAT }),
+    JSON.stringify({ version: VERSION, format: PUSH_FORMAT }),
   );
   textEndpoint(
     app,

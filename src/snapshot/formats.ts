@@ -1,0 +1,8 @@
+// Each of these rises only when an earlier release would misread the data. A new field with a default is no such
+// change. The Registry's own format is the number of its migrations.
+
+/** The format of the push protocol's requests, and of shards and manifests, which are stored as they are pushed. */
+export const PUSH_FORMAT = 1;
+
+/** The format of the catalog, and of how keys are laid out in KV. */
+export const KV_FORMAT = 1;
