@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { clusterId, POD_MODES, ROUTABLE } from '../config/fields.ts';
 import { ROLES } from '../snapshot/catalog.ts';
-import { warning } from '../snapshot/schemas.ts';
+import { warning } from './push-schemas.ts';
 
 const time = z.iso.datetime();
 

@@ -1,15 +1,14 @@
 import { Buffer } from 'node:buffer';
 import { z } from 'zod';
-import { MAX_NESTING, nestsTooDeeply } from '../base/nesting.ts';
-import { describeIssues } from '../base/schema-issues.ts';
 import type { Family } from '../snapshot/families/family.ts';
 import { familyNamed } from '../snapshot/families/index.ts';
 import { contentHash, keyPosition } from '../snapshot/hash.ts';
 import { MAX_MANIFEST_BYTES, MAX_SHARD_BYTES, MAX_SHARDS } from '../snapshot/limits.ts';
 import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
 import type { Blob } from '../snapshot/partition.ts';
-import { clusterManifest, shardEnvelope } from '../snapshot/schemas.ts';
 import { Problem } from './problem.ts';
+import { clusterManifest, shardEnvelope } from './push-schemas.ts';
+import { parseRequestJson, validRequest } from './requests.ts';
 
 /** What a commit needs to know of a shard, to check the manifest without parsing it again. */
 export interface ShardSummary {
@@ -30,29 +29,18 @@ function entriesSchemaOf(family: Family): z.ZodType {
   return schema;
 }
 
-function checked<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
-  const result = schema.safeParse(value);
-  if (!result.success) throw new Problem('invalid', describeIssues(result.error, { schema, root: what }));
-  return result.data;
-}
-
 function parsed(text: string, limit: number, what: string): unknown {
   if (Buffer.byteLength(text) > limit) throw new Problem('too-large', `${what} is over the limit of ${limit} bytes`);
-  if (nestsTooDeeply(text)) throw new Problem('invalid', `${what} nests more than ${MAX_NESTING} levels deep`);
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new Problem('invalid', `${what} is not JSON`);
-  }
+  return parseRequestJson(text, what);
 }
 
 export function checkShard({ hash, text }: Blob): CheckedShard {
   const what = `shards.${hash}`;
-  const { family, entries } = checked(shardEnvelope, parsed(text, MAX_SHARD_BYTES, what), what);
+  const { family, entries } = validRequest(shardEnvelope, parsed(text, MAX_SHARD_BYTES, what), what);
   if (contentHash(text) !== hash) throw new Problem('invalid', `${what} does not match its hash`);
   // A family that a later release added is stored as it comes, and checked once the Worker learns of it.
   const known = familyNamed(family);
-  if (known) checked(entriesSchemaOf(known), entries, `${what}.entries`);
+  if (known) validRequest(entriesSchemaOf(known), entries, `${what}.entries`);
   const summary: ShardSummary = { family, lowest: Infinity, highest: 0 };
   let previous = '';
   for (const [key, rows] of entries) {
@@ -66,7 +54,7 @@ export function checkShard({ hash, text }: Blob): CheckedShard {
 }
 
 export function checkManifest(text: string): ClusterManifest {
-  const manifest = checked(clusterManifest, parsed(text, MAX_MANIFEST_BYTES, 'manifest'), 'manifest');
+  const manifest = validRequest(clusterManifest, parsed(text, MAX_MANIFEST_BYTES, 'manifest'), 'manifest');
   if (JSON.stringify(manifest) !== text) {
     throw new Problem(
       'invalid',

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { format, hash } from '../snapshot/schemas.ts';
+import { format, hash } from './push-schemas.ts';
 
 /** Any request's body, after decompression: the largest manifest with every character escaped. */
 export const MAX_BODY_BYTES = 1024 * 1024 + 4096;

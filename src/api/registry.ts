@@ -1,20 +1,110 @@
-import type { CatalogVersion } from '../snapshot/catalog.ts';
+import type { ResolverConfig } from '../config/resolver.ts';
+import type { CatalogVersion, Role, Token } from '../snapshot/catalog.ts';
+import type { ClusterDetail, ClusterSummary } from './admin.ts';
 import type { ProblemDocument } from './problem.ts';
+import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt } from './push.ts';
+import type { CheckedShard } from './push-checks.ts';
 
-/** Who asks for a write: a token by its hash, or a ServiceAccount token that the Worker has verified. */
-export type Credential = { tokenHash: string } | { cluster: string; issuer: string; subject: string };
+// The contract between the Worker's isolates and the Registry.
+
+/** A request that is about one cluster. */
+export type ForCluster<Request = unknown> = Request & { cluster: string };
 
 /** Counts of queries, keyed `<rcode> <type>`. */
 export type QueryCounts = Record<string, number>;
 
-/** Every call to the Registry doubles as a poll for the catalog. */
+/** For each owner, when its revision was made and when it last reported. The catalog holds no such times. */
+export type Times = Record<string, { changedAt: number | null; contactAt: number | null }>;
+
+export interface RegistryMetrics {
+  clusters: ClusterSummary[];
+  kvWritesToday: number;
+  checkpointLagSeconds: number;
+  queries: QueryCounts;
+}
+
+/** Everything that the Registry can be asked to do. `registry/operations.ts` has the other end of each. */
+export interface RegistryOperations {
+  /** Does nothing, since every call brings any newer catalog. */
+  poll(): null;
+  read(blob: { owner: string; hash: string }): string | null;
+
+  head(request: ForCluster): Head;
+  upload(request: ForCluster<{ shards: CheckedShard[] }>): null;
+  commit(request: ForCluster<CommitRequest>): Receipt;
+  heartbeat(request: ForCluster<HeartbeatRequest>): Receipt;
+  takeLease(request: ForCluster<LeaseRequest>): Head;
+  releaseLease(request: ForCluster<{ holder: string }>): null;
+
+  listClusters(): ClusterSummary[];
+  showCluster(request: ForCluster): ClusterDetail;
+  times(): Times;
+  metrics(): RegistryMetrics;
+  getConfig(): ResolverConfig;
+
+  listTokens(): Token[];
+  addToken(token: Token): null;
+  revokeToken(request: { id: string }): null;
+  setDrained(request: ForCluster<{ drained: boolean }>): null;
+  adoptCluster(request: ForCluster): null;
+  removeCluster(request: ForCluster): null;
+  applyConfig(config: ResolverConfig): { changed: boolean };
+}
+
+export type Operation = keyof RegistryOperations;
+
+/** The role that each operation needs. Those with none serve the Worker's own read side. */
+export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
+  poll: null,
+  read: null,
+  head: 'push',
+  upload: 'push',
+  commit: 'push',
+  heartbeat: 'push',
+  takeLease: 'push',
+  releaseLease: 'push',
+  listClusters: 'view',
+  showCluster: 'view',
+  times: 'view',
+  metrics: 'view',
+  getConfig: 'view',
+  listTokens: 'admin',
+  addToken: 'admin',
+  revokeToken: 'admin',
+  setDrained: 'admin',
+  adoptCluster: 'admin',
+  removeCluster: 'admin',
+  applyConfig: 'admin',
+};
+
+/**
+ * The Registry as an isolate sees it. A refusal is thrown as its `Problem`.
+ *
+ * @example
+ * await registry.setDrained({ cluster: 'east', drained: true });
+ */
+export type RegistryClient = {
+  [O in Operation]: (...input: Parameters<RegistryOperations[O]>) => Promise<ReturnType<RegistryOperations[O]>>;
+};
+
+/** Makes a client with a method for each operation, all of which go through `send`. */
+export function registryClient(send: (operation: Operation, input: unknown) => Promise<unknown>): RegistryClient {
+  const operations = Object.keys(ROLE_NEEDED) as Operation[];
+  const methods = operations.map((operation) => [operation, (input: unknown) => send(operation, input)]);
+  return Object.fromEntries(methods) as RegistryClient;
+}
+
+/** Says who is asking: a token by its hash, or a ServiceAccount token that the Worker has verified. */
+export type Credential = { tokenHash: string } | { cluster: string; issuer: string; subject: string };
+
+/** One call as it travels. Every call doubles as a poll for the catalog. */
 export interface RegistryCall {
   operation: string;
   input?: unknown;
   credential?: Credential | undefined;
-  /** The catalog that the caller has from the Registry. */
+  /** The version of the catalog that the caller already has from the Registry. */
   have?: CatalogVersion | undefined;
-  /** How long the caller has failed to get through. That time is not held against any cluster. */
+  /** How long the caller has failed to get through. That time does not count towards any cluster's silence. */
   unreachableMs?: number | undefined;
   queries?: QueryCounts | undefined;
 }
@@ -22,8 +112,8 @@ export interface RegistryCall {
 export interface RegistryReply {
   result?: unknown;
   problem?: ProblemDocument;
-  /** Present unless the caller has it. */
+  /** The catalog as JSON, unless the caller has this version. */
   catalog?: string;
-  /** Under load: the least time until the next poll. */
+  /** The Registry sets this under load. It is the least time that the caller should wait before its next poll. */
   pollAfterMs?: number;
 }

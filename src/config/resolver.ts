@@ -2,65 +2,109 @@ import { z } from 'zod';
 import { isWithin } from '../dns/name.ts';
 import { API_VERSION, clusterDomain, clusterId, label, MAX_TTL, secureUrl } from './fields.ts';
 
-const federation = z.strictObject({
-  name: label.describe('The label in <service>.<namespace>.<name>.svc.<cluster domain>.'),
-  domain: clusterDomain.describe('The domain that its CNAMEs point into.'),
-  target: z.enum(['zone', 'zone-region']).default('zone').describe('Whether a CNAME names the region too.'),
-  preferLocal: z.boolean().default(true).describe("Point to the cluster's own service while that is healthy."),
-});
+type ObjectOf = typeof z.strictObject;
+
+const ttl = z.int().min(0).max(MAX_TTL);
 
 const publicKey = z
   .object({ kty: z.enum(['RSA', 'EC', 'OKP']) })
   .catchall(z.union([z.string().max(8192), z.boolean(), z.array(z.string().max(8192)).max(8)]))
   .refine((key) => !('d' in key), 'is a private key: give the public one');
 
-const clusterIdentity = z
-  .strictObject({
+function federation(object: ObjectOf) {
+  return object({
+    name: label.describe('The label in <service>.<namespace>.<name>.svc.<cluster domain>.'),
+    domain: clusterDomain.describe('The domain that its CNAMEs point into.'),
+    target: z.enum(['zone', 'zone-region']).default('zone').describe('Whether a CNAME names the region too.'),
+    preferLocal: z.boolean().default(true).describe("Point to the cluster's own service while that is healthy."),
+  });
+}
+
+function clusterIdentity(object: ObjectOf) {
+  return object({
     cluster: clusterId,
     issuer: z.string().min(1).max(512).describe("The iss claim of the cluster's ServiceAccount tokens."),
     subject: z.string().min(1).max(512).describe('system:serviceaccount:<namespace>:<name>'),
-    jwks: z
-      .strictObject({ keys: z.array(publicKey).min(1).max(32) })
+    jwks: object({ keys: z.array(publicKey).min(1).max(32) })
       .optional()
       .describe("The issuer's public keys."),
     jwksUri: secureUrl.optional().describe("Where the Worker can fetch the issuer's public keys."),
-  })
-  .refine(({ jwks, jwksUri }) => !jwks !== !jwksUri, 'needs jwks or jwksUri, and not both');
+  }).refine(({ jwks, jwksUri }) => !jwks !== !jwksUri, 'needs jwks or jwksUri, and not both');
+}
 
-const ttl = z.int().min(0).max(MAX_TTL);
+/**
+ * `object` decides what becomes of unknown fields. Stored configs are read with these same rules, so a rule may never
+ * get stricter here: a new check belongs in the Registry's `applyConfig`.
+ */
+function resolverConfigSchema(object: ObjectOf) {
+  return object({
+    apiVersion: z.literal(API_VERSION),
+    kind: z.literal('ResolverConfiguration'),
+    fleetDomain: clusterDomain
+      .refine((domain) => !['cluster.local', 'clusterset.local', 'arpa'].some((zone) => isWithin(domain, zone)), {
+        error: 'cannot be in cluster.local, clusterset.local or arpa',
+      })
+      .default('fleet.internal')
+      .describe('The zone of the names that clusters share.'),
+    defaultCluster: clusterId.optional().describe('Answers for a domain that several clusters have, failing a home.'),
+    freshnessSeconds: z.int().min(1).max(300).default(5).describe('How old a catalog may be when it answers.'),
+    negativeTTL: ttl.default(5).describe('The TTL of NXDOMAIN and NODATA.'),
+    sharedTTL: ttl.default(10).describe('The TTL of federation and fleet names.'),
+    kvWritesPerDay: z.int().min(0).max(10_000_000).default(800).describe('The budget of checkpoints, per UTC day.'),
+    anonymousQueries: z.boolean().default(false).describe('Resolve names for callers with no token.'),
+    federations: z
+      .array(federation(object))
+      .max(64)
+      .refine((list) => new Set(list.map(({ name }) => name)).size === list.length, 'names a federation twice')
+      .default([]),
+    upstreams: z.array(secureUrl).max(8).default([]).describe('DoH resolvers for outside names, tried in order.'),
+    clusterIdentities: z
+      .array(clusterIdentity(object))
+      .max(1000)
+      .default([])
+      .describe('Which ServiceAccount tokens may push which cluster.'),
+  });
+}
 
-export const resolverConfig = z.strictObject({
-  apiVersion: z.literal(API_VERSION),
-  kind: z.literal('ResolverConfiguration'),
-  fleetDomain: clusterDomain
-    .refine((domain) => !['cluster.local', 'clusterset.local', 'arpa'].some((zone) => isWithin(domain, zone)), {
-      error: 'cannot be in cluster.local, clusterset.local or arpa',
-    })
-    .default('fleet.internal')
-    .describe('The zone of the names that clusters share.'),
-  defaultCluster: clusterId.optional().describe('Answers for a domain that several clusters have, failing a home.'),
-  freshnessSeconds: z.int().min(1).max(300).default(5).describe('How old a catalog may be when it answers.'),
-  negativeTTL: ttl.default(5).describe('The TTL of NXDOMAIN and NODATA.'),
-  sharedTTL: ttl.default(10).describe('The TTL of federation and fleet names.'),
-  kvWritesPerDay: z.int().min(0).max(10_000_000).default(800).describe('The budget of checkpoints, per UTC day.'),
-  anonymousQueries: z.boolean().default(false).describe('Resolve names for callers with no token.'),
-  federations: z
-    .array(federation)
-    .max(64)
-    .refine((list) => new Set(list.map(({ name }) => name)).size === list.length, 'names a federation twice')
-    .default([]),
-  upstreams: z.array(secureUrl).max(8).default([]).describe('DoH resolvers for outside names, tried in order.'),
-  clusterIdentities: z
-    .array(clusterIdentity)
-    .max(1000)
-    .default([])
-    .describe('Which ServiceAccount tokens may push which cluster.'),
-});
+/** A config as people write it, where an unknown field is a mistake. */
+export const resolverConfig = resolverConfigSchema(z.strictObject);
+
+/** A config as it was stored. An unknown field comes from a later release, and is dropped. */
+export const storedResolverConfig = resolverConfigSchema(z.object as ObjectOf);
 
 export type ResolverConfig = z.output<typeof resolverConfig>;
 export type Federation = ResolverConfig['federations'][number];
 export type ClusterIdentity = ResolverConfig['clusterIdentities'][number];
 
+/** A config that may leave out fields which hold their defaults. */
+export type SparseResolverConfig = z.input<typeof resolverConfig>;
+
 export function defaultResolverConfig(): ResolverConfig {
   return resolverConfig.parse({ apiVersion: API_VERSION, kind: 'ResolverConfiguration' });
+}
+
+/** The fields that 0.1.0 knows. This list never changes. */
+const FIRST_RELEASE_FIELDS: readonly string[] = [
+  'apiVersion',
+  'kind',
+  'fleetDomain',
+  'defaultCluster',
+  'freshnessSeconds',
+  'negativeTTL',
+  'sharedTTL',
+  'kvWritesPerDay',
+  'anonymousQueries',
+  'federations',
+  'upstreams',
+  'clusterIdentities',
+];
+
+/** Leaves out newer fields while they hold their defaults, because 0.1.0 refuses a config with a field it does not know. */
+export function withoutNewerDefaults(
+  config: ResolverConfig,
+  defaults: Record<string, unknown> = defaultResolverConfig(),
+): SparseResolverConfig {
+  const isNeeded = ([field, value]: [string, unknown]): boolean =>
+    FIRST_RELEASE_FIELDS.includes(field) || JSON.stringify(value) !== JSON.stringify(defaults[field]);
+  return Object.fromEntries(Object.entries(config).filter(isNeeded)) as SparseResolverConfig;
 }

@@ -1,5 +1,6 @@
 import { Problem } from '../api/problem.ts';
-import type { Credential, RegistryReply } from '../api/registry.ts';
+import type { Credential, Operation, RegistryClient, RegistryReply } from '../api/registry.ts';
+import { registryClient } from '../api/registry.ts';
 import { backoffMs, sleep, withTimeout } from '../base/clock.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
 import { CATALOG_KEY, type Catalog, compareVersions, parseCatalog, type Stored } from '../snapshot/catalog.ts';
@@ -18,6 +19,8 @@ const COUNT_REPORT_MS = 30_000;
 /** Keeps an isolate's catalog fresh: from the Registry, or from KV while that does not answer. */
 export class CatalogKeeper {
   readonly queries = new QueryCounter();
+  /** The client for the operations that need no token. */
+  readonly registry = this.registryAs(undefined);
   readonly #stores: Stores;
   #view: CatalogView | undefined;
   #fromRegistry = false;
@@ -59,8 +62,12 @@ export class CatalogKeeper {
     return this.#view;
   }
 
-  /** Calls the Registry. The reply brings any newer catalog, so this isolate sees its own writes at once. */
-  async call(operation: string, input?: unknown, credential?: Credential): Promise<unknown> {
+  /** A client that calls with `credential`. Each reply brings any newer catalog, so an isolate sees its own writes. */
+  registryAs(credential: Credential | undefined): RegistryClient {
+    return registryClient((operation, input) => this.#call(operation, input, credential));
+  }
+
+  async #call(operation: Operation, input: unknown, credential: Credential | undefined): Promise<unknown> {
     const { clock, callRegistry } = this.#stores;
     const startedAt = clock.now();
     const report = operation === 'metrics' || startedAt >= this.#reportCountsAt ? this.queries.take() : undefined;
@@ -107,7 +114,7 @@ export class CatalogKeeper {
     const { clock } = this.#stores;
     const startedAt = clock.now();
     this.#refreshingUntil = startedAt + POLL_TIMEOUT_MS + KV_TIMEOUT_MS + LAST_CHANCE_MS;
-    const poll = this.call('poll');
+    const poll = this.registry.poll();
     // A late reply is still worth having.
     background.waitUntil(poll.catch(() => undefined));
     try {

@@ -1,4 +1,5 @@
 import type { Explanation, Step } from '../api/explanation.ts';
+import type { Times } from '../api/registry.ts';
 import { unique } from '../base/lists.ts';
 import { nearest } from '../base/nearest.ts';
 import { rcodeName } from '../dns/codes.ts';
@@ -21,9 +22,6 @@ const SHORT_NAME_LENGTH = 10;
 const MAX_ADDRESSES_SHOWN = 16;
 /** A shared name's miss is compared with the services of this many clusters. */
 const MAX_CLUSTERS_SEARCHED = 12;
-
-/** By owner: when its revision was made and when it last reported. The catalog holds no such times. */
-export type Times = Record<string, { changedAt: number | null; contactAt: number | null }>;
 
 export interface ExplainRequest {
   view: CatalogView;

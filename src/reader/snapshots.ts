@@ -98,7 +98,7 @@ export class Snapshots {
     const { clock, readKv } = this.#stores;
     const reads = {
       KV: () => withTimeout(clock, KV_TIMEOUT_MS, readKv(blobKey(owner, hash))),
-      Registry: () => withTimeout(clock, REGISTRY_TIMEOUT_MS, this.#keeper.call('read', { owner, hash })),
+      Registry: () => withTimeout(clock, REGISTRY_TIMEOUT_MS, this.#keeper.registry.read({ owner, hash })),
     };
     const kvFirst = inKv || this.#keeper.registryIsFailing;
     const faults: string[] = [];

@@ -1,7 +1,9 @@
 import { Problem } from '../api/problem.ts';
-import type { Credential } from '../api/registry.ts';
-import { denial, type Grant } from '../api/roles.ts';
-import { blobKey, isExpired, type Role } from '../snapshot/catalog.ts';
+import type { Credential, ForCluster, Operation, RegistryCall, RegistryOperations } from '../api/registry.ts';
+import { ROLE_NEEDED } from '../api/registry.ts';
+import { type Grant, grantOf, pushGrant, requireRole, unknownToken } from '../api/roles.ts';
+import type { ClusterIdentity } from '../config/resolver.ts';
+import { blobKey } from '../snapshot/catalog.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
 import { releaseLease } from './lease.ts';
 import { commit, head, heartbeat, takeLease, upload } from './push.ts';
@@ -13,63 +15,63 @@ function read({ blobs }: State, { owner, hash }: { owner: string; hash: string }
   return blobs.text(blobKey(owner, hash)) ?? null;
 }
 
-/** Each operation, with the role that it needs. Those with none serve the Worker's own read side. */
-export const OPERATIONS = {
-  poll: [null, (): null => null],
-  read: [null, read],
-  head: ['push', head],
-  upload: ['push', upload],
-  commit: ['push', commit],
-  heartbeat: ['push', heartbeat],
-  takeLease: ['push', takeLease],
-  releaseLease: ['push', releaseLease],
-  listClusters: ['view', listClusters],
-  showCluster: ['view', showCluster],
-  times: ['view', times],
-  metrics: ['view', metrics],
-  getConfig: ['view', (state: State) => state.get('meta').config],
-  listTokens: ['admin', (state: State) => state.all('token')],
-  setDrained: ['admin', setDrained],
-  adoptCluster: ['admin', adoptCluster],
-  removeCluster: ['admin', removeCluster],
-  addToken: ['admin', addToken],
-  revokeToken: ['admin', revokeToken],
-  applyConfig: ['admin', applyConfig],
-} as const satisfies Record<string, readonly [Role | null, (state: State, input: never) => unknown]>;
+/** A handler may return a `Problem` rather than throw it, when what it wrote before refusing must be kept. */
+type Handlers = {
+  [O in Operation]: (
+    state: State,
+    ...input: Parameters<RegistryOperations[O]>
+  ) => ReturnType<RegistryOperations[O]> | Problem;
+};
 
-export type Operation = keyof typeof OPERATIONS;
-export type InputOf<O extends Operation> =
-  Parameters<(typeof OPERATIONS)[O][1]> extends [State, infer Input] ? Input : undefined;
-export type ResultOf<O extends Operation> = Exclude<ReturnType<(typeof OPERATIONS)[O][1]>, Problem>;
+const HANDLERS: Handlers = {
+  poll: () => null,
+  read,
+  head,
+  upload,
+  commit,
+  heartbeat,
+  takeLease,
+  releaseLease,
+  listClusters,
+  showCluster,
+  times,
+  metrics,
+  getConfig: (state) => state.get('meta').config,
+  listTokens: (state) => state.all('token'),
+  addToken,
+  revokeToken,
+  setDrained,
+  adoptCluster,
+  removeCluster,
+  applyConfig,
+};
 
-function grantOf(state: State, credential: Credential | undefined): Grant | undefined {
-  if (!credential) return undefined;
-  if ('tokenHash' in credential) {
-    if (credential.tokenHash === state.platform.adminTokenHash) return { role: 'admin', cluster: null };
-    return state
-      .all('token')
-      .find((token) => token.hash === credential.tokenHash && !isExpired(token, state.clock.now()));
-  }
-  const trusted = state
-    .get('meta')
-    .config.clusterIdentities.some(
-      ({ cluster, issuer, subject }) =>
-        cluster === credential.cluster && issuer === credential.issuer && subject === credential.subject,
-    );
-  return trusted ? { role: 'push', cluster: credential.cluster } : undefined;
+function isOperation(name: string): name is Operation {
+  return Object.hasOwn(HANDLERS, name);
 }
 
-/** The Worker's catalog may be seconds old, so the token is checked again here. */
-export function perform(state: State, operation: string, input: unknown, credential: Credential | undefined): unknown {
-  if (!Object.hasOwn(OPERATIONS, operation)) {
+function grantOfCredential(state: State, credential: Credential): Grant | undefined {
+  if ('tokenHash' in credential) {
+    const known = { firstAdminHash: state.platform.adminTokenHash, tokens: state.all('token') };
+    return grantOf(credential.tokenHash, known, state.clock.now());
+  }
+  const isSame = ({ cluster, issuer, subject }: ClusterIdentity): boolean =>
+    cluster === credential.cluster && issuer === credential.issuer && subject === credential.subject;
+  return state.get('meta').config.clusterIdentities.some(isSame) ? pushGrant(credential.cluster) : undefined;
+}
+
+/** Runs one operation. The Worker's catalog may be seconds old, so the caller's token is checked again here. */
+export function perform(state: State, { operation, input, credential }: RegistryCall): unknown {
+  if (!isOperation(operation)) {
     throw new Problem('unavailable', 'the Registry is still on an older release: try again shortly');
   }
-  const [needed, run] = OPERATIONS[operation as Operation];
+  const needed = ROLE_NEEDED[operation];
   if (needed) {
-    const grant = grantOf(state, credential);
-    if (!grant) throw new Problem('unauthorized', 'the token is unknown, expired or revoked');
-    const refusal = denial(grant, needed, (input as { cluster?: string } | undefined)?.cluster);
-    if (refusal) throw new Problem('forbidden', refusal);
+    const grant = credential && grantOfCredential(state, credential);
+    if (!grant) throw unknownToken();
+    requireRole(grant, needed, (input as Partial<ForCluster> | undefined)?.cluster);
   }
-  return run(state, input as never);
+  // The caller's RegistryClient has already matched the input to the operation.
+  const handler = HANDLERS[operation] as (state: State, input: unknown) => unknown;
+  return handler(state, input);
 }

@@ -73,7 +73,8 @@ export class Registry {
     return this.#liveness;
   }
 
-  #run({ operation, input, credential, unreachableMs, queries }: RegistryCall): RegistryReply {
+  #run(call: RegistryCall): RegistryReply {
+    const { unreachableMs, queries } = call;
     const state = this.#state;
     state.transaction(() => {
       this.#watch().noteCall(unreachableMs);
@@ -81,7 +82,7 @@ export class Registry {
       if (queries) addQueries(state, queries);
     });
     try {
-      const result = state.transaction(() => perform(state, operation, input, credential));
+      const result = state.transaction(() => perform(state, call));
       return result instanceof Problem ? { problem: result.document } : { result };
     } catch (error) {
       if (error instanceof Problem) return { problem: error.document };

@@ -1,6 +1,5 @@
 import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
-import type { QueryCounts } from '../api/registry.ts';
-import type { Times } from '../reader/explain.ts';
+import type { QueryCounts, RegistryMetrics, Times } from '../api/registry.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import { MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
@@ -8,13 +7,6 @@ import { clusterOf } from './cluster-admin.ts';
 import { currentConflicts } from './fleet/conflicts.ts';
 import { spentToday } from './kv/budget.ts';
 import type { State } from './state.ts';
-
-export interface RegistryMetrics {
-  clusters: ClusterSummary[];
-  kvWritesToday: number;
-  checkpointLagSeconds: number;
-  queries: QueryCounts;
-}
 
 const iso = (time: number | null): string | null => (time === null ? null : new Date(time).toISOString());
 

@@ -1,6 +1,8 @@
-import type { ResolverConfig } from '../config/resolver.ts';
+import { z } from 'zod';
+import { describeIssues } from '../base/schema-issues.ts';
+import { storedResolverConfig } from '../config/resolver.ts';
 import { KV_FORMAT } from './formats.ts';
-import type { Facts } from './manifest.ts';
+import { storedFacts } from './manifest.ts';
 
 /** The fleet index is stored as a cluster's snapshot is, under an owner that no cluster id can be. */
 export const FLEET = '_fleet';
@@ -8,34 +10,11 @@ export const FLEET = '_fleet';
 export const CATALOG_KEY = 'catalog';
 export const BLOB_PREFIX = 'blob/';
 
-/** How long a KV write may take to reach every location. */
+/** This is how long a KV write may take to reach every location. */
 export const KV_SPREAD_MS = 60_000;
 
 export function blobKey(owner: string, hash: string): string {
   return `${BLOB_PREFIX}${owner}/${hash}`;
-}
-
-export interface Revision {
-  revision: number;
-  manifest: string;
-}
-
-export interface Checkpoint extends Revision {
-  at: number;
-}
-
-export interface Stored extends Revision {
-  /** Revisions that were written to KV whole, newest first. The older ones cover the time that it takes to spread. */
-  checkpoints: Checkpoint[];
-}
-
-export interface Cluster extends Stored {
-  id: string;
-  facts: Facts;
-  uid: string | null;
-  intervalSeconds: number;
-  stale: boolean;
-  drained: boolean;
 }
 
 export const ROLES = ['query', 'push', 'view', 'admin'] as const;
@@ -43,39 +22,87 @@ export const ROLES = ['query', 'push', 'view', 'admin'] as const;
 /** A role is also the name of what it permits. */
 export type Role = (typeof ROLES)[number];
 
-export interface Token {
-  id: string;
-  hash: string;
-  role: Role;
-  cluster: string | null;
-  name: string | null;
-  createdAt: number;
-  expiresAt: number | null;
-}
+// What was stored is parsed with these schemas when it is loaded. Give every new field a default, so that what an
+// earlier release stored still opens.
 
-export interface CatalogVersion {
-  /** Rises when a lost Registry is replaced, so that its catalogs outrank all earlier ones. */
-  epoch: number;
-  version: number;
-}
+export const storedRevision = z.object({ revision: z.int(), manifest: z.string() });
 
-export interface Catalog extends CatalogVersion {
-  format: number;
-  config: ResolverConfig;
-  clusters: Cluster[];
-  fleet: Stored | null;
-  tokens: Token[];
-}
+export const storedSnapshot = storedRevision.extend({
+  /** The revisions that KV holds whole, newest first. The older ones cover the time that the newest takes to spread. */
+  checkpoints: z.array(storedRevision.extend({ at: z.number() })).default([]),
+});
+
+export const storedCluster = storedSnapshot.extend({
+  id: z.string(),
+  facts: storedFacts,
+  /** The UID of the cluster's kube-system namespace, which tells it from another cluster with the same id. */
+  uid: z.string().nullable().default(null),
+  intervalSeconds: z.number(),
+  stale: z.boolean().default(false),
+  drained: z.boolean().default(false),
+});
+
+export const storedToken = z.object({
+  id: z.string(),
+  hash: z.string(),
+  role: z.enum(ROLES),
+  cluster: z.string().nullable().default(null),
+  name: z.string().nullable().default(null),
+  createdAt: z.number().default(0),
+  expiresAt: z.number().nullable().default(null),
+});
+
+export const catalogVersion = z.object({
+  /** The epoch rises when a lost Registry is replaced, so that the new one's catalogs outrank all earlier ones. */
+  epoch: z.number(),
+  version: z.int(),
+});
+
+const storedCatalog = z.object({
+  format: z.int(),
+  ...catalogVersion.shape,
+  config: storedResolverConfig,
+  clusters: z.array(storedCluster).default([]),
+  fleet: storedSnapshot.nullable().default(null),
+  tokens: z.array(storedToken).default([]),
+});
+
+export type Revision = z.output<typeof storedRevision>;
+export type Stored = z.output<typeof storedSnapshot>;
+export type Checkpoint = Stored['checkpoints'][number];
+export type Cluster = z.output<typeof storedCluster>;
+export type Token = z.output<typeof storedToken>;
+export type CatalogVersion = z.output<typeof catalogVersion>;
+export type Catalog = z.output<typeof storedCatalog>;
 
 export function compareVersions(a: CatalogVersion, b: CatalogVersion): number {
   return a.epoch - b.epoch || a.version - b.version;
 }
 
 export function parseCatalog(text: string): Catalog {
-  const catalog = JSON.parse(text) as Catalog;
-  if (catalog.format !== KV_FORMAT)
-    throw new Error(`the catalog has format ${catalog.format}; this release reads ${KV_FORMAT}`);
-  return catalog;
+  const catalog = JSON.parse(text) as { format: number };
+  if (catalog.format > KV_FORMAT) {
+    throw new Error(`the catalog has format ${catalog.format}, and this release reads ${KV_FORMAT}: upgrade it`);
+  }
+  return parseStored(storedCatalog, catalog, 'the catalog');
+}
+
+/** Reads a stored value, and fills in the defaults of fields that are newer than it. */
+export function parseStored<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
+  const result = schema.safeParse(value);
+  if (!result.success) throw new Error(`${what} is damaged: ${describeIssues(result.error)}`);
+  return result.data;
+}
+
+/** An owner is anything that has shards: each cluster, and the fleet index. */
+export interface Owned {
+  owner: string;
+  stored: Stored;
+}
+
+export function ownersIn({ clusters, fleet }: Pick<Catalog, 'clusters' | 'fleet'>): Owned[] {
+  const owners: Owned[] = clusters.map((cluster) => ({ owner: cluster.id, stored: cluster }));
+  return fleet ? [...owners, { owner: FLEET, stored: fleet }] : owners;
 }
 
 export function stateOf({ drained, stale }: Pick<Cluster, 'drained' | 'stale'>): 'drained' | 'stale' | 'active' {

@@ -1,7 +1,7 @@
-/** A bucket is split above this: small enough to parse in a cold query, large enough to spare KV writes. */
+/** A bucket is split above this size, which is small enough to parse in a cold query and large enough to spare KV writes. */
 export const TARGET_SHARD_BYTES = 32 * 1024;
 export const MAX_SHARD_BYTES = 256 * 1024;
-/** About ten times a cluster at Kubernetes' own limits. */
+/** A snapshot may be about ten times that of a cluster at Kubernetes' own limits. */
 export const MAX_SNAPSHOT_BYTES = 128 * 1024 * 1024;
 export const MAX_SHARDS = 8192;
 export const MAX_MANIFEST_BYTES = 512 * 1024;
@@ -15,5 +15,5 @@ export const MAX_OUTSIDE_ADDRESSES = 128;
 export const MAX_PLACES = 256;
 export const MAX_WARNINGS = 200;
 export const MAX_WARNING_LENGTH = 400;
-/** For `kubedoh/priority` and `kubedoh/weight`. */
+/** The highest value of `kubedoh/priority` and `kubedoh/weight`. */
 export const MAX_RANK = 1_000_000;

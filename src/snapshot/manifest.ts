@@ -1,4 +1,5 @@
-import type { POD_MODES, ROUTABLE } from '../config/fields.ts';
+import { z } from 'zod';
+import { POD_MODES, ROUTABLE } from '../config/fields.ts';
 import { KEY_SPACE, keyPosition } from './hash.ts';
 
 export interface Place {
@@ -6,24 +7,26 @@ export interface Place {
   region?: string;
 }
 
-/** What holds for a cluster as a whole. */
-export interface Facts {
-  domains: string[];
-  domainSource: string;
-  /** Every zone that it spans. The first has the most nodes. */
-  places: Place[];
-  network: string;
-  routable: (typeof ROUTABLE)[number];
-  pods: (typeof POD_MODES)[number];
-  ttl: number;
-}
+/** What holds for a cluster as a whole. A push is checked more strictly than this, in `api/push-schemas.ts`. */
+export const storedFacts = z.object({
+  domains: z.array(z.string()),
+  domainSource: z.string(),
+  /** Every zone that the cluster spans. The first has the most nodes. */
+  places: z.array(z.object({ zone: z.string().exactOptional(), region: z.string().exactOptional() })),
+  network: z.string(),
+  routable: z.enum(ROUTABLE),
+  pods: z.enum(POD_MODES),
+  ttl: z.int(),
+});
+
+export type Facts = z.output<typeof storedFacts>;
 
 export interface Warning {
   object: string;
   message: string;
 }
 
-/** The keys from `start` up to the next bucket's, and the shards that hold them: more than one for a huge key. */
+/** A bucket covers the keys from `start` up to the next bucket's. It has one shard, or several if one key is huge. */
 export type Bucket = [start: number, ...shards: string[]];
 
 export interface FamilyIndex {

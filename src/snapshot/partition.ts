@@ -1,6 +1,8 @@
+import { compareText } from '../base/lists.ts';
 import { PUSH_FORMAT } from './formats.ts';
 import { contentHash, keyPosition } from './hash.ts';
 import { MAX_SHARD_BYTES, TARGET_SHARD_BYTES } from './limits.ts';
+import type { KeyRange } from './manifest.ts';
 
 /** One key with its rows, each as JSON. Every key and row is ASCII, so a length is a size in bytes. */
 export interface ShardEntry {
@@ -10,9 +12,7 @@ export interface ShardEntry {
   bytes: number;
 }
 
-export interface Range {
-  start: number;
-  end: number;
+export interface FilledRange extends KeyRange {
   entries: ShardEntry[];
 }
 
@@ -21,11 +21,21 @@ export interface Blob {
   text: string;
 }
 
-/** Room for a shard's envelope and for one more key. */
+/** A shard leaves this much room for its envelope and for one more key. */
 const ENVELOPE_BYTES = 256;
+/** The brackets, quotes and commas that go around a key and its rows. */
+const ENTRY_PUNCTUATION_BYTES = 7;
+
+function bytesOfKey(key: string): number {
+  return key.length + ENTRY_PUNCTUATION_BYTES;
+}
+
+function bytesOfRow(row: string): number {
+  return row.length + ','.length;
+}
 
 export function shardEntryOf(key: string, rows: string[]): ShardEntry {
-  const bytes = rows.reduce((sum, row) => sum + row.length + 1, key.length + 7);
+  const bytes = rows.reduce((sum, row) => sum + bytesOfRow(row), bytesOfKey(key));
   return { key, position: keyPosition(key), rows, bytes };
 }
 
@@ -37,7 +47,7 @@ export function blobOf(text: string): Blob {
  * Halves a range of the key space until each part is small enough. The result depends on the content alone, and
  * a change disturbs only its own part: with a fixed count of buckets, crossing a threshold would rewrite them all.
  */
-export function partition(range: Range): Range[] {
+export function partition(range: FilledRange): FilledRange[] {
   const { start, end, entries } = range;
   const bytes = entries.reduce((sum, entry) => sum + entry.bytes, 0);
   if (bytes <= TARGET_SHARD_BYTES || entries.length === 1 || end - start === 1) return [range];
@@ -48,21 +58,31 @@ export function partition(range: Range): Range[] {
   ];
 }
 
-/** Writes one bucket's entries as shards: none if it is empty, several if one key outgrows a shard. */
+/** Writes one bucket's entries as shards. An empty bucket gives none, and a key that outgrows a shard gives several. */
 export function writeShards(family: string, entries: ShardEntry[]): Blob[] {
-  const shards: string[][] = [];
+  const shards: Map<string, string[]>[] = [];
+  let shard = new Map<string, string[]>();
   let room = 0;
-  for (const { key, rows } of entries.toSorted((a, b) => (a.key < b.key ? -1 : 1))) {
-    for (let from = 0, to = 0; from < rows.length; from = to) {
-      if ((rows[from] as string).length + key.length + 8 > room) {
-        shards.push([]);
+  for (const { key, rows } of entries.toSorted((a, b) => compareText(a.key, b.key))) {
+    for (const row of rows) {
+      if (bytesOfRow(row) + (shard.has(key) ? 0 : bytesOfKey(key)) > room) {
+        shard = new Map();
+        shards.push(shard);
         room = MAX_SHARD_BYTES - ENVELOPE_BYTES;
       }
-      room -= key.length + 7;
-      do room -= (rows[to++] as string).length + 1;
-      while (to < rows.length && (rows[to] as string).length < room);
-      shards.at(-1)?.push(`["${key}",[${rows.slice(from, to).join(',')}]]`);
+      if (!shard.has(key)) {
+        shard.set(key, []);
+        room -= bytesOfKey(key);
+      }
+      shard.get(key)?.push(row);
+      room -= bytesOfRow(row);
     }
   }
-  return shards.map((parts) => blobOf(`{"format":${PUSH_FORMAT},"family":"${family}","entries":[${parts.join(',')}]}`));
+  return shards.map((rowsByKey) => blobOf(shardText(family, rowsByKey)));
+}
+
+/** The rows are JSON already, so joining them is much cheaper than parsing and writing them again. */
+function shardText(family: string, rowsByKey: Map<string, string[]>): string {
+  const entries = [...rowsByKey].map(([key, rows]) => `["${key}",[${rows.join(',')}]]`);
+  return `{"format":${PUSH_FORMAT},"family":"${family}","entries":[${entries.join(',')}]}`;
 }

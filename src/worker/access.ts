@@ -1,18 +1,17 @@
 import { Problem } from '../api/problem.ts';
-import { denial, type Grant } from '../api/roles.ts';
+import { type Grant, grantOf, unknownToken } from '../api/roles.ts';
+import { isLabel } from '../dns/name.ts';
+import type { CallerFacts } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
-import { isExpired, type Role, type Token } from '../snapshot/catalog.ts';
+import { isExpired } from '../snapshot/catalog.ts';
 import { sha256 } from '../snapshot/hash.ts';
 import { adminTokenOf, type Env } from './isolate.ts';
 
-/** Room for a ServiceAccount token with many claims. */
+/** This leaves room for a ServiceAccount token with many claims. */
 const MAX_TOKEN_LENGTH = 16_384;
 
-type Known = Grant & Pick<Token, 'expiresAt'>;
-const FIRST_ADMIN: Known = { role: 'admin', cluster: null, expiresAt: null };
-
-/** Tokens that were found good under a catalog, so that each is hashed once. */
-const recognised = new WeakMap<object, Map<string, Known>>();
+/** The tokens that were found valid under each catalog, so that a token is hashed once and not for every query. */
+const recognised = new WeakMap<CatalogView, Map<string, Grant>>();
 let firstAdminHash: string | undefined;
 
 export function requireSetUp(env: Env): void {
@@ -24,35 +23,40 @@ export function requireSetUp(env: Env): void {
   firstAdminHash = sha256(token);
 }
 
-/** The token in an Authorization header: a bearer token, or the Basic password. */
+/** The token in an Authorization header, which is either a bearer token or the Basic password. */
 export function headerToken(header: string | null | undefined): string | undefined {
   const [, scheme, value = ''] = /^(bearer|basic) +(.+)$/i.exec(header ?? '') ?? [];
-  if (scheme?.toLowerCase() !== 'basic') return scheme && value;
+  if (!scheme) return undefined;
+  if (scheme.toLowerCase() === 'bearer') return value;
   try {
-    const pair = atob(value);
-    return pair.slice(pair.indexOf(':') + 1);
+    const userAndPassword = atob(value);
+    return userAndPassword.slice(userAndPassword.indexOf(':') + 1);
   } catch {
     return value;
   }
 }
 
-/** What a token may do. With no catalog, only the first admin token can be recognised. */
-export function grantOf(token: string, view: CatalogView | undefined, now: number): Grant | undefined {
-  let known = view && recognised.get(view)?.get(token);
-  if (!known && token.length <= MAX_TOKEN_LENGTH) {
-    const hash = sha256(token);
-    known = hash === firstAdminHash ? FIRST_ADMIN : view?.catalog.tokens.find((each) => each.hash === hash);
-    if (known && view) recognised.set(view, (recognised.get(view) ?? new Map()).set(token, known));
-  }
-  return known && !isExpired(known, now) ? known : undefined;
+/** Finds what a token may do. With no catalog, only the first admin token can be recognised. */
+export function recognise(token: string, view: CatalogView | undefined, now: number): Grant | undefined {
+  const remembered = view && recognised.get(view)?.get(token);
+  if (remembered) return isExpired(remembered, now) ? undefined : remembered;
+  if (token.length > MAX_TOKEN_LENGTH) return undefined;
+  const grant = grantOf(sha256(token), { firstAdminHash, tokens: view?.catalog.tokens ?? [] }, now);
+  if (grant && view) recognised.set(view, (recognised.get(view) ?? new Map()).set(token, grant));
+  return grant;
 }
 
 export function unauthorized(token: string | undefined): Problem {
-  const detail = token ? 'the token is unknown, expired or revoked' : 'send a token, as Authorization: Bearer <token>';
-  return new Problem('unauthorized', detail);
+  return token ? unknownToken() : new Problem('unauthorized', 'send a token, as Authorization: Bearer <token>');
 }
 
-export function requireRole(grant: Grant, needed: Role, cluster?: string): void {
-  const refusal = denial(grant, needed, cluster);
-  if (refusal) throw new Problem('forbidden', refusal);
+/** Refuses a request whose URL names a home cluster or a namespace that cannot be. */
+export function checkCaller({ home, namespace }: CallerFacts, view: CatalogView): void {
+  if (home !== undefined && !view.clusters.has(home)) {
+    const named = isLabel(home) ? home : 'with that id';
+    throw new Problem('not-found', `there is no cluster ${named}: see kubedoh clusters list`);
+  }
+  if (namespace !== undefined && !isLabel(namespace)) {
+    throw new Problem('invalid', 'the namespace must be one DNS label');
+  }
 }

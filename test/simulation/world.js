@@ -24,7 +24,7 @@ class Isolate {
     });
   }
 
-  call = (operation, input) => this.reader.catalog.call(operation, input, ADMIN);
+  call = (operation, input) => this.reader.catalog.registryAs(ADMIN)[operation](input);
 
   /** The catalog that it would answer from just now, without waiting. */
   peek = () => this.reader.catalog.peek(this.clock.now(), BACKGROUND)?.catalog;

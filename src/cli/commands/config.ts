@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { UsageError } from '../../base/errors.ts';
 import { CONFIG_SCHEMAS, type ConfigKind, parseFederations } from '../../config/config-file.ts';
 import type { Federation, ResolverConfig } from '../../config/resolver.ts';
+import { storedResolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
 import { readConfigFile, readConfigOfKind } from '../../node/config-file.ts';
 import { nameOfFile } from '../../node/read-file.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
@@ -28,7 +29,7 @@ async function compare(
   if (!file && !federations) throw new UsageError('give a config file with -f, or --federations');
   const given = file ? await readConfigOfKind(file, 'ResolverConfiguration') : undefined;
   const client = await workerClient(options);
-  const live = await client.json<ResolverConfig>('GET', '/v1/config');
+  const live = storedResolverConfig.parse(await client.json('GET', '/v1/config'));
   await noteIfUnknown(client, given?.defaultCluster);
   return { client, live, wanted: { ...(given ?? live), ...(federations && { federations }) } };
 }
@@ -71,7 +72,7 @@ export function addConfig(program: Command): void {
     ),
   ).action(async (options: ChangeOptions) => {
     const { client, live, wanted } = await compare(options);
-    const { changed } = await client.json<{ changed: boolean }>('PUT', '/v1/config', wanted);
+    const { changed } = await client.json<{ changed: boolean }>('PUT', '/v1/config', withoutNewerDefaults(wanted));
     print(options, configChanges(live, wanted), changesText);
     console.error(changed ? 'Applied.' : 'No changes.');
   });

@@ -1,14 +1,13 @@
 import { Problem } from '../../api/problem.ts';
+import { requireRole } from '../../api/roles.ts';
 import { DNS_MESSAGE, Ede, Flag, Rcode } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
-import { isLabel } from '../../dns/name.ts';
 import { encodeQuery, parseQuery, type Query, type Question } from '../../dns/query.ts';
 import { emptyReply, lifetimeOf, type Reply } from '../../dns/reply.ts';
 import type { Reader } from '../../reader/reader.ts';
-import type { CallerFacts } from '../../resolver/caller.ts';
 import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
-import { grantOf, headerToken, requireRole, requireSetUp, unauthorized } from '../access.ts';
+import { checkCaller, headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
 import type { Env } from '../isolate.ts';
 import { readerOf } from '../isolate.ts';
 import { logError } from '../log.ts';
@@ -82,21 +81,10 @@ function respond(reader: Reader, view: CatalogView | undefined, query: Query, re
   return dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
 }
 
-export function checkCaller({ home, namespace }: CallerFacts, view: CatalogView): void {
-  if (home !== undefined && !view.clusters.has(home)) {
-    throw new Problem(
-      'not-found',
-      `there is no cluster ${isLabel(home) ? home : 'with that id'}: see kubedoh clusters list`,
-    );
-  }
-  if (namespace !== undefined && !isLabel(namespace))
-    throw new Problem('invalid', 'the namespace must be one DNS label');
-}
-
 /** Lets a query in or refuses it, and finds its home cluster: the URL's, else the token's. */
 export function admit(request: Request, route: DnsRoute, view: CatalogView, now: number): Caller {
   const token = route.token ?? headerToken(request.headers.get('authorization'));
-  const grant = token === undefined ? undefined : grantOf(token, view, now);
+  const grant = token === undefined ? undefined : recognise(token, view, now);
   if (!grant && (token !== undefined || !view.config.anonymousQueries)) throw unauthorized(token);
   if (grant) requireRole(grant, 'query');
   if (route.token !== undefined && grant?.role !== 'query') {

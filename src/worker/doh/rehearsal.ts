@@ -1,4 +1,5 @@
 import type { Clock } from '../../base/clock.ts';
+import { defaultResolverConfig } from '../../config/resolver.ts';
 import { Type } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
 import { encodeQuery, parseQuery } from '../../dns/query.ts';
@@ -6,6 +7,7 @@ import { Reader } from '../../reader/reader.ts';
 import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { KV_FORMAT } from '../../snapshot/formats.ts';
+import type { Facts } from '../../snapshot/manifest.ts';
 import { blobOf, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
 
 /** Start-up allows no timers and no randomness. */
@@ -18,11 +20,22 @@ const STOPPED_CLOCK: Clock = { now: () => 0, random: () => 0, after: () => () =>
 export async function rehearse(): Promise<void> {
   const shards = writeShards('services', [shardEntryOf('a.b', [JSON.stringify({ ips: ['192.0.2.1'], ports: [] })])]);
   const manifest = blobOf(JSON.stringify({ families: { services: { buckets: [[0, shards[0]?.hash]] } } }));
-  const facts = { domains: ['cluster.local'], places: [], ttl: 0 };
+  const facts: Facts = {
+    domains: ['cluster.local'],
+    domainSource: '',
+    places: [],
+    network: '',
+    routable: 'pods',
+    pods: 'disabled',
+    ttl: 0,
+  };
   const catalog = JSON.stringify({
     format: KV_FORMAT,
-    config: { federations: [], upstreams: [] },
-    clusters: [{ id: 'c', manifest: manifest.hash, checkpoints: [], facts }],
+    epoch: 0,
+    version: 0,
+    config: defaultResolverConfig(),
+    clusters: [{ id: 'c', revision: 1, manifest: manifest.hash, intervalSeconds: 1, facts }],
+    tokens: [{ id: '', hash: '', role: 'query' }],
   });
   const replies = [{ catalog }, ...[manifest, ...shards].map(({ text }) => ({ result: text }))];
   const reader = new Reader({

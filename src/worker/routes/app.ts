@@ -1,6 +1,6 @@
 import { OpenAPIHono } from '@hono/zod-openapi';
-import { HTTPException } from 'hono/http-exception';
 import { Problem } from '../../api/problem.ts';
+import { unique } from '../../base/lists.ts';
 import { problemResponse } from '../problem-response.ts';
 import { addClusterRoutes } from './clusters.ts';
 import { addConsoleRoutes } from './console.ts';
@@ -29,20 +29,19 @@ addInspectionRoutes(app);
 addOpenApiRoute(app);
 addConsoleRoutes(app);
 
+/** The methods that some route takes at a path. */
+function methodsAt(requestPath: string): string[] {
+  const matches = (routePath: string): boolean =>
+    new RegExp(`^${routePath.replace(/:\w+/g, '[^/]+')}$`).test(requestPath);
+  const routes = app.routes.filter(({ method, path }) => method !== 'ALL' && matches(path));
+  return unique(routes.map(({ method }) => method));
+}
+
 app.notFound((c) => {
-  const methods = app.routes
-    .filter(
-      ({ method, path }) => method !== 'ALL' && new RegExp(`^${path.replace(/:\w+/g, '[^/]+')}$`).test(c.req.path),
-    )
-    .map(({ method }) => method);
-  const allow = [...new Set(methods)].join(', ');
+  const allow = methodsAt(c.req.path).join(', ');
   // The path is not repeated, since it may hold a token.
   if (!allow) return problemResponse(new Problem('not-found', 'there is no such route: /openapi.json lists them'));
   return problemResponse(new Problem('method-not-allowed', `this route takes ${allow}`), { allow });
 });
 
-app.onError((error) =>
-  problemResponse(
-    error instanceof HTTPException && error.status === 400 ? new Problem('invalid', 'the body is not JSON') : error,
-  ),
-);
+app.onError((error) => problemResponse(error));

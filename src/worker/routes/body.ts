@@ -1,8 +1,7 @@
 import { gunzipSync } from 'node:zlib';
-import type { MiddlewareHandler } from 'hono';
 import { Problem } from '../../api/problem.ts';
 import { MAX_BODY_BYTES } from '../../api/push.ts';
-import { MAX_NESTING, nestsTooDeeply } from '../../base/nesting.ts';
+import { parseRequestJson } from '../../api/requests.ts';
 import { readLimited } from '../../base/read-limited.ts';
 
 function tooLarge(): Problem {
@@ -18,20 +17,13 @@ function gunzip(compressed: Uint8Array): Uint8Array {
   }
 }
 
-/** Hands on a body that is decompressed, and bounded in size and depth. */
-export const limitedJsonBody: MiddlewareHandler = async (c, next) => {
-  const encoding = c.req.header('content-encoding')?.toLowerCase() ?? 'identity';
+/** Reads a request's body as JSON, which may be gzipped, within the limits on size and depth. */
+export async function readJsonBody(request: Request): Promise<unknown> {
+  const encoding = request.headers.get('content-encoding')?.toLowerCase() ?? 'identity';
   if (encoding !== 'gzip' && encoding !== 'identity') {
     throw new Problem('unsupported-type', 'send the body as it is, or with Content-Encoding: gzip');
   }
-  const sent = await readLimited(c.req.raw.body, MAX_BODY_BYTES);
+  const sent = await readLimited(request.body, MAX_BODY_BYTES);
   if (!sent) throw tooLarge();
-  const text = new TextDecoder().decode(encoding === 'gzip' ? gunzip(sent) : sent);
-  if (nestsTooDeeply(text)) throw new Problem('invalid', `the body nests more than ${MAX_NESTING} levels deep`);
-  c.req.raw = new Request(c.req.url, {
-    method: c.req.method,
-    headers: { 'content-type': 'application/json' },
-    body: text,
-  });
-  await next();
-};
+  return parseRequestJson(new TextDecoder().decode(encoding === 'gzip' ? gunzip(sent) : sent), 'the body');
+}

@@ -3,8 +3,8 @@ import { clusterDetail, clusterDns, clusterSummary } from '../../api/admin.ts';
 import { label } from '../../config/fields.ts';
 import { searchList } from '../../resolver/search-path.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { checkCaller } from '../doh/handler.ts';
-import { type App, callRegistry, endpoint, clusterParams as params, viewOf } from './endpoint.ts';
+import { checkCaller } from '../access.ts';
+import { type App, endpoint, clusterParams as params, viewOf } from './endpoint.ts';
 
 /** What the kubelet writes into a pod's resolv.conf. */
 const NDOTS = 5;
@@ -20,12 +20,12 @@ export function addClusterRoutes(app: App): void {
       role: 'view',
       result: z.array(clusterSummary),
     },
-    (c) => callRegistry(c, 'listClusters', undefined),
+    (c) => c.var.registry.listClusters(),
   );
   endpoint(
     app,
     { method: 'get', path, summary: 'Show a cluster and its warnings', role: 'view', params, result: clusterDetail },
-    (c, input) => callRegistry(c, 'showCluster', input.params),
+    (c, input) => c.var.registry.showCluster(input.params),
   );
   endpoint(
     app,
@@ -50,15 +50,15 @@ export function addClusterRoutes(app: App): void {
 
   const admin = { method: 'post', role: 'admin', params } as const;
   endpoint(app, { ...admin, path: `${path}/drain`, summary: 'Leave a cluster out of shared names' }, (c, input) =>
-    callRegistry(c, 'setDrained', { ...input.params, drained: true }),
+    c.var.registry.setDrained({ ...input.params, drained: true }),
   );
   endpoint(app, { ...admin, path: `${path}/undrain`, summary: 'Let a drained cluster back in' }, (c, input) =>
-    callRegistry(c, 'setDrained', { ...input.params, drained: false }),
+    c.var.registry.setDrained({ ...input.params, drained: false }),
   );
   endpoint(app, { ...admin, path: `${path}/adopt`, summary: 'Let a rebuilt cluster take over the id' }, (c, input) =>
-    callRegistry(c, 'adoptCluster', input.params),
+    c.var.registry.adoptCluster(input.params),
   );
   endpoint(app, { ...admin, method: 'delete', path, summary: 'Remove a cluster and its names' }, (c, input) =>
-    callRegistry(c, 'removeCluster', input.params),
+    c.var.registry.removeCluster(input.params),
   );
 }

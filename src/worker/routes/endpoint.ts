@@ -1,24 +1,25 @@
-import { createRoute, type OpenAPIHono, type RouteConfig } from '@hono/zod-openapi';
+import type { OpenAPIHono, RouteConfig } from '@hono/zod-openapi';
 import type { Context, MiddlewareHandler } from 'hono';
 import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
-import type { Credential } from '../../api/registry.ts';
+import type { Credential, RegistryClient } from '../../api/registry.ts';
+import { validRequest } from '../../api/requests.ts';
 import type { Grant } from '../../api/roles.ts';
-import { describeIssues } from '../../base/schema-issues.ts';
+import { pushGrant, requireRole } from '../../api/roles.ts';
 import { clusterId } from '../../config/fields.ts';
-import type { InputOf, Operation, ResultOf } from '../../registry/operations.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import type { Role } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
-import { grantOf, headerToken, requireRole, requireSetUp, unauthorized } from '../access.ts';
+import { headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
 import { verifyIdentity } from '../identity.ts';
 import type { Env } from '../isolate.ts';
 import { readerOf } from '../isolate.ts';
-import { limitedJsonBody } from './body.ts';
+import { readJsonBody } from './body.ts';
 
 export interface AppEnv {
   Bindings: Env;
-  Variables: { grant: Grant; credential: Credential };
+  /** These are set once the caller's token is checked. `registry` calls on that caller's behalf. */
+  Variables: { grant: Grant; registry: RegistryClient };
 }
 export type App = OpenAPIHono<AppEnv>;
 
@@ -30,33 +31,29 @@ export async function viewOf(c: Context<AppEnv>): Promise<CatalogView> {
   return view;
 }
 
-export function callRegistry<O extends Operation>(
-  c: Context<AppEnv>,
-  operation: O,
-  input: InputOf<O>,
-): Promise<ResultOf<O>> {
-  return readerOf(c.env).catalog.call(operation, input, c.var.credential) as Promise<ResultOf<O>>;
+async function authorize(c: Context<AppEnv>, role: Role): Promise<{ grant: Grant; credential: Credential }> {
+  const token = headerToken(c.req.header('authorization'));
+  if (!token) throw unauthorized(token);
+  const cluster = c.req.param('cluster');
+  // The first admin token needs no catalog, so it works even when no store answers.
+  const grant = recognise(token, undefined, Date.now()) ?? recognise(token, await viewOf(c), Date.now());
+  if (grant) {
+    requireRole(grant, role, cluster);
+    return { grant, credential: { tokenHash: sha256(token) } };
+  }
+  const looksLikeJwt = token.split('.').length === 3;
+  if (role !== 'push' || !cluster || !looksLikeJwt) throw unauthorized(token);
+  const { issuer, subject } = await verifyIdentity(token, cluster, (await viewOf(c)).config.clusterIdentities);
+  return { grant: pushGrant(cluster), credential: { cluster, issuer, subject } };
 }
 
 /** Checks the caller against this isolate's catalog, so that strangers cost the Registry nothing. */
 function needs(role: Role): MiddlewareHandler<AppEnv> {
   return async (c, next) => {
     requireSetUp(c.env);
-    const token = headerToken(c.req.header('authorization'));
-    if (!token) throw unauthorized(token);
-    const cluster = c.req.param('cluster');
-    const grant = grantOf(token, undefined, Date.now()) ?? grantOf(token, await viewOf(c), Date.now());
-    if (grant) {
-      requireRole(grant, role, cluster);
-      c.set('grant', grant);
-      c.set('credential', { tokenHash: sha256(token) });
-    } else if (role === 'push' && cluster && token.split('.').length === 3) {
-      const { issuer, subject } = await verifyIdentity(token, cluster, (await viewOf(c)).config.clusterIdentities);
-      c.set('grant', { role, cluster });
-      c.set('credential', { cluster, issuer, subject });
-    } else {
-      throw unauthorized(token);
-    }
+    const { grant, credential } = await authorize(c, role);
+    c.set('grant', grant);
+    c.set('registry', readerOf(c.env).catalog.registryAs(credential));
     await next();
   };
 }
@@ -73,53 +70,70 @@ export const PROBLEMS = {
 };
 
 export interface Endpoint<Params, Query, Body, Result> {
-  method: RouteConfig['method'];
+  method: 'get' | 'post' | 'put' | 'delete';
+  /** The path as OpenAPI writes it, such as `/v1/clusters/{cluster}`. */
   path: string;
   summary: string;
   role: Role;
   params?: z.ZodObject & z.ZodType<Params>;
   query?: z.ZodObject & z.ZodType<Query>;
   body?: z.ZodType<Body>;
-  /** With none, the endpoint answers 204. */
-  result?: z.ZodType<Result>;
+  /** An endpoint with no result answers 204. A result may leave out fields that have defaults. */
+  result?: z.ZodType<unknown, Result>;
 }
 
-/** Adds a JSON endpoint. Its schemas both check the request and describe it in `/openapi.json`. */
+type Handler<Input, Result> = (c: Context<AppEnv>, input: Input) => Promise<Result>;
+
+/**
+ * Adds a JSON endpoint. Its schemas both check the request and describe it in `/openapi.json`.
+ *
+ * @example
+ * endpoint(app, { method: 'get', path: '/v1/times', summary: 'Read the times', role: 'view', result: times }, (c) =>
+ *   c.var.registry.times(),
+ * );
+ */
 export function endpoint<Params, Query, Body, Result = null>(
   app: App,
-  { method, path, summary, role, params, query, body, result }: Endpoint<Params, Query, Body, Result>,
-  handle: (c: Context<AppEnv>, input: { params: Params; query: Query; body: Body }) => Promise<NoInfer<Result>>,
+  definition: Endpoint<Params, Query, Body, Result>,
+  handle: Handler<{ params: Params; query: Query; body: Body }, NoInfer<Result>>,
 ): void {
+  const { method, path, role, params, query, body, result } = definition;
+  app.openAPIRegistry.registerPath(describeEndpoint(definition));
+  const honoPath = path.replace(/\{(\w+)\}/g, ':$1');
+  app.on(method.toUpperCase(), honoPath, needs(role), async (c) => {
+    const value = await handle(c, {
+      params: checked(params, c.req.param()),
+      query: checked(query, c.req.query()),
+      body: checked(body, body && (await readJsonBody(c.req.raw))),
+    });
+    return result ? c.json(value) : c.body(null, 204);
+  });
+}
+
+/** A part of the request that the endpoint has no schema for is passed on unchecked, and its type is `unknown`. */
+function checked<Value>(schema: z.ZodType<Value> | undefined, value: unknown): Value {
+  return schema ? validRequest(schema, value) : (value as Value);
+}
+
+function describeEndpoint(definition: Endpoint<unknown, unknown, unknown, unknown>): RouteConfig {
+  const { method, path, summary, role, params, query, body, result } = definition;
   const json = (schema: z.ZodType) => ({ 'application/json': { schema } });
-  const route: RouteConfig = {
+  const success: RouteConfig['responses'] = result
+    ? { 200: { description: 'Done.', content: json(result) } }
+    : { 204: { description: 'Done.' } };
+  return {
     method,
     path,
     summary,
     description: `Needs the role \`${role}\`.`,
     security: [{ token: [] }],
-    middleware: body ? [needs(role), limitedJsonBody] : [needs(role)],
     request: {
       ...(params && { params }),
       ...(query && { query }),
       ...(body && { body: { required: true, content: json(body) } }),
     },
-    responses: {
-      ...(result ? { 200: { description: 'Done.', content: json(result) } } : { 204: { description: 'Done.' } }),
-      ...PROBLEMS,
-    },
+    responses: { ...success, ...PROBLEMS },
   };
-  app.openapi(
-    createRoute(route),
-    (async (c: Context<AppEnv>) => {
-      const valid = <Value>(target: string): Value => c.req.valid(target as never);
-      const value = await handle(c, { params: valid('param'), query: valid('query'), body: valid('json') });
-      return result ? c.json(value) : c.body(null, 204);
-    }) as never,
-    (outcome, _) => {
-      if (!outcome.success) throw new Problem('invalid', describeIssues(outcome.error, body && { schema: body }));
-      return undefined;
-    },
-  );
 }
 
 /** Adds a route that answers in some other form than JSON. */

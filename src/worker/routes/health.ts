@@ -3,7 +3,7 @@ import { systemClock, withTimeout } from '../../base/clock.ts';
 import { VERSION } from '../../base/version.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import { requireSetUp } from '../access.ts';
-import { type App, callRegistry, textEndpoint, viewOf } from './endpoint.ts';
+import { type App, textEndpoint, viewOf } from './endpoint.ts';
 import { PROMETHEUS_TEXT, prometheusText, workerMetrics } from './metrics.ts';
 
 /** Half of Prometheus' default scrape timeout. */
@@ -24,12 +24,10 @@ export function addHealthRoutes(app: App): void {
     app,
     { path: '/metrics', summary: 'Prometheus metrics', role: 'view', type: PROMETHEUS_TEXT },
     async (c) => {
-      const registry = await withTimeout(systemClock, METRICS_TIMEOUT_MS, callRegistry(c, 'metrics', undefined)).catch(
-        (error) => {
-          if (isProblem(error, 'unauthorized', 'forbidden')) throw error;
-          return undefined;
-        },
-      );
+      const registry = await withTimeout(systemClock, METRICS_TIMEOUT_MS, c.var.registry.metrics()).catch((error) => {
+        if (isProblem(error, 'unauthorized', 'forbidden')) throw error;
+        return undefined;
+      });
       return prometheusText(workerMetrics((await viewOf(c)).catalog, registry));
     },
   );

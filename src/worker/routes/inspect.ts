@@ -8,10 +8,10 @@ import { explain } from '../../reader/explain.ts';
 import { listNames } from '../../reader/name-list.ts';
 import { Unreadable } from '../../reader/snapshots.ts';
 import { Caller } from '../../resolver/caller.ts';
-import { checkCaller } from '../doh/handler.ts';
+import { checkCaller } from '../access.ts';
 import { questionIn } from '../doh/request.ts';
 import { readerOf } from '../isolate.ts';
-import { type App, callRegistry, endpoint, viewOf } from './endpoint.ts';
+import { type App, endpoint, viewOf } from './endpoint.ts';
 
 const TIMES_TIMEOUT_MS = 1000;
 
@@ -45,9 +45,7 @@ export function addInspectionRoutes(app: App): void {
     async (c, { query: { name, type, cluster, namespace } }) => {
       const question = questionIn(new URLSearchParams({ name, type }));
       // An explanation is wanted most in an outage, so it goes on without the ages.
-      const times = await withTimeout(systemClock, TIMES_TIMEOUT_MS, callRegistry(c, 'times', undefined)).catch(
-        () => ({}),
-      );
+      const times = await withTimeout(systemClock, TIMES_TIMEOUT_MS, c.var.registry.times()).catch(() => ({}));
       const view = await viewOf(c);
       checkCaller({ home: cluster }, view);
       const home = cluster ?? c.var.grant.cluster ?? undefined;

@@ -1,5 +1,5 @@
+import type { RegistryMetrics } from '../../api/registry.ts';
 import { VERSION } from '../../base/version.ts';
-import type { RegistryMetrics } from '../../registry/status.ts';
 import { type Catalog, stateOf } from '../../snapshot/catalog.ts';
 
 export const PROMETHEUS_TEXT = 'text/plain; version=0.0.4; charset=utf-8';

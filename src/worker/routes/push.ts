@@ -1,6 +1,6 @@
 import * as push from '../../api/push.ts';
 import { checkManifest, checkShard } from '../../api/push-checks.ts';
-import { type App, callRegistry, clusterParams, endpoint } from './endpoint.ts';
+import { type App, clusterParams, endpoint } from './endpoint.ts';
 
 export function addPushRoutes(app: App): void {
   const at = (method: 'get' | 'post' | 'put', step: string, summary: string) =>
@@ -9,32 +9,32 @@ export function addPushRoutes(app: App): void {
   endpoint(
     app,
     { ...at('get', 'head', 'Read the current revision, before a listing begins'), result: push.head },
-    (c, { params }) => callRegistry(c, 'head', params),
+    (c, { params }) => c.var.registry.head(params),
   );
   endpoint(app, { ...at('post', 'shards', 'Upload shards'), body: push.uploadRequest }, (c, { params, body }) =>
-    callRegistry(c, 'upload', { ...params, shards: body.shards.map(checkShard) }),
+    c.var.registry.upload({ ...params, shards: body.shards.map(checkShard) }),
   );
   endpoint(
     app,
     { ...at('post', 'commit', 'Make a manifest the current revision'), body: push.commitRequest, result: push.receipt },
     (c, { params, body }) => {
       checkManifest(body.manifest);
-      return callRegistry(c, 'commit', { ...body, ...params });
+      return c.var.registry.commit({ ...body, ...params });
     },
   );
   endpoint(
     app,
     { ...at('post', 'heartbeat', 'Vouch for the current revision'), body: push.heartbeatRequest, result: push.receipt },
-    (c, { params, body }) => callRegistry(c, 'heartbeat', { ...body, ...params }),
+    (c, { params, body }) => c.var.registry.heartbeat({ ...body, ...params }),
   );
   endpoint(
     app,
     { ...at('put', 'lease', "Take or renew the watchers' lease"), body: push.leaseRequest, result: push.head },
-    (c, { params, body }) => callRegistry(c, 'takeLease', { ...body, ...params }),
+    (c, { params, body }) => c.var.registry.takeLease({ ...body, ...params }),
   );
   endpoint(
     app,
     { ...at('post', 'lease/release', 'Give up the lease'), body: push.releaseRequest },
-    (c, { params, body }) => callRegistry(c, 'releaseLease', { ...body, ...params }),
+    (c, { params, body }) => c.var.registry.releaseLease({ ...body, ...params }),
   );
 }

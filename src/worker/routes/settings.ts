@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { newToken, type TokenInfo, tokenInfo, tokenRequest } from '../../api/admin.ts';
 import { maskResolverConfig } from '../../config/mask.ts';
-import { resolverConfig } from '../../config/resolver.ts';
+import { resolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
 import type { Token } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
-import { type App, callRegistry, endpoint, viewOf } from './endpoint.ts';
+import { type App, endpoint, viewOf } from './endpoint.ts';
 
 function infoOf({ id, role, cluster, name, createdAt, expiresAt }: Token): TokenInfo {
   const iso = (time: number): string => new Date(time).toISOString();
@@ -15,7 +15,7 @@ function infoOf({ id, role, cluster, name, createdAt, expiresAt }: Token): Token
 export function addTokenRoutes(app: App): void {
   const tokens = { path: '/v1/tokens', role: 'admin' } as const;
   endpoint(app, { ...tokens, method: 'get', summary: 'List the tokens', result: z.array(tokenInfo) }, async (c) =>
-    (await callRegistry(c, 'listTokens', undefined)).toSorted((a, b) => a.createdAt - b.createdAt).map(infoOf),
+    (await c.var.registry.listTokens()).toSorted((a, b) => a.createdAt - b.createdAt).map(infoOf),
   );
   endpoint(
     app,
@@ -32,7 +32,7 @@ export function addTokenRoutes(app: App): void {
         createdAt,
         expiresAt: body.expiresInSeconds ? createdAt + Math.round(body.expiresInSeconds * 1000) : null,
       };
-      await callRegistry(c, 'addToken', stored);
+      await c.var.registry.addToken(stored);
       return { ...infoOf(stored), token };
     },
   );
@@ -45,7 +45,7 @@ export function addTokenRoutes(app: App): void {
       summary: 'Revoke a token',
       params: z.object({ id: z.string() }),
     },
-    (c, { params }) => callRegistry(c, 'revokeToken', params),
+    (c, { params }) => c.var.registry.revokeToken(params),
   );
 }
 
@@ -61,8 +61,8 @@ export function addConfigRoutes(app: App): void {
       result: resolverConfig,
     },
     async (c) => {
-      const config = await callRegistry(c, 'getConfig', undefined);
-      return c.var.grant.role === 'admin' ? config : maskResolverConfig(config);
+      const config = await c.var.registry.getConfig();
+      return withoutNewerDefaults(c.var.grant.role === 'admin' ? config : maskResolverConfig(config));
     },
   );
   endpoint(
@@ -75,7 +75,7 @@ export function addConfigRoutes(app: App): void {
       body: resolverConfig,
       result: z.object({ changed: z.boolean() }),
     },
-    (c, { body }) => callRegistry(c, 'applyConfig', body),
+    (c, { body }) => c.var.registry.applyConfig(body),
   );
   endpoint(
     app,

@@ -1,21 +1,26 @@
 import { z } from 'zod';
 import { clusterDomain, label, MAX_DOMAINS, MAX_TTL, POD_MODES, ROUTABLE } from '../config/fields.ts';
-import { PUSH_FORMAT } from './formats.ts';
-import { KEY_SPACE } from './hash.ts';
-import * as limits from './limits.ts';
-import type { ClusterManifest } from './manifest.ts';
+import { PUSH_FORMAT } from '../snapshot/formats.ts';
+import { KEY_SPACE } from '../snapshot/hash.ts';
+import * as limits from '../snapshot/limits.ts';
+import type { Bucket, ClusterManifest } from '../snapshot/manifest.ts';
 
 export const format = z.literal(PUSH_FORMAT, `this Worker reads format ${PUSH_FORMAT}: upgrade it`);
 export const hash = z.string().regex(/^[0-9a-f]{32}$/, 'must be 32 hex digits');
 
 const identifier = z.string().regex(/^[a-z][a-zA-Z0-9]{0,31}$/, 'must be a short word');
 
-/** All that can be checked of a family that a later release added. */
+/** The envelope is all that can be checked of a family that a later release added. */
 export const shardEnvelope = z.strictObject({
   format,
   family: identifier,
   entries: z.array(z.tuple([z.string().max(256), z.array(z.unknown())])).min(1),
 });
+
+function coversKeySpace(list: Bucket[]): boolean {
+  const starts = list.map(([start]) => start);
+  return starts[0] === 0 && starts.every((start, at) => start > (starts[at - 1] ?? -1));
+}
 
 const position = z
   .int()
@@ -28,12 +33,9 @@ const buckets = z
     }),
   )
   .max(limits.MAX_SHARDS)
-  .refine(
-    (list) => list[0]?.[0] === 0 && list.every(([start], at) => start > (list[at - 1]?.[0] ?? -1)),
-    'must start at 0 and ascend',
-  );
+  .refine(coversKeySpace, 'must start at 0 and ascend');
 
-export const place = z.strictObject({ zone: label.exactOptional(), region: label.exactOptional() });
+const place = z.strictObject({ zone: label.exactOptional(), region: label.exactOptional() });
 const warningText = z.string().max(limits.MAX_WARNING_LENGTH);
 export const warning = z.strictObject({ object: warningText, message: warningText });
 
