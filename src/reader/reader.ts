@@ -31,15 +31,20 @@ export class Reader {
     this.#upstreams = new UpstreamClient(stores.clock);
   }
 
-  /** Answers a question: at once if it has been asked under this catalog before. A failed read is a SERVFAIL. */
-  answer(view: CatalogView, caller: Caller, question: Question, now: number): Reply | Promise<Reply> {
-    const { name, type } = question;
+  /** Gives the reply to a question that has been answered under this catalog before. */
+  cachedAnswer(view: CatalogView, caller: Caller, { name, type }: Question, now: number): Reply | undefined {
     const cached = this.#answers.get(view, caller, name, type);
-    if (cached) return this.#marked(cached, now);
-    return this.trace(view, caller, question).then(({ reply, context }) => {
-      if (!context.volatile) this.#answers.set(view, caller, name, type, reply);
-      return this.#marked(reply, now);
-    });
+    return cached && this.#marked(cached, now);
+  }
+
+  /** Answers a question. A read that fails gives SERVFAIL. */
+  async answer(view: CatalogView, caller: Caller, question: Question): Promise<Reply> {
+    const now = this.#stores.clock.now();
+    const cached = this.cachedAnswer(view, caller, question, now);
+    if (cached) return cached;
+    const { reply, context } = await this.trace(view, caller, question);
+    if (!context.volatile) this.#answers.set(view, caller, question.name, question.type, reply);
+    return this.#marked(reply, now);
   }
 
   /** Resolves afresh, and gives the context, which holds the resolver's notes. */

@@ -2,7 +2,7 @@ import { createLocalJWKSet, createRemoteJWKSet, decodeJwt, errors, type JWTVerif
 import { LRUCache } from 'lru-cache';
 import { Problem } from '../api/problem.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
-import { logError } from './log.ts';
+import { logError } from './errors.ts';
 
 const AUDIENCE = 'kubedoh';
 /** What Kubernetes signs with. */

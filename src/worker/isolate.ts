@@ -2,11 +2,12 @@ import type { RegistryReply } from '../api/registry.ts';
 import { systemClock } from '../base/clock.ts';
 import { Reader } from '../reader/reader.ts';
 import { CATALOG_KEY } from '../snapshot/catalog.ts';
-import { logError } from './log.ts';
+import { logError } from './errors.ts';
 import type { Registry } from './registry-object.ts';
 
-/** The least that KV allows. Blobs never change, but a miss is cached for as long as a value. */
+/** The catalog is cached for the least time that KV allows. */
 const CATALOG_CACHE_SECONDS = 30;
+/** Blobs never change, but KV caches a miss for as long as it would a value. */
 const BLOB_CACHE_SECONDS = 60;
 
 let reader: Reader | undefined;

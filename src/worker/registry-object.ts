@@ -5,8 +5,8 @@ import type { Platform, SqlValue } from '../registry/platform.ts';
 import type { Registry as Rules } from '../registry/registry.ts';
 import { KV_SPREAD_MS } from '../snapshot/catalog.ts';
 import { sha256 } from '../snapshot/hash.ts';
+import { logError } from './errors.ts';
 import { adminTokenOf, type Env } from './isolate.ts';
-import { logError } from './log.ts';
 
 function platformOf({ storage }: DurableObjectState, env: Env): Platform {
   const kv = env.SNAPSHOTS;

@@ -33,7 +33,7 @@ class Isolate {
     const now = this.clock.now();
     const view = await this.reader.catalog.current(BACKGROUND);
     const reply = view
-      ? await this.reader.answer(view, new Caller({ home }), { name, type: Type[type] }, now)
+      ? await this.reader.answer(view, new Caller({ home }), { name, type: Type[type] })
       : emptyReply(Rcode.SERVFAIL);
     const data = [...reply.answers, ...reply.rrset].map((record) => record.data);
     return {

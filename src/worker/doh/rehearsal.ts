@@ -46,7 +46,7 @@ export async function rehearse(): Promise<void> {
   });
   const view = (await reader.catalog.current({ waitUntil() {} })) as CatalogView;
   const query = parseQuery(encodeQuery({ name: 'a.b.svc.cluster.local', type: Type.A }));
-  const reply = await reader.answer(view, new Caller(), query, 0);
+  const reply = await reader.answer(view, new Caller(), query);
   // Shuffling takes randomness.
   encodeReply(query, { ...reply, answers: reply.rrset, rrset: [] }, false);
 }

@@ -4,12 +4,15 @@ import { decodeBase64Url } from '../../dns/base64url.ts';
 import { DNS_MESSAGE, HEADER_BYTES, MAX_MESSAGE_BYTES } from '../../dns/codes.ts';
 import { parseName } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
+import { encodeQuery } from '../../dns/query.ts';
 import { parseType } from '../../dns/type-names.ts';
 import type { CallerFacts } from '../../resolver/caller.ts';
+import type { Form } from './response.ts';
 
 const PATH = /^(?:\/clusters\/([^/]+)(?:\/namespaces\/([^/]+))?)?\/(dns-query|resolve)(?:\/([^/]+))?\/?$/;
 
 export interface DnsRoute extends CallerFacts {
+  /** Set for `/resolve`, which takes no wire format. */
   jsonOnly: boolean;
   token: string | undefined;
   /** The query string, without its `?`. */
@@ -22,13 +25,27 @@ export function dnsRouteOf(url: string): DnsRoute | undefined {
   const mark = url.indexOf('?', start);
   const match = PATH.exec(mark < 0 ? url.slice(start) : url.slice(start, mark));
   if (!match) return undefined;
+  const [, home, namespace, endpoint, token] = match;
   return {
-    home: match[1]?.toLowerCase(),
-    namespace: match[2]?.toLowerCase(),
-    jsonOnly: match[3] === 'resolve',
-    token: match[4],
+    home: home?.toLowerCase(),
+    namespace: namespace?.toLowerCase(),
+    jsonOnly: endpoint === 'resolve',
+    token,
     search: mark < 0 ? '' : url.slice(mark + 1),
   };
+}
+
+/** The DNS message that a request holds, and the form in which it wants its answer. */
+export interface Asked {
+  message: Uint8Array;
+  form: Form;
+}
+
+export function askedInUrl({ jsonOnly, search }: DnsRoute): Asked {
+  const message = jsonOnly ? undefined : messageInSearch(search);
+  if (message) return { message, form: DNS_MESSAGE };
+  const question = questionIn(new URLSearchParams(search));
+  return { message: encodeQuery(question), form: jsonOnly ? 'application/json' : 'application/dns-json' };
 }
 
 function tooLarge(): Problem {
@@ -42,7 +59,7 @@ function checkedSize(message: Uint8Array | undefined): Uint8Array {
 }
 
 /** The message in the `dns` parameter, or nothing if there is no such parameter. */
-export function messageInSearch(search: string): Uint8Array | undefined {
+function messageInSearch(search: string): Uint8Array | undefined {
   // Nearly every client sends just this, with nothing to unescape.
   const plain = search.startsWith('dns=') ? decodeBase64Url(search, 'dns='.length) : undefined;
   if (plain) return checkedSize(plain);
@@ -53,7 +70,7 @@ export function messageInSearch(search: string): Uint8Array | undefined {
   return checkedSize(message);
 }
 
-export async function messageInBody(request: Request): Promise<Uint8Array> {
+export async function askedInBody(request: Request): Promise<Asked> {
   const { headers } = request;
   const type = headers.get('content-type');
   if (type !== DNS_MESSAGE && type?.split(';')[0]?.trim().toLowerCase() !== DNS_MESSAGE) {
@@ -61,9 +78,11 @@ export async function messageInBody(request: Request): Promise<Uint8Array> {
   }
   const length = headers.get('content-length');
   const isSmall = length !== null && Number(length) <= MAX_MESSAGE_BYTES;
-  return checkedSize(
-    isSmall ? new Uint8Array(await request.arrayBuffer()) : await readLimited(request.body, MAX_MESSAGE_BYTES),
-  );
+  // Reading a stream is slower, so that is kept for a body that might be too large.
+  const body = isSmall
+    ? new Uint8Array(await request.arrayBuffer())
+    : await readLimited(request.body, MAX_MESSAGE_BYTES);
+  return { message: checkedSize(body), form: DNS_MESSAGE };
 }
 
 /** The question in the parameters `name`, `type`, `do` and `cd`. */

@@ -1,8 +1,10 @@
+import { Problem } from '../../api/problem.ts';
 import { DNS_MESSAGE } from '../../dns/codes.ts';
 import { jsonReply } from '../../dns/json-reply.ts';
+import { problemResponse } from '../errors.ts';
 
 export const CORS = { 'access-control-allow-origin': '*' };
-export const DNS_METHODS = 'GET, POST, OPTIONS';
+const DNS_METHODS = 'GET, POST, OPTIONS';
 
 /** The media type of each form of answer. Google's JSON and Cloudflare's differ only in this. */
 export type Form = typeof DNS_MESSAGE | 'application/dns-json' | 'application/json';
@@ -35,4 +37,9 @@ export function preflightResponse(): Response {
     'access-control-max-age': '86400',
   };
   return new Response(null, { status: 204, headers });
+}
+
+export function wrongMethodResponse({ jsonOnly }: { jsonOnly: boolean }): Response {
+  const allow = jsonOnly ? 'GET, OPTIONS' : DNS_METHODS;
+  return problemResponse(new Problem('method-not-allowed', `this route takes ${allow}`), { ...CORS, allow });
 }

@@ -1,7 +1,7 @@
 import { OpenAPIHono } from '@hono/zod-openapi';
 import { Problem } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
-import { problemResponse } from '../problem-response.ts';
+import { problemResponse } from '../errors.ts';
 import { addClusterRoutes } from './clusters.ts';
 import { addConsoleRoutes } from './console.ts';
 import type { App } from './endpoint.ts';

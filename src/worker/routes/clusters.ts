@@ -30,8 +30,13 @@ export function addClusterRoutes(app: App): void {
   endpoint(
     app,
     {
-      ...{ method: 'get', path: `${path}/dns`, summary: "Read a cluster's domains and search list", role: 'view' },
-      ...{ params, query: z.object({ namespace: label.default('default') }), result: clusterDns },
+      method: 'get',
+      path: `${path}/dns`,
+      summary: "Read a cluster's domains and search list",
+      role: 'view',
+      params,
+      query: z.object({ namespace: label.default('default') }),
+      result: clusterDns,
     },
     async (c, input) => {
       const view = await viewOf(c);

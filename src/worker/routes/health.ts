@@ -6,7 +6,7 @@ import { requireSetUp } from '../access.ts';
 import { type App, textEndpoint, viewOf } from './endpoint.ts';
 import { PROMETHEUS_TEXT, prometheusText, workerMetrics } from './metrics.ts';
 
-/** Half of Prometheus' default scrape timeout. */
+/** The Registry gets half of Prometheus' default scrape timeout, so that a scrape can still report it as down. */
 const METRICS_TIMEOUT_MS = 5000;
 const type = 'text/plain; charset=utf-8';
 
