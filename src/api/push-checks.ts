@@ -66,3 +66,13 @@ export function checkManifest(text: string): ClusterManifest {
   if (new Set(shards).size < shards.length) throw new Problem('invalid', 'manifest.families lists a shard twice');
   return manifest;
 }
+
+/** Checks a shard that was stored earlier, when there is nobody to refuse. */
+export function summaryIfValid(blob: Blob): ShardSummary | undefined {
+  try {
+    return checkShard(blob).summary;
+  } catch (error) {
+    if (error instanceof Problem) return undefined;
+    throw error;
+  }
+}

@@ -4,7 +4,7 @@ import { allShardsOf, type Manifest, mergeShards, type Shard } from '../snapshot
 import type { Blob } from '../snapshot/partition.ts';
 import type { Platform } from './platform.ts';
 
-/** Longer than any push takes, and than any isolate keeps a catalog while the stores answer. */
+/** An unused blob is kept this long, which outlasts any push, and any isolate's catalog while the stores answer. */
 export const GRACE_MS = 10 * 60_000;
 
 /** Whether KV holds a blob. A write or delete that failed leaves it at `MAYBE`. */
@@ -12,7 +12,7 @@ export const InKv = { NO: 0, MAYBE: 1, YES: 2 } as const;
 
 export interface BlobRow {
   key: string;
-  /** Null when the Registry does not hold the text. */
+  /** The size is null when the Registry does not store the text. */
   size: number | null;
   summary: string | null;
   kv: number;
@@ -21,8 +21,8 @@ export interface BlobRow {
 const IN_LIST = 'key IN (SELECT value FROM json_each(?))';
 
 /**
- * Shards and manifests. Each that may be unreferenced has a `check_at`, when collection looks at it:
- * set on upload, and again whenever the last manifest that lists it is let go.
+ * Stores shards and manifests. A blob that may be unreferenced has a `check_at`, which is when collection looks at it.
+ * That time is set on upload, and again whenever the last manifest that lists the blob is let go.
  */
 export class Blobs {
   readonly #platform: Platform;
@@ -59,7 +59,7 @@ export class Blobs {
     return text ? (JSON.parse(text) as Kind) : undefined;
   }
 
-  /** The rows of those shards that are held. */
+  /** Gives the rows of some shards, and passes over any shard that is not stored. */
   entries<Row>(owner: string, hashes: string[]): Map<string, Row[]> {
     const texts = hashes.flatMap((hash) => this.text(blobKey(owner, hash)) ?? []);
     return mergeShards(texts.map((text) => JSON.parse(text) as Shard<Row>));
@@ -71,8 +71,8 @@ export class Blobs {
     return [...(manifest ? allShardsOf(manifest) : []), hash].map((each) => blobKey(owner, each));
   }
 
-  /** Those of `keys` whose text is held. */
-  held(keys: string[]): Map<string, BlobRow> {
+  /** Gives the rows of those `keys` whose text is stored. */
+  stored(keys: string[]): Map<string, BlobRow> {
     const query = `SELECT key, size, summary, kv FROM blobs WHERE ${IN_LIST} AND size IS NOT NULL`;
     return new Map(this.#platform.sql<BlobRow>(query, JSON.stringify(keys)).map((row) => [row.key, row]));
   }
@@ -114,7 +114,7 @@ export class Blobs {
     );
   }
 
-  /** Once KV no longer has the blob. It may have been uploaded again meanwhile. */
+  /** Call this once KV no longer has the blob. Its row stays if it has been uploaded again meanwhile. */
   forget(key: string): void {
     this.#platform.sql('DELETE FROM blobs WHERE key = ? AND size IS NULL', key);
     this.setKv([key], InKv.NO);

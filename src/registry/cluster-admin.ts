@@ -8,18 +8,15 @@ import type { State } from './state.ts';
 /** The old cluster may go on reporting for a while, so its reports do not close this window. */
 const ADOPT_WINDOW_MS = 86_400_000;
 
+const MAX_TYPO_EDITS = 2;
+
 export function clusterOf(state: State, id: string): Cluster {
   const cluster = state.find('cluster', id);
   if (cluster) return cluster;
-  const [near] = nearest(
-    id,
-    state.all('cluster').map((each) => each.id),
-    2,
-  );
-  throw new Problem(
-    'not-found',
-    `there is no cluster ${id}${near ? `; did you mean ${near}?` : ': see kubedoh clusters list'}`,
-  );
+  const ids = state.all('cluster').map((each) => each.id);
+  const [near] = nearest(id, ids, MAX_TYPO_EDITS);
+  const hint = near ? `; did you mean ${near}?` : ': see kubedoh clusters list';
+  throw new Problem('not-found', `there is no cluster ${id}${hint}`);
 }
 
 export function setDrained(state: State, { cluster: id, drained }: { cluster: string; drained: boolean }): null {
@@ -43,7 +40,7 @@ export function removeCluster(state: State, { cluster: id }: { cluster: string }
     });
     state.delete('cluster', id);
   });
-  state.put('contact', id, { at: null, uptime: 0, changedAt: null, removedRevision: revision });
+  state.create('contact', id, { removedRevision: revision });
   state.catalogChanged('urgent');
   return null;
 }

@@ -1,88 +1,121 @@
-import type { QueryCounts } from '../api/registry.ts';
-import type { ResolverConfig } from '../config/resolver.ts';
-import type { CatalogVersion, Cluster, Revision, Stored, Token } from '../snapshot/catalog.ts';
+// The Registry's small records. Each is parsed with its schema when it is loaded, so a new field needs only a default.
+// Renaming or reshaping a field needs a migration.
 
-export interface Meta extends CatalogVersion {
-  format: number;
-  config: ResolverConfig;
-  fleet: Stored | null;
-  fleetChangedAt: number | null;
-}
+import { z } from 'zod';
+import { storedResolverConfig } from '../config/resolver.ts';
+import {
+  catalogVersion,
+  parseStored,
+  storedCluster,
+  storedRevision,
+  storedSnapshot,
+  storedToken,
+} from '../snapshot/catalog.ts';
+
+/** Milliseconds since 1970. */
+const time = z.number();
+const count = z.int().default(0);
+
+const meta = catalogVersion.extend({
+  /** This repeats the `format` document, because 0.1.0 looks only here before it refuses a newer Registry. */
+  format: z.int(),
+  config: storedResolverConfig,
+  fleet: storedSnapshot.nullable().default(null),
+  fleetChangedAt: time.nullable().default(null),
+  /** The shard families that stored snapshots have been checked for, and merged into the fleet index by. */
+  families: z.array(z.string()),
+});
 
 /** What the Registry knows of a cluster that the catalog leaves out, because it changes with every heartbeat. */
-export interface Contact {
-  at: number | null;
-  /** The Registry's uptime at the last contact. */
-  uptime: number;
-  changedAt: number | null;
+const contact = z.object({
+  /** When the cluster last reported. */
+  at: time.nullable().default(null),
+  /** The Registry's uptime at that report. */
+  uptime: z.number().default(0),
+  changedAt: time.nullable().default(null),
   /** When a mass deletion was first held. */
-  heldAt?: number | undefined;
-  lease?: { holder: string; until: number } | undefined;
+  heldAt: time.optional(),
+  lease: z.object({ holder: z.string(), until: time }).optional(),
   /** Until this time, a push with another UID takes the id over. */
-  adoptUntil?: number | undefined;
-  /** Some of the current revision was lost with an earlier Registry. */
-  incomplete?: boolean | undefined;
-  /** Outlives `clusters remove`, so that a revision number is never used twice. */
-  removedRevision?: number | undefined;
-}
+  adoptUntil: time.optional(),
+  /** Set when part of the current revision is lost or unusable, so that the exporter is asked to send it again. */
+  incomplete: z.boolean().optional(),
+  /** This outlives `clusters remove`, so that a revision number is never used twice. */
+  removedRevision: z.int().optional(),
+});
 
-export interface Uptime {
-  downtime: number;
+const uptime = z.object({
+  /** How long the Registry has been down in all, in milliseconds. */
+  downtime: z.number().default(0),
   /** The last time that the Registry is known to have run. */
-  awakeAt: number;
+  awakeAt: time,
   /** No time before this can be counted as downtime again. */
-  countedUntil: number;
-}
+  countedUntil: time,
+});
 
-export interface Publishing {
-  /** By owner: the revisions that the checkpoint under way is writing. */
-  pending: Record<string, Revision> | null;
-  /** By owner: the manifests that KV's catalog may name. */
-  published: Record<string, string[]>;
-  /** The catalog version that KV holds. */
-  version: number;
+/** A job that talks to KV backs off while KV fails. */
+const backoff = { notBefore: time.default(0), failures: count };
+
+const publishing = z.object({
+  /** For each owner, the revision that the checkpoint under way is writing. */
+  pending: z.record(z.string(), storedRevision).nullable().default(null),
+  /** For each owner, the manifests that KV's catalog may name. */
+  published: z.record(z.string(), z.array(z.string())).default({}),
+  /** The version of the catalog that KV holds. */
+  version: count,
   /** The last version with a change that should not wait for the budget's pace. */
-  urgentVersion: number;
+  urgentVersion: count,
   /** When the oldest change that KV lacks was made. */
-  behindSince: number | null;
-  notBefore: number;
-  failures: number;
-}
+  behindSince: time.nullable().default(null),
+  ...backoff,
+});
 
-export interface Budget {
-  /** Days since 1970, in UTC. */
-  day: number;
-  spent: number;
-  /** Writes that the steady pace has not yet paid for, as of `debtAt`. */
-  debt: number;
-  debtAt: number;
-}
+const budget = z.object({
+  /** The day that `spent` counts the writes of, as days since 1970 in UTC. */
+  day: count,
+  spent: count,
+  /** The writes that the steady pace had not yet paid for at `debtAt`. */
+  debt: z.number().default(0),
+  debtAt: time,
+});
 
-export interface Collection {
-  notBefore: number;
-  failures: number;
+const collection = z.object({
   /** A search of KV for keys that an earlier Registry left behind. */
-  sweep: { at: number; cursor?: string | undefined } | null;
-}
+  sweep: z.object({ at: time, cursor: z.string().optional() }).nullable().default(null),
+  ...backoff,
+});
 
-export interface Adoption {
-  readAt: number;
-  /** KV's catalog, once it has had time to settle. */
-  catalog?: string;
-  /** Keys that KV turned out not to have. */
-  lost: string[];
-}
+/** This exists only while the Registry is copying what KV holds. */
+const recovery = z.object({
+  /** When KV will have had time to settle. */
+  readAt: time,
+  /** KV's catalog, once it has been read. */
+  catalog: z.string().optional(),
+  /** The keys that KV turned out not to have. */
+  lost: z.array(z.string()).default([]),
+});
 
-/** The documents in the `documents` table, by kind. Clusters, contacts and tokens have ids; the rest are single. */
-export interface Documents {
-  meta: Meta;
-  uptime: Uptime;
-  publishing: Publishing;
-  budget: Budget;
-  collection: Collection;
-  adoption: Adoption;
-  queries: QueryCounts;
-  cluster: Cluster;
-  contact: Contact;
-  token: Token;
+/** The kinds in the `documents` table. Clusters, contacts and tokens have ids, and there is one each of the rest. */
+export const DOCUMENTS = {
+  meta,
+  uptime,
+  publishing,
+  budget,
+  collection,
+  recovery,
+  queries: z.record(z.string(), z.number()),
+  cluster: storedCluster,
+  contact,
+  token: storedToken,
+};
+
+export type DocumentKind = keyof typeof DOCUMENTS;
+export type Documents = { [Kind in DocumentKind]: z.output<(typeof DOCUMENTS)[Kind]> };
+export type Contact = Documents['contact'];
+
+/** A document in which the fields that have defaults may be left out. */
+export type NewDocument<Kind extends DocumentKind> = z.input<(typeof DOCUMENTS)[Kind]>;
+
+export function parseDocument<Kind extends DocumentKind>(kind: Kind, value: unknown): Documents[Kind] {
+  return parseStored<unknown>(DOCUMENTS[kind], value, `the Registry's ${kind} document`) as Documents[Kind];
 }

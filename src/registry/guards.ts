@@ -30,18 +30,26 @@ export function sharedZoneAround(domain: string, id: string, { fleetDomain }: Re
   return [fleetDomain, CLUSTERSET, 'in-addr.arpa', 'ip6.arpa'].find((zone) => isWithin(domain, zone));
 }
 
-export function checkDomains(state: State, id: string, domains: string[]): void {
+/** Whether one domain lies among the names that a cluster with the other would answer. */
+function isHiddenBy(inner: string, outer: string): boolean {
+  return isWithin(inner, `svc.${outer}`) || isWithin(inner, `pod.${outer}`);
+}
+
+/** Says why a cluster may not have a domain, or gives nothing if it may. */
+function domainFault(state: State, id: string, domain: string): string | undefined {
   const { config } = state.get('meta');
+  const zone = sharedZoneAround(domain, id, config);
+  if (zone) return `lies in the shared zone ${zone}`;
   const others = state.all('cluster').flatMap((cluster) => (cluster.id === id ? [] : cluster.facts.domains));
-  const hides = (inner: string, outer: string): boolean =>
-    isWithin(inner, `svc.${outer}`) || isWithin(inner, `pod.${outer}`);
+  const overlapped =
+    [...others, 'cluster.local'].find((other) => isHiddenBy(domain, other) || isHiddenBy(other, domain)) ??
+    config.federations.find((federation) => isHiddenBy(domain, federation.domain))?.domain;
+  return overlapped && `overlaps the names under ${overlapped}`;
+}
+
+export function checkDomains(state: State, id: string, domains: string[]): void {
   for (const domain of domains) {
-    const zone = sharedZoneAround(domain, id, config);
-    const clash = [...others, 'cluster.local'].find((other) => hides(domain, other) || hides(other, domain));
-    const target = config.federations.find((federation) => hides(domain, federation.domain));
-    const fault = zone
-      ? `lies in the shared zone ${zone}`
-      : (clash ?? target?.domain) && `overlaps the names under ${clash ?? target?.domain}`;
+    const fault = domainFault(state, id, domain);
     if (fault) throw new Problem('invalid', `manifest.facts.domains: ${domain} ${fault}: choose another with --domain`);
   }
 }
@@ -49,11 +57,11 @@ export function checkDomains(state: State, id: string, domains: string[]): void 
 /** Every shard that a manifest lists must be here, of the right family, and in the bucket that its keys lead to. */
 export function checkShards({ blobs }: State, id: string, manifest: Manifest): void {
   const hashes = allShardsOf(manifest);
-  const held = blobs.held(hashes.map((hash) => blobKey(id, hash)));
-  const missing = hashes.filter((hash) => !held.get(blobKey(id, hash))?.summary);
+  const stored = blobs.stored(hashes.map((hash) => blobKey(id, hash)));
+  const missing = hashes.filter((hash) => !stored.get(blobKey(id, hash))?.summary);
   if (missing.length > 0)
     throw new Problem('missing-shards', `${missing.length} shards must be uploaded first`, missing);
-  if ([...held.values()].reduce((sum, { size }) => sum + (size ?? 0), 0) > MAX_SNAPSHOT_BYTES) {
+  if ([...stored.values()].reduce((sum, { size }) => sum + (size ?? 0), 0) > MAX_SNAPSHOT_BYTES) {
     throw new Problem(
       'too-large',
       `the snapshot is over the limit of ${MAX_SNAPSHOT_BYTES} bytes: export fewer namespaces`,
@@ -62,7 +70,7 @@ export function checkShards({ blobs }: State, id: string, manifest: Manifest): v
   for (const [family, { buckets }] of Object.entries(manifest.families)) {
     for (const [at, bucket] of buckets.entries()) {
       for (const hash of shardsIn(bucket)) {
-        const summary = JSON.parse(held.get(blobKey(id, hash))?.summary as string) as ShardSummary;
+        const summary = JSON.parse(stored.get(blobKey(id, hash))?.summary as string) as ShardSummary;
         const { start, end } = rangeOf(buckets, at);
         if (summary.family === family && summary.lowest >= start && summary.highest < end) continue;
         throw new Problem('invalid', `manifest.families.${family}.buckets[${at}]: shard ${hash} does not belong there`);

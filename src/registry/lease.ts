@@ -3,10 +3,10 @@ import type { Report } from '../api/push.ts';
 import type { Contact } from './documents.ts';
 import type { State } from './state.ts';
 
-/** One less than makes a cluster stale, so that a standby takes over first. */
+/** A lease lasts two intervals and a cluster goes stale after three, so a standby takes over in time. */
 const LEASE_INTERVALS = 2;
 
-/** The lease as it stands after a report. A one-shot push names no holder, and neither needs nor takes it. */
+/** Gives the lease as it stands after a report. A one-shot push names no holder, and neither needs nor takes it. */
 export function renewedLease(state: State, id: string, report: Report, takeOver: boolean): Contact['lease'] {
   const { lease } = state.contactOf(id);
   const { holder, intervalSeconds } = report;

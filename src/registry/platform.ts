@@ -24,5 +24,10 @@ export interface Platform {
 
 /** One alarm stays well under the 1,000 KV operations that an invocation may make. */
 export const KV_OPERATIONS_PER_STEP = 240;
-/** As many as Cloudflare runs at once. */
+/** Cloudflare runs this many operations of one invocation at once. */
 export const KV_CONCURRENCY = 6;
+
+/** A batch of KV operations is always awaited to its end, and only then does a failure in it count. */
+export function throwFirstFailure(results: PromiseSettledResult<unknown>[]): void {
+  for (const result of results) if (result.status === 'rejected') throw result.reason;
+}

@@ -1,4 +1,4 @@
-/** Half of what one Durable Object can take, which leaves the rest for pushes and shard reads. */
+/** Polls may use half of what one Durable Object can take, which leaves the rest for pushes and shard reads. */
 const COMFORTABLE_POLLS_PER_SECOND = 500;
 const WINDOW_MS = 5000;
 const MAX_POLL_AFTER_MS = 60_000;
@@ -7,9 +7,10 @@ const MAX_POLL_AFTER_MS = 60_000;
 export class PollPacer {
   #windowStart = 0;
   #polls = 0;
+  /** How many times longer than usual isolates should wait between polls. */
   #stretch = 1;
 
-  /** The least time until a caller's next poll, or 0 while the load is comfortable. */
+  /** Gives the least time until a caller's next poll, or 0 while the load is comfortable. */
   advise(isPoll: boolean, now: number, freshnessSeconds: number): number {
     if (now - this.#windowStart >= WINDOW_MS) {
       const load = (this.#polls * 1000) / (now - this.#windowStart) / COMFORTABLE_POLLS_PER_SECOND;

@@ -1,6 +1,7 @@
 import { Problem } from '../api/problem.ts';
 import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt, Report } from '../api/push.ts';
 import type { CheckedShard } from '../api/push-checks.ts';
+import type { ForCluster } from '../api/registry.ts';
 import { blobKey, type Cluster } from '../snapshot/catalog.ts';
 import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
 import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
@@ -13,31 +14,30 @@ import { uptimeOf } from './liveness.ts';
 import { releasing } from './roots.ts';
 import type { State } from './state.ts';
 
+/** A mass deletion is held for this long before another push can confirm it. */
 const HOLD_MS = 60_000;
-/** The catalog lists every cluster, and every isolate reads it whole. */
+/** The fleet is limited because the catalog lists every cluster, and every isolate reads it whole. */
 export const MAX_CLUSTERS = 1000;
-/** The snapshot, its checkpoints, and ten minutes of churn that is waiting to be collected. */
+/** A cluster may store its snapshot, its checkpoints, and ten minutes of churn that is waiting to be collected. */
 const MAX_STORED_BYTES = 8 * MAX_SNAPSHOT_BYTES;
 /** Adding up a cluster's storage reads all of its rows, so only one upload in this many does. */
 const UPLOADS_PER_AUDIT = 16;
-
-type For<Request> = Request & { cluster: string };
 
 function revisionOf(state: State, id: string): number {
   return state.find('cluster', id)?.revision ?? state.contactOf(id).removedRevision ?? 0;
 }
 
-export function head(state: State, { cluster: id }: For<object>): Head {
+export function head(state: State, { cluster: id }: ForCluster): Head {
   const cluster = state.find('cluster', id);
   const manifest = state.blobs.manifest(id, cluster?.manifest);
   const shards = manifest ? allShardsOf(manifest) : [];
   const revision = revisionOf(state, id);
   if (!state.contactOf(id).incomplete) return { revision, manifest: cluster?.manifest ?? null, shards };
-  const held = state.blobs.held(shards.map((hash) => blobKey(id, hash)));
-  return { revision, manifest: null, shards: shards.filter((hash) => held.has(blobKey(id, hash))) };
+  const stored = state.blobs.stored(shards.map((hash) => blobKey(id, hash)));
+  return { revision, manifest: null, shards: shards.filter((hash) => stored.has(blobKey(id, hash))) };
 }
 
-export function upload(state: State, { cluster, shards }: For<{ shards: CheckedShard[] }>): null {
+export function upload(state: State, { cluster, shards }: ForCluster<{ shards: CheckedShard[] }>): null {
   const audit = state.overQuota.has(cluster) || state.clock.random() * UPLOADS_PER_AUDIT < 1;
   if (audit && state.blobs.bytesOf(cluster) > MAX_STORED_BYTES) {
     state.overQuota.add(cluster);
@@ -52,7 +52,7 @@ export function upload(state: State, { cluster, shards }: For<{ shards: CheckedS
 }
 
 /** Takes or renews the lease. It is no contact: the watcher has not yet vouched for any data. */
-export function takeLease(state: State, request: For<LeaseRequest>): Head {
+export function takeLease(state: State, request: ForCluster<LeaseRequest>): Head {
   const { cluster: id } = request;
   state.updateContact(id, { lease: renewedLease(state, id, request, checkUid(state, id, request)) });
   return head(state, request);
@@ -73,7 +73,7 @@ function recordUid(state: State, cluster: Cluster, { uid }: Report): void {
   state.updateContact(cluster.id, { adoptUntil: undefined });
 }
 
-export function heartbeat(state: State, request: For<HeartbeatRequest>): Receipt {
+export function heartbeat(state: State, request: ForCluster<HeartbeatRequest>): Receipt {
   const { cluster: id } = request;
   const lease = renewedLease(state, id, request, checkUid(state, id, request));
   const cluster = state.find('cluster', id);
@@ -86,7 +86,7 @@ export function heartbeat(state: State, request: For<HeartbeatRequest>): Receipt
 }
 
 /** The Worker has checked the manifest's fields. A held push is returned, not thrown, because its contact counts. */
-export function commit(state: State, request: For<CommitRequest>): Receipt | Problem {
+export function commit(state: State, request: ForCluster<CommitRequest>): Receipt | Problem {
   const { cluster: id } = request;
   const blob = blobOf(request.manifest);
   const existing = state.find('cluster', id);

@@ -2,11 +2,12 @@ import { Problem } from '../api/problem.ts';
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import { messageOf } from '../base/errors.ts';
 import { compareVersions } from '../snapshot/catalog.ts';
-import { PUSH_FORMAT } from '../snapshot/formats.ts';
+import { learnNewFamilies } from './fleet/new-families.ts';
 import { checkpoint, checkpointDueAt } from './kv/checkpoint.ts';
 import { collect, collectionDueAt } from './kv/collection.ts';
-import { adopt } from './kv/recovery.ts';
+import { recover } from './kv/recovery.ts';
 import { Liveness } from './liveness.ts';
+import { migrate } from './migrations.ts';
 import { perform } from './operations.ts';
 import type { Platform } from './platform.ts';
 import { PollPacer } from './poll-pacer.ts';
@@ -18,111 +19,130 @@ const MIN_ALARM_DELAY_MS = 1000;
 /** An alarm that is this late is taken to be lost, and set again. */
 const LOST_ALARM_MS = 60_000;
 
-/** The only writer. Each call is one transaction with no await in it; all that touches KV runs from the alarm. */
+interface Running {
+  state: State;
+  liveness: Liveness;
+}
+
+/** The only writer. Each call is one transaction with no await in it, and all that touches KV runs from the alarm. */
 export class Registry {
-  readonly #state: State;
+  readonly #platform: Platform;
   readonly #pacer = new PollPacer();
-  #liveness: Liveness | undefined;
-  #adopting: Promise<void> | undefined;
+  #state: State | undefined;
+  /** This is set once the storage is migrated and recovered. */
+  #running: Running | undefined;
+  #recovering: Promise<void> | undefined;
   #alarmAt: number | undefined;
   #inAlarm = false;
   #catalog: { version: number; text: string } | undefined;
 
   constructor(platform: Platform) {
-    this.#state = new State(platform);
+    this.#platform = platform;
   }
 
   async call(call: RegistryCall): Promise<RegistryReply> {
-    const state = this.#state;
-    const obstacle = state.find('meta')?.format === PUSH_FORMAT ? undefined : await this.#start();
-    if (obstacle) return { problem: new Problem('unavailable', obstacle).document };
+    const running = this.#running ?? (await this.#start());
+    if (running instanceof Problem) return { problem: running.document };
+    const { state } = running;
 
     const writesBefore = state.writes;
-    const reply = this.#run(call);
+    const reply = run(running, call);
     const meta = state.get('meta');
-    if (!call.have || compareVersions(call.have, meta) !== 0) {
-      if (this.#catalog?.version !== meta.version)
-        this.#catalog = { version: meta.version, text: JSON.stringify(state.catalog()) };
-      reply.catalog = this.#catalog.text;
-    }
+    if (!call.have || compareVersions(call.have, meta) !== 0) reply.catalog = this.#catalogText(state);
     const pollAfterMs = this.#pacer.advise(call.operation === 'poll', state.clock.now(), meta.config.freshnessSeconds);
     if (pollAfterMs) reply.pollAfterMs = pollAfterMs;
-    if (this.#alarmAt === undefined || state.writes !== writesBefore || call.operation === 'upload')
-      await this.#schedule();
+
+    // An upload writes no document, but its shards will be due for collection.
+    const mayHaveWork = state.writes !== writesBefore || call.operation === 'upload';
+    if (mayHaveWork || this.#alarmAt === undefined) await this.#schedule(running);
     return reply;
   }
 
   async alarm(): Promise<void> {
-    const state = this.#state;
     this.#alarmAt = undefined;
     if (this.#inAlarm) return;
-    if (state.find('meta')?.format !== PUSH_FORMAT && (await this.#start())) return;
+    const running = this.#running ?? (await this.#start());
+    if (running instanceof Problem) return;
+    const { state, liveness } = running;
     this.#inAlarm = true;
     try {
-      state.transaction(() => this.#watch().tick());
+      state.transaction(() => liveness.tick());
       await checkpoint(state);
       await collect(state);
     } finally {
       this.#inAlarm = false;
-      await this.#schedule();
+      await this.#schedule(running);
     }
   }
 
-  #watch(): Liveness {
-    this.#liveness ??= new Liveness(this.#state);
-    return this.#liveness;
+  #catalogText(state: State): string {
+    const { version } = state.get('meta');
+    if (this.#catalog?.version !== version) this.#catalog = { version, text: JSON.stringify(state.catalog()) };
+    return this.#catalog.text;
   }
 
-  #run(call: RegistryCall): RegistryReply {
-    const { unreachableMs, queries } = call;
-    const state = this.#state;
-    state.transaction(() => {
-      this.#watch().noteCall(unreachableMs);
-      this.#watch().markStale();
-      if (queries) addQueries(state, queries);
-    });
+  /** Takes a step towards being ready. If that is not enough, it gives the problem that is still in the way. */
+  async #start(): Promise<Running | Problem> {
     try {
-      const result = state.transaction(() => perform(state, call));
-      return result instanceof Problem ? { problem: result.document } : { result };
+      if (!this.#state) migrate(this.#platform);
+      this.#state ??= new State(this.#platform);
     } catch (error) {
-      if (error instanceof Problem) return { problem: error.document };
-      throw error;
+      this.#platform.log('the Registry could not open its storage', error);
+      return new Problem('unavailable', `the Registry cannot open its storage: ${messageOf(error)}`);
     }
+    const state = this.#state;
+    const obstacle = state.find('meta') ? undefined : await this.#recover(state);
+    if (obstacle) return new Problem('unavailable', obstacle);
+    state.transaction(() => learnNewFamilies(state));
+    this.#running ??= { state, liveness: new Liveness(state) };
+    return this.#running;
   }
 
-  /** Takes a step towards being ready, and says what is still in the way. */
-  async #start(): Promise<string | undefined> {
-    const state = this.#state;
-    const format = state.find('meta')?.format;
-    if (format !== undefined)
-      return `the Registry has format ${format}, and this release reads ${PUSH_FORMAT}: upgrade it`;
+  /** Takes one step of recovery from KV, and says why the Registry is not ready if it is not. */
+  async #recover(state: State): Promise<string | undefined> {
     let obstacle = 'the Registry is new, and is adopting what KV holds: try again in a few minutes';
     try {
-      this.#adopting ??= adopt(state).finally(() => {
-        this.#adopting = undefined;
+      this.#recovering ??= recover(state).finally(() => {
+        this.#recovering = undefined;
       });
-      await this.#adopting;
+      await this.#recovering;
     } catch (error) {
-      state.platform.log('the Registry could not adopt what KV holds', error);
+      this.#platform.log('the Registry could not recover what KV holds', error);
       obstacle = `the Registry is new, and cannot start until it has read KV: ${messageOf(error)}`;
     }
     if (state.find('meta')) return undefined;
-    await this.#wakeAt(state.find('adoption')?.readAt ?? Infinity);
+    await this.#wakeAt(state.find('recovery')?.readAt ?? Infinity);
     return obstacle;
   }
 
-  async #schedule(): Promise<void> {
+  async #schedule({ state, liveness }: Running): Promise<void> {
     if (this.#inAlarm) return;
-    await this.#wakeAt(Math.min(checkpointDueAt(this.#state), collectionDueAt(this.#state), this.#watch().tickDueAt()));
+    await this.#wakeAt(Math.min(checkpointDueAt(state), collectionDueAt(state), liveness.tickDueAt()));
   }
 
   /** Only ever brings the alarm forward, so that steady traffic cannot put it off. */
   async #wakeAt(dueAt: number): Promise<void> {
-    const { clock, platform } = this.#state;
-    const time = Math.ceil(Math.max(dueAt, clock.now() + MIN_ALARM_DELAY_MS));
-    const isPending = this.#alarmAt !== undefined && clock.now() < this.#alarmAt + LOST_ALARM_MS;
-    if (isPending && (this.#alarmAt as number) <= time) return;
+    const now = this.#platform.clock.now();
+    const time = Math.ceil(Math.max(dueAt, now + MIN_ALARM_DELAY_MS));
+    const pending = this.#alarmAt;
+    if (pending !== undefined && pending <= time && now < pending + LOST_ALARM_MS) return;
     this.#alarmAt = time;
-    if (time < Infinity) await platform.setAlarm(time);
+    if (time < Infinity) await this.#platform.setAlarm(time);
+  }
+}
+
+/** Runs one call. What the call shows of the Registry's own health is kept even if the operation is refused. */
+function run({ state, liveness }: Running, call: RegistryCall): RegistryReply {
+  state.transaction(() => {
+    liveness.noteCall(call.unreachableMs);
+    liveness.markStale();
+    if (call.queries) addQueries(state, call.queries);
+  });
+  try {
+    const result = state.transaction(() => perform(state, call));
+    return result instanceof Problem ? { problem: result.document } : { result };
+  } catch (error) {
+    if (error instanceof Problem) return { problem: error.document };
+    throw error;
   }
 }

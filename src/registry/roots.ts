@@ -1,8 +1,8 @@
 import { GRACE_MS } from './blobs.ts';
 import type { State } from './state.ts';
 
-/** Looks up by an owner's id, which may be a word like `constructor`. */
-export function own<Value>(record: Readonly<Record<string, Value>> | null, owner: string): Value | undefined {
+/** An owner's id may be a word like `constructor`, so a plain look-up could find what every object inherits. */
+function own<Value>(record: Readonly<Record<string, Value>> | null, owner: string): Value | undefined {
   return record && Object.hasOwn(record, owner) ? record[owner] : undefined;
 }
 

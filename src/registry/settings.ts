@@ -4,7 +4,7 @@ import type { Token } from '../snapshot/catalog.ts';
 import { sharedZoneAround } from './guards.ts';
 import type { State } from './state.ts';
 
-/** The catalog holds every token's hash, and every isolate reads it whole. */
+/** Tokens are limited because the catalog holds every token's hash, and every isolate reads it whole. */
 export const MAX_TOKENS = 5000;
 
 export function addToken(state: State, token: Token): null {

@@ -1,27 +1,24 @@
 import type { Clock } from '../base/clock.ts';
-import { type Catalog, type Cluster, FLEET, type Stored } from '../snapshot/catalog.ts';
+import type { Owned } from '../snapshot/catalog.ts';
+import { type Catalog, type Cluster, FLEET, ownersIn, type Stored } from '../snapshot/catalog.ts';
 import { KV_FORMAT } from '../snapshot/formats.ts';
 import { Blobs } from './blobs.ts';
-import type { Contact, Documents } from './documents.ts';
+import type { Contact, DocumentKind, Documents, NewDocument } from './documents.ts';
+import { DOCUMENTS, parseDocument } from './documents.ts';
 import type { Platform } from './platform.ts';
 
-const SCHEMA = [
-  'CREATE TABLE IF NOT EXISTS documents (kind TEXT, id TEXT, json TEXT NOT NULL, PRIMARY KEY (kind, id)) WITHOUT ROWID',
-  'CREATE TABLE IF NOT EXISTS blobs (key TEXT PRIMARY KEY, size INTEGER, summary TEXT, kv INTEGER NOT NULL, check_at INTEGER) WITHOUT ROWID',
-  'CREATE INDEX IF NOT EXISTS blobs_to_check ON blobs (check_at) WHERE check_at IS NOT NULL',
-  'CREATE TABLE IF NOT EXISTS bodies (key TEXT PRIMARY KEY, text TEXT NOT NULL)',
-  'CREATE TABLE IF NOT EXISTS conflicts (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID',
-];
-
-type Kind = keyof Documents;
+type Kind = DocumentKind;
+/** The kinds of which there is just one document. */
 type Single = Exclude<Kind, 'cluster' | 'contact' | 'token'>;
 
-/** The Registry's small records: read once from SQLite, and written through to it. */
+const NO_CONTACT = parseDocument('contact', {});
+
+/** Holds the Registry's documents in memory. They are read once from SQLite, and every change is written through. */
 export class State {
   readonly platform: Platform;
   readonly clock: Clock;
   readonly blobs: Blobs;
-  /** Rises with each write, so that callers can tell whether anything happened. */
+  /** This rises with each write, so that callers can tell whether anything happened. */
   writes = 0;
   /** The clusters that were last seen with too much stored. */
   readonly overQuota = new Set<string>();
@@ -31,10 +28,10 @@ export class State {
     this.platform = platform;
     this.clock = platform.clock;
     this.blobs = new Blobs(platform);
-    for (const statement of SCHEMA) platform.sql(statement);
     this.#load();
   }
 
+  /** If `work` throws, what it changed is undone both in SQLite and in memory. */
   transaction<Result>(work: () => Result): Result {
     const writesBefore = this.writes;
     try {
@@ -49,7 +46,7 @@ export class State {
     return this.#documents.get(kind)?.get(id) as Documents[K] | undefined;
   }
 
-  /** One of the documents that every running Registry has. */
+  /** Gives one of the documents that every running Registry has. */
   get<K extends Single>(kind: K): Readonly<Documents[K]> {
     return this.find(kind) as Documents[K];
   }
@@ -69,6 +66,11 @@ export class State {
     this.#remember(kind, id, document);
   }
 
+  /** Stores a document with its defaults filled in. */
+  create<K extends Kind>(kind: K, id: string, document: NewDocument<K>): void {
+    this.put(kind, id, parseDocument(kind, document));
+  }
+
   update<K extends Single>(kind: K, change: Partial<Documents[K]>): void {
     this.put(kind, '', { ...this.get(kind), ...change } as Documents[K]);
   }
@@ -80,7 +82,7 @@ export class State {
   }
 
   contactOf(id: string): Readonly<Contact> {
-    return this.find('contact', id) ?? { at: null, uptime: 0, changedAt: null };
+    return this.find('contact', id) ?? NO_CONTACT;
   }
 
   updateContact(id: string, change: Partial<Contact>): void {
@@ -92,7 +94,7 @@ export class State {
     this.catalogChanged(urgency);
   }
 
-  /** Every change to what the catalog holds must be followed by this. */
+  /** Call this after every change to what the catalog holds. An urgent change goes to KV ahead of the budget's pace. */
   catalogChanged(urgency?: 'urgent'): void {
     const version = this.get('meta').version + 1;
     this.update('meta', { version });
@@ -105,19 +107,11 @@ export class State {
     }
   }
 
-  /** The clusters and the fleet index: all that has shards. */
-  owners(): [owner: string, stored: Stored][] {
-    const { fleet } = this.get('meta');
-    const clusters = this.all('cluster').map((cluster): [string, Stored] => [cluster.id, cluster]);
-    return fleet ? [...clusters, [FLEET, fleet]] : clusters;
-  }
-
-  /** The owners whose current revision could be a checkpoint and is not. */
-  ownersBehind(): [owner: string, stored: Stored][] {
-    return this.owners().filter(
-      ([owner, { revision, checkpoints }]) =>
-        checkpoints[0]?.revision !== revision && !this.contactOf(owner).incomplete,
-    );
+  /** The owners whose current revision could be a checkpoint, and is not one yet. */
+  ownersBehind(): Owned[] {
+    const isBehind = ({ owner, stored }: Owned): boolean =>
+      stored.checkpoints[0]?.revision !== stored.revision && !this.contactOf(owner).incomplete;
+    return ownersIn({ clusters: this.all('cluster'), fleet: this.get('meta').fleet }).filter(isBehind);
   }
 
   storedOf(owner: string): Stored | undefined {
@@ -139,10 +133,9 @@ export class State {
 
   #load(): void {
     this.#documents = new Map();
-    for (const { kind, id, json } of this.platform.sql<{ kind: Kind; id: string; json: string }>(
-      'SELECT * FROM documents',
-    )) {
-      this.#remember(kind, id, JSON.parse(json));
+    const rows = this.platform.sql<{ kind: Kind; id: string; json: string }>('SELECT * FROM documents');
+    for (const { kind, id, json } of rows) {
+      if (Object.hasOwn(DOCUMENTS, kind)) this.#remember(kind, id, parseDocument(kind, JSON.parse(json)));
     }
   }
 

@@ -1,5 +1,6 @@
 import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
 import type { QueryCounts, RegistryMetrics, Times } from '../api/registry.ts';
+import { compareText } from '../base/lists.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import { MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
@@ -10,18 +11,29 @@ import type { State } from './state.ts';
 
 const iso = (time: number | null): string | null => (time === null ? null : new Date(time).toISOString());
 
+/** What is wrong with a cluster as a whole, rather than with one of its objects. */
+function messagesAbout(state: State, id: string): string[] {
+  const { heldAt, incomplete } = state.contactOf(id);
+  const messages: string[] = [];
+  if (heldAt) messages.push(`a push that drops most services has been held since ${iso(heldAt)}`);
+  if (incomplete) messages.push('part of the snapshot was lost with the Registry: the next push restores it');
+  return messages;
+}
+
 function detailOf(state: State, cluster: Cluster, conflicts: Warning[] = []): ClusterDetail {
   const { id, revision, stale, drained, uid, intervalSeconds, checkpoints } = cluster;
   const { places, ...facts } = cluster.facts;
-  const { at, changedAt, lease, heldAt, incomplete } = state.contactOf(id);
+  const { at, changedAt, lease } = state.contactOf(id);
   const manifest = state.blobs.manifest<ClusterManifest>(id, cluster.manifest);
   const { warnings: skipped = 0, ...counts } = manifest?.counts ?? {};
-  const own = [
-    heldAt && `a push that drops most services has been held since ${iso(heldAt)}`,
-    incomplete && 'part of the snapshot was lost with the Registry: the next push restores it',
-  ].flatMap((message) => (message ? [{ object: `Cluster ${id}`, message }] : []));
+  const own = messagesAbout(state, id).map((message) => ({ object: `Cluster ${id}`, message }));
   return {
-    ...{ id, revision, state: stateOf(cluster), stale, drained, ...facts },
+    id,
+    revision,
+    state: stateOf(cluster),
+    stale,
+    drained,
+    ...facts,
     region: places[0]?.region ?? null,
     zone: places[0]?.zone ?? null,
     zones: places.flatMap(({ zone }) => zone ?? []),
@@ -45,7 +57,7 @@ export function listClusters(state: State): ClusterSummary[] {
   const conflicts = currentConflicts(state);
   return state
     .all('cluster')
-    .sort((a, b) => (a.id < b.id ? -1 : 1))
+    .sort((a, b) => compareText(a.id, b.id))
     .map((cluster) => {
       const { warnings: _, ...summary } = detailOf(state, cluster, conflicts.get(cluster.id));
       return summary;

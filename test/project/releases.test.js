@@ -1,7 +1,8 @@
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { globSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, test } from 'vitest';
-import { VERSION } from '../../src/base/version.ts';
+import { MIGRATIONS } from '../../src/registry/migrations.ts';
 import { CONFORMANCE_CASES } from '../support/answers.js';
 import { service } from '../support/objects.js';
 import { mustRun, root, tempDir } from '../support/processes.js';
@@ -10,7 +11,16 @@ import { ADMIN, startServe, startWorker } from '../support/worker.js';
 const FOLDER = join(root, 'test/fixtures/releases');
 const RELEASES = readdirSync(FOLDER);
 
-test("this release's data is kept", () => expect(RELEASES).toContain(VERSION));
+test("the first release's data is kept", () => expect(RELEASES).toContain('0.1.0'));
+
+/** Reads one of the Registry's documents from a data directory that nothing is using. */
+function documentIn(dataDir, kind) {
+  const [file] = globSync(join(dataDir, 'do/*/*.sqlite')).filter((path) => !path.endsWith('metadata.sqlite'));
+  const database = new DatabaseSync(file);
+  const { json } = database.prepare('SELECT json FROM documents WHERE kind = ?').get(kind);
+  database.close();
+  return JSON.parse(json);
+}
 
 describe.for(RELEASES)('what release %s wrote', (release) => {
   const expected = JSON.parse(readFileSync(join(FOLDER, release, 'expected.json'), 'utf8'));
@@ -34,6 +44,17 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
     expect((await worker.ask('web.shop.lb.fleet.internal')).text).toBe('NOERROR A 192.0.2.2');
   });
 
+  test('is migrated to the newest format, and opens again after that', async () => {
+    const dataDir = await unpack();
+    const { epoch } = documentIn(dataDir, 'meta');
+    const worker = await startWorker({ dataDir });
+    await worker.api('GET', '/v1/clusters');
+    await worker.stop();
+    // The same epoch shows that the Registry was opened, and not recovered from KV.
+    expect(documentIn(dataDir, 'meta')).toMatchObject({ epoch, format: MIGRATIONS.length });
+    await expectAnswers(await startWorker({ dataDir }));
+  });
+
   test('answers from KV alone', async () =>
     expectAnswers(await startWorker({ dataDir: await unpack(), registryDown: true })));
 
@@ -51,4 +72,10 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
       await worker.api(method, path, body);
     await expectAnswers(worker, ADMIN);
   });
+});
+
+test("the default config has only fields that 0.1.0's strict schema knows", async () => {
+  expect(Object.keys(await (await startWorker()).api('GET', '/v1/config')).join(' ')).toBe(
+    'apiVersion kind fleetDomain freshnessSeconds negativeTTL sharedTTL kvWritesPerDay anonymousQueries federations upstreams clusterIdentities',
+  );
 });

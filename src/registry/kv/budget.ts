@@ -1,9 +1,11 @@
 import type { State } from '../state.ts';
 
 const DAY_MS = 86_400_000;
-/** Shares of `kvWritesPerDay`: what may go at once, what is spread over the day, and what only the catalog may use. */
+/** This share of `kvWritesPerDay` may be spent at once. */
 const BURST_SHARE = 0.25;
+/** This share is spread evenly over the day. */
 const STEADY_SHARE = 0.65;
+/** Only the catalog may use this share. */
 const RESERVE_SHARE = 0.05;
 
 function limitOf(state: State): number {
@@ -25,6 +27,7 @@ export function writesLeft(state: State, use: 'blobs' | 'catalog'): number {
   return Math.max(0, limitOf(state) - reserve - spentToday(state));
 }
 
+/** Gives 0 while writes are left, and otherwise midnight UTC, when the budget starts again. */
 export function writableAt(state: State, use: 'blobs' | 'catalog'): number {
   return writesLeft(state, use) > 0 ? 0 : (Math.floor(state.clock.now() / DAY_MS) + 1) * DAY_MS;
 }
@@ -36,7 +39,7 @@ export function pacedAt(state: State): number {
   return excess > 0 ? debtAt + Math.ceil(excess / writesPerMs(state)) : 0;
 }
 
-/** Counted before the writes are made, since one that fails may have been made all the same. */
+/** Writes are counted before they are made, since one that fails may have been made all the same. */
 export function spend(state: State, writes: number): void {
   const now = state.clock.now();
   const { debt, debtAt } = state.get('budget');

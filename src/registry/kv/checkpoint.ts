@@ -1,8 +1,9 @@
 import { backoffMs } from '../../base/clock.ts';
 import { inBatches } from '../../base/lists.ts';
+import type { Revision } from '../../snapshot/catalog.ts';
 import { type Checkpoint, FLEET, KV_SPREAD_MS } from '../../snapshot/catalog.ts';
 import { InKv } from '../blobs.ts';
-import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../platform.ts';
+import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP, throwFirstFailure } from '../platform.ts';
 import { releasing } from '../roots.ts';
 import type { State } from '../state.ts';
 import { pacedAt, spend, writableAt, writesLeft } from './budget.ts';
@@ -28,7 +29,7 @@ export function checkpointDueAt(state: State): number {
   return Math.max(state.get('publishing').notBefore, Math.min(blobsDueAt(state), catalogDueAt(state)));
 }
 
-/** One step of copying to KV: the blobs of one instant's revisions, and only then a catalog that names them. */
+/** Takes one step in copying to KV. The blobs of one instant's revisions go first, and then a catalog that names them. */
 export async function checkpoint(state: State): Promise<void> {
   const { clock } = state;
   if (clock.now() < checkpointDueAt(state)) return;
@@ -45,66 +46,69 @@ export async function checkpoint(state: State): Promise<void> {
 }
 
 async function writePending(state: State): Promise<void> {
-  const { blobs, platform } = state;
-  // Pinning the revisions lets a checkpoint finish under churn, and keeps the fleet index in step with the clusters.
-  if (!state.get('publishing').pending) {
-    const pins = state
-      .ownersBehind()
-      .map(([owner, { revision, manifest }]) => [owner, { revision, manifest }] as const);
-    state.update('publishing', { pending: Object.fromEntries(pins) });
-  }
+  if (!state.get('publishing').pending) pinRevisions(state);
   const keys = unwrittenKeys(state, Math.min(KV_OPERATIONS_PER_STEP, writesLeft(state, 'blobs')));
-  // While KV is failing, one write finds that out as well as six.
-  const probe = state.get('publishing').failures > 0 ? 1 : 0;
-  for (const batch of [...inBatches(keys.slice(0, probe), 1), ...inBatches(keys.slice(probe), KV_CONCURRENCY)]) {
+  // While KV is failing, the first write goes alone, since one finds that out as well as six would.
+  const alone = state.get('publishing').failures > 0 ? 1 : 0;
+  const batches = [...inBatches(keys.slice(0, alone), 1), ...inBatches(keys.slice(alone), KV_CONCURRENCY)];
+  for (const batch of batches) {
     if (writesLeft(state, 'blobs') < batch.length) return;
-    state.transaction(() => {
-      spend(state, batch.length);
-      blobs.setKv(batch, InKv.MAYBE);
-    });
-    const results = await Promise.allSettled(batch.map((key) => platform.kv.put(key, blobs.text(key) as string)));
-    blobs.setKv(
-      batch.filter((_, at) => results[at]?.status === 'fulfilled'),
-      InKv.YES,
-    );
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    await writeBlobs(state, batch);
   }
   if (unwrittenKeys(state, 1).length === 0) state.transaction(() => promotePending(state));
+}
+
+/** Pinning the revisions lets a checkpoint finish under churn, and keeps the fleet index in step with the clusters. */
+function pinRevisions(state: State): void {
+  const pins = state.ownersBehind().map(({ owner, stored: { revision, manifest } }) => [owner, { revision, manifest }]);
+  state.update('publishing', { pending: Object.fromEntries(pins) });
+}
+
+async function writeBlobs(state: State, keys: string[]): Promise<void> {
+  const { blobs, platform } = state;
+  state.transaction(() => {
+    spend(state, keys.length);
+    blobs.setKv(keys, InKv.MAYBE);
+  });
+  const results = await Promise.allSettled(keys.map((key) => platform.kv.put(key, blobs.text(key) as string)));
+  const written = keys.filter((_, at) => results[at]?.status === 'fulfilled');
+  blobs.setKv(written, InKv.YES);
+  throwFirstFailure(results);
 }
 
 function unwrittenKeys(state: State, limit: number): string[] {
   const keys: string[] = [];
   for (const [owner, { manifest }] of Object.entries(state.get('publishing').pending ?? {})) {
     if (keys.length >= limit) break;
-    for (const { key, kv } of state.blobs.held(state.blobs.keysOf(owner, manifest)).values()) {
+    for (const { key, kv } of state.blobs.stored(state.blobs.keysOf(owner, manifest)).values()) {
       if (kv !== InKv.YES) keys.push(key);
     }
   }
   return keys.slice(0, limit);
 }
 
+/** Makes the pinned revisions their owners' newest checkpoints, now that KV holds them whole. */
 function promotePending(state: State): void {
-  const pending = Object.entries(state.get('publishing').pending ?? {});
-  const at = state.clock.now();
-  releasing(
-    state,
-    pending.map(([owner]) => owner),
-    () => {
-      for (const [owner, revision] of pending) {
-        const checkpoints = [{ ...revision, at }, ...worthKeeping(state.storedOf(owner)?.checkpoints ?? [], at)];
-        const { fleet } = state.get('meta');
-        const cluster = state.find('cluster', owner);
-        if (owner === FLEET && fleet) state.update('meta', { fleet: { ...fleet, checkpoints } });
-        if (cluster) state.put('cluster', owner, { ...cluster, checkpoints });
-      }
-      state.update('publishing', { pending: null });
-    },
-  );
+  const pending = state.get('publishing').pending ?? {};
+  releasing(state, Object.keys(pending), () => {
+    for (const [owner, revision] of Object.entries(pending)) addCheckpoint(state, owner, revision);
+    state.update('publishing', { pending: null });
+  });
   state.catalogChanged('urgent');
 }
 
-/** The newest checkpoint that has spread to every location, and the one that will be next to. */
+function addCheckpoint(state: State, owner: string, revision: Revision): void {
+  const now = state.clock.now();
+  const checkpoints = [{ ...revision, at: now }, ...worthKeeping(state.storedOf(owner)?.checkpoints ?? [], now)];
+  const { fleet } = state.get('meta');
+  const cluster = state.find('cluster', owner);
+  if (owner === FLEET && fleet) state.update('meta', { fleet: { ...fleet, checkpoints } });
+  if (cluster) state.put('cluster', owner, { ...cluster, checkpoints });
+}
+
+/** Readers need the newest checkpoint that has spread to every location, and the one that will spread next. */
 function worthKeeping(checkpoints: Checkpoint[], now: number): Checkpoint[] {
   const hasSpread = ({ at }: Checkpoint): boolean => now - at >= KV_SPREAD_MS;
-  return [checkpoints.findLast((each) => !hasSpread(each)) ?? [], checkpoints.find(hasSpread) ?? []].flat();
+  const nextToSpread = checkpoints.findLast((each) => !hasSpread(each));
+  return [nextToSpread, checkpoints.find(hasSpread)].filter((each) => each !== undefined);
 }

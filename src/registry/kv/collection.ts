@@ -2,11 +2,11 @@ import { backoffMs } from '../../base/clock.ts';
 import { inBatches } from '../../base/lists.ts';
 import { BLOB_PREFIX } from '../../snapshot/catalog.ts';
 import { GRACE_MS, InKv, ownerOf } from '../blobs.ts';
-import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../platform.ts';
+import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP, throwFirstFailure } from '../platform.ts';
 import { referencedKeys } from '../roots.ts';
 import type { State } from '../state.ts';
 
-/** Under churn something is always due, and each run costs an alarm. */
+/** Runs are spaced out, because under churn something is always due and each run costs an alarm. */
 const PAUSE_MS = 30_000;
 const BLOBS_PER_RUN = 4000;
 
@@ -27,7 +27,7 @@ export async function collect(state: State): Promise<void> {
       const results = await Promise.allSettled(
         keys.map((key) => platform.kv.delete(key).then(() => blobs.forget(key))),
       );
-      for (const result of results) if (result.status === 'rejected') throw result.reason;
+      throwFirstFailure(results);
     }
     await sweep(state);
     const backlog = blobs.nextCheckAt() <= clock.now();
@@ -35,7 +35,7 @@ export async function collect(state: State): Promise<void> {
   } catch (error) {
     platform.log('KV refused a delete or a list', error);
     const failures = state.get('collection').failures + 1;
-    // Sent to the back, so that they do not keep the Registry's own copies of later blobs from being dropped.
+    // These keys go to the back of the queue, so that the Registry's own copies of later blobs can still be dropped.
     blobs.setCheckAt(inKv, clock.now() + GRACE_MS);
     state.update('collection', {
       failures,
@@ -50,10 +50,8 @@ function dropUnreferenced(state: State): string[] {
   const inKv: string[] = [];
   for (const [owner, rows] of Map.groupBy(blobs.due(clock.now(), BLOBS_PER_RUN), ({ key }) => ownerOf(key))) {
     const referenced = referencedKeys(state, owner);
-    blobs.setCheckAt(
-      rows.map(({ key }) => key).filter((key) => referenced.has(key)),
-      null,
-    );
+    const stillInUse = rows.map(({ key }) => key).filter((key) => referenced.has(key));
+    blobs.setCheckAt(stillInUse, null);
     for (const { key, kv } of rows) {
       if (referenced.has(key)) continue;
       blobs.dropText(key);
@@ -64,6 +62,7 @@ function dropUnreferenced(state: State): string[] {
   return inKv;
 }
 
+/** Lists a page of KV's keys, so that blobs which an earlier Registry left behind are collected too. */
 async function sweep(state: State): Promise<void> {
   const { sweep: job } = state.get('collection');
   if (!job || state.clock.now() < job.at) return;

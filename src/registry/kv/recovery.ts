@@ -1,130 +1,126 @@
-import { checkShard } from '../../api/push-checks.ts';
+import { summaryIfValid } from '../../api/push-checks.ts';
 import { inBatches } from '../../base/lists.ts';
 import { defaultResolverConfig } from '../../config/resolver.ts';
-import { blobKey, CATALOG_KEY, type Catalog, FLEET, parseCatalog, type Stored } from '../../snapshot/catalog.ts';
-import { PUSH_FORMAT } from '../../snapshot/formats.ts';
-import { contentHash } from '../../snapshot/hash.ts';
+import type { Catalog, Owned } from '../../snapshot/catalog.ts';
+import { blobKey, CATALOG_KEY, FLEET, ownersIn, parseCatalog } from '../../snapshot/catalog.ts';
+import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
+import { blobOf } from '../../snapshot/partition.ts';
 import { GRACE_MS, InKv, ownerOf } from '../blobs.ts';
-import type { Adoption } from '../documents.ts';
 import { mergeIntoFleet, tidyFleet } from '../fleet/fleet-index.ts';
+import { MIGRATIONS } from '../migrations.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../platform.ts';
 import type { State } from '../state.ts';
 
-function ownersIn({ clusters, fleet }: Catalog): [string, Stored][] {
-  return [
-    ...clusters.map((cluster): [string, Stored] => [cluster.id, cluster]),
-    ...(fleet ? [[FLEET, fleet] as [string, Stored]] : []),
-  ];
+/**
+ * Takes one step in starting an empty Registry. With nothing in KV, one step is all. Otherwise it copies what KV holds,
+ * but first waits for KV to settle, because recovering an out-of-date catalog would undo checkpoints for good.
+ */
+export async function recover(state: State): Promise<void> {
+  if (state.clock.now() < (state.find('recovery')?.readAt ?? 0)) return;
+  if (state.find('recovery')?.catalog === undefined) await readCatalog(state);
+  const text = state.find('recovery')?.catalog;
+  if (text === undefined) return;
+  const catalog = parseCatalog(text);
+  if (await copyBlobs(state, catalog)) state.transaction(() => resume(state, catalog));
 }
 
-/**
- * One step of starting an empty Registry. With nothing in KV that is all; otherwise it copies what KV holds.
- * It first waits for KV to settle: adopting an out-of-date catalog would undo checkpoints for good.
- */
-export async function adopt(state: State): Promise<void> {
-  const { clock, platform } = state;
-  const started = state.find('adoption');
-  if (started && clock.now() < started.readAt) return;
-  if (started?.catalog === undefined) {
-    const text = await platform.kv.get(CATALOG_KEY);
-    if (text === null && !started) return state.transaction(() => begin(state, undefined));
-    if (text === null) throw new Error('the catalog has gone from KV');
-    parseCatalog(text);
-    const mustWait = !started && platform.kvSettleMs > 0;
-    state.put(
-      'adoption',
-      '',
-      mustWait ? { readAt: clock.now() + platform.kvSettleMs, lost: [] } : { readAt: 0, catalog: text, lost: [] },
-    );
-    if (mustWait) return;
-  }
+async function readCatalog(state: State): Promise<void> {
+  const { kv, kvSettleMs } = state.platform;
+  const hasWaited = state.find('recovery') !== undefined;
+  const text = await kv.get(CATALOG_KEY);
+  if (text === null && hasWaited) throw new Error('the catalog has gone from KV');
+  if (text === null) return state.transaction(() => createDocuments(state, undefined));
+  // A catalog that cannot be read is reported now, rather than after the wait.
+  parseCatalog(text);
+  if (hasWaited || kvSettleMs === 0) state.create('recovery', '', { readAt: 0, catalog: text });
+  else state.create('recovery', '', { readAt: state.clock.now() + kvSettleMs });
+}
 
-  const catalog = parseCatalog(state.get('adoption').catalog as string);
+/** Copies as many blobs as one step may, and says whether that was all of them. */
+async function copyBlobs(state: State, catalog: Catalog): Promise<boolean> {
   // Manifests come in the first round, and the shards that they list in the next.
-  for (let budget = KV_OPERATIONS_PER_STEP; budget > 0; ) {
-    const wanted = wantedKeys(state, catalog, state.get('adoption'), budget);
-    if (wanted.length === 0) return state.transaction(() => begin(state, catalog));
-    budget -= wanted.length;
+  let readsLeft = KV_OPERATIONS_PER_STEP;
+  while (readsLeft > 0) {
+    const wanted = wantedKeys(state, catalog, readsLeft);
+    if (wanted.length === 0) return true;
+    readsLeft -= wanted.length;
     for (const keys of inBatches(wanted, KV_CONCURRENCY)) {
-      const texts = await Promise.all(keys.map((key) => platform.kv.get(key)));
+      const texts = await Promise.all(keys.map((key) => state.platform.kv.get(key)));
       state.transaction(() => {
-        for (const [at, key] of keys.entries()) keep(state, catalog, key, texts[at] ?? null);
+        for (const [at, key] of keys.entries()) keepOrGiveUp(state, catalog, key, texts[at] ?? '');
       });
     }
   }
+  return false;
 }
 
-function unheldKeys({ blobs }: State, owner: string, { manifest }: Stored): string[] {
-  const keys = blobs.keysOf(owner, manifest);
-  const held = blobs.held(keys);
-  return keys.filter((key) => !held.has(key));
+/** The keys of an owner's current revision whose text the Registry does not have. */
+function missingKeys({ blobs }: State, { owner, stored }: Owned): string[] {
+  const keys = blobs.keysOf(owner, stored.manifest);
+  const present = blobs.stored(keys);
+  return keys.filter((key) => !present.has(key));
 }
 
-function wantedKeys(state: State, catalog: Catalog, { lost }: Adoption, limit: number): string[] {
+function wantedKeys(state: State, catalog: Catalog, limit: number): string[] {
+  const lost = new Set(state.get('recovery').lost);
   const wanted: string[] = [];
-  for (const [owner, stored] of ownersIn(catalog)) {
-    if (wanted.length < limit) wanted.push(...unheldKeys(state, owner, stored).filter((key) => !lost.includes(key)));
+  for (const owned of ownersIn(catalog)) {
+    if (wanted.length >= limit) break;
+    wanted.push(...missingKeys(state, owned).filter((key) => !lost.has(key)));
   }
   return wanted.slice(0, limit);
 }
 
-function keep(state: State, catalog: Catalog, key: string, text: string | null): void {
+/** Stores a blob from KV, or notes it as lost if it is missing, corrupt or invalid. */
+function keepOrGiveUp(state: State, catalog: Catalog, key: string, text: string): void {
   const owner = ownerOf(key);
-  const hash = text === null ? '' : contentHash(text);
-  if (text === null || key !== blobKey(owner, hash)) {
-    state.update('adoption', { lost: [...state.get('adoption').lost, key] });
-    return;
-  }
-  const isClusterShard = catalog.clusters.some(({ id, manifest }) => id === owner && manifest !== hash);
-  state.blobs.put(owner, { hash, text }, isClusterShard ? checkShard({ hash, text }).summary : undefined, InKv.YES);
+  const blob = blobOf(text);
+  const isClusterShard = catalog.clusters.some(({ id, manifest }) => id === owner && manifest !== blob.hash);
+  const summary = isClusterShard ? summaryIfValid(blob) : undefined;
+  const isUsable = key === blobKey(owner, blob.hash) && (summary !== undefined || !isClusterShard);
+  if (isUsable) state.blobs.put(owner, blob, summary, InKv.YES);
+  else state.update('recovery', { lost: [...state.get('recovery').lost, key] });
 }
 
-function begin(state: State, catalog: Catalog | undefined): void {
+/** Creates the documents that every running Registry has. */
+function createDocuments(state: State, catalog: Catalog | undefined): void {
   const now = state.clock.now();
-  const owners = catalog ? ownersIn(catalog) : [];
-  const damaged = new Set(
-    owners.filter(([owner, stored]) => unheldKeys(state, owner, stored).length > 0).map(([owner]) => owner),
-  );
+  const { version = 0, config = defaultResolverConfig(), fleet = null } = catalog ?? {};
   const epoch = Math.max(now, (catalog?.epoch ?? 0) + 1);
-  const config = catalog?.config ?? defaultResolverConfig();
-  const version = catalog?.version ?? 0;
-  state.put('meta', '', {
-    format: PUSH_FORMAT,
-    epoch,
-    version,
-    config,
-    fleet: catalog?.fleet ?? null,
-    fleetChangedAt: null,
-  });
-  state.put('uptime', '', { downtime: 0, awakeAt: now, countedUntil: now });
-  state.put('budget', '', { day: 0, spent: 0, debt: 0, debtAt: now });
-  state.put('collection', '', { notBefore: 0, failures: 0, sweep: { at: now + GRACE_MS } });
-  state.put('queries', '', {});
-  const published = Object.fromEntries(owners.map(([owner, { manifest }]) => [owner, [manifest]]));
-  state.put('publishing', '', {
-    pending: null,
-    published,
-    version,
-    urgentVersion: 0,
-    behindSince: null,
-    notBefore: 0,
-    failures: 0,
-  });
-  state.delete('adoption');
-  if (!catalog) return;
+  const published = (catalog ? ownersIn(catalog) : []).map(({ owner, stored }) => [owner, [stored.manifest]]);
+  // The index lists every family that it was built with, and the Registry goes on to learn the others.
+  const indexed = state.blobs.manifest(FLEET, fleet?.manifest)?.families ?? {};
+  const families = FAMILIES.filter((family) => !isFleetFamily(family) || family.name in indexed).map(
+    ({ name }) => name,
+  );
+  state.create('meta', '', { format: MIGRATIONS.length, epoch, version, config, fleet, families });
+  state.create('uptime', '', { awakeAt: now, countedUntil: now });
+  state.create('budget', '', { debtAt: now });
+  state.create('collection', '', { sweep: { at: now + GRACE_MS } });
+  state.create('queries', '', {});
+  state.create('publishing', '', { published: Object.fromEntries(published), version });
+  state.delete('recovery');
+}
 
+/** Starts the Registry from KV's catalog, once every blob that can be had has been copied. */
+function resume(state: State, catalog: Catalog): void {
+  const damaged = ownersIn(catalog)
+    .filter((owned) => missingKeys(state, owned).length > 0)
+    .map(({ owner }) => owner);
+  createDocuments(state, catalog);
   for (const token of catalog.tokens) state.put('token', token.id, token);
   for (const cluster of catalog.clusters) {
     state.put('cluster', cluster.id, cluster);
-    state.put('contact', cluster.id, { at: null, uptime: now, changedAt: null, incomplete: damaged.has(cluster.id) });
+    state.create('contact', cluster.id, { uptime: state.clock.now(), incomplete: damaged.includes(cluster.id) });
   }
+
   tidyFleet(state);
-  // The index matches the clusters only where both come from one checkpoint.
-  const indexIsSound = !damaged.has(FLEET) && catalog.fleet?.checkpoints.length;
+  // The index matches a cluster only where both come from one checkpoint.
+  const indexIsSound = !damaged.includes(FLEET) && catalog.fleet?.checkpoints.length;
   for (const { id, manifest, checkpoints } of catalog.clusters) {
     if (indexIsSound && checkpoints.length > 0) continue;
     // What is left of a damaged cluster is added to the index, but what is missing is not taken out of it.
-    mergeIntoFleet(state, id, damaged.has(id) ? undefined : 'unknown', state.blobs.manifest(id, manifest));
+    mergeIntoFleet(state, id, damaged.includes(id) ? undefined : 'unknown', state.blobs.manifest(id, manifest));
   }
   state.catalogChanged('urgent');
 }

@@ -1,0 +1,62 @@
+import type { Platform } from './platform.ts';
+
+type Sql = Platform['sql'];
+
+/**
+ * One step from a format to the next. It sees only SQL, because the types and schemas elsewhere describe the newest
+ * format and will change under it.
+ */
+export type Migration = (sql: Sql) => void;
+
+function createTables(sql: Sql): void {
+  sql(
+    'CREATE TABLE IF NOT EXISTS documents (kind TEXT, id TEXT, json TEXT NOT NULL, PRIMARY KEY (kind, id)) WITHOUT ROWID',
+  );
+  sql(
+    'CREATE TABLE IF NOT EXISTS blobs (key TEXT PRIMARY KEY, size INTEGER, summary TEXT, kv INTEGER NOT NULL, check_at INTEGER) WITHOUT ROWID',
+  );
+  sql('CREATE INDEX IF NOT EXISTS blobs_to_check ON blobs (check_at) WHERE check_at IS NOT NULL');
+  sql('CREATE TABLE IF NOT EXISTS bodies (key TEXT PRIMARY KEY, text TEXT NOT NULL)');
+  sql('CREATE TABLE IF NOT EXISTS conflicts (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID');
+}
+
+/** 0.1.0 called recovery adoption, and did not record which shard families it knew. */
+function upgradeFirstRelease(sql: Sql): void {
+  sql("UPDATE documents SET kind = 'recovery' WHERE kind = 'adoption'");
+  const families = ['namespaces', 'services', 'reverse', 'pods', 'imports', 'shared', 'labels', 'parents'];
+  sql(
+    "UPDATE documents SET json = json_set(json, '$.families', json(?)) WHERE kind = 'meta'",
+    JSON.stringify(families),
+  );
+}
+
+/** A Registry's format is the number of these that have run on it. Never change one that has been released. */
+export const MIGRATIONS: readonly Migration[] = [createTables, upgradeFirstRelease];
+
+/** Brings the Registry's storage to the newest format. Each step is a transaction, so a failure loses nothing. */
+export function migrate({ sql, transaction }: Platform): void {
+  const stored = storedFormat(sql);
+  if (stored > MIGRATIONS.length) {
+    throw new Error(`it has format ${stored}, and this release reads up to ${MIGRATIONS.length}: upgrade the Worker`);
+  }
+  for (const [index, migration] of MIGRATIONS.entries()) {
+    if (index < stored) continue;
+    transaction(() => {
+      migration(sql);
+      recordFormat(sql, index + 1);
+    });
+  }
+}
+
+/** 0.1.0 kept its format in the `meta` document, which a Registry lacks until it has recovered what KV holds. */
+function storedFormat(sql: Sql): number {
+  if (sql("SELECT name FROM sqlite_master WHERE name = 'documents'").length === 0) return 0;
+  const query = "SELECT max(json_extract(json, '$.format')) AS format FROM documents WHERE kind IN ('format', 'meta')";
+  const [row] = sql<{ format: number | null }>(query);
+  return row?.format ?? 0;
+}
+
+function recordFormat(sql: Sql, format: number): void {
+  sql("INSERT OR REPLACE INTO documents VALUES ('format', '', ?)", JSON.stringify({ format }));
+  sql("UPDATE documents SET json = json_set(json, '$.format', CAST(? AS INTEGER)) WHERE kind = 'meta'", format);
+}
