@@ -1,3 +1,4 @@
+import { ENDPOINT_SLICE } from '../src/exporter/kinds/endpoint-slice.ts';
 import { World } from '../test/simulation/world.js';
 import { modelOf, slices } from '../test/support/objects.js';
 import { clusterObjects, range, serviceFacts, sharedFrom } from './support/clusters.js';
@@ -49,7 +50,7 @@ async function runExporter(world, fleet, id, counter) {
   for (let turn = 0, head; ; turn++) {
     if (turn % (fleet.changeMs / fleet.intervalMs) === 0) {
       const { path, endpoints } = serviceFacts(random.below(fleet.services));
-      model.objects.set('EndpointSlice', slices(path, endpoints.with(0, `10.200.${id}.${turn % 250}`))[0]);
+      model.objects.set(ENDPOINT_SLICE, slices(path, endpoints.with(0, `10.200.${id}.${turn % 250}`))[0]);
     }
     const snapshot = model.snapshot(DOMAINS);
     if (!fleet.watch || !head) head = await pusher.head();

@@ -2,6 +2,7 @@ import { parseDocuments } from '../base/documents.ts';
 import { clusterDomain, MAX_DOMAINS } from '../config/fields.ts';
 import { isWithin, tidyDomain } from '../dns/name.ts';
 import type { Log } from '../node/log.ts';
+import type { KubeObject } from './kinds/kind.ts';
 
 export interface Domains {
   domains: string[];
@@ -81,4 +82,9 @@ export async function discoverDomains({ given, resolvConf, configMap }: DomainSo
   }
   log.warn('the cluster domain could not be discovered, so cluster.local is assumed: set it with --domain');
   return { domains: ['cluster.local'], source: 'default' };
+}
+
+/** Says whether an object from a file is one of those that `DomainSources.configMap` gives. */
+export function isSystemConfigMap({ kind, metadata }: KubeObject): boolean {
+  return kind === 'ConfigMap' && metadata.namespace === 'kube-system';
 }

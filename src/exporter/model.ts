@@ -1,26 +1,27 @@
 import { Failure } from '../base/errors.ts';
+import { compareText, unique } from '../base/lists.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import { isLabel } from '../dns/name.ts';
-import { blockOf, PODS } from '../snapshot/families/addresses.ts';
-import type { Family } from '../snapshot/families/family.ts';
 import { FAMILIES } from '../snapshot/families/index.ts';
-import { PARENTS } from '../snapshot/families/parents.ts';
-import { IMPORTS, NAMESPACES, type ServiceRow } from '../snapshot/families/services.ts';
+import { NAMESPACES } from '../snapshot/families/services.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import { MAX_SHARDS, MAX_SNAPSHOT_BYTES, MAX_WARNING_LENGTH, MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
 import { type Blob, blobOf } from '../snapshot/partition.ts';
+import type { Action } from './contents.ts';
+import { Contents } from './contents.ts';
 import type { Domains } from './domain.ts';
-import type { Kind } from './kinds.ts';
+import { KINDS } from './kinds/index.ts';
+import type { Kind } from './kinds/kind.ts';
+import { namespaceOfObject, trimmedOf } from './kinds/kind.ts';
+import { placesOf } from './kinds/node.ts';
+import type { Change } from './object-store.ts';
 import { ObjectStore } from './object-store.ts';
-import { placesOf } from './places.ts';
-import { type Emit, emitServiceRows, isExported, type ServiceInputs } from './service-rows.ts';
-import { Table } from './table.ts';
-import type { Slice } from './trim.ts';
+import { RelatedRows } from './related-rows.ts';
 
 export interface Snapshot {
   manifest: ClusterManifest;
-  /** The manifest as it is pushed. */
+  /** This is the manifest as it is pushed. */
   blob: Blob;
   shards: Blob[];
   bytes: number;
@@ -31,127 +32,92 @@ export interface Snapshot {
 export class ClusterModel {
   readonly objects: ObjectStore;
   readonly #config: ExporterConfig;
-  readonly #tables = new Map<Family, Table>(FAMILIES.map((family) => [family, new Table(family.name)]));
-  readonly #namespaceUses = new Map<string, number>();
-  /** These three are keyed `<namespace>/<service>`. */
-  readonly #slices = new Map<string, Slice[]>();
-  readonly #built = new Map<string, ServiceInputs>();
-  readonly #changedServices = new Set<string>();
-  readonly #counts = { endpoints: 0, pods: 0, exports: 0 };
+  readonly #contents = new Contents();
+  readonly #relatedRows: RelatedRows;
+  /** A namespace exists while any object names it, because a file may leave the Namespaces out. */
+  readonly #objectsPerNamespace = new Map<string, number>();
 
   constructor(config: ExporterConfig) {
     this.#config = config;
-    this.objects = new ObjectStore(config, (kind, key, value, sign) => this.#apply(kind, key, value, sign));
+    this.objects = new ObjectStore(config, (change) => this.#beforeChange(change));
+    this.#relatedRows = new RelatedRows(this.objects, this.#contents);
   }
 
   snapshot({ domains, source }: Domains): Snapshot {
-    for (const key of this.#changedServices) this.#rebuildService(key);
-    this.#changedServices.clear();
-    const built = [...this.#tables]
-      .map(([family, table]) => ({ family, ...table.build() }))
-      .filter(({ index }) => index.keys > 0);
-    const shards = built.flatMap((each) => each.shards);
+    this.#relatedRows.emitWaiting();
+    const { families, shards } = this.#buildFamilies();
     const bytes = shards.reduce((sum, { text }) => sum + text.length, 0);
-    if (bytes > MAX_SNAPSHOT_BYTES || shards.length > MAX_SHARDS) {
-      const size = `${bytes} bytes in ${shards.length} shards`;
-      throw new Failure(
-        `the snapshot is ${size}, over the limit of ${MAX_SNAPSHOT_BYTES} or ${MAX_SHARDS}: export fewer namespaces`,
-      );
-    }
+    checkSnapshotSize(bytes, shards.length);
 
     const { network, routable, pods, ttl } = this.#config;
-    const places = placesOf(
-      [...this.objects.of('Node').values()].map((place) => place ?? {}),
-      this.#config,
-    );
+    const places = placesOf(this.objects.of, this.#config);
     const warnings = this.#warnings();
     const manifest: ClusterManifest = {
       format: PUSH_FORMAT,
       facts: { domains, domainSource: source, places, network, routable, pods, ttl },
-      counts: {
-        namespaces: this.#namespaceUses.size,
-        services: this.#built.size,
-        ...this.#counts,
-        warnings: warnings.length,
-      },
-      warnings: warnings.slice(0, MAX_WARNINGS),
-      families: Object.fromEntries(built.map(({ family, index }) => [family.name, index])),
+      counts: { namespaces: this.#objectsPerNamespace.size, ...this.#contents.counts, warnings: warnings.length },
+      warnings: warnings.slice(0, MAX_WARNINGS).map(shortened),
+      families,
     };
     return { manifest, blob: blobOf(JSON.stringify(manifest)), shards, bytes, uid: this.objects.uid };
   }
 
-  #emitter(sign: 1 | -1): Emit {
-    return (family, key, row) => this.#tables.get(family)?.[sign > 0 ? 'add' : 'remove'](key, JSON.stringify(row));
+  #beforeChange(change: Change): void {
+    const { kind, key, before, after } = change;
+    this.#relatedRows.beforeChange(change);
+    if (before !== undefined) this.#emit(kind, key, before, 'remove');
+    if (after !== undefined) this.#emit(kind, key, after, 'add');
   }
 
-  #apply(kind: Kind, key: string, value: unknown, sign: 1 | -1): void {
-    const [namespace = '', name] = key.split('/');
-    if (kind === 'Node' || !isLabel(namespace)) return;
-    const emit = this.#emitter(sign);
-    const uses = (this.#namespaceUses.get(namespace) ?? 0) + sign;
-    if (uses > 0) this.#namespaceUses.set(namespace, uses);
-    else this.#namespaceUses.delete(namespace);
-    if (uses === (sign > 0 ? 1 : 0)) emit(NAMESPACES, namespace, '');
-    if (value === null) return;
-
-    if (kind === 'Service' || kind === 'ServiceExport') {
-      this.#changedServices.add(key);
-    } else if (kind === 'EndpointSlice') {
-      const service = `${namespace}/${(value as Slice).service}`;
-      const others = (this.#slices.get(service) ?? []).filter((slice) => slice !== value);
-      if (sign > 0 || others.length > 0) this.#slices.set(service, sign > 0 ? [...others, value as Slice] : others);
-      else this.#slices.delete(service);
-      this.#changedServices.add(service);
-    } else if (kind === 'Pod') {
-      this.#counts.pods += sign;
-      for (const [block, lastByte] of (value as string).split(' ').map(blockOf))
-        emit(PODS, block, [lastByte, namespace]);
-    } else if (kind === 'ServiceImport') {
-      emit(IMPORTS, `${name}.${namespace}`, value as ServiceRow);
-      emit(PARENTS, `import/${namespace}`, {});
+  /** Adds or removes what an object gives by itself. */
+  #emit(kind: Kind, key: string, value: unknown, action: Action): void {
+    const output = this.#contents.outputFor(kind, key, action);
+    const namespace = namespaceOfObject(kind, key);
+    if (namespace !== undefined && isLabel(namespace)) {
+      const before = this.#objectsPerNamespace.get(namespace) ?? 0;
+      const after = action === 'add' ? before + 1 : before - 1;
+      if (after > 0) this.#objectsPerNamespace.set(namespace, after);
+      else this.#objectsPerNamespace.delete(namespace);
+      // The namespace's own row comes with its first object, and goes with its last.
+      if (before === 0 || after === 0) output.row(NAMESPACES, namespace, '');
     }
+    if (value !== null) kind.emit?.(trimmedOf(kind, key, value), output);
   }
 
-  /** A service's old rows are found by making them again from its old objects, which is cheaper than keeping them. */
-  #rebuildService(key: string): void {
-    const count = (inputs: ServiceInputs, sign: 1 | -1): void => {
-      const { endpoints, exports } = emitServiceRows(key.split('/').reverse().join('.'), inputs, this.#emitter(sign));
-      this.#counts.endpoints += sign * endpoints;
-      this.#counts.exports += sign * exports;
+  #buildFamilies(): { families: ClusterManifest['families']; shards: Blob[] } {
+    const built = FAMILIES.map((family) => ({ name: family.name, ...this.#contents.table(family).build() }));
+    const inUse = built.filter(({ index }) => index.keys > 0);
+    return {
+      families: Object.fromEntries(inUse.map(({ name, index }) => [name, index])),
+      shards: inUse.flatMap(({ shards }) => shards),
     };
-    const before = this.#built.get(key);
-    if (before) count(before, -1);
-    this.#built.delete(key);
-    const service = this.objects.of('Service').get(key);
-    if (!service) return;
-    const serviceExport = this.objects.of('ServiceExport').get(key) ?? undefined;
-    const after = { service, slices: this.#slices.get(key) ?? [], serviceExport };
-    this.#built.set(key, after);
-    count(after, 1);
   }
 
   #warnings(): Warning[] {
-    const found = [...this.objects.warnings].flatMap(([object, messages]) =>
-      messages.map((message) => [object, message]),
+    const missingNamespaces = unique(this.#config.namespaces ?? []).filter(
+      (name) => !this.#objectsPerNamespace.has(name),
     );
-    for (const key of this.objects.of('ServiceExport').keys()) {
-      if (!this.objects.of('Service').has(key))
-        found.push([`ServiceExport ${key}`, 'ignored: there is no Service of that name']);
-    }
-    for (const [key, inputs] of this.#built) {
-      if (inputs.service.row.alias && isExported(inputs))
-        found.push([`Service ${key}`, 'an ExternalName service cannot be exported']);
-    }
-    for (const namespace of new Set(this.#config.namespaces)) {
-      if (!this.#namespaceUses.has(namespace))
-        found.push([`Namespace ${namespace}`, 'the namespaces filter names it, but it was not found']);
-    }
-    const services = this.objects.of('Service');
-    if (this.#config.labelSelector && services.size > 0 && this.#built.size === 0)
-      found.push(['labelSelector', `it matches none of the ${services.size} services`]);
-    return found.sort().map(([object = '', message = '']) => ({
-      object: object.slice(0, MAX_WARNING_LENGTH),
-      message: message.slice(0, MAX_WARNING_LENGTH),
-    }));
+    const warnings = [
+      ...this.objects.warnings(),
+      ...this.#contents.warnings(),
+      ...KINDS.flatMap((kind) => kind.review?.(this.objects.of, this.#config) ?? []),
+      ...missingNamespaces.map((name) => ({
+        object: `Namespace ${name}`,
+        message: 'the namespaces filter names it, but it was not found',
+      })),
+    ];
+    return warnings.sort((a, b) => compareText(`${a.object},${a.message}`, `${b.object},${b.message}`));
   }
+}
+
+function checkSnapshotSize(bytes: number, shardCount: number): void {
+  if (bytes <= MAX_SNAPSHOT_BYTES && shardCount <= MAX_SHARDS) return;
+  const size = `${bytes} bytes in ${shardCount} shards`;
+  throw new Failure(
+    `the snapshot is ${size}, over the limit of ${MAX_SNAPSHOT_BYTES} or ${MAX_SHARDS}: export fewer namespaces`,
+  );
+}
+
+function shortened({ object, message }: Warning): Warning {
+  return { object: object.slice(0, MAX_WARNING_LENGTH), message: message.slice(0, MAX_WARNING_LENGTH) };
 }

@@ -1,82 +1,151 @@
+import { unique } from '../base/lists.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
-import { type Labels, parseLabelSelector } from '../config/label-selector.ts';
+import type { Labels } from '../config/label-selector.ts';
+import { parseLabelSelector } from '../config/label-selector.ts';
 import { isLabel } from '../dns/name.ts';
-import { KINDS, type Kind, type KubeObject, objectKey } from './kinds.ts';
-import { TRIM, type Trimmed } from './trim.ts';
+import type { Warning } from '../snapshot/manifest.ts';
+import type { Kind, KubeObject, ObjectsOf, Related, Warn } from './kinds/kind.ts';
+import { namespaceOfObject, objectKey, trimmedOf } from './kinds/kind.ts';
+import { MultiMap } from './multi-map.ts';
 
-export type Filters = Pick<ExporterConfig, 'namespaces' | 'excludeNamespaces' | 'labelSelector' | 'pods'>;
-
-/** Told of each object that comes (`sign` 1) or goes (-1). `value` is null for one that only names its namespace. */
-export type Listener = <K extends Kind>(kind: K, key: string, value: Trimmed[K] | null, sign: 1 | -1) => void;
-
-const NAMED_BY_LABEL: readonly Kind[] = ['Service', 'ServiceExport', 'ServiceImport'];
 const MAX_WARNINGS_PER_OBJECT = 5;
 
-/** The trimmed objects of a cluster that pass the filters, and what was wrong with any of them. */
-export class ObjectStore {
-  /** The `kube-system` namespace's, which tells this cluster from others whatever the filters say. */
-  uid: string | null = null;
-  /** By `<kind> <key>`. */
-  readonly warnings = new Map<string, string[]>();
-  readonly #objects = new Map<Kind, Map<string, unknown>>(KINDS.map((kind) => [kind, new Map()]));
-  readonly #listener: Listener;
-  readonly #only: Set<string> | undefined;
-  readonly #excluded: Set<string>;
-  readonly #selects: (labels: Labels) => boolean;
-  readonly #readsPods: boolean;
+/**
+ * One object's change. A value is undefined where the object does not exist. It is null where the object exists but
+ * gives no rows, which still shows that its namespace exists.
+ */
+export interface Change {
+  kind: Kind;
+  key: string;
+  before: unknown;
+  after: unknown;
+}
 
-  constructor({ namespaces, excludeNamespaces, labelSelector = '', pods }: Filters, listener: Listener) {
-    this.#listener = listener;
-    this.#only = namespaces?.length ? new Set(namespaces) : undefined;
-    this.#excluded = new Set(excludeNamespaces);
-    this.#selects = parseLabelSelector(labelSelector) ?? (() => false);
-    this.#readsPods = pods === 'verified';
+/** What is kept of one kind. */
+interface Shelf {
+  values: Map<string, unknown>;
+  groups: MultiMap<unknown>;
+  warnings: Map<string, string[]>;
+}
+
+/** Gives the groups that a stored value belongs to. */
+export function groupsOfValue(kind: Kind, key: string, value: unknown): string[] {
+  if (value === undefined || value === null) return [];
+  return kind.groupsOf?.(trimmedOf(kind, key, value)) ?? [];
+}
+
+/** Keeps the trimmed objects of a cluster that pass the filters, and what was wrong with any of them. */
+export class ObjectStore implements Related {
+  /** This tells the cluster from others, whatever the filters say. */
+  uid: string | null = null;
+  readonly #shelves = new Map<Kind, Shelf>();
+  readonly #config: ExporterConfig;
+  readonly #beforeChange: (change: Change) => void;
+  readonly #onlyNamespaces: Set<string>;
+  readonly #excludedNamespaces: Set<string>;
+  readonly #matchesSelector: (labels: Labels) => boolean;
+
+  /** `beforeChange` is called while the store still has the old value. */
+  constructor(config: ExporterConfig, beforeChange: (change: Change) => void) {
+    this.#config = config;
+    this.#beforeChange = beforeChange;
+    this.#onlyNamespaces = new Set(config.namespaces);
+    this.#excludedNamespaces = new Set(config.excludeNamespaces);
+    this.#matchesSelector = parseLabelSelector(config.labelSelector ?? '') ?? (() => false);
   }
 
-  of<K extends Kind>(kind: K): ReadonlyMap<string, Trimmed[K] | null> {
-    return this.#objects.get(kind) as Map<string, Trimmed[K] | null>;
+  readonly of: ObjectsOf = <Value>(kind: Kind<Value>) => this.#shelf(kind).values as Map<string, Value | null>;
+
+  get<Value>(kind: Kind<Value>, key: string): Value | undefined {
+    return this.of(kind).get(key) ?? undefined;
+  }
+
+  inGroup<Value>(kind: Kind<Value>, group: string): readonly Value[] {
+    return this.#shelf(kind).groups.get(group) as readonly Value[];
+  }
+
+  warnings(): Warning[] {
+    return [...this.#shelves].flatMap(([kind, { warnings }]) =>
+      [...warnings].flatMap(([key, messages]) =>
+        messages.map((message) => ({ object: `${kind.name} ${key}`, message })),
+      ),
+    );
   }
 
   /** Adds or replaces an object, and says whether that can matter to the snapshot. */
-  set<K extends Kind>(kind: K, object: KubeObject): boolean {
-    const { name, uid, labels } = object.metadata;
+  set(kind: Kind, object: KubeObject): boolean {
+    const uid = kind.clusterUidOf?.(object);
+    if (uid !== undefined) this.uid = uid || null;
+
     const key = objectKey(kind, object);
-    const [namespace = ''] = kind === 'Node' ? [] : key.split('/', 1);
-    if (kind === 'Namespace' && name === 'kube-system' && typeof uid === 'string') this.uid = uid || null;
-    if (kind !== 'Node' && (this.#excluded.has(namespace) || this.#only?.has(namespace) === false)) return false;
+    const namespace = namespaceOfObject(kind, key);
+    if (namespace !== undefined && !this.#passesFilters(namespace)) return false;
 
     const warnings: string[] = [];
-    let value: Trimmed[K] | null = null;
-    if (kind !== 'Node' && !isLabel(kind === 'Namespace' ? name : namespace))
-      warnings.push('skipped: its namespace is not a DNS label');
-    else if (NAMED_BY_LABEL.includes(kind) && !isLabel(name)) warnings.push('skipped: its name is not a DNS label');
-    else if (kind === 'Service' ? this.#selects(labels ?? {}) : kind !== 'Pod' || this.#readsPods) {
-      value = TRIM[kind](object, (message) => warnings.push(message)) ?? null;
-    }
-    return this.#replace(kind, key, value, [...new Set(warnings)].sort().slice(0, MAX_WARNINGS_PER_OBJECT));
+    const value = this.#trim(kind, object, namespace, (message) => warnings.push(message)) ?? null;
+    return this.#replace(kind, key, value, unique(warnings).sort().slice(0, MAX_WARNINGS_PER_OBJECT));
   }
 
+  /** Removes an object, and says whether that can matter to the snapshot. */
   delete(kind: Kind, key: string): boolean {
     return this.#replace(kind, key, undefined, []);
   }
 
-  #replace<K extends Kind>(kind: K, key: string, value: Trimmed[K] | null | undefined, warnings: string[]): boolean {
-    const objects = this.#objects.get(kind) as Map<string, Trimmed[K] | null>;
-    const before = objects.get(key);
-    const object = `${kind} ${key}`;
-    const warningsChanged =
-      this.warnings.size + warnings.length > 0 && String(this.warnings.get(object) ?? []) !== String(warnings);
-    if (warnings.length > 0) this.warnings.set(object, warnings);
-    else if (warningsChanged) this.warnings.delete(object);
-
-    if (before === undefined ? value === undefined : JSON.stringify(before) === JSON.stringify(value))
-      return warningsChanged;
-    if (before !== undefined) this.#listener(kind, key, before, -1);
-    if (value === undefined) objects.delete(key);
-    else {
-      objects.set(key, value);
-      this.#listener(kind, key, value, 1);
+  #shelf(kind: Kind): Shelf {
+    let shelf = this.#shelves.get(kind);
+    if (!shelf) {
+      shelf = { values: new Map(), groups: new MultiMap(), warnings: new Map() };
+      this.#shelves.set(kind, shelf);
     }
+    return shelf;
+  }
+
+  #passesFilters(namespace: string): boolean {
+    if (this.#excludedNamespaces.has(namespace)) return false;
+    return this.#onlyNamespaces.size === 0 || this.#onlyNamespaces.has(namespace);
+  }
+
+  #trim(kind: Kind, object: KubeObject, namespace: string | undefined, warn: Warn): unknown {
+    const { name, labels } = object.metadata;
+    if (namespace !== undefined && !isLabel(namespace)) {
+      warn('skipped: its namespace is not a DNS label');
+      return undefined;
+    }
+    if (kind.nameIsLabel && !isLabel(name)) {
+      warn('skipped: its name is not a DNS label');
+      return undefined;
+    }
+    if (kind.obeysLabelSelector && !this.#matchesSelector(labels ?? {})) return undefined;
+    if (kind.isWanted?.(this.#config) === false) return undefined;
+    return kind.trim(object, warn);
+  }
+
+  #replace(kind: Kind, key: string, value: unknown, warnings: string[]): boolean {
+    const warningsChanged = this.#replaceWarnings(kind, key, warnings);
+    const valueChanged = this.#replaceValue(kind, key, value);
+    return warningsChanged || valueChanged;
+  }
+
+  #replaceWarnings(kind: Kind, key: string, after: string[]): boolean {
+    const { warnings } = this.#shelf(kind);
+    const before = warnings.get(key) ?? [];
+    if (after.length > 0) warnings.set(key, after);
+    else warnings.delete(key);
+    return before.join('\n') !== after.join('\n');
+  }
+
+  #replaceValue(kind: Kind, key: string, after: unknown): boolean {
+    const { values, groups } = this.#shelf(kind);
+    const before = values.get(key);
+    // Most updates touch only fields that trimming drops.
+    const isSame = before === undefined ? after === undefined : JSON.stringify(before) === JSON.stringify(after);
+    if (isSame) return false;
+
+    this.#beforeChange({ kind, key, before, after });
+    for (const group of groupsOfValue(kind, key, before)) groups.remove(group, before);
+    for (const group of groupsOfValue(kind, key, after)) groups.add(group, after);
+    if (after === undefined) values.delete(key);
+    else values.set(key, after);
     return true;
   }
 }

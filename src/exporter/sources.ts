@@ -2,8 +2,10 @@ import type { ExporterConfig } from '../config/exporter.ts';
 import type { Log } from '../node/log.ts';
 import { type DomainSources, discoverDomains } from './domain.ts';
 import { readObjectFiles } from './from-file.ts';
+import { kindsToRead } from './kinds/index.ts';
+import { pluralTitle } from './kinds/kind.ts';
 import type { KubeClient } from './kube/client.ts';
-import { kindsToRead, listInto, pathOf } from './kube/list.ts';
+import { listInto, pathOf } from './kube/list.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
 
 /** Takes a whole snapshot, or rejects: there is no partial one. */
@@ -31,8 +33,8 @@ export function clusterSource(client: KubeClient, { config, domainSources, log }
     const model = new ClusterModel(config);
     for (const kind of kindsToRead(config)) {
       const path = await pathOf(client, kind);
-      if (path)
-        await listInto(client, model.objects, { kind, path }, (count) => log.progress(`Listing ${kind}s: ${count}`));
+      const onProgress = (count: number): void => log.progress(`Listing ${pluralTitle(kind)}: ${count}`);
+      if (path) await listInto(client, model.objects, { kind, path, onProgress });
     }
     return model.snapshot(domains);
   };

@@ -1,7 +1,9 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { checkManifest, checkShard } from '../../src/api/push-checks.ts';
-import { objectKey } from '../../src/exporter/kinds.ts';
+import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
+import { kindOf } from '../../src/exporter/kinds/index.ts';
+import { objectKey } from '../../src/exporter/kinds/kind.ts';
 import { CONFORMANCE_OBJECTS } from '../support/answers.js';
 import {
   manyServices,
@@ -52,12 +54,12 @@ test('after any churn, a model equals one built afresh', () => {
     for (let round = 0; round < 8; round++) {
       for (let change = random.pick([1, 20, 900]); change > 0; change--) {
         const object = random.pick(pool);
-        const key = objectKey(object.kind, object);
+        const key = objectKey(kindOf(object), object);
         if (random() < (round < 5 ? 0.2 : 0.9)) {
-          model.objects.delete(object.kind, key);
+          model.objects.delete(kindOf(object), key);
           present.delete(object.kind + key);
         } else {
-          model.objects.set(object.kind, object);
+          model.objects.set(kindOf(object), object);
           present.set(object.kind + key, object);
         }
       }
@@ -70,7 +72,7 @@ test('after any churn, a model equals one built afresh', () => {
 test('a change rebuilds only the shards that it touches', () => {
   const model = modelOf(manyServices(4000));
   const before = new Set(model.snapshot(DOMAINS).shards);
-  model.objects.set('EndpointSlice', slices('bulk/svc-7', ['10.1.0.1'])[0]);
+  model.objects.set(ENDPOINT_SLICE, slices('bulk/svc-7', ['10.1.0.1'])[0]);
   const rebuilt = model.snapshot(DOMAINS).shards.filter((shard) => !before.has(shard));
   expect([before.size > 10, rebuilt.map(({ text }) => JSON.parse(text).family)]).toEqual([
     true,

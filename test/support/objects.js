@@ -1,4 +1,5 @@
 import { exporterConfig } from '../../src/config/exporter.ts';
+import { kindOf } from '../../src/exporter/kinds/index.ts';
 import { ClusterModel } from '../../src/exporter/model.ts';
 
 function metadata(path, extra = {}) {
@@ -113,7 +114,10 @@ export function modelOf(objects, settings = {}) {
   const model = new ClusterModel(
     exporterConfig.parse({ apiVersion: 'kubedoh/v1alpha1', kind: 'ExporterConfiguration', ...settings }),
   );
-  for (const object of [objects].flat(Infinity)) model.objects.set(object.kind, object);
+  for (const object of [objects].flat(Infinity)) {
+    const kind = kindOf(object);
+    if (kind) model.objects.set(kind, object);
+  }
   return model;
 }
 

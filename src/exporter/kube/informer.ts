@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { messageOf } from '../../base/errors.ts';
 import { pause, retryDelayMs, Transient } from '../../node/http.ts';
-import { type Kind, type KubeObject, objectKey } from '../kinds.ts';
+import { type Kind, type KubeObject, objectKey, pluralTitle } from '../kinds/kind.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { hasStatus, type KubeClient, KubeError } from './client.ts';
 import { listInto, pathOf } from './list.ts';
@@ -56,7 +56,7 @@ export class Informer {
         // The API server may come back with its history cut, or restored from a backup: only a list is sure.
         this.#version = undefined;
         if (hasStatus(error, 410) && failures++ === 0) continue;
-        onError(`cannot watch ${kind}s: ${messageOf(error)}`);
+        onError(`cannot watch ${pluralTitle(kind)}: ${messageOf(error)}`);
         await pause(retryDelayMs(error, ++failures, MAX_RETRY_MS), signal);
       }
     }

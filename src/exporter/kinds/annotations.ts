@@ -1,9 +1,10 @@
-import { isLabel } from '../dns/name.ts';
-import { MAX_RANK } from '../snapshot/limits.ts';
-import { POLICIES, type Policy } from '../snapshot/shared-service.ts';
-import { type KubeObject, quoted, type Warn } from './kinds.ts';
+import { isLabel } from '../../dns/name.ts';
+import { MAX_RANK } from '../../snapshot/limits.ts';
+import { POLICIES, type Policy } from '../../snapshot/shared-service.ts';
+import { quoted } from './fields.ts';
+import type { KubeObject, Warn } from './kind.ts';
 
-export const EXPORT = 'kubedoh/export';
+const EXPORT = 'kubedoh/export';
 const POLICY = 'kubedoh/policy';
 const PRIORITY = 'kubedoh/priority';
 const WEIGHT = 'kubedoh/weight';
@@ -36,13 +37,9 @@ export function readAnnotations({ metadata }: KubeObject, warn: Warn): Annotatio
     if (value === undefined) warn(`the annotation ${name} is ignored: ${quoted(given)} is not ${expected}`);
     return value;
   }
-  const flag = (name: string) =>
-    read(name, '"true" or "false"', (text) => (/^(true|false)$/.test(text) ? text === 'true' : undefined));
+  const flag = (name: string) => read(name, '"true" or "false"', parseFlag);
   const label = (name: string) => read(name, 'one DNS label', (text) => (isLabel(text) ? text : undefined));
-  const rank = (name: string) =>
-    read(name, `a whole number from 0 to ${MAX_RANK}`, (text) =>
-      /^\d+$/.test(text) && Number(text) <= MAX_RANK ? Number(text) : undefined,
-    );
+  const rank = (name: string) => read(name, `a whole number from 0 to ${MAX_RANK}`, parseRank);
 
   return {
     exported: flag(EXPORT),
@@ -52,4 +49,12 @@ export function readAnnotations({ metadata }: KubeObject, warn: Warn): Annotatio
     priority: rank(PRIORITY),
     weight: rank(WEIGHT),
   };
+}
+
+function parseFlag(text: string): boolean | undefined {
+  return text === 'true' || text === 'false' ? text === 'true' : undefined;
+}
+
+function parseRank(text: string): number | undefined {
+  return /^\d+$/.test(text) && Number(text) <= MAX_RANK ? Number(text) : undefined;
 }

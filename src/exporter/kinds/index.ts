@@ -1,0 +1,24 @@
+import type { ExporterConfig } from '../../config/exporter.ts';
+import { ENDPOINT_SLICE } from './endpoint-slice.ts';
+import type { Kind, KubeObject } from './kind.ts';
+import { NAMESPACE } from './namespace.ts';
+import { NODE } from './node.ts';
+import { POD } from './pod.ts';
+import { SERVICE } from './service.ts';
+import { SERVICE_EXPORT } from './service-export.ts';
+import { SERVICE_IMPORT } from './service-import.ts';
+
+/** Every kind that the exporter reads. A one-shot export lists them in this order. */
+export const KINDS: readonly Kind[] = [NAMESPACE, NODE, SERVICE, ENDPOINT_SLICE, POD, SERVICE_EXPORT, SERVICE_IMPORT];
+
+export function kindsToRead(config: ExporterConfig): Kind[] {
+  return KINDS.filter((kind) => kind.isWanted?.(config) ?? true);
+}
+
+/** Finds an object's kind. The group counts, because names repeat: Knative has a Service too. */
+export function kindOf({ kind: name, apiVersion }: KubeObject): Kind | undefined {
+  const named = KINDS.filter((kind) => kind.name === name);
+  if (typeof apiVersion !== 'string') return named[0];
+  const group = apiVersion.split('/').at(-2) ?? '';
+  return named.find((kind) => kind.group === group);
+}

@@ -1,0 +1,127 @@
+import type { ExporterConfig } from '../../config/exporter.ts';
+import type { Family } from '../../snapshot/families/family.ts';
+import type { Warning } from '../../snapshot/manifest.ts';
+
+/** An object as it comes, with only its name checked. */
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: {
+    name: string;
+    namespace?: string;
+    uid?: string;
+    resourceVersion?: string;
+    creationTimestamp?: unknown;
+    labels?: Record<string, string> | null;
+    annotations?: Record<string, unknown> | null;
+  };
+  [field: string]: unknown;
+}
+
+/** Records a warning about the object in hand. The exporter adds the object's kind and name. */
+export type Warn = (message: string) => void;
+
+/** An object after trimming. `namespace` is '' for a kind that has none. */
+export interface Trimmed<Value> {
+  /** This is `<namespace>/<name>`, or the name alone. */
+  key: string;
+  namespace: string;
+  name: string;
+  value: Value;
+}
+
+export type Count = 'services' | 'endpoints' | 'pods' | 'exports';
+
+/** Takes what one object adds to the snapshot. */
+export interface Output {
+  row<Row>(family: Family<Row>, key: string, row: NoInfer<Row>): void;
+  count(what: Count, amount: number): void;
+  warn: Warn;
+}
+
+/** Finds the other objects that an object's rows depend on. */
+export interface Related {
+  get<Value>(kind: Kind<Value>, key: string): Value | undefined;
+  /** Gives the objects whose `groupsOf` names this group, in no fixed order. */
+  inGroup<Value>(kind: Kind<Value>, group: string): readonly Value[];
+}
+
+/** Gives all objects of a kind by key. The value is null for one that was skipped, or that has no bearing on DNS. */
+export type ObjectsOf = <Value>(kind: Kind<Value>) => ReadonlyMap<string, Value | null>;
+
+/**
+ * All that the exporter knows about one Kubernetes kind. `Value` is what it keeps of each object.
+ *
+ * The exporter does not remember which rows came from which object. To take an object's rows out, it emits them
+ * again. So `emit` and `emitRelated` must always give the same output for the same input.
+ *
+ * @example
+ * const QUEUE: Kind<string> = {
+ *   name: 'Queue', group: 'example.com', plural: 'queues', versions: ['v1'], namespaced: true, optional: true,
+ *   trim: (object) => object.metadata.labels?.address,
+ *   emit: ({ name, value }, output) => output.row(QUEUES, name, { address: value }),
+ * };
+ */
+export interface Kind<Value = unknown> {
+  /** Kinds in different groups may have the same name. */
+  name: string;
+  /** The core group is ''. */
+  group: string;
+  plural: string;
+  /** The preferred version comes first. */
+  versions: readonly string[];
+  namespaced: boolean;
+  /** A cluster may lack an optional kind, so the API server is asked which of its versions it serves. */
+  optional?: boolean;
+  /** How many objects to list at a time, if not the usual number. A page is in memory whole. */
+  pageSize?: number;
+  /** Each object is itself a namespace, so the namespace filters apply to its name. */
+  isNamespace?: boolean;
+  /** The object's name becomes part of a DNS name, so an object whose name is not a label is skipped. */
+  nameIsLabel?: boolean;
+  obeysLabelSelector?: boolean;
+  /** Every whole object has this field, so a file whose last object lacks it was cut off. */
+  requiredField?: string;
+
+  /** Says whether the config has any use for the kind. Without this, the kind is always read. */
+  isWanted?(config: ExporterConfig): boolean;
+  /** Gives the cluster's identity, if this object carries it. It is asked before any filter. */
+  clusterUidOf?(object: KubeObject): string | undefined;
+  /** Cuts an object down to plain JSON data. Gives nothing if it has no bearing on DNS, or cannot be used. */
+  trim(object: KubeObject, warn: Warn): Value | undefined;
+  /** Names the groups in which `Related.inGroup` finds this object. */
+  groupsOf?(object: Trimmed<Value>): string[];
+  /** Gives the rows that depend on this object alone. They cost no bookkeeping. */
+  emit?(object: Trimmed<Value>, output: Output): void;
+  /** Gives the rows that depend on other objects too. It runs again when anything that it looked for changes. */
+  emitRelated?(object: Trimmed<Value>, output: Output, related: Related): void;
+  /** Gives warnings that no one usable object accounts for. It runs for every snapshot. */
+  review?(objectsOf: ObjectsOf, config: ExporterConfig): Warning[];
+}
+
+/** Gives `<namespace>/<name>`, or the name alone for a kind that is not namespaced. */
+export function objectKey(kind: Kind, { metadata }: KubeObject): string {
+  return kind.namespaced ? `${metadata.namespace || 'default'}/${metadata.name}` : metadata.name;
+}
+
+/** Gives the namespace that an object lies in or is, and nothing for an object such as a Node. */
+export function namespaceOfObject(kind: Kind, key: string): string | undefined {
+  if (kind.namespaced) return key.slice(0, key.indexOf('/'));
+  return kind.isNamespace ? key : undefined;
+}
+
+export function trimmedOf<Value>(kind: Kind<Value>, key: string, value: Value): Trimmed<Value> {
+  if (!kind.namespaced) return { key, namespace: '', name: key, value };
+  const slash = key.indexOf('/');
+  return { key, namespace: key.slice(0, slash), name: key.slice(slash + 1), value };
+}
+
+/** Tells an object from all others, even from one whose kind has the same name in another group. */
+export function objectId(kind: Kind, key: string): string {
+  return `${kind.plural}.${kind.group} ${key}`;
+}
+
+/** Names a kind in the plural for a message, as in `EndpointSlices`. */
+export function pluralTitle({ name, plural }: Kind): string {
+  return plural.startsWith(name.toLowerCase()) ? name + plural.slice(name.length) : plural;
+}

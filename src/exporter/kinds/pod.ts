@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import { blockOf, PODS } from '../../snapshot/families/addresses.ts';
+import { optionalList, optionalText, readAddresses, readShape } from './fields.ts';
+import type { Kind } from './kind.ts';
+
+const podShape = z.object({
+  status: z
+    .object({ phase: optionalText, podIP: optionalText, podIPs: optionalList(z.object({ ip: optionalText })) })
+    .nullish(),
+});
+
+/** A pod is kept as one string, its addresses joined by spaces, because there may be 150,000 of them. */
+export const POD: Kind<string> = {
+  name: 'Pod',
+  group: '',
+  plural: 'pods',
+  versions: ['v1'],
+  namespaced: true,
+  pageSize: 250,
+  isWanted: (config) => config.pods === 'verified',
+
+  trim(object, warn) {
+    const status = readShape(podShape, object, warn)?.status;
+    // A pod that has finished still shows its address, which another pod may now have.
+    if (!status || !['Pending', 'Running'].includes(status.phase || 'Pending')) return undefined;
+    const given = status.podIPs?.length ? status.podIPs.map(({ ip }) => ip) : [status.podIP];
+    return readAddresses(given, warn).join(' ') || undefined;
+  },
+
+  emit({ namespace, value: addresses }, output) {
+    output.count('pods', 1);
+    for (const address of addresses.split(' ')) {
+      const [block, lastByte] = blockOf(address);
+      output.row(PODS, block, [lastByte, namespace]);
+    }
+  },
+};

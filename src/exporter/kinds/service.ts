@@ -1,0 +1,123 @@
+import { z } from 'zod';
+import { unique } from '../../base/lists.ts';
+import type { ExporterConfig } from '../../config/exporter.ts';
+import { isDomain, tidyDomain } from '../../dns/name.ts';
+import type { ServiceRow } from '../../snapshot/families/services.ts';
+import { isAliasTarget } from '../../snapshot/families/services.ts';
+import { MAX_OUTSIDE_ADDRESSES } from '../../snapshot/limits.ts';
+import type { Warning } from '../../snapshot/manifest.ts';
+import type { Annotations } from './annotations.ts';
+import { readAnnotations } from './annotations.ts';
+import { ENDPOINT_SLICE } from './endpoint-slice.ts';
+import {
+  capped,
+  createdAt,
+  optionalList,
+  optionalText,
+  portsShape,
+  quoted,
+  readAddresses,
+  readClusterIps,
+  readPorts,
+  readShape,
+} from './fields.ts';
+import type { Kind, KubeObject, ObjectsOf, Warn } from './kind.ts';
+import { SERVICE_EXPORT } from './service-export.ts';
+import { emitServiceRows } from './service-rows.ts';
+
+export interface Service {
+  /** When the service was created, in seconds since 1970. */
+  since: number;
+  annotations: Annotations | undefined;
+  row: ServiceRow;
+  externalIPs: string[];
+  /** The addresses and hostnames of its load balancer. */
+  balancer: string[];
+}
+
+const specShape = z.object({
+  type: optionalText,
+  externalName: optionalText,
+  clusterIP: optionalText,
+  clusterIPs: optionalList(z.string()),
+  externalIPs: optionalList(z.string()),
+  ports: portsShape,
+});
+const balancerShape = z.object({ ingress: optionalList(z.object({ ip: optionalText, hostname: optionalText })) });
+const serviceShape = z.object({
+  spec: specShape,
+  status: z.object({ loadBalancer: balancerShape.nullish() }).nullish(),
+});
+
+export const SERVICE: Kind<Service> = {
+  name: 'Service',
+  group: '',
+  plural: 'services',
+  versions: ['v1'],
+  namespaced: true,
+  nameIsLabel: true,
+  obeysLabelSelector: true,
+  requiredField: 'spec',
+  trim: trimService,
+  emitRelated({ key, namespace, name, value: service }, output, related) {
+    const slices = related.inGroup(ENDPOINT_SLICE, key);
+    const serviceExport = related.get(SERVICE_EXPORT, key);
+    emitServiceRows({ namespace, name, service, slices, serviceExport }, output);
+  },
+  review: (objectsOf, config) => [...exportsWithoutService(objectsOf), ...unmatchedSelector(objectsOf, config)],
+};
+
+function trimService(object: KubeObject, warn: Warn): Service | undefined {
+  const service = readShape(serviceShape, object, warn);
+  if (!service) return undefined;
+  const row = summaryRow(service.spec, warn);
+  if (!row) return undefined;
+  const outside = (all: string[]): string[] =>
+    capped(unique(all).sort(), MAX_OUTSIDE_ADDRESSES, 'outside addresses', warn);
+  return {
+    since: createdAt(object),
+    annotations: readAnnotations(object, warn),
+    row,
+    externalIPs: outside(readAddresses(service.spec.externalIPs ?? [], warn)),
+    balancer: outside(readBalancer(service.status?.loadBalancer ?? {}, warn)),
+  };
+}
+
+function summaryRow(spec: z.output<typeof specShape>, warn: Warn): ServiceRow | undefined {
+  if (spec.type === 'ExternalName') {
+    const alias = tidyDomain(spec.externalName ?? '');
+    if (isAliasTarget(alias)) return { ips: [], ports: [], alias };
+    warn(`skipped: its externalName ${quoted(spec.externalName)} is not a DNS name`);
+    return undefined;
+  }
+  const given = spec.clusterIPs?.length ? spec.clusterIPs : [spec.clusterIP];
+  const isHeadless = given[0] === 'None';
+  const ips = isHeadless ? [] : readClusterIps(given, warn);
+  if (isHeadless || ips.length > 0) return { ips, ports: readPorts(spec.ports, warn) };
+  warn('skipped: it has no clusterIP. Export what the cluster holds, not the manifest that was applied');
+  return undefined;
+}
+
+/** Where a load balancer has both an address and a hostname, the address is used. */
+function readBalancer({ ingress }: z.output<typeof balancerShape>, warn: Warn): string[] {
+  return (ingress ?? []).flatMap(({ ip, hostname }) => {
+    if (ip || !hostname) return readAddresses([ip], warn);
+    if (isDomain(tidyDomain(hostname))) return tidyDomain(hostname);
+    warn(`the load balancer's hostname ${quoted(hostname)} is not valid, and is left out`);
+    return [];
+  });
+}
+
+function exportsWithoutService(objectsOf: ObjectsOf): Warning[] {
+  const services = objectsOf(SERVICE);
+  return [...objectsOf(SERVICE_EXPORT).keys()]
+    .filter((key) => !services.has(key))
+    .map((key) => ({ object: `ServiceExport ${key}`, message: 'ignored: there is no Service of that name' }));
+}
+
+function unmatchedSelector(objectsOf: ObjectsOf, { labelSelector }: ExporterConfig): Warning[] {
+  const services = objectsOf(SERVICE);
+  if (!labelSelector || services.size === 0) return [];
+  if ([...services.values()].some((service) => service !== null)) return [];
+  return [{ object: 'labelSelector', message: `it matches none of the ${services.size} services` }];
+}
