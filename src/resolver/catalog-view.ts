@@ -1,3 +1,4 @@
+import { unique } from '../base/lists.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { Catalog, Cluster } from '../snapshot/catalog.ts';
 import type { Place } from '../snapshot/manifest.ts';
@@ -11,6 +12,7 @@ export class CatalogView {
   readonly clusters = new Map<string, Cluster>();
   /** The clusters that have each domain. */
   readonly domains = new Map<string, Cluster[]>();
+  readonly federationDomains: readonly string[];
   readonly regions = new Set<string>();
   /** The regions that have a zone of each name; undefined stands for an unknown region. */
   readonly zones = new Map<string, Set<string | undefined>>();
@@ -18,21 +20,29 @@ export class CatalogView {
   constructor(catalog: Catalog) {
     this.catalog = catalog;
     this.config = catalog.config;
+    this.federationDomains = unique(catalog.config.federations.map(({ domain }) => domain));
     for (const cluster of catalog.clusters) {
       this.clusters.set(cluster.id, cluster);
       for (const domain of cluster.facts.domains) {
-        if (!this.domains.get(domain)?.push(cluster)) this.domains.set(domain, [cluster]);
+        const holders = this.domains.get(domain) ?? [];
+        holders.push(cluster);
+        this.domains.set(domain, holders);
       }
       for (const { zone, region } of cluster.facts.places) {
         if (region) this.regions.add(region);
-        if (zone) this.zones.set(zone, (this.zones.get(zone) ?? new Set<string | undefined>()).add(region));
+        if (!zone) continue;
+        const regionsOfZone = this.zones.get(zone) ?? new Set();
+        regionsOfZone.add(region);
+        this.zones.set(zone, regionsOfZone);
       }
     }
   }
 
   /** Whether a zone's name alone could be taken for some other place. */
   isAmbiguous({ zone = '', region }: Place): boolean {
-    return (this.zones.get(zone)?.size ?? 0) > 1 || (zone !== region && this.regions.has(zone));
+    const isInSeveralRegions = (this.zones.get(zone)?.size ?? 0) > 1;
+    const namesAnotherRegion = zone !== region && this.regions.has(zone);
+    return isInSeveralRegions || namesAnotherRegion;
   }
 }
 

@@ -1,8 +1,12 @@
 import { Ede, Rcode } from '../dns/codes.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { Visit } from './context.ts';
-import { type Entry, notReady } from './entry.ts';
+import type { Entry } from './entry.ts';
+import { notReady } from './entry.ts';
 
+// Chooses the cluster that answers a name which several clusters could have, such as one in `cluster.local`.
+
+/** Notes that the name is answered from this cluster's own data, and why. */
 export function enterCluster(visit: Visit, cluster: Cluster, reason: string): Cluster {
   visit.cluster = cluster;
   visit.clusterReason = reason;
@@ -12,23 +16,29 @@ export function enterCluster(visit: Visit, cluster: Cluster, reason: string): Cl
   return cluster;
 }
 
-/** A home that has not pushed may turn out to have the name, so no other cluster may answer in its place. */
-export function awaitedHome({ context, home }: Visit): Entry | undefined {
-  return context.caller.home !== undefined && !home
-    ? notReady(`cluster ${context.caller.home} has not pushed yet`)
-    : undefined;
+/**
+ * Gives a failure until the first push, and until the home's. A home that has not pushed may turn out to have the
+ * name, so no other cluster may answer in its place.
+ */
+export function awaitedPush({ context, home }: Visit): Entry | undefined {
+  const { view, caller } = context;
+  if (view.clusters.size === 0) return notReady('no cluster has pushed yet');
+  if (caller.home !== undefined && !home) return notReady(`cluster ${caller.home} has not pushed yet`);
+  return undefined;
 }
 
-/** Which of the clusters that could answer does. `previous` is the cluster whose CNAME led here. */
-export function chooseCluster(visit: Visit, able: Cluster[], previous: Cluster | undefined): Cluster | undefined {
-  const { defaultCluster } = visit.context.view.config;
-  if (previous && able.includes(previous)) return enterCluster(visit, previous, 'the CNAME came from it');
-  if (visit.home && able.includes(visit.home)) return enterCluster(visit, visit.home, 'it is the home cluster');
-  if (able.length === 1) return enterCluster(visit, able[0] as Cluster, 'it is the only cluster with this zone');
-  const fallback = able.find(({ id }) => id === defaultCluster);
+/** Enters one of the clusters that hold the zone, or gives nothing if there is no reason to prefer any. */
+export function chooseCluster(visit: Visit, holders: Cluster[]): Cluster | undefined {
+  const { previous, home, context } = visit;
+  if (previous && holders.includes(previous)) return enterCluster(visit, previous, 'the CNAME came from it');
+  if (home && holders.includes(home)) return enterCluster(visit, home, 'it is the home cluster');
+  const [first] = holders;
+  if (first && holders.length === 1) return enterCluster(visit, first, 'it is the only cluster with this zone');
+  const fallback = holders.find(({ id }) => id === context.view.config.defaultCluster);
   return fallback && enterCluster(visit, fallback, 'it is the defaultCluster');
 }
 
+/** Refuses a name for which no cluster could be chosen, and tells the caller how to choose one. */
 export function undecided({ context }: Visit, what: string): Entry {
   const { defaultCluster } = context.view.config;
   const fault = defaultCluster ? `, and the defaultCluster, ${defaultCluster}, is not one of them` : '';

@@ -22,7 +22,7 @@ export interface Context {
   forward: ((name: string, type: number) => Promise<Reply>) | undefined;
   /** Every name that was looked up, in order. */
   visits: Visit[];
-  /** Set once the answer depends on time, chance or an upstream, so that it must not be reused. */
+  /** This is set once the answer depends on time, chance or an upstream, so that it must not be reused. */
   volatile: boolean;
 }
 
@@ -31,10 +31,14 @@ export class Visit {
   readonly context: Context;
   readonly name: string;
   readonly home: Cluster | undefined;
+  /** The cluster whose CNAME led to this name. */
+  readonly previous: Cluster | undefined;
   entry: Entry = OUTSIDE;
+  /** The zone that the name lies in, whose SOA goes with a negative answer. */
   zone = '';
+  /** What `--explain` calls the rule that answered. */
   rule = 'outside name';
-  /** Set in a cluster's own zone. */
+  /** The cluster in whose own zone the name lies. A shared name has none. */
   cluster: Cluster | undefined;
   clusterReason: string | undefined;
   /** The `<service>.<namespace>` or namespace that was not found, for suggesting near names. */
@@ -42,9 +46,16 @@ export class Visit {
   readonly verdicts: Verdict[] = [];
   readonly errors: ExtendedError[] = [];
 
-  constructor(context: Context, name: string) {
+  constructor(context: Context, name: string, previous: Cluster | undefined) {
+    this.previous = previous;
     this.context = context;
     this.name = name;
     this.home = context.caller.home === undefined ? undefined : context.view.clusters.get(context.caller.home);
+  }
+
+  /** Gives the cluster to a rule whose shapes all end in `<cluster domain>`. */
+  requireCluster(): Cluster {
+    if (!this.cluster) throw new Error(`${this.name} is not in a cluster's zone`);
+    return this.cluster;
   }
 }

@@ -2,6 +2,7 @@ import { Ede, Rcode } from '../dns/codes.ts';
 import type { ExtendedError } from '../dns/reply.ts';
 import type { Port } from '../snapshot/rows.ts';
 
+/** One SRV record to be: a port, and the name that serves it. */
 export interface PortTarget {
   port: Port;
   target: string;
@@ -15,13 +16,16 @@ export interface Records {
   addresses?: string[];
   /** Load balancers whose addresses must be looked up and merged with `addresses`. */
   hostnames?: string[];
-  /** A function, because a large service has many and few queries want them. */
+  /** This is a function because a large service has many ports, and few queries want them. */
   ports?: () => PortTarget[];
   pointers?: string[];
   texts?: string[];
 }
 
-/** What a name is. It never depends on the type that was asked for. */
+/**
+ * What a name is, which never depends on the type that was asked for. An `empty` name exists but has no records,
+ * an `absent` one does not exist, and an `outside` one is not ours to answer.
+ */
 export type Entry =
   | Records
   | { kind: 'alias'; target: string; ttl: number }

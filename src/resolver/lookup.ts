@@ -1,18 +1,24 @@
-import { parentOf, pathBelow } from '../dns/name.ts';
+import { isWithin, parentOf, pathBelow } from '../dns/name.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import { CLUSTERSET } from './catalog-view.ts';
-import { awaitedHome, chooseCluster, undecided } from './cluster-choice.ts';
-import { type Context, Visit } from './context.ts';
-import { absent, type Entry, notReady, OUTSIDE } from './entry.ts';
-import { CLUSTER_SUBTREES, CLUSTER_TEXT_NAMES, clusterZoneEntry } from './names/cluster-zone.ts';
-import { federationTargetEntry } from './names/federation-targets.ts';
-import { reverseEntry } from './names/reverse.ts';
-import { clustersetZoneEntry, fleetZoneEntry } from './names/shared-zones.ts';
+import { awaitedPush, chooseCluster, enterCluster, undecided } from './cluster-choice.ts';
+import type { Context } from './context.ts';
+import { Visit } from './context.ts';
+import type { Entry } from './entry.ts';
+import { absent, NO_SUCH_SHAPE, notReady, OUTSIDE, PARENT } from './entry.ts';
+import type { ZoneKind } from './name-rule.ts';
+import { matchRule } from './name-rule.ts';
+import { NAME_RULES } from './names/index.ts';
+
+// Finds what one name is: first the zone that it lies in, and then the rule that answers for it there.
+
+/** These zones are ours whatever the config says. */
+const FIXED_ZONES: readonly ZoneKind[] = [CLUSTERSET, 'in-addr.arpa', 'ip6.arpa', 'test.dnscrypt'];
 
 /** Finds what a name is. `previous` is the cluster whose CNAME led to it. */
 export async function lookup(context: Context, name: string, previous?: Cluster): Promise<Visit> {
-  const visit = new Visit(context, name);
-  visit.entry = (await federationTargetEntry(visit)) ?? (await zoneEntry(visit, previous));
+  const visit = new Visit(context, name, previous);
+  visit.entry = (await inFederationDomains(visit)) ?? (await inLongestZone(visit));
   if (visit.entry.kind === 'outside') {
     visit.rule = 'outside name';
     visit.cluster = undefined;
@@ -21,38 +27,92 @@ export async function lookup(context: Context, name: string, previous?: Cluster)
   return visit;
 }
 
+/** Gives the entry of the first rule that has one for the name, which lies in `visit.zone`. */
+async function askRules(visit: Visit, kind: ZoneKind): Promise<Entry | undefined> {
+  const path = pathBelow(visit.name, visit.zone);
+  for (const rule of NAME_RULES) {
+    const fields = matchRule(rule, kind, path);
+    if (!fields) continue;
+    const entry = await rule.answer(visit, fields);
+    if (entry) return entry;
+  }
+  return undefined;
+}
+
+/** In a zone that is wholly ours, a name that no rule answers does not exist, unless it is the apex. */
+async function inOwnZone(visit: Visit, kind: ZoneKind): Promise<Entry> {
+  return (await askRules(visit, kind)) ?? (visit.name === visit.zone ? PARENT : NO_SUCH_SHAPE);
+}
+
+/** A federation's domain may be anybody's, so only the names that a rule answers there are ours. */
+async function inFederationDomains(visit: Visit): Promise<Entry | undefined> {
+  for (const domain of visit.context.view.federationDomains) {
+    if (!isWithin(visit.name, domain)) continue;
+    visit.zone = domain;
+    const entry = await askRules(visit, '<federation domain>');
+    if (entry) return entry;
+  }
+  return undefined;
+}
+
 /** Tries each suffix of the name as a zone, the longest first. */
-function zoneEntry(visit: Visit, previous: Cluster | undefined): Entry | Promise<Entry> {
-  const { name, context } = visit;
-  const { config, domains, clusters } = context.view;
-  for (let zone = name; zone !== ''; zone = parentOf(zone)) {
+function inLongestZone(visit: Visit): Entry | Promise<Entry> {
+  for (let zone = visit.name; zone !== ''; zone = parentOf(zone)) {
     visit.zone = zone;
-    if (zone === config.fleetDomain) return fleetZoneEntry(visit, pathBelow(name, zone));
-    if (zone === CLUSTERSET) return clustersetZoneEntry(visit, pathBelow(name, zone));
-    if (zone === 'in-addr.arpa' || zone === 'ip6.arpa') return reverseEntry(visit, zone, previous);
-    if (zone === 'test.dnscrypt') {
-      visit.rule = "dnscrypt-proxy's probe";
-      return absent('dnscrypt-proxy drops a server that answers this in any other way');
+    if (zone === visit.context.view.config.fleetDomain) return inFleetZone(visit);
+    if (FIXED_ZONES.includes(zone as ZoneKind)) {
+      visit.rule = 'shared zone';
+      return inOwnZone(visit, zone as ZoneKind);
     }
-    if (zone === 'cluster.local') {
-      visit.rule = 'cluster zone';
-      const waiting = clusters.size === 0 ? notReady('no cluster has pushed yet') : awaitedHome(visit);
-      if (waiting && !previous?.facts.domains.includes(zone)) return waiting;
-    }
-    const able = domains.get(zone);
-    // A cluster may call itself `<its id>.<fleetDomain>`, and that zone is then reached through the fleet's.
-    if (!able || parentOf(zone) === config.fleetDomain) continue;
-    const path = pathBelow(name, zone);
-    if (!isOurs(visit, able, path)) continue;
-    visit.rule = 'cluster zone';
-    const cluster = chooseCluster(visit, able, previous);
-    return cluster ? clusterZoneEntry(visit, cluster, path) : undecided(visit, `the domain ${zone}`);
+    const entry = inClusterDomain(visit);
+    if (entry) return entry;
   }
   return OUTSIDE;
 }
 
-/** So that no cluster can take over a public zone by calling itself that. */
-function isOurs({ zone, home }: Visit, able: Cluster[], [first = '', ...rest]: string[]): boolean {
-  if (zone.endsWith('.local') || (home && able.includes(home))) return true;
-  return CLUSTER_SUBTREES.includes(first) || (rest.length === 0 && CLUSTER_TEXT_NAMES.includes(first));
+/** Directly below the fleet's domain, a label that no rule answers for is a cluster's id. */
+async function inFleetZone(visit: Visit): Promise<Entry> {
+  const { view, caller } = visit.context;
+  visit.rule = 'shared zone';
+  const shared = await askRules(visit, '<fleet domain>');
+  if (shared) return shared;
+  const [clusterId] = pathBelow(visit.name, visit.zone);
+  if (clusterId === undefined) return PARENT;
+
+  visit.rule = 'cluster zone';
+  const cluster = view.clusters.get(clusterId);
+  if (!cluster && clusterId === caller.home) return notReady(`cluster ${clusterId} has not pushed yet`);
+  if (!cluster) return absent(`there is no cluster ${clusterId}`);
+  visit.zone = `${clusterId}.${visit.zone}`;
+  enterCluster(visit, cluster, 'the name says so');
+  return inOwnZone(visit, '<cluster>.<fleet domain>');
+}
+
+/** Gives nothing if `visit.zone` is no cluster's domain, or if the name there is not ours to answer. */
+function inClusterDomain(visit: Visit): Entry | Promise<Entry> | undefined {
+  const { zone, previous } = visit;
+  const { config, domains } = visit.context.view;
+  // A cluster that has yet to push most likely has the default domain.
+  if (zone === 'cluster.local' && !previous?.facts.domains.includes(zone)) {
+    visit.rule = 'cluster zone';
+    const waiting = awaitedPush(visit);
+    if (waiting) return waiting;
+  }
+
+  const holders = domains.get(zone);
+  // A cluster may call itself `<its id>.<fleetDomain>`, and that zone is then reached through the fleet's.
+  if (!holders || parentOf(zone) === config.fleetDomain || !mayAnswer(visit, holders)) return undefined;
+  visit.rule = 'cluster zone';
+  if (!chooseCluster(visit, holders)) return undecided(visit, `the domain ${zone}`);
+  return inOwnZone(visit, '<cluster domain>');
+}
+
+/**
+ * No cluster may take over a public zone by calling itself that. Callers from elsewhere therefore get only
+ * Kubernetes' own names from such a domain.
+ */
+function mayAnswer({ name, zone, home }: Visit, holders: Cluster[]): boolean {
+  if (zone.endsWith('.local') || (home && holders.includes(home))) return true;
+  if (isWithin(name, `svc.${zone}`) || isWithin(name, `pod.${zone}`)) return true;
+  return name === `dns-version.${zone}` || name === `cluster-domain.${zone}`;
 }

@@ -1,40 +1,61 @@
 import { unique } from '../base/lists.ts';
+import type { Port } from '../snapshot/rows.ts';
 import { addressOf, type EndpointsRow, labelOf } from '../snapshot/rows.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from './entry.ts';
 
-export function isPortPath(path: string[]): boolean {
-  return path[0]?.startsWith('_') ?? false;
+/** The `_<port>._<protocol>` labels below a service, as they were asked, underscores included. */
+export interface PortName {
+  protocolLabel: string;
+  /** The parent `_<protocol>` has none. */
+  nameLabel: string | undefined;
+  /** Whether more labels lie below these two. */
+  isTooDeep: boolean;
 }
 
-/** `_<proto>` and `_<port>._<proto>` below a service. `path` is nearest the service first. */
-export function portEntry([protocol, name, ...deeper]: string[], targets: PortTarget[], ttl: number): Entry {
-  if (deeper.length > 0) return NO_SUCH_SHAPE;
-  const matches = targets.filter(
-    ({ port }) => port[0] !== '' && `_${port[1]}` === protocol && (name === undefined || `_${port[0]}` === name),
-  );
+/** Says what a port's name is, given the targets of all the service's ports. A port with no name cannot be asked for. */
+export function portEntry(
+  { protocolLabel, nameLabel, isTooDeep }: PortName,
+  targets: PortTarget[],
+  ttl: number,
+): Entry {
+  if (isTooDeep) return NO_SUCH_SHAPE;
+  const matches = targets.filter(({ port: [name, protocol] }) => {
+    if (name === '' || protocolLabel !== `_${protocol}`) return false;
+    return nameLabel === undefined || nameLabel === `_${name}`;
+  });
   if (matches.length === 0) return absent('the service has no port of that name and protocol');
-  return name === undefined ? PARENT : { kind: 'records', ttl, ports: () => matches };
+  return nameLabel === undefined ? PARENT : { kind: 'records', ttl, ports: () => matches };
+}
+
+export function portNumber({ port: [, , number] }: PortTarget): number {
+  return number;
+}
+
+/** Points every port at the same target. */
+export function portTargets(ports: Port[], target: string, addresses: string[]): PortTarget[] {
+  return ports.map((port) => ({ port, target, addresses }));
 }
 
 export function endpointAddresses(rows: readonly EndpointsRow[]): string[] {
   return unique(rows.flatMap(({ endpoints }) => endpoints.map(addressOf)));
 }
 
-/** One target for each port of each endpoint, named `<endpoint>.<parent>`. */
+/** Gives one target for each port of each endpoint, named `<endpoint>.<parent>`. */
 export function endpointTargets(rows: readonly EndpointsRow[], parent: string): PortTarget[] {
   const addressesByLabel = new Map<string, string[]>();
   return rows.flatMap(({ ports, endpoints }) =>
     endpoints.flatMap((endpoint) => {
       const label = labelOf(endpoint);
+      // Endpoints with the same label share one list, so each of their targets ends up with all the addresses.
       const addresses = addressesByLabel.get(label) ?? [];
       addressesByLabel.set(label, addresses);
       addresses.push(addressOf(endpoint));
-      return ports.map((port) => ({ port, target: `${label}.${parent}`, addresses }));
+      return portTargets(ports, `${label}.${parent}`, addresses);
     }),
   );
 }
 
-/** `<label>.<parent>`: the endpoints that have that name. */
+/** Says what `<label>.<parent>` is, from the endpoints that have that label. */
 export function endpointEntry(rows: readonly EndpointsRow[], label: string, parent: string, ttl: number): Entry {
   const named = rows.map(({ ports, endpoints }) => ({
     ports,

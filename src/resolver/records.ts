@@ -6,6 +6,7 @@ import { nameServerOf } from '../dns/record-data.ts';
 import type { Reply, ResourceRecord } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
 import type { Records } from './entry.ts';
+import { portNumber } from './ports.ts';
 
 /** The one RRset that answers ANY (RFC 8482) is the first of these that the name has. */
 const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV];
@@ -21,13 +22,21 @@ function addressRecord(name: string, ttl: number, address: string): ResourceReco
   return { name, type: isIPv6(address) ? Type.AAAA : Type.A, ttl, data: address };
 }
 
-function serviceRecords(name: string, { ttl, ports }: Records, reply: Reply): ResourceRecord[] {
-  const targets = (ports?.() ?? []).filter(({ target }) => fitsOnWire(target));
-  for (const [target, addresses] of new Map(targets.map((each) => [each.target, each.addresses]))) {
+/** Gives a name's SRV records, and adds their targets' addresses to the reply's additional section. */
+function srvRecords(name: string, { ttl, ports }: Records, reply: Reply): ResourceRecord[] {
+  const addressesByTarget = new Map<string, string[]>();
+  const distinct = new Map<string, ResourceRecord>();
+  for (const portTarget of ports?.() ?? []) {
+    const { target, addresses } = portTarget;
+    if (!fitsOnWire(target)) continue;
+    const port = portNumber(portTarget);
+    addressesByTarget.set(target, addresses);
+    distinct.set(`${port} ${target}`, { name, type: Type.SRV, ttl, data: { port, target } });
+  }
+  for (const [target, addresses] of addressesByTarget) {
     for (const address of unique(addresses)) reply.additional.push(addressRecord(target, ttl, address));
   }
-  const distinct = new Map(targets.map(({ port, target }) => [`${port[2]} ${target}`, { port: port[2], target }]));
-  return [...distinct.values()].map((data) => ({ name, type: Type.SRV, ttl, data }));
+  return [...distinct.values()];
 }
 
 function rrsetOf(visit: Visit, type: number, reply: Reply): ResourceRecord[] {
@@ -37,7 +46,7 @@ function rrsetOf(visit: Visit, type: number, reply: Reply): ResourceRecord[] {
     if (type === Type.NS) return [{ name, type, ttl: APEX_TTL, data: nameServerOf(zone) }];
   }
   if (entry.kind !== 'records') return [];
-  if (type === Type.SRV) return serviceRecords(name, entry, reply);
+  if (type === Type.SRV) return srvRecords(name, entry, reply);
   let values: string[] | undefined;
   if (type === Type.A || type === Type.AAAA) {
     values = entry.addresses?.filter((address) => isIPv6(address) === (type === Type.AAAA));

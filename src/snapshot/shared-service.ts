@@ -35,8 +35,10 @@ export interface StaticIpMemory {
 /** One cluster's service, as the fleet index holds it. */
 export interface SharedService extends SharedRow, StaticIpMemory, FleetRow {}
 
+export type Seniority = Pick<SharedService, 'since' | 'cluster'>;
+
 /** Where clusters disagree, the oldest export or service wins, and then the lowest cluster id. */
-export function bySeniority(a: SharedService, b: SharedService): number {
+export function bySeniority(a: Seniority, b: Seniority): number {
   return a.since - b.since || (a.cluster < b.cluster ? -1 : 1);
 }
 

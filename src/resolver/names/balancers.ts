@@ -1,34 +1,47 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
-import type { Visit } from '../context.ts';
-import { absent, type Entry, PARENT } from '../entry.ts';
-import { clustersBelow } from '../parents.ts';
-import { candidatesOf, viaOutside } from '../steering/candidates.ts';
+import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
+import type { NameRule } from '../name-rule.ts';
+import type { Steering } from '../steering/select.ts';
 import { select } from '../steering/select.ts';
+import { serviceOffers, viaOutside } from '../steering/service-offers.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
+import { clustersBelow } from './shared-parents.ts';
 
 const STATIC_IP_TTL = 300;
 
-/** The names below `lb.<fleetDomain>`; with `only`, those below `lb.<cluster>.<fleetDomain>`. */
-export async function balancerEntry(visit: Visit, path: string[], only?: Cluster): Promise<Entry> {
-  const [namespace, serviceName, ...below] = path;
-  visit.rule = only ? "one cluster's load balancer" : 'load balancer';
-  const covers = (cluster: Cluster): boolean => !only || cluster === only;
-  if (namespace === undefined) return PARENT;
-  if (serviceName === undefined) {
-    const clusters = await clustersBelow(visit, `lb/${namespace}`);
-    return clusters.some(covers) ? PARENT : absent(`no service in namespace ${namespace} has an outside address`);
-  }
+/** A service's outside addresses, in the whole fleet or in one cluster. */
+export const BALANCER_NAMES: NameRule<'namespace' | 'service'> = {
+  shapes: [
+    '<service>.<namespace>.lb.<fleet domain>',
+    '_<port>._<protocol>.<service>.<namespace>.lb.<fleet domain>',
+    '<service>.<namespace>.lb.<cluster>.<fleet domain>',
+    '_<port>._<protocol>.<service>.<namespace>.lb.<cluster>.<fleet domain>',
+  ],
 
-  const key = `${serviceName}.${namespace}`;
-  const candidates = (await candidatesOf(visit, key))
-    .filter(({ cluster }) => covers(cluster))
-    .map((offered) => viaOutside(visit, offered))
-    .filter(({ addresses }) => addresses.length > 0);
-  if (candidates.length === 0) {
-    visit.missing = key;
-    return absent(`${key} has no outside address in ${only?.id ?? 'any cluster'}`);
-  }
-  const chosen = select(visit, candidates, only ? { health: 'ignore' } : { health: 'fail open', policy: true });
-  const ttl = only && chosen[0]?.offer.staticIp ? STATIC_IP_TTL : undefined;
-  return sharedEntry(visit, { candidates, chosen, below, ttl });
-}
+  async answer(visit, { namespace, service, port, isTooDeep }) {
+    const onlyCluster = visit.cluster;
+    const covers = (cluster: Cluster): boolean => !onlyCluster || cluster === onlyCluster;
+    visit.rule = onlyCluster ? "one cluster's load balancer" : 'load balancer';
+    if (namespace === undefined) return PARENT;
+    if (service === undefined) {
+      const clusters = await clustersBelow(visit, `lb/${namespace}`);
+      return clusters.some(covers) ? PARENT : absent(`no service in namespace ${namespace} has an outside address`);
+    }
+
+    const key = `${service}.${namespace}`;
+    const offers = await serviceOffers(visit, key);
+    const candidates = offers
+      .filter(({ cluster, outside }) => covers(cluster) && outside.length > 0)
+      .map((offer) => viaOutside(visit, offer));
+    if (candidates.length === 0) {
+      visit.missing = key;
+      return absent(`${key} has no outside address in ${onlyCluster?.id ?? 'any cluster'}`);
+    }
+
+    const steering: Steering = onlyCluster ? { health: 'ignore' } : { health: 'fail open', usePolicy: true };
+    const chosen = select(visit, candidates, steering);
+    if (isTooDeep) return NO_SUCH_SHAPE;
+    const isStatic = onlyCluster && chosen.some(({ offer }) => offer.service.staticIp);
+    return sharedEntry(visit, { candidates, chosen, port, ttl: isStatic ? STATIC_IP_TTL : undefined });
+  },
+};

@@ -1,99 +1,134 @@
 import { unique } from '../../base/lists.ts';
 import { PARENTS } from '../../snapshot/families/parents.ts';
+import type { ServiceRow } from '../../snapshot/families/services.ts';
 import { IMPORTS } from '../../snapshot/families/services.ts';
 import type { Visit } from '../context.ts';
-import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from '../entry.ts';
-import { clustersBelow } from '../parents.ts';
-import { endpointEntry, isPortPath, portEntry } from '../ports.ts';
-import {
-  candidatesOf,
-  networkGap,
-  type Offered,
-  routed,
-  unroutable,
-  viaClusterIps,
-  viaPods,
-} from '../steering/candidates.ts';
+import type { Entry, PortTarget } from '../entry.ts';
+import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
+import type { Fields, NameRule } from '../name-rule.ts';
+import { endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
+import { networkGap, unroutable } from '../steering/offer.ts';
 import { select } from '../steering/select.ts';
+import type { ServiceCandidate, ServiceOffer } from '../steering/service-offers.ts';
+import { serviceOffers, viaBestRoute, viaClusterIps, viaPods } from '../steering/service-offers.ts';
 import { outOfReach, sharedEntry } from '../steering/shared-entry.ts';
+import { clustersBelow } from './shared-parents.ts';
 
-/** The names below `svc.clusterset.local` and `svc.<fleetDomain>` (KEP-1645). */
-export async function clustersetEntry(visit: Visit, [namespace, serviceName, ...below]: string[]): Promise<Entry> {
-  const { home, context } = visit;
-  visit.rule = 'clusterset';
-  if (namespace === undefined) return PARENT;
-  if (serviceName === undefined) {
-    const [exporters, imports] = await Promise.all([
-      clustersBelow(visit, `svc/${namespace}`),
-      home ? context.rowReader.cluster(home, PARENTS, `import/${namespace}`) : [],
+type ClustersetField = 'namespace' | 'service' | 'cluster' | 'endpoint';
+type ClustersetFields = Fields<ClustersetField>;
+
+/** Exported services, as KEP-1645 names them. Only a headless service has names for its endpoints. */
+export const CLUSTERSET_NAMES: NameRule<ClustersetField> = {
+  shapes: [
+    '<service>.<namespace>.svc.clusterset.local',
+    '_<port>._<protocol>.<service>.<namespace>.svc.clusterset.local',
+    '<endpoint>.<cluster>.<service>.<namespace>.svc.clusterset.local',
+    '<service>.<namespace>.svc.<fleet domain>',
+    '_<port>._<protocol>.<service>.<namespace>.svc.<fleet domain>',
+    '<endpoint>.<cluster>.<service>.<namespace>.svc.<fleet domain>',
+  ],
+
+  async answer(visit, fields) {
+    const { home, context } = visit;
+    const { namespace, service } = fields;
+    visit.rule = 'clusterset';
+    if (namespace === undefined) return PARENT;
+    if (service === undefined) return sharedNamespaceEntry(visit, namespace);
+
+    const key = `${service}.${namespace}`;
+    const serviceName = `${key}.svc.${visit.zone}`;
+    const [offers, [imported]] = await Promise.all([
+      serviceOffers(visit, key),
+      home ? context.rowReader.cluster(home, IMPORTS, key) : [],
     ]);
-    return exporters.length + imports.length > 0 ? PARENT : absent(`nothing is exported from namespace ${namespace}`);
-  }
+    if (imported) return importedEntry(visit, imported, serviceName, fields);
 
-  const key = `${serviceName}.${namespace}`;
-  const name = `${key}.svc.${visit.zone}`;
-  const [offered, [imported]] = await Promise.all([
-    candidatesOf(visit, key),
-    home ? context.rowReader.cluster(home, IMPORTS, key) : [],
+    const exported = offers.filter((offer) => offer.service.exported);
+    const [senior] = exported;
+    if (!senior) {
+      visit.missing = key;
+      return absent(`${key} is not exported by any cluster`);
+    }
+    const isHeadless = senior.service.ips.length === 0;
+    return isHeadless ? headlessEntry(visit, exported, serviceName, fields) : steeredEntry(visit, offers, fields);
+  },
+};
+
+async function sharedNamespaceEntry(visit: Visit, namespace: string): Promise<Entry> {
+  const { home, context } = visit;
+  const [exporters, imports] = await Promise.all([
+    clustersBelow(visit, `svc/${namespace}`),
+    home ? context.rowReader.cluster(home, PARENTS, `import/${namespace}`) : [],
   ]);
-  if (imported) {
-    visit.rule = "clusterset: the home cluster's ServiceImport";
-    const ttl = context.view.config.sharedTTL;
-    const ports = imported.ports.map((port) => ({ port, target: name, addresses: imported.ips }));
-    if (below.length === 0) return { kind: 'records', ttl, addresses: imported.ips, ports: () => ports };
-    return isPortPath(below) ? portEntry(below, ports, ttl) : NO_SUCH_SHAPE;
-  }
-
-  const exported = offered.filter(({ offer }) => offer.exported);
-  const [senior] = exported;
-  if (!senior) {
-    visit.missing = key;
-    return absent(`${key} is not exported by any cluster`);
-  }
-  if (senior.offer.ips.length === 0) return headlessEntry(visit, exported, name, below);
-
-  const candidates = offered.map((each) =>
-    each.cluster === home && each.offer.ips.length > 0 ? viaClusterIps(visit, each) : routed(visit, each),
-  );
-  const chosen = select(visit, candidates, {
-    health: 'fail open',
-    policy: true,
-    exclude: ({ offer }) => (offer.exported ? undefined : 'not exported'),
-  });
-  return sharedEntry(visit, { candidates: candidates.filter(({ offer }) => offer.exported), chosen, below });
+  return exporters.length + imports.length > 0 ? PARENT : absent(`nothing is exported from namespace ${namespace}`);
 }
 
-function headlessEntry(visit: Visit, exported: Offered[], name: string, below: string[]): Entry {
-  visit.rule = 'clusterset: headless';
+function importedEntry(visit: Visit, imported: ServiceRow, serviceName: string, fields: ClustersetFields): Entry {
+  visit.rule = "clusterset: the home cluster's ServiceImport";
+  if (fields.cluster !== undefined) return NO_SUCH_SHAPE;
   const ttl = visit.context.view.config.sharedTTL;
-  const candidates = exported.map((offered) => {
-    const gap = networkGap(visit, offered);
-    return gap ? unroutable(offered, gap) : viaPods(offered, `${offered.cluster.id}.${name}`);
-  });
+  const targets = portTargets(imported.ports, serviceName, imported.ips);
+  if (fields.port) return portEntry(fields.port, targets, ttl);
+  return { kind: 'records', ttl, addresses: imported.ips, ports: () => targets };
+}
 
-  if (below.length > 0 && !isPortPath(below)) {
-    const [clusterId, hostname, ...deeper] = below;
-    const named = candidates.find(({ cluster }) => cluster.id === clusterId);
-    if (deeper.length > 0) return NO_SUCH_SHAPE;
-    if (!named?.offer.ready) return absent(`${clusterId} exports no ready endpoint of this service`);
-    if (hostname === undefined) return PARENT;
-    const entry = endpointEntry(named.endpoints, hostname, `${clusterId}.${name}`, ttl);
-    return entry.kind === 'absent' || select(visit, [named], { health: 'ignore' }).length > 0
-      ? entry
-      : outOfReach(visit);
-  }
+/** A service with cluster IPs answers from the clusters that its policy chooses. */
+function steeredEntry(visit: Visit, offers: ServiceOffer[], fields: ClustersetFields): Entry {
+  const all = offers.map((offer) => {
+    const hasIpsAtHome = offer.cluster === visit.home && offer.service.ips.length > 0;
+    return hasIpsAtHome ? viaClusterIps(visit, offer) : viaBestRoute(visit, offer);
+  });
+  const chosen = select(visit, all, {
+    health: 'fail open',
+    usePolicy: true,
+    exclude: ({ offer }) => (offer.service.exported ? undefined : 'not exported'),
+  });
+  if (fields.cluster !== undefined) return NO_SUCH_SHAPE;
+  const candidates = all.filter(({ offer }) => offer.service.exported);
+  return sharedEntry(visit, { candidates, chosen, port: fields.port });
+}
+
+/** A headless service answers with the ready pods of every healthy cluster that the caller can reach. */
+function headlessEntry(visit: Visit, offers: ServiceOffer[], serviceName: string, fields: ClustersetFields): Entry {
+  visit.rule = 'clusterset: headless';
+  const candidates = offers.map((offer) => {
+    const gap = networkGap(visit, offer);
+    return gap ? unroutable(offer, gap) : viaPods(offer, `${offer.cluster.id}.${serviceName}`);
+  });
+  if (fields.cluster !== undefined) return headlessEndpointEntry(visit, candidates, serviceName, fields);
 
   const chosen = select(visit, candidates, { health: 'fail open' });
-  if (!exported.some(({ offer }) => offer.ready)) return absent('the service has no ready endpoints in any cluster');
-  const ports = (): PortTarget[] => chosen.flatMap((candidate) => candidate.ports());
-  if (below.length === 0) {
-    const addresses = unique(chosen.flatMap((candidate) => candidate.addresses));
-    return chosen.length > 0 ? { kind: 'records', ttl, addresses, ports } : outOfReach(visit);
+  if (!offers.some(({ service }) => service.ready)) return absent('the service has no ready endpoints in any cluster');
+  const ttl = visit.context.view.config.sharedTTL;
+  const ports = (): PortTarget[] => chosen.flatMap((candidate) => candidate.portTargets());
+  if (!fields.port) {
+    if (chosen.length === 0) return outOfReach(visit);
+    return { kind: 'records', ttl, addresses: unique(chosen.flatMap(({ addresses }) => addresses)), ports };
   }
-  const entry = portEntry(below, ports(), ttl);
+
+  const entry = portEntry(fields.port, ports(), ttl);
   if (entry.kind !== 'absent') return entry;
   // A port that only the clusters left out have is still a name.
-  const everyPort = exported.flatMap((offered) => viaPods(offered, name).ports());
-  const elsewhere = portEntry(below, everyPort, ttl);
+  const everyPort = offers.flatMap(({ endpoints }) => endpointTargets(endpoints, serviceName));
+  const elsewhere = portEntry(fields.port, everyPort, ttl);
   return elsewhere.kind === 'records' ? outOfReach(visit) : elsewhere;
+}
+
+/** An endpoint's name says which cluster it means, so it answers whatever that cluster's health. */
+function headlessEndpointEntry(
+  visit: Visit,
+  candidates: ServiceCandidate[],
+  serviceName: string,
+  { cluster, endpoint, isTooDeep }: ClustersetFields,
+): Entry {
+  if (isTooDeep) return NO_SUCH_SHAPE;
+  const named = candidates.find(({ offer }) => offer.cluster.id === cluster);
+  if (!named?.offer.service.ready) return absent(`${cluster} exports no ready endpoint of this service`);
+  if (endpoint === undefined) return PARENT;
+
+  const ttl = visit.context.view.config.sharedTTL;
+  const entry = endpointEntry(named.offer.endpoints, endpoint, `${cluster}.${serviceName}`, ttl);
+  if (entry.kind === 'absent') return entry;
+  const isReachable = select(visit, [named], { health: 'ignore' }).length > 0;
+  return isReachable ? entry : outOfReach(visit);
 }

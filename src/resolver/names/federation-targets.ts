@@ -1,58 +1,96 @@
-import { isLabel, isWithin, pathBelow } from '../../dns/name.ts';
+import type { Federation } from '../../config/resolver.ts';
+import { isLabel, pathBelow } from '../../dns/name.ts';
 import type { Place } from '../../snapshot/manifest.ts';
 import { type CatalogView, spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
 import type { Entry } from '../entry.ts';
-import { candidatesOf, isReachableFromOutside, routed } from '../steering/candidates.ts';
+import type { Fields, NameRule } from '../name-rule.ts';
+import type { Candidate } from '../steering/offer.ts';
 import { select } from '../steering/select.ts';
+import { serviceOffers, viaBestRoute } from '../steering/service-offers.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
 
-/** The place that the labels between `svc` and the domain name, `{}` for none. Nothing if no cluster is there. */
-function placeOf({ regions, zones }: CatalogView, [outer, inner]: string[]): Place | 'ambiguous' | undefined {
-  if (outer === undefined) return {};
-  if (inner !== undefined) return zones.get(inner)?.has(outer) ? { zone: inner, region: outer } : undefined;
-  if (regions.has(outer)) return { region: outer };
-  const inRegions = zones.get(outer);
-  if (!inRegions) return undefined;
-  if (inRegions.has(undefined)) return { zone: outer };
-  return inRegions.size === 1 ? { zone: outer, region: [...inRegions][0] as string } : 'ambiguous';
-}
+type TargetField = 'service' | 'namespace' | 'federation' | 'zoneOrRegion' | 'zone' | 'region';
 
-/** `<service>.<namespace>.<federation>.svc[.<zone>][.<region>].<domain>`, or nothing if the name is not one. */
-export async function federationTargetEntry(visit: Visit): Promise<Entry | undefined> {
-  const { view, now } = visit.context;
-  for (const { name, domain } of view.config.federations) {
-    if (!isWithin(visit.name, domain)) continue;
-    const path = pathBelow(visit.name, domain);
-    const [svc, federation, namespace, service] = path.slice(-4);
-    if (path.length > 6 || svc !== 'svc' || federation !== name || !service || !path.every(isLabel)) continue;
-    const place = placeOf(view, path.slice(0, -4));
-    if (!place) continue;
+/**
+ * The names that a federation's CNAMEs point to. A zone with no healthy service is a CNAME to its region, and such a
+ * region is a CNAME to the global name. A name for which no cluster has a service is left to the domain's real owner.
+ */
+export const FEDERATION_TARGET_NAMES: NameRule<TargetField> = {
+  shapes: [
+    '<service>.<namespace>.<federation>.svc.<federation domain>',
+    '<service>.<namespace>.<federation>.svc.<zoneOrRegion>.<federation domain>',
+    '<service>.<namespace>.<federation>.svc.<zone>.<region>.<federation domain>',
+  ],
+
+  async answer(visit, fields) {
+    const { view } = visit.context;
+    const { service, namespace, isTooDeep } = fields;
+    const federation = view.config.federations.find(({ name }) => name === fields.federation);
+    if (federation?.domain !== visit.zone || service === undefined || isTooDeep) return undefined;
+    if (!pathBelow(visit.name, visit.zone).every(isLabel)) return undefined;
+    const place = placeOf(view, fields);
+    if (!place) return undefined;
+
     const key = `${service}.${namespace}`;
-    const offered = (await candidatesOf(visit, key)).filter(
-      (candidate) => candidate.offer.exported || isReachableFromOutside(candidate, now),
+    const offers = (await serviceOffers(visit, key)).filter(
+      (offer) => offer.service.exported || offer.outside.length > 0,
     );
-    if (offered.length === 0) continue;
+    if (offers.length === 0) return undefined;
 
-    visit.zone = domain;
-    const up = (region?: string): Entry => ({
+    const aliasTo = (region?: string): Entry => ({
       kind: 'alias',
-      target: [key, name, 'svc', region, domain].filter(Boolean).join('.'),
+      target: federationTargetName(federation, key, undefined, region),
       ttl: view.config.sharedTTL,
     });
     if (place === 'ambiguous') {
       visit.rule = 'federation target: a zone that several regions have';
-      return up();
+      return aliasTo();
     }
-    const where = place.zone ? `zone ${place.zone}` : place.region && `region ${place.region}`;
-    visit.rule = `federation target: ${where ?? 'global'}`;
-    const candidates = offered.map((candidate) => routed(visit, candidate));
-    if (!where) return sharedEntry(visit, { candidates, chosen: select(visit, candidates, { health: 'fail open' }) });
-    const chosen = select(visit, candidates, {
-      health: 'require',
-      exclude: ({ cluster }) => (spans(cluster, place) ? undefined : `not in ${where}`),
-    });
-    return chosen.length > 0 ? sharedEntry(visit, { candidates, chosen }) : up(place.zone && place.region);
+    const candidates = offers.map((offer) => viaBestRoute(visit, offer));
+    return entryAt(visit, place, candidates) ?? aliasTo(place.zone ? place.region : undefined);
+  },
+};
+
+/** Spells the target for a `<service>.<namespace>` key. With neither zone nor region it is the global name. */
+export function federationTargetName(
+  { name, domain }: Federation,
+  key: string,
+  zone?: string,
+  region?: string,
+): string {
+  return [key, name, 'svc', zone, region, domain].filter(Boolean).join('.');
+}
+
+/** Gives the place that a name means, which is `{}` for the global name, or nothing if no cluster is there. */
+function placeOf(
+  view: CatalogView,
+  { zone, region, zoneOrRegion }: Fields<TargetField>,
+): Place | 'ambiguous' | undefined {
+  if (zone !== undefined && region !== undefined) {
+    return view.zones.get(zone)?.has(region) ? { zone, region } : undefined;
   }
-  return undefined;
+  if (zoneOrRegion === undefined) return {};
+  if (view.regions.has(zoneOrRegion)) return { region: zoneOrRegion };
+
+  const regionsOfZone = view.zones.get(zoneOrRegion);
+  if (!regionsOfZone) return undefined;
+  if (regionsOfZone.has(undefined)) return { zone: zoneOrRegion };
+  const [onlyRegion] = regionsOfZone;
+  return onlyRegion && regionsOfZone.size === 1 ? { zone: zoneOrRegion, region: onlyRegion } : 'ambiguous';
+}
+
+/** A zone or region gives nothing if it has no healthy candidate. The global name fails open instead. */
+function entryAt(visit: Visit, place: Place, candidates: Candidate[]): Entry | undefined {
+  if (!place.zone && !place.region) {
+    visit.rule = 'federation target: global';
+    return sharedEntry(visit, { candidates, chosen: select(visit, candidates, { health: 'fail open' }) });
+  }
+  const where = place.zone ? `zone ${place.zone}` : `region ${place.region}`;
+  visit.rule = `federation target: ${where}`;
+  const chosen = select(visit, candidates, {
+    health: 'require',
+    exclude: ({ offer }) => (spans(offer.cluster, place) ? undefined : `not in ${where}`),
+  });
+  return chosen.length > 0 ? sharedEntry(visit, { candidates, chosen }) : undefined;
 }

@@ -1,51 +1,66 @@
-import type { Federation, ResolverConfig } from '../../config/resolver.ts';
+import type { Federation } from '../../config/resolver.ts';
 import { isLabel } from '../../dns/name.ts';
-import type { Cluster } from '../../snapshot/catalog.ts';
+import type { ServiceRow } from '../../snapshot/families/services.ts';
 import { SERVICES } from '../../snapshot/families/services.ts';
 import { SHARED } from '../../snapshot/families/shared.ts';
+import type { EndpointsRow } from '../../snapshot/rows.ts';
 import { isEndpoints } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
-import { type Entry, PARENT } from '../entry.ts';
+import type { Entry } from '../entry.ts';
+import { PARENT } from '../entry.ts';
+import type { Fields, NameRule } from '../name-rule.ts';
 import { clusterFault } from '../steering/select.ts';
+import { federationTargetName } from './federation-targets.ts';
 import { serviceEntry } from './services.ts';
 
-/** The federation whose pattern a path below `svc` fits: `[federation, namespace, service]`, or the start of that. */
-export function federationOf(config: ResolverConfig, path: string[]): Federation | undefined {
-  const federation = config.federations.find(({ name }) => name === path[0]);
-  return federation && path.length <= 3 && path.every(isLabel) ? federation : undefined;
-}
+type FederationField = 'federation' | 'namespace' | 'service';
 
-/** `<service>.<namespace>.<federation>.svc.<zone>`: the literal name if there is one, else a CNAME. */
-export async function federationEntry(
-  visit: Visit,
-  cluster: Cluster,
-  federation: Federation,
-  path: string[],
-): Promise<Entry> {
+/** A federation name is a CNAME to the cluster's own service, or to the federation's target for the cluster's zone. */
+export const FEDERATION_NAMES: NameRule<FederationField> = {
+  shapes: ['<service>.<namespace>.<federation>.svc.<cluster domain>'],
+
+  answer(visit, fields) {
+    const federation = visit.context.view.config.federations.find(({ name }) => name === fields.federation);
+    if (!federation || fields.isTooDeep) return undefined;
+    const hasPlainLabels = [fields.namespace, fields.service].every((label) => label === undefined || isLabel(label));
+    return hasPlainLabels ? federationEntry(visit, federation, fields) : undefined;
+  },
+};
+
+async function federationEntry(visit: Visit, federation: Federation, fields: Fields<FederationField>): Promise<Entry> {
+  const { namespace, service } = fields;
   const { rowReader, view } = visit.context;
-  const key = path.length === 3 ? `${path[2]}.${path[1]}` : undefined;
-  // The CNAME's target is read now, beside the rest, to save a cold query two round trips.
-  const [literal, own] = await Promise.all([
-    serviceEntry(visit, cluster, path),
+  const cluster = visit.requireCluster();
+  const key = service === undefined ? undefined : `${service}.${namespace}`;
+
+  // A namespace may have the federation's name. The same labels then spell an ordinary name, and that one wins.
+  const asOrdinaryName = { namespace: federation.name, service: namespace, endpoint: service, isTooDeep: false };
+  const [ordinary, ownRows] = await Promise.all([
+    serviceEntry(visit, asOrdinaryName),
     key && federation.preferLocal ? rowReader.cluster(cluster, SERVICES, key) : [],
+    // The CNAME's target is read now, beside the rest, to save a cold query two round trips.
     key && rowReader.fleet(SHARED, key).catch(() => undefined),
   ]);
-  if (literal.kind !== 'absent') return literal;
+  if (ordinary.kind !== 'absent') return ordinary;
   visit.rule = `federation ${federation.name}`;
   visit.missing = undefined;
   if (key === undefined) return PARENT;
 
   const ttl = view.config.sharedTTL;
   if (federation.preferLocal) {
-    const unready = own.length === 0 ? 'the cluster has no such service' : 'the service has no ready endpoints';
-    const fault = clusterFault(cluster) ?? (own.some(isEndpoints) ? undefined : unready);
+    const fault = clusterFault(cluster) ?? ownServiceFault(ownRows);
     const reason = fault ?? 'preferLocal: its own service is healthy';
     visit.verdicts.push({ cluster: cluster.id, service: key, taken: !fault, reason, addresses: [] });
     if (!fault) return { kind: 'alias', target: `${key}.svc.${visit.zone}`, ttl };
   }
 
   const [place = {}] = cluster.facts.places;
-  const withRegion = federation.target === 'zone-region' || view.isAmbiguous(place);
-  const parts = [key, federation.name, 'svc', place.zone, withRegion && place.region, federation.domain];
-  return { kind: 'alias', target: parts.filter(Boolean).join('.'), ttl };
+  const needsRegion = federation.target === 'zone-region' || view.isAmbiguous(place);
+  const target = federationTargetName(federation, key, place.zone, needsRegion ? place.region : undefined);
+  return { kind: 'alias', target, ttl };
+}
+
+function ownServiceFault(rows: readonly (ServiceRow | EndpointsRow)[]): string | undefined {
+  if (rows.length === 0) return 'the cluster has no such service';
+  return rows.some(isEndpoints) ? undefined : 'the service has no ready endpoints';
 }

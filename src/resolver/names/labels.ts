@@ -1,48 +1,66 @@
 import { unique } from '../../base/lists.ts';
+import type { LabelClaim } from '../../snapshot/families/labels.ts';
 import { LABELS, labelOwner } from '../../snapshot/families/labels.ts';
 import { namespaceOf } from '../../snapshot/rows.ts';
-import { bySeniority } from '../../snapshot/shared-service.ts';
 import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
-import { absent, type Entry, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
-import { clustersBelow } from '../parents.ts';
-import { isPortPath } from '../ports.ts';
-import { type Candidate, candidatesOf, viaOutside } from '../steering/candidates.ts';
+import type { Entry } from '../entry.ts';
+import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
+import type { NameRule } from '../name-rule.ts';
+import type { PortName } from '../ports.ts';
+import { mostSeniorFirst } from '../steering/offer.ts';
 import { select } from '../steering/select.ts';
+import type { ServiceCandidate, ServiceOffer } from '../steering/service-offers.ts';
+import { serviceOffers, viaOutside } from '../steering/service-offers.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
+import { clustersBelow } from './shared-parents.ts';
 
-/** The names below `app.<fleetDomain>`: `<label>` and `<label>.<region>`, each with its ports. */
-export async function appEntry(visit: Visit, path: string[]): Promise<Entry> {
-  visit.rule = 'dns-label-name';
-  const [first, second] = path;
-  if (first === undefined) return PARENT;
-  if (second !== undefined && !isPortPath([second])) return labelEntry(visit, second, first, path.slice(2));
+/** The names that services choose for themselves with the `dns-label-name` annotation. */
+export const LABEL_NAMES: NameRule<'label' | 'region'> = {
+  shapes: [
+    '<label>.app.<fleet domain>',
+    '_<port>._<protocol>.<label>.app.<fleet domain>',
+    '<label>.<region>.app.<fleet domain>',
+    '_<port>._<protocol>.<label>.<region>.app.<fleet domain>',
+  ],
 
-  const entry = await labelEntry(visit, first, undefined, path.slice(1));
-  if (entry.kind !== 'absent' || second !== undefined) return entry;
-  const labelled = await clustersBelow(visit, 'app');
-  return labelled.some((cluster) => spans(cluster, { region: first })) ? PARENT : entry;
-}
+  async answer(visit, { label, region, port, isTooDeep }) {
+    visit.rule = 'dns-label-name';
+    if (label === undefined) return PARENT;
+    if (isTooDeep) return NO_SUCH_SHAPE;
+    const entry = await labelEntry(visit, label, region, port);
+    if (entry.kind !== 'absent' || region !== undefined || port) return entry;
 
-async function labelEntry(visit: Visit, label: string, region: string | undefined, below: string[]): Promise<Entry> {
-  if (below.length > 0 && !isPortPath(below)) return NO_SUCH_SHAPE;
+    // What looked like a label may be a region, which is the parent of the labels there.
+    const labelled = await clustersBelow(visit, 'app');
+    return labelled.some((cluster) => spans(cluster, { region: label })) ? PARENT : entry;
+  },
+};
+
+async function labelEntry(visit: Visit, label: string, region?: string, port?: PortName): Promise<Entry> {
   const claims = await visit.context.rowReader.fleet(LABELS, label);
   const owner = labelOwner(claims);
-  const services = unique(claims.map(({ service }) => service));
-  const claimants = (await Promise.all(services.map((service) => candidatesOf(visit, service))))
-    .flat()
-    .filter(({ cluster, service }) => claims.some((claim) => claim.cluster === cluster.id && claim.service === service))
-    .sort((a, b) => bySeniority(a.offer, b.offer))
-    .map((offered) => viaOutside(visit, offered));
+  const claimants = (await offersOfClaimants(visit, claims)).map((offer) => viaOutside(visit, offer));
 
-  const exclude = ({ cluster, service, addresses, route }: Candidate): string | undefined => {
-    if (namespaceOf(service) !== owner) return `the label belongs to namespace ${owner}`;
-    if (region && !spans(cluster, { region })) return `not in region ${region}`;
+  const exclude = ({ offer, addresses, route }: ServiceCandidate): string | undefined => {
+    if (namespaceOf(offer.key) !== owner) return `the label belongs to namespace ${owner}`;
+    if (region && !spans(offer.cluster, { region })) return `not in region ${region}`;
     return addresses.length > 0 ? undefined : route;
   };
-  const chosen = select(visit, claimants, { health: 'fail open', policy: true, exclude });
+  const chosen = select(visit, claimants, { health: 'fail open', usePolicy: true, exclude });
   if (chosen.length === 0) {
-    return absent(`no service with an outside address has the label ${label}${region ? ` in region ${region}` : ''}`);
+    const where = region ? ` in region ${region}` : '';
+    return absent(`no service with an outside address has the label ${label}${where}`);
   }
-  return sharedEntry(visit, { candidates: claimants.filter((each) => !exclude(each)), chosen, below });
+  const candidates = claimants.filter((claimant) => !exclude(claimant));
+  return sharedEntry(visit, { candidates, chosen, port });
+}
+
+/** A service may claim the label in some of its clusters and not in others. */
+async function offersOfClaimants(visit: Visit, claims: readonly LabelClaim[]): Promise<ServiceOffer[]> {
+  const keys = unique(claims.map(({ service }) => service));
+  const offers = await Promise.all(keys.map((key) => serviceOffers(visit, key)));
+  const hasClaim = ({ cluster, key }: ServiceOffer): boolean =>
+    claims.some((claim) => claim.cluster === cluster.id && claim.service === key);
+  return mostSeniorFirst(offers.flat().filter(hasClaim));
 }

@@ -2,57 +2,82 @@ import { canonicalAddress, dashed } from '../../dns/address.ts';
 import { isWithin, pathBelow } from '../../dns/name.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { blockOf, REVERSE } from '../../snapshot/families/addresses.ts';
-import { awaitedHome, chooseCluster, undecided } from '../cluster-choice.ts';
+import { awaitedPush, chooseCluster, undecided } from '../cluster-choice.ts';
 import type { Visit } from '../context.ts';
-import { absent, type Entry, NO_SUCH_SHAPE, notReady, OUTSIDE, PARENT } from '../entry.ts';
+import { absent, type Entry, NO_SUCH_SHAPE, OUTSIDE, PARENT } from '../entry.ts';
+import type { NameRule } from '../name-rule.ts';
 
-const span = (from: number, to: number): number[] => Array.from({ length: to - from + 1 }, (_, step) => from + step);
+/** The addresses of services and their endpoints. A public address is ours only if the cluster has it. */
+export const REVERSE_NAMES: NameRule = {
+  // An address takes many labels, so the rule reads them from the name itself.
+  shapes: ['<reversed address>.in-addr.arpa', '<reversed address>.ip6.arpa'],
+  answer: reverseEntry,
+};
 
-/** Ranges that mean nothing on the internet, and that clusters take their addresses from. */
+const IPV4_LABELS = 4;
+const IPV6_LABELS = 32;
+
+function range(first: number, last: number): number[] {
+  return Array.from({ length: last - first + 1 }, (_, step) => first + step);
+}
+
+/** These ranges mean nothing on the internet, and clusters take their addresses from them. */
 const PRIVATE_ZONES: readonly string[] = [
-  ...[0, 10, 127, ...span(240, 255)].map((first) => `${first}.in-addr.arpa`),
-  ...span(16, 31).map((second) => `${second}.172.in-addr.arpa`),
-  ...span(64, 127).map((second) => `${second}.100.in-addr.arpa`),
+  ...[0, 10, 127, ...range(240, 255)].map((first) => `${first}.in-addr.arpa`),
+  ...range(16, 31).map((second) => `${second}.172.in-addr.arpa`),
+  ...range(64, 127).map((second) => `${second}.100.in-addr.arpa`),
   ...['168.192', '254.169', '18.198', '19.198'].map((prefix) => `${prefix}.in-addr.arpa`),
   ...['c.f', 'd.f', '8.e.f', '9.e.f', 'a.e.f', 'b.e.f', `${'0.'.repeat(30)}0`].map((prefix) => `${prefix}.ip6.arpa`),
 ];
 
-/** The address that a path below a reverse root spells, 'partial' for the start of one, or nothing. */
-function addressIn(root: string, path: string[]): string | undefined {
-  if (root === 'in-addr.arpa') {
-    const padded = canonicalAddress([...path, '0', '0', '0', '0'].slice(0, Math.max(4, path.length)).join('.'));
-    if (!padded || path.some((label) => label.includes(':'))) return undefined;
-    return path.length === 4 ? padded : 'partial';
-  }
-  if (path.length > 32 || !path.every((label) => /^[0-9a-f]$/.test(label))) return undefined;
-  return path.length === 32 ? canonicalAddress(path.join('').replace(/(.{4})(?!$)/g, '$1:')) : 'partial';
+/** Gives the address that the labels spell, 'partial' if they are only the start of one, or else nothing. */
+function ipv4In(octets: string[]): string | undefined {
+  if (octets.length > IPV4_LABELS || octets.some((octet) => octet.includes(':'))) return undefined;
+  const padded = [...octets, '0', '0', '0', '0'].slice(0, IPV4_LABELS);
+  const address = canonicalAddress(padded.join('.'));
+  if (!address) return undefined;
+  return octets.length === IPV4_LABELS ? address : 'partial';
 }
 
-/** A name below `in-addr.arpa` or `ip6.arpa`. A public address is ours only if the cluster has it. */
-export async function reverseEntry(visit: Visit, root: string, previous: Cluster | undefined): Promise<Entry> {
-  const { view, rowReader, forward } = visit.context;
-  const privateZone = PRIVATE_ZONES.find((zone) => isWithin(visit.name, zone));
-  const address = addressIn(root, pathBelow(visit.name, root));
-  visit.zone = privateZone ?? root;
-  visit.rule = 'reverse name';
-  if (address === undefined) return privateZone ? NO_SUCH_SHAPE : OUTSIDE;
-  if (address === 'partial') return privateZone ? PARENT : OUTSIDE;
+/** Does the same as `ipv4In`, for labels of one hexadecimal digit each. */
+function ipv6In(digits: string[]): string | undefined {
+  if (digits.length > IPV6_LABELS || !digits.every((digit) => /^[0-9a-f]$/.test(digit))) return undefined;
+  if (digits.length < IPV6_LABELS) return 'partial';
+  const groups = digits.join('').match(/.{4}/g) ?? [];
+  return canonicalAddress(groups.join(':'));
+}
 
-  const { clusters } = view.catalog;
-  const waiting = clusters.length === 0 ? notReady('no cluster has pushed yet') : awaitedHome(visit);
-  if (waiting) return privateZone ? waiting : OUTSIDE;
-  const cluster = chooseCluster(visit, clusters, previous);
+async function reverseEntry(visit: Visit): Promise<Entry> {
+  const { view, forward } = visit.context;
+  const labels = pathBelow(visit.name, visit.zone);
+  const address = visit.zone === 'in-addr.arpa' ? ipv4In(labels) : ipv6In(labels);
+  const privateZone = PRIVATE_ZONES.find((zone) => isWithin(visit.name, zone));
+  const ifPrivate = (entry: Entry): Entry => (privateZone ? entry : OUTSIDE);
+  visit.zone = privateZone ?? visit.zone;
+  visit.rule = 'reverse name';
+  if (address === undefined) return ifPrivate(NO_SUCH_SHAPE);
+  if (address === 'partial') return ifPrivate(PARENT);
+
+  const waiting = awaitedPush(visit);
+  if (waiting) return ifPrivate(waiting);
+  const cluster = chooseCluster(visit, view.catalog.clusters);
   if (!cluster) return privateZone || !forward ? undecided(visit, 'reverse names') : OUTSIDE;
 
-  const [block, lastByte] = blockOf(address);
-  const rows = (await rowReader.cluster(cluster, REVERSE, block)).filter((row) => row[0] === lastByte);
-  if (rows.length === 0)
-    return privateZone ? absent(`no service in ${cluster.id} has the address ${address}`) : OUTSIDE;
-  const suffix = `svc.${cluster.facts.domains[0]}`;
-  const services = rows.filter(([, , hostname]) => hostname === undefined);
-  const pointers =
-    services.length > 0
-      ? services.map(([, service]) => `${service}.${suffix}`)
-      : rows.map(([, service, hostname]) => `${hostname || dashed(address)}.${service}.${suffix}`);
+  const pointers = await namesAt(visit, cluster, address);
+  if (pointers.length === 0) return ifPrivate(absent(`no service in ${cluster.id} has the address ${address}`));
   return { kind: 'records', ttl: cluster.facts.ttl, pointers };
+}
+
+/** Names the services whose cluster IP this is or, if there are none, the endpoints that have the address. */
+async function namesAt({ context }: Visit, cluster: Cluster, address: string): Promise<string[]> {
+  const [block, lastByte] = blockOf(address);
+  const [domain] = cluster.facts.domains;
+  const services: string[] = [];
+  const endpoints: string[] = [];
+  for (const [rowByte, service, hostname] of await context.rowReader.cluster(cluster, REVERSE, block)) {
+    if (rowByte !== lastByte) continue;
+    if (hostname === undefined) services.push(`${service}.svc.${domain}`);
+    else endpoints.push(`${hostname || dashed(address)}.${service}.svc.${domain}`);
+  }
+  return services.length > 0 ? services : endpoints;
 }

@@ -2,52 +2,70 @@ import type { Cluster } from '../../snapshot/catalog.ts';
 import { NAMESPACES, SERVICES } from '../../snapshot/families/services.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
-import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from '../entry.ts';
-import { endpointAddresses, endpointEntry, endpointTargets, isPortPath, portEntry } from '../ports.ts';
+import type { Entry, PortTarget } from '../entry.ts';
+import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
+import type { Fields, NameRule } from '../name-rule.ts';
+import { endpointAddresses, endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
+
+type ServiceField = 'namespace' | 'service' | 'endpoint';
+
+/** A cluster's own services, as the Kubernetes DNS specification names them. */
+export const SERVICE_NAMES: NameRule<ServiceField> = {
+  shapes: [
+    '<service>.<namespace>.svc.<cluster domain>',
+    '_<port>._<protocol>.<service>.<namespace>.svc.<cluster domain>',
+    '<endpoint>.<service>.<namespace>.svc.<cluster domain>',
+  ],
+  answer: serviceEntry,
+};
 
 export async function namespaceEntry(visit: Visit, cluster: Cluster, namespace: string): Promise<Entry> {
-  if ((await visit.context.rowReader.cluster(cluster, NAMESPACES, namespace)).length > 0) return PARENT;
+  const rows = await visit.context.rowReader.cluster(cluster, NAMESPACES, namespace);
+  if (rows.length > 0) return PARENT;
   visit.missing = namespace;
   return absent(`${cluster.id} has no namespace ${namespace}`);
 }
 
-/** The names below `svc.<zone>`. */
-export async function serviceEntry(visit: Visit, cluster: Cluster, path: string[]): Promise<Entry> {
-  const [namespace, serviceName, ...below] = path;
+export async function serviceEntry(visit: Visit, fields: Fields<ServiceField>): Promise<Entry> {
+  const { namespace, service, endpoint, port, isTooDeep } = fields;
+  const cluster = visit.requireCluster();
   if (namespace === undefined) return PARENT;
   visit.rule = 'namespace';
-  if (serviceName === undefined) return namespaceEntry(visit, cluster, namespace);
+  if (service === undefined) return namespaceEntry(visit, cluster, namespace);
 
   visit.rule = 'service';
-  const key = `${serviceName}.${namespace}`;
+  const key = `${service}.${namespace}`;
   const rows = await visit.context.rowReader.cluster(cluster, SERVICES, key);
-  const service = rows.find(isSummary);
-  if (!service) {
+  const summary = rows.find(isSummary);
+  if (!summary) {
     visit.missing = key;
-    return absent(`${cluster.id} has no service ${serviceName} in namespace ${namespace}`);
+    return absent(`${cluster.id} has no service ${service} in namespace ${namespace}`);
   }
 
   const { ttl } = cluster.facts;
-  if (service.alias !== undefined) {
+  if (summary.alias !== undefined) {
     visit.rule = 'ExternalName service';
-    return below.length > 0 ? absent('nothing exists below an alias') : { kind: 'alias', target: service.alias, ttl };
+    if (port || endpoint !== undefined) return absent('nothing exists below an alias');
+    return { kind: 'alias', target: summary.alias, ttl };
   }
 
-  const name = `${key}.svc.${visit.zone}`;
+  const serviceName = `${key}.svc.${visit.zone}`;
   const endpoints = rows.filter(isEndpoints);
-  const headless = service.ips.length === 0;
-  if (headless) visit.rule = 'headless service';
-  if (headless && endpoints.length === 0) return absent('the service has no ready endpoints');
-  const ports = (): PortTarget[] =>
-    headless
-      ? endpointTargets(endpoints, name)
-      : service.ports.map((port) => ({ port, target: name, addresses: service.ips }));
-
-  const [label] = below;
-  if (label === undefined) {
-    return { kind: 'records', ttl, addresses: headless ? endpointAddresses(endpoints) : service.ips, ports };
+  const isHeadless = summary.ips.length === 0;
+  if (isHeadless) {
+    visit.rule = 'headless service';
+    if (endpoints.length === 0) return absent('the service has no ready endpoints');
   }
-  visit.rule = isPortPath(below) ? 'service port' : 'endpoint';
-  if (isPortPath(below)) return portEntry(below, ports(), ttl);
-  return below.length === 1 ? endpointEntry(endpoints, label, name, ttl) : NO_SUCH_SHAPE;
+  const ports = (): PortTarget[] =>
+    isHeadless ? endpointTargets(endpoints, serviceName) : portTargets(summary.ports, serviceName, summary.ips);
+
+  if (port) {
+    visit.rule = 'service port';
+    return portEntry(port, ports(), ttl);
+  }
+  if (endpoint !== undefined) {
+    visit.rule = 'endpoint';
+    return isTooDeep ? NO_SUCH_SHAPE : endpointEntry(endpoints, endpoint, serviceName, ttl);
+  }
+  return { kind: 'records', ttl, addresses: isHeadless ? endpointAddresses(endpoints) : summary.ips, ports };
 }

@@ -1,18 +1,24 @@
-import { unique } from '../../base/lists.ts';
+import type { Cluster } from '../../snapshot/catalog.ts';
 import type { Policy } from '../../snapshot/shared-service.ts';
 import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
-import type { Candidate } from './candidates.ts';
+import type { Offer } from './offer.ts';
 
+/** Which offers a policy takes from those that are left. */
 export interface Preference {
-  prefers(candidate: Candidate): boolean;
-  /** Finishes both "taken as …" and "passed over for …". */
+  prefers(offer: Offer): boolean;
+  /** This finishes both "took it as …" and "passed it over for …". */
   description: string;
 }
 
-function nearest({ home }: Visit, candidates: Candidate[]): Preference {
-  const places = home?.facts.places ?? [];
-  const tiers: Preference[] = [
+function everyOffer(description: string): Preference {
+  return { description, prefers: () => true };
+}
+
+function nearest({ home }: Visit, offers: Offer[]): Preference {
+  if (!home) return everyOffer('one of all, since the query has no home cluster');
+  const { places } = home.facts;
+  const nearestFirst: Preference[] = [
     { description: 'the home cluster', prefers: ({ cluster }) => cluster === home },
     {
       description: "a cluster in the home cluster's zone",
@@ -23,35 +29,41 @@ function nearest({ home }: Visit, candidates: Candidate[]): Preference {
       prefers: ({ cluster }) => places.some(({ region }) => region && spans(cluster, { region })),
     },
   ];
-  const description = home ? 'one of all, since none is near' : 'one of all, since the query has no home cluster';
-  return tiers.find(({ prefers }) => candidates.some(prefers)) ?? { description, prefers: () => true };
+  return nearestFirst.find(({ prefers }) => offers.some(prefers)) ?? everyOffer('one of all, since none is near');
 }
 
-function failover(_: Visit, candidates: Candidate[]): Preference {
-  const lowest = Math.min(...candidates.map(({ offer }) => offer.priority));
-  return { description: `the lowest priority, ${lowest}`, prefers: ({ offer }) => offer.priority === lowest };
+function failover(_: Visit, offers: Offer[]): Preference {
+  const lowest = Math.min(...offers.map(({ priority }) => priority));
+  return { description: `the lowest priority, ${lowest}`, prefers: ({ priority }) => priority === lowest };
 }
 
-function weighted({ context }: Visit, candidates: Candidate[]): Preference {
-  const clusters = unique(candidates.map(({ cluster }) => cluster));
-  const stated = clusters.map((cluster) => candidates.find((each) => each.cluster === cluster)?.offer.weight ?? 0);
-  const weights = stated.some(Boolean) ? stated : stated.map(() => 1);
-  const total = weights.reduce((sum, weight) => sum + weight, 0);
+/** Draws one cluster. A cluster has the weight of its most senior offer, and if all weigh nothing they weigh the same. */
+function weighted({ context }: Visit, offers: Offer[]): Preference {
+  const weights = new Map<Cluster, number>();
+  for (const { cluster, weight } of offers) {
+    if (!weights.has(cluster)) weights.set(cluster, weight);
+  }
+  if ([...weights.values()].every((weight) => weight === 0)) {
+    for (const cluster of weights.keys()) weights.set(cluster, 1);
+  }
+  const total = [...weights.values()].reduce((sum, weight) => sum + weight, 0);
+
   context.volatile = true;
   let ticket = context.random() * total;
-  const drawn = weights.findIndex((weight) => {
+  for (const [drawn, weight] of weights) {
     ticket -= weight;
-    return ticket < 0;
-  });
-  return {
-    description: `the cluster drawn, with weight ${weights[drawn]} of ${total}`,
-    prefers: ({ cluster }) => cluster === clusters[drawn],
-  };
+    if (ticket >= 0) continue;
+    return {
+      description: `the cluster drawn, with weight ${weight} of ${total}`,
+      prefers: ({ cluster }) => cluster === drawn,
+    };
+  }
+  return everyOffer('one of all');
 }
 
-export const PREFERENCES: Record<Policy, (visit: Visit, candidates: Candidate[]) => Preference> = {
+export const PREFERENCES: Record<Policy, (visit: Visit, offers: Offer[]) => Preference> = {
   nearest,
   failover,
   weighted,
-  all: () => ({ description: 'one of all', prefers: () => true }),
+  all: () => everyOffer('one of all'),
 };

@@ -1,73 +1,110 @@
 import { Ede } from '../../dns/codes.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
+import type { Policy } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
-import type { Candidate } from './candidates.ts';
+import type { Candidate, Offer } from './offer.ts';
 import { PREFERENCES } from './policies.ts';
 
-export interface Rules {
+/** How one name chooses among its candidates. */
+export interface Steering<Offered extends Offer = Offer> {
+  /** With `fail open`, unhealthy candidates answer when there is no healthy one. */
   health: 'require' | 'fail open' | 'ignore';
-  /** Applies the policy of the first candidate that the name covers, which is the most senior. */
-  policy?: boolean;
+  /** Whether the policy of the most senior offer that the name covers narrows the choice. */
+  usePolicy?: boolean;
   /** Says why the name does not cover a candidate. */
-  exclude?: (candidate: Candidate) => string | undefined;
+  exclude?: Objection<Offered>;
 }
+
+/** Gives the reason to leave a candidate out, or nothing to keep it. */
+type Objection<Offered extends Offer> = (candidate: Candidate<Offered>) => string | undefined;
+
+/** A doubtful answer beats none, so a name with nothing healthy falls back to the first of these that admits any. */
+const LAST_RESORTS: { description: string; admits(offer: Offer): boolean }[] = [
+  { description: 'the ready ones of stale clusters', admits: ({ cluster, fault }) => !fault && !cluster.drained },
+  { description: 'all that are not drained', admits: ({ cluster }) => !cluster.drained },
+  { description: 'all', admits: () => true },
+];
 
 export function clusterFault({ drained, stale }: Cluster): string | undefined {
   if (drained) return 'the cluster is drained';
   return stale ? 'the cluster is stale' : undefined;
 }
 
-function healthFault({ cluster, offer }: Candidate): string | undefined {
-  return clusterFault(cluster) ?? (offer.ready ? undefined : 'the service has no ready endpoints');
+function healthFault({ offer }: Candidate): string | undefined {
+  return clusterFault(offer.cluster) ?? offer.fault;
 }
 
-/** A doubtful answer beats none: in order, what a name falls back to when nothing is healthy. */
-const LAST_RESORTS: { description: string; admits(candidate: Candidate): boolean }[] = [
-  { description: 'the ready ones of stale clusters', admits: ({ cluster, offer }) => offer.ready && !cluster.drained },
-  { description: 'all that are not drained', admits: ({ cluster }) => !cluster.drained },
-  { description: 'all', admits: () => true },
-];
+/** The candidates that are still in the running. Each one that leaves is noted for `--explain`. */
+class Shortlist<Offered extends Offer> {
+  readonly visit: Visit;
+  candidates: Candidate<Offered>[];
 
-/** Chooses the candidates that answer, for every family of names, and notes why each was taken or left. */
-export function select(visit: Visit, candidates: Candidate[], { health, policy, exclude }: Rules): Candidate[] {
-  let left = candidates;
-  const note = ({ cluster, service, addresses }: Candidate, taken: boolean, reason: string): void => {
-    visit.verdicts.push({ cluster: cluster.id, service, taken, reason, addresses });
-  };
-  const drop = (objection: (candidate: Candidate) => string | undefined): void => {
-    left = left.filter((candidate) => {
+  constructor(visit: Visit, candidates: Candidate<Offered>[]) {
+    this.visit = visit;
+    this.candidates = candidates;
+  }
+
+  get offers(): Offer[] {
+    return this.candidates.map(({ offer }) => offer);
+  }
+
+  drop(objection: Objection<Offered>): void {
+    this.candidates = this.candidates.filter((candidate) => {
       const reason = objection(candidate);
-      if (reason) note(candidate, false, reason);
+      if (reason) this.note(candidate, false, reason);
       return !reason;
     });
-  };
-
-  if (exclude) drop(exclude);
-  const [senior] = left;
-  drop(({ addresses, route }) => (addresses.length > 0 ? undefined : route));
-  if (!senior || left.length === 0) return [];
-
-  let standing = health === 'ignore' ? 'this name answers whatever its health' : 'healthy';
-  const resort =
-    health === 'fail open' && left.every(healthFault) && LAST_RESORTS.find(({ admits }) => left.some(admits));
-  if (resort) {
-    standing = `no candidate is healthy: failing open to ${resort.description}`;
-    drop((candidate) => (resort.admits(candidate) ? undefined : healthFault(candidate)));
-    visit.errors.push({
-      code: left.some(({ cluster }) => cluster.stale) ? Ede.STALE_ANSWER : Ede.OTHER,
-      text: standing,
-    });
-  } else if (health !== 'ignore') {
-    drop(healthFault);
   }
 
-  if (policy) {
-    const { prefers, description } = PREFERENCES[senior.offer.policy](visit, left);
-    drop((candidate) =>
-      prefers(candidate) ? undefined : `policy ${senior.offer.policy} passed it over for ${description}`,
-    );
-    standing += `; policy ${senior.offer.policy} took it as ${description}`;
+  note({ offer, addresses }: Candidate, taken: boolean, reason: string): void {
+    this.visit.verdicts.push({ cluster: offer.cluster.id, service: offer.title, taken, reason, addresses });
   }
-  for (const candidate of left) note(candidate, true, `${standing}; answers with ${candidate.route}`);
-  return left;
+}
+
+/**
+ * Chooses the candidates that answer, for every family of names, and notes why each was taken or left.
+ * The most senior candidate must come first.
+ */
+export function select<Offered extends Offer>(
+  visit: Visit,
+  candidates: Candidate<Offered>[],
+  { health, usePolicy, exclude }: Steering<NoInfer<Offered>>,
+): Candidate<Offered>[] {
+  const shortlist = new Shortlist(visit, candidates);
+  if (exclude) shortlist.drop(exclude);
+  // The senior sets the policy for every caller, including those who cannot reach it.
+  const [senior] = shortlist.candidates;
+  shortlist.drop(({ addresses, route }) => (addresses.length > 0 ? undefined : route));
+  if (!senior || shortlist.candidates.length === 0) return [];
+
+  let standing = narrowByHealth(shortlist, health);
+  if (usePolicy) standing += `; ${narrowByPolicy(shortlist, senior.offer.policy)}`;
+  for (const candidate of shortlist.candidates) {
+    shortlist.note(candidate, true, `${standing}; answers with ${candidate.route}`);
+  }
+  return shortlist.candidates;
+}
+
+/** Drops the unhealthy candidates, and says why the rest stay. */
+function narrowByHealth<Offered extends Offer>(shortlist: Shortlist<Offered>, health: Steering['health']): string {
+  if (health === 'ignore') return 'this name answers whatever its health';
+  const mustFailOpen = health === 'fail open' && shortlist.candidates.every(healthFault);
+  const resort = mustFailOpen && LAST_RESORTS.find(({ admits }) => shortlist.offers.some(admits));
+  if (!resort) {
+    shortlist.drop(healthFault);
+    return 'healthy';
+  }
+
+  shortlist.drop((candidate) => (resort.admits(candidate.offer) ? undefined : healthFault(candidate)));
+  const text = `no candidate is healthy: failing open to ${resort.description}`;
+  const isStale = shortlist.offers.some(({ cluster }) => cluster.stale);
+  shortlist.visit.errors.push({ code: isStale ? Ede.STALE_ANSWER : Ede.OTHER, text });
+  return text;
+}
+
+/** Drops the candidates that the policy passes over, and says why the rest stay. */
+function narrowByPolicy<Offered extends Offer>(shortlist: Shortlist<Offered>, policy: Policy): string {
+  const { prefers, description } = PREFERENCES[policy](shortlist.visit, shortlist.offers);
+  shortlist.drop(({ offer }) => (prefers(offer) ? undefined : `policy ${policy} passed it over for ${description}`));
+  return `policy ${policy} took it as ${description}`;
 }

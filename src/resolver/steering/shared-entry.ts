@@ -1,73 +1,115 @@
 import { unique } from '../../base/lists.ts';
 import { Ede } from '../../dns/codes.ts';
+import { parentOf } from '../../dns/name.ts';
 import type { Port } from '../../snapshot/rows.ts';
-import { isHostname, isRetained } from '../../snapshot/shared-service.ts';
+import { isHostname } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
-import { type Entry, NO_SUCH_SHAPE, type PortTarget } from '../entry.ts';
-import { isPortPath, portEntry } from '../ports.ts';
-import type { Candidate } from './candidates.ts';
+import type { Entry, PortTarget } from '../entry.ts';
+import type { PortName } from '../ports.ts';
+import { portEntry, portNumber } from '../ports.ts';
+import type { Candidate } from './offer.ts';
+
+const MAX_REASONS_SHOWN = 3;
 
 export interface Selection {
-  /** All that the name covers. Their ports are the name's ports. */
+  /** These are all that the name covers. Their ports are the name's ports. */
   candidates: Candidate[];
   chosen: Candidate[];
-  /** The labels of the question below the name, nearest it first. */
-  below?: string[];
+  /** This is set when the question is about a port below the name. */
+  port?: PortName | undefined;
+  /** The default is `sharedTTL`. */
   ttl?: number | undefined;
+}
+
+/** What the chosen candidates add up to: either an alias, or addresses and the hostnames to merge with them. */
+interface Destination {
+  alias?: string;
+  addresses: string[];
+  hostnames: string[];
 }
 
 /** The name exists, but nothing that it stands for is of use to this client. */
 export function outOfReach(visit: Visit): Entry {
-  const reasons = visit.verdicts.slice(0, 3).map(({ cluster, reason }) => `${cluster}: ${reason}`);
+  const reasons = visit.verdicts.slice(0, MAX_REASONS_SHOWN).map(({ cluster, reason }) => `${cluster}: ${reason}`);
   const cause = `every cluster with this service is out of reach (${reasons.join('; ')})`;
   visit.errors.push({ code: Ede.OTHER, text: cause });
   return { kind: 'empty', cause };
 }
 
-/** What a shared name, or a port name below it, answers once its candidates are chosen. */
+/** Says what a shared name, or a port name below it, is once its candidates are chosen. */
 export function sharedEntry(visit: Visit, selection: Selection): Entry {
-  const { chosen, below = [] } = selection;
-  const { view, forward, now } = visit.context;
-  if (below.length > 0 && !isPortPath(below)) return NO_SUCH_SHAPE;
+  const { chosen, port } = selection;
+  const ttl = ttlOf(visit, selection);
+  const { alias, addresses, hostnames } = destinationOf(visit, chosen);
+  const ports = (): PortTarget[] => {
+    // Until the hostnames are merged the addresses are incomplete, so none may go in the additional section.
+    const knownAddresses = hostnames.length > 0 ? [] : addresses;
+    return unionOfPorts(selection, alias ?? nameAbovePort(visit.name, port), knownAddresses);
+  };
 
-  let ttl = selection.ttl ?? view.config.sharedTTL;
-  for (const { offer } of chosen) {
-    if (isRetained(offer, now)) ttl = Math.min(ttl, Math.floor(((offer.heldUntil as number) - now) / 1000));
-  }
-  const all = unique(chosen.flatMap((candidate) => candidate.addresses));
-  const addresses = all.filter((each) => !isHostname(each));
-  const hostnames = addresses.length === all.length ? [] : all.filter(isHostname);
-  const alias = addresses.length === 0 && (hostnames.length === 1 || !forward) ? hostnames[0] : undefined;
-  const merged = forward && !alias ? hostnames : [];
-
-  const name = visit.name.split('.').slice(below.length).join('.');
-  const ports = (): PortTarget[] => portsOf(selection, alias ?? name, merged.length > 0 ? [] : addresses);
-  if (below.length > 0) {
-    const entry = portEntry(below, ports(), ttl);
+  if (port) {
+    const entry = portEntry(port, ports(), ttl);
     return chosen.length === 0 && entry.kind === 'records' ? outOfReach(visit) : entry;
   }
   if (chosen.length === 0) return outOfReach(visit);
-  return alias ? { kind: 'alias', target: alias, ttl } : { kind: 'records', ttl, addresses, hostnames: merged, ports };
+  return alias ? { kind: 'alias', target: alias, ttl } : { kind: 'records', ttl, addresses, hostnames, ports };
 }
 
-const portKey = ([name, protocol]: Port): string => `${name}/${protocol}`;
+function ttlOf({ context }: Visit, selection: Selection): number {
+  let ttl = selection.ttl ?? context.view.config.sharedTTL;
+  for (const { offer } of selection.chosen) {
+    if (offer.validUntil !== undefined) ttl = Math.min(ttl, Math.floor((offer.validUntil - context.now) / 1000));
+  }
+  return ttl;
+}
 
-/** The union of the ports. Each has the number that goes with the chosen addresses, where those have one. */
-function portsOf({ candidates, chosen }: Selection, target: string, addresses: string[]): PortTarget[] {
-  const served = chosen.flatMap((candidate) => candidate.ports());
+/** Merging hostnames takes an upstream. Without one, addresses win, and failing those the first hostname does. */
+function destinationOf({ context }: Visit, chosen: Candidate[]): Destination {
+  const addresses: string[] = [];
+  const hostnames: string[] = [];
+  for (const each of unique(chosen.flatMap((candidate) => candidate.addresses))) {
+    if (isHostname(each)) hostnames.push(each);
+    else addresses.push(each);
+  }
+  const [alias] = hostnames;
+  const canMerge = context.forward !== undefined;
+  if (alias && addresses.length === 0 && (hostnames.length === 1 || !canMerge)) {
+    return { alias, addresses, hostnames: [] };
+  }
+  return { addresses, hostnames: canMerge ? hostnames : [] };
+}
+
+function nameAbovePort(name: string, port: PortName | undefined): string {
+  if (!port) return name;
+  return port.nameLabel === undefined ? parentOf(name) : parentOf(parentOf(name));
+}
+
+function portKey([name, protocol]: Port): string {
+  return `${name}/${protocol}`;
+}
+
+/**
+ * Gives every port of every candidate, with the number that goes with the chosen addresses where those have one.
+ * The ports point at the shared `target` wherever that is safe.
+ */
+function unionOfPorts({ candidates, chosen }: Selection, target: string, addresses: string[]): PortTarget[] {
+  const served = chosen.flatMap((candidate) => candidate.portTargets());
   const byName = Map.groupBy(served, ({ port }) => portKey(port));
   for (const port of candidates.flatMap(({ offer }) => offer.ports)) {
     if (!byName.has(portKey(port))) byName.set(portKey(port), [{ port, target, addresses }]);
   }
-  return [...byName.values()].flatMap((targets) => {
-    const numbers = [...Map.groupBy(targets, ({ port }) => port[2]).values()];
-    const servers = numbers.map((same) =>
-      unique(same.flatMap((each) => (each.addresses.length > 0 ? each.addresses : [each.target])))
-        .sort()
-        .join(),
-    );
+
+  return [...byName.values()].flatMap((ownTargets) => {
+    const byNumber = [...Map.groupBy(ownTargets, portNumber).values()];
     // Where the number differs from address to address, one shared target would pair them wrongly.
-    if (new Set(servers).size > 1) return targets;
-    return numbers.map((same) => ({ port: (same[0] as PortTarget).port, target, addresses }));
+    if (new Set(byNumber.map(serversOf)).size > 1) return ownTargets;
+    const oneOfEachNumber = byNumber.flatMap((targets) => targets.slice(0, 1));
+    return oneOfEachNumber.map(({ port }) => ({ port, target, addresses }));
   });
+}
+
+/** Gives a text that is the same for two lists of targets if they lead to the same servers. */
+function serversOf(targets: PortTarget[]): string {
+  const servers = targets.flatMap(({ target, addresses }) => (addresses.length > 0 ? addresses : [target]));
+  return unique(servers).sort().join();
 }

@@ -1,0 +1,53 @@
+import type { Cluster } from '../../snapshot/catalog.ts';
+import type { Port } from '../../snapshot/rows.ts';
+import type { Policy, Seniority } from '../../snapshot/shared-service.ts';
+import { bySeniority } from '../../snapshot/shared-service.ts';
+import type { Visit } from '../context.ts';
+import type { PortTarget } from '../entry.ts';
+
+// What steering chooses among. Nothing here says what kind of object an offer came from.
+
+/** Something in one cluster that a shared name could answer with. It is the same for every caller. */
+export interface Offer {
+  cluster: Cluster;
+  /** What explanations call the offer. */
+  title: string;
+  /** Why the offer cannot take traffic, if it cannot. The health of its cluster is judged apart from this. */
+  fault: string | undefined;
+  /** The most senior offer's policy is the one that applies to a name. */
+  seniority: Seniority;
+  policy: Policy;
+  priority: number;
+  weight: number;
+  /** These ports have names below the shared name, whether or not this offer is chosen. */
+  ports: Port[];
+  /** The time at which the offer is known to change. No answer's TTL runs past it. */
+  validUntil: number | undefined;
+}
+
+/** An offer, with the way in which this caller would reach it. */
+export interface Candidate<Offered extends Offer = Offer> {
+  offer: Offered;
+  /** Addresses, and load balancer hostnames. */
+  addresses: string[];
+  /** Finishes "answers with …" or, if there are no addresses, says why not. */
+  route: string;
+  /** Gives the ports that go with the addresses, each under a name that leads to this cluster alone. */
+  portTargets(): PortTarget[];
+}
+
+export function mostSeniorFirst<Offered extends Offer>(offers: Offered[]): Offered[] {
+  return offers.toSorted((a, b) => bySeniority(a.seniority, b.seniority));
+}
+
+/** Makes a candidate that this caller cannot use, so that explanations can still give the reason. */
+export function unroutable<Offered extends Offer>(offer: Offered, reason: string): Candidate<Offered> {
+  return { offer, addresses: [], route: reason, portTargets: () => [] };
+}
+
+/** Says why the cluster IPs and pod addresses of an offer's cluster mean nothing to the caller, if that is so. */
+export function networkGap({ home }: Visit, { cluster }: Offer): string | undefined {
+  const client = home?.facts.network ?? 'default';
+  const { network } = cluster.facts;
+  return network === client ? undefined : `out of reach: it is on network ${network}, and the client on ${client}`;
+}

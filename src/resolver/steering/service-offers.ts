@@ -1,0 +1,103 @@
+import { SHARED } from '../../snapshot/families/shared.ts';
+import type { EndpointsRow } from '../../snapshot/rows.ts';
+import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
+import type { SharedService } from '../../snapshot/shared-service.ts';
+import { isHostname, isRetained, outsideOf } from '../../snapshot/shared-service.ts';
+import type { Visit } from '../context.ts';
+import type { PortTarget } from '../entry.ts';
+import { endpointAddresses, endpointTargets, portTargets } from '../ports.ts';
+import type { Candidate, Offer } from './offer.ts';
+import { mostSeniorFirst, networkGap, unroutable } from './offer.ts';
+
+// Makes offers of Services, and candidates of those by each route that leads to a Service.
+
+export interface ServiceOffer extends Offer {
+  /** This is `<service>.<namespace>`. */
+  key: string;
+  service: SharedService;
+  endpoints: EndpointsRow[];
+  /** The addresses and hostnames that reach the service from outside its cluster. */
+  outside: string[];
+}
+
+export type ServiceCandidate = Candidate<ServiceOffer>;
+
+/** Reads what each cluster offers under a `<service>.<namespace>`, the most senior first. */
+export async function serviceOffers({ context }: Visit, key: string): Promise<ServiceOffer[]> {
+  const rows = await context.rowReader.fleet(SHARED, key);
+  const endpointsByCluster = Map.groupBy(rows.filter(isEndpoints), (row) => row.cluster);
+  const offers: ServiceOffer[] = [];
+  for (const service of rows.filter(isSummary)) {
+    const retained = isRetained(service, context.now);
+    if (retained) context.volatile = true;
+    // A checkpoint of the index may still name a cluster that was removed.
+    const cluster = context.view.clusters.get(service.cluster);
+    if (!cluster) continue;
+    offers.push({
+      cluster,
+      title: key,
+      fault: service.ready ? undefined : 'the service has no ready endpoints',
+      seniority: service,
+      policy: service.policy,
+      priority: service.priority,
+      weight: service.weight,
+      ports: service.ports,
+      validUntil: retained ? service.heldUntil : undefined,
+      key,
+      service,
+      endpoints: endpointsByCluster.get(cluster.id) ?? [],
+      outside: outsideOf(service, context.now),
+    });
+  }
+  return mostSeniorFirst(offers);
+}
+
+/** Gives a name that leads to the service in this offer's cluster alone. */
+function ownName({ context }: Visit, { key, cluster }: ServiceOffer, subtree: 'svc' | 'lb'): string {
+  return `${key}.${subtree}.${cluster.id}.${context.view.config.fleetDomain}`;
+}
+
+export function viaOutside(visit: Visit, offer: ServiceOffer): ServiceCandidate {
+  const { outside, ports, service } = offer;
+  if (outside.length === 0) return unroutable(offer, 'the service has no outside address');
+  const targets = (): PortTarget[] => {
+    const [hostname] = outside.filter(isHostname);
+    if (hostname === undefined) return portTargets(ports, ownName(visit, offer, 'lb'), outside);
+    // With one hostname and nothing else the `lb` name is an alias, which an SRV target must not be (RFC 2782).
+    return portTargets(ports, outside.length === 1 ? hostname : ownName(visit, offer, 'lb'), []);
+  };
+  const route = isRetained(service, visit.context.now) ? 'its held static address' : 'its outside addresses';
+  return { offer, route, addresses: outside, portTargets: targets };
+}
+
+export function viaClusterIps(visit: Visit, offer: ServiceOffer): ServiceCandidate {
+  const { ips, ports } = offer.service;
+  if (ips.length === 0) return unroutable(offer, 'the service is headless, and its cluster routes only cluster IPs');
+  return {
+    offer,
+    route: 'its cluster IPs',
+    addresses: ips,
+    portTargets: () => portTargets(ports, ownName(visit, offer, 'svc'), ips),
+  };
+}
+
+/** The SRV targets of the pods are named `<endpoint>.<parent>`. */
+export function viaPods(offer: ServiceOffer, parent: string): ServiceCandidate {
+  const { endpoints } = offer;
+  if (endpoints.length === 0) return unroutable(offer, 'the service has no ready endpoints');
+  return {
+    offer,
+    route: 'its ready pods',
+    addresses: endpointAddresses(endpoints),
+    portTargets: () => endpointTargets(endpoints, parent),
+  };
+}
+
+/** Prefers a service's outside addresses, and then whatever its cluster routes to the caller's network. */
+export function viaBestRoute(visit: Visit, offer: ServiceOffer): ServiceCandidate {
+  if (offer.outside.length > 0) return viaOutside(visit, offer);
+  const gap = networkGap(visit, offer);
+  if (gap) return unroutable(offer, gap);
+  if (offer.cluster.facts.routable === 'services') return viaClusterIps(visit, offer);
+  return viaPods(offer, ownName(visit, offer, 'svc'));
+}
