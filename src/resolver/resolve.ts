@@ -1,11 +1,11 @@
 import { Ede, Rcode, Type } from '../dns/codes.ts';
-import { fitsOnWire, isWithin } from '../dns/name.ts';
-import { type ExtendedError, emptyReply, type Reply } from '../dns/reply.ts';
+import { fitsOnWire } from '../dns/name.ts';
+import type { ExtendedError, Reply } from '../dns/reply.ts';
+import { emptyReply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
+import { mergeHostnames } from './balancer-hostnames.ts';
 import type { Context, Visit } from './context.ts';
-import { absent } from './entry.ts';
-import { reaches, takeForwarded } from './forwarded.ts';
-import { mergeHostnames } from './hostnames.ts';
+import { followsCnames, keepLocalNameIn, notOurs, reaches, takeForwarded } from './forwarding.ts';
 import { lookup } from './lookup.ts';
 import { addRecords } from './records.ts';
 import { applySearchPath } from './search-path.ts';
@@ -13,87 +13,122 @@ import { applySearchPath } from './search-path.ts';
 export const MAX_CNAME_STEPS = 10;
 
 /**
- * Answers a question, following CNAMEs through our zones and the upstreams. It rejects if the rowReader does.
+ * Answers a question, following CNAMEs through our zones and the upstreams. It rejects if the RowReader does.
  *
  * @example
  * const reply = await resolve(context, 'web.shop.svc.cluster.local', Type.A);
  */
 export function resolve(context: Context, name: string, type: number): Promise<Reply> {
-  return follow(context, name, type, true);
+  return new Chain(context, type, 'question').follow(name);
 }
 
-async function follow(context: Context, first: string, type: number, isQuestion: boolean): Promise<Reply> {
-  const reply = emptyReply(Rcode.NOERROR);
-  const seen: string[] = [];
-  let cluster: Cluster | undefined;
-  let forwarded: Reply | undefined;
+/** Only the caller's own question gets a search path, and has load balancers' hostnames merged into it. */
+type Purpose = 'question' | 'balancer hostname';
 
-  for (let name: string | undefined = first; name !== undefined; ) {
-    if (seen.includes(name)) return broken(`the CNAMEs at ${name} form a loop`);
-    if (seen.push(name) > MAX_CNAME_STEPS + 1) return broken(`more than ${MAX_CNAME_STEPS} CNAMEs follow each other`);
-    if (!fitsOnWire(name)) return broken("a CNAME's target would be longer than a name may be");
-    const isFirst = seen.length === 1;
+/** A step gives the next name of the chain, or else the finished reply. */
+type NextNameOrReply = string | Reply;
 
-    const visit = await lookup(context, name, cluster);
+/** The names that lead from one question to its answer, and the reply that grows along the way. */
+class Chain {
+  readonly #context: Context;
+  readonly #type: number;
+  readonly #purpose: Purpose;
+  readonly #reply = emptyReply(Rcode.NOERROR);
+  readonly #names: string[] = [];
+  /** The cluster that answered the name before this one. */
+  #previousCluster: Cluster | undefined;
+  /** What an upstream said of the name before this one, which may cover this one too. */
+  #forwarded: Reply | undefined;
+
+  constructor(context: Context, type: number, purpose: Purpose) {
+    this.#context = context;
+    this.#type = type;
+    this.#purpose = purpose;
+  }
+
+  async follow(firstName: string): Promise<Reply> {
+    let next: NextNameOrReply = firstName;
+    while (typeof next === 'string') {
+      const fault = this.#whyNotFollow(next);
+      if (fault) return emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text: fault });
+      this.#names.push(next);
+
+      const visit: Visit = await this.#visit(next);
+      const { entry } = visit;
+      if (entry.kind === 'failure') return emptyReply(entry.rcode, entry.error);
+      this.#addErrors(visit.errors);
+      this.#previousCluster = visit.cluster;
+      next = entry.kind === 'outside' ? await this.#forward(visit.name) : this.#answerOurselves(visit);
+    }
+    return next;
+  }
+
+  get #isAtFirstName(): boolean {
+    return this.#names.length === 1;
+  }
+
+  #whyNotFollow(name: string): string | undefined {
+    if (this.#names.includes(name)) return `the CNAMEs at ${name} form a loop`;
+    if (this.#names.length > MAX_CNAME_STEPS) return `more than ${MAX_CNAME_STEPS} CNAMEs follow each other`;
+    if (!fitsOnWire(name)) return "a CNAME's target would be longer than a name may be";
+    return undefined;
+  }
+
+  /** Looks a name up, and settles what it is. */
+  async #visit(name: string): Promise<Visit> {
+    const context = this.#context;
+    const isQuestion = this.#purpose === 'question';
+    const visit = await lookup(context, name, this.#previousCluster);
     context.visits.push(visit);
-    if (isFirst && isQuestion && visit.entry.kind === 'outside') await applySearchPath(visit);
-    keepLocalNamesIn(visit);
-    if (visit.entry.kind === 'records' && visit.entry.hostnames?.length && isQuestion) {
-      const family = type === Type.ANY ? Type.A : type;
-      if (family === Type.A || family === Type.AAAA) {
-        visit.entry = await mergeHostnames(visit, visit.entry, family, (host) => follow(context, host, family, false));
-      }
+
+    if (isQuestion && this.#isAtFirstName && visit.entry.kind === 'outside') await applySearchPath(visit);
+    keepLocalNameIn(visit);
+    if (isQuestion && visit.entry.kind === 'records' && visit.entry.hostnames?.length) {
+      const resolveHostname = (hostname: string, type: number): Promise<Reply> =>
+        new Chain(context, type, 'balancer hostname').follow(hostname);
+      visit.entry = await mergeHostnames(visit, visit.entry, this.#type, resolveHostname);
     }
+    return visit;
+  }
 
-    const { entry } = visit;
-    if (entry.kind === 'failure') return emptyReply(entry.rcode, entry.error);
-    if (isFirst) reply[entry.kind === 'outside' ? 'authenticated' : 'authoritative'] = true;
-    addErrors(reply, visit.errors);
-    cluster = visit.cluster;
-
-    if (entry.kind === 'outside') {
-      if (!context.forward) return isFirst ? notOurs() : reply;
-      context.volatile = true;
-      if (!forwarded || !reaches(forwarded, name)) forwarded = await context.forward(name, type);
-      if (forwarded.rcode === Rcode.SERVFAIL) return forwarded;
-      addErrors(reply, forwarded.errors);
-      name = takeForwarded(reply, forwarded, name, type);
-      continue;
-    }
-
-    forwarded = undefined;
+  #answerOurselves(visit: Visit): NextNameOrReply {
+    const { name, entry } = visit;
+    const reply = this.#reply;
+    if (this.#isAtFirstName) reply.authoritative = true;
     reply.authenticated = false;
-    if (entry.kind === 'alias' && fitsOnWire(entry.target)) {
-      reply.answers.push({ name, type: Type.CNAME, ttl: entry.ttl, data: entry.target });
-      if (type === Type.CNAME || type === Type.ANY) return reply;
+    this.#forwarded = undefined;
+
+    if (entry.kind !== 'alias') {
+      if (entry.kind === 'absent') reply.rcode = Rcode.NXDOMAIN;
+      addRecords(reply, visit, this.#type);
+      return reply;
     }
-    if (entry.kind === 'absent') reply.rcode = Rcode.NXDOMAIN;
-    if (entry.kind !== 'alias') addRecords(reply, visit, type);
-    name = entry.kind === 'alias' ? entry.target : undefined;
+    // A target that is too long cannot be written, so it goes on to fail as the next name.
+    if (!fitsOnWire(entry.target)) return entry.target;
+    reply.answers.push({ name, type: Type.CNAME, ttl: entry.ttl, data: entry.target });
+    return followsCnames(this.#type) ? entry.target : reply;
   }
-  return reply;
-}
 
-function keepLocalNamesIn(visit: Visit): void {
-  if (visit.entry.kind !== 'outside' || !visit.context.forward || !isWithin(visit.name, 'local')) return;
-  visit.zone = 'local';
-  visit.entry =
-    visit.name === 'local'
-      ? { kind: 'empty', cause: 'it is the zone' }
-      : absent('names under .local are never forwarded');
-}
+  async #forward(name: string): Promise<NextNameOrReply> {
+    const context = this.#context;
+    const reply = this.#reply;
+    // With no upstream, a CNAME that leaves our zones is left for the client to follow.
+    if (!context.forward) return this.#isAtFirstName ? notOurs() : reply;
+    context.volatile = true;
 
-function addErrors(reply: Reply, errors: ExtendedError[]): void {
-  for (const error of errors) {
-    if (!reply.errors.some(({ text }) => text === error.text)) reply.errors.push(error);
+    if (!this.#forwarded || !reaches(this.#forwarded, name)) this.#forwarded = await context.forward(name, this.#type);
+    const forwarded = this.#forwarded;
+    if (forwarded.rcode === Rcode.SERVFAIL) return forwarded;
+    // A reply is authenticated only if every name in its chain is.
+    reply.authenticated = forwarded.authenticated && (this.#isAtFirstName || reply.authenticated);
+    this.#addErrors(forwarded.errors);
+    return takeForwarded(reply, forwarded, name, this.#type) ?? reply;
   }
-}
 
-function broken(text: string): Reply {
-  return emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text });
-}
-
-function notOurs(): Reply {
-  const text = 'the name is outside the zones of this resolver, and no upstream is configured';
-  return emptyReply(Rcode.REFUSED, { code: Ede.NOT_AUTHORITATIVE, text });
+  #addErrors(errors: ExtendedError[]): void {
+    const known = this.#reply.errors;
+    for (const error of errors) {
+      if (!known.some(({ text }) => text === error.text)) known.push(error);
+    }
+  }
 }

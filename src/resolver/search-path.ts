@@ -3,6 +3,7 @@ import type { Cluster } from '../snapshot/catalog.ts';
 import type { Visit } from './context.ts';
 import { lookup } from './lookup.ts';
 
+/** Gives the suffixes that a pod in this namespace tries, in order. */
 export function searchList({ facts }: Cluster, namespace: string): string[] {
   const [domain = ''] = facts.domains;
   return [`${namespace}.svc.${domain}`, `svc.${domain}`, domain];
@@ -13,7 +14,7 @@ export async function applySearchPath(visit: Visit): Promise<void> {
   const { context, home, name } = visit;
   if (!home || context.caller.namespace === undefined || name === '') return;
   const names = searchList(home, context.caller.namespace).map((suffix) => `${name}.${suffix}`);
-  const tries = await Promise.all(names.filter(fitsOnWire).map((each) => lookup(context, each, home)));
+  const tries = await Promise.all(names.filter(fitsOnWire).map((fullName) => lookup(context, fullName, home)));
   // A pod goes on past a name that only has names below it, so a namespace called `dev` hides no domain.
   const found = tries.find(
     ({ entry }) => entry.kind === 'records' || entry.kind === 'alias' || entry.kind === 'failure',

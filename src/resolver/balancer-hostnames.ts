@@ -5,17 +5,21 @@ import type { Reply } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
 import type { Entry, Records } from './entry.ts';
 
-/** Each costs a subrequest for each upstream tried, and the free plan allows 50. */
+/** Each hostname costs a subrequest for each upstream tried, and the free plan allows 50. */
 const MAX_HOSTNAMES = 16;
 
 /** A name cannot be a CNAME to several load balancers, so their addresses are looked up and merged into it. */
 export async function mergeHostnames(
   visit: Visit,
   entry: Records,
-  type: number,
-  resolve: (hostname: string) => Promise<Reply>,
+  askedType: number,
+  resolve: (hostname: string, type: number) => Promise<Reply>,
 ): Promise<Entry> {
-  const replies = await Promise.all((entry.hostnames ?? []).slice(0, MAX_HOSTNAMES).map(resolve));
+  const type = askedType === Type.ANY ? Type.A : askedType;
+  if (type !== Type.A && type !== Type.AAAA) return entry;
+
+  const hostnames = (entry.hostnames ?? []).slice(0, MAX_HOSTNAMES);
+  const replies = await Promise.all(hostnames.map((hostname) => resolve(hostname, type)));
   const records = replies.flatMap(({ answers, rrset }) => [...answers, ...rrset]);
   const found = records
     .filter((record) => record.type === type)
@@ -28,6 +32,7 @@ export async function mergeHostnames(
       code: Ede.NETWORK_ERROR,
       text: `a load balancer's hostname did not resolve: ${failed.errors[0]?.text}`,
     };
+    // Some of the addresses are still an answer, but none at all would look like a name without any.
     const hasAskedFamily = addresses.some((address) => isIPv6(address) === (type === Type.AAAA));
     if (!hasAskedFamily) return { kind: 'failure', rcode: Rcode.SERVFAIL, error };
     visit.errors.push(error);
