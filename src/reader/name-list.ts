@@ -3,7 +3,7 @@ import type { CatalogView } from '../resolver/catalog-view.ts';
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import type { Snapshots } from './snapshots.ts';
 
-/** Keeps one request within the Worker's CPU and subrequest limits. A page may be short, and still have a next. */
+/** This keeps one request within the Worker's CPU and subrequest limits. A page may be short, and still have a next. */
 const MAX_CLUSTERS_PER_PAGE = 16;
 
 export interface NameFilter {
@@ -18,26 +18,35 @@ export interface NameFilter {
 export async function listNames(snapshots: Snapshots, view: CatalogView, filter: NameFilter): Promise<NamePage> {
   const { catalog, config } = view;
   const search = filter.search.trim().toLowerCase();
+  // A cursor is `<cluster> <namespace> <service>`, or a cluster's id alone to start at that cluster.
   const [afterCluster = ''] = filter.after.split(' ');
   const clusters = catalog.clusters
-    .filter(({ id }) => id >= afterCluster && id === (filter.cluster ?? id))
+    .filter(({ id }) => filter.cluster === undefined || id === filter.cluster)
+    .filter(({ id }) => id >= afterCluster)
     .sort((a, b) => (a.id < b.id ? -1 : 1));
 
   const names: NamePage['names'] = [];
-  let last = filter.after;
+  let lastCursor = filter.after;
   for (const [index, cluster] of clusters.entries()) {
     if (index === MAX_CLUSTERS_PER_PAGE) return { names, next: cluster.id };
     const namespaces = await snapshots.family(cluster.id, cluster, NAMESPACES);
-    for (const namespace of [...namespaces.keys()].sort()) {
-      for (const service of (namespaces.get(namespace) ?? []).toSorted()) {
-        const cursor = `${cluster.id} ${namespace} ${service}`;
-        const name = `${service}.${namespace}.svc.${cluster.id}.${config.fleetDomain}`;
-        if (service === '' || cursor <= filter.after || !name.includes(search)) continue;
-        if (names.length === filter.limit) return { names, next: last };
-        names.push({ name, cluster: cluster.id, namespace, service });
-        last = cursor;
-      }
+    for (const { namespace, service } of servicesInOrder(namespaces)) {
+      const cursor = `${cluster.id} ${namespace} ${service}`;
+      const name = `${service}.${namespace}.svc.${cluster.id}.${config.fleetDomain}`;
+      if (cursor <= filter.after || !name.includes(search)) continue;
+      if (names.length === filter.limit) return { names, next: lastCursor };
+      names.push({ name, cluster: cluster.id, namespace, service });
+      lastCursor = cursor;
     }
   }
   return { names, next: null };
+}
+
+function* servicesInOrder(namespaces: Map<string, string[]>): Generator<{ namespace: string; service: string }> {
+  for (const namespace of [...namespaces.keys()].sort()) {
+    for (const service of (namespaces.get(namespace) ?? []).toSorted()) {
+      // The row '' stands for the namespace itself.
+      if (service !== '') yield { namespace, service };
+    }
+  }
 }
