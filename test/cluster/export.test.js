@@ -4,7 +4,7 @@ import { CONFORMANCE_CASES, CONFORMANCE_OBJECTS } from '../support/answers.js';
 import { askPlain, startCoreDns } from '../support/coredns.js';
 import { startFaultyProxy } from '../support/faulty-proxy.js';
 import { startKubernetes, TOKENS } from '../support/kubernetes.js';
-import { manyServices, namespace } from '../support/objects.js';
+import { alias, manyServices, namespace, service } from '../support/objects.js';
 import { cli, freePort, tempFile } from '../support/processes.js';
 import { describeWith, KUBERNETES } from '../support/programs.js';
 import { randomCluster } from '../support/random-cluster.js';
@@ -38,6 +38,54 @@ function questionsAbout(objects) {
   return [...new Set(questions)].map((question) => question.split(' '));
 }
 
+/** Gives the addresses of one type that a Service's name has. */
+function addressesOf({ metadata, spec }, type, objects) {
+  const isOwnSlice = (object) =>
+    object.kind === 'EndpointSlice' &&
+    object.metadata.namespace === metadata.namespace &&
+    object.metadata.labels['kubernetes.io/service-name'] === metadata.name;
+  const ready = objects
+    .filter(isOwnSlice)
+    .flatMap(({ endpoints }) => endpoints.filter(({ conditions }) => conditions.ready));
+  const all = spec.clusterIP === 'None' ? ready.flatMap(({ addresses }) => addresses) : spec.clusterIPs;
+  return { exists: all.length > 0, addresses: all.filter((address) => address.includes(':') === (type === 'AAAA')) };
+}
+
+/**
+ * CoreDNS drops a CNAME whose target is missing, lacks the type, or loops. For such a question this works out the
+ * right answer from the objects alone. For any other it gives nothing, and CoreDNS is the judge.
+ */
+function answerThatCoreDnsLacks(objects, name, type) {
+  const serviceNamed = (wanted) =>
+    objects.find(
+      ({ kind, metadata }) =>
+        kind === 'Service' && `${metadata.name}.${metadata.namespace}.svc.cluster.local` === wanted,
+    );
+  let service = serviceNamed(name);
+  if (type === 'CNAME' || !service?.spec.externalName) return undefined;
+
+  const targets = [];
+  while (service?.spec.externalName) {
+    if (targets.includes(service.spec.externalName)) return 'SERVFAIL -';
+    targets.push(service.spec.externalName);
+    service = serviceNamed(service.spec.externalName);
+  }
+  const { exists, addresses = [] } = service ? addressesOf(service, type, objects) : {};
+  if (addresses.length > 0) return undefined;
+  const chain = targets.map((target) => `CNAME ${target}`).sort();
+  return `${exists ? 'NOERROR' : 'NXDOMAIN'} ${chain.join(' | ')}`;
+}
+
+/** These give every way for a chain of CNAMEs to end, which the random clusters may not. */
+const ALIASES = [
+  namespace('alias'),
+  service('alias/ipv4', { ips: ['10.96.250.1'] }),
+  service('alias/unready', { endpoints: ['!10.244.250.1'] }),
+  Object.entries({ near: 'ipv4', far: 'near', dangling: 'missing', empty: 'unready', ping: 'pong', pong: 'ping' }).map(
+    ([name, target]) => alias(`alias/${name}`, `${target}.alias.svc.cluster.local`),
+  ),
+];
+
 describeWith([...KUBERNETES, 'coredns'], 'a one-shot export of a real API server', () => {
   let cluster;
   let worker;
@@ -67,7 +115,7 @@ describeWith([...KUBERNETES, 'coredns'], 'a one-shot export of a real API server
   });
 
   test('answers as CoreDNS does for seeded random clusters', async () => {
-    const objects = [11, 12, 13].map((seed) => randomCluster(seed)).flat(Infinity);
+    const objects = [ALIASES, [11, 12, 13].map((seed) => randomCluster(seed))].flat(Infinity);
     await cluster.apply(objects);
     expect(await exportFrom(cluster.kubeconfig)).toMatchObject({ code: 0 });
     const port = await freePort();
@@ -79,11 +127,9 @@ describeWith([...KUBERNETES, 'coredns'], 'a one-shot export of a real API server
     const differences = [];
     const questions = questionsAbout(objects);
     for (const [name, type] of questions) {
-      const [ours, theirs] = await Promise.all([worker.ask(name, type), askPlain(port, name, type)]);
-      // CoreDNS drops a CNAME whose target is missing, lacks the type, or loops.
-      const endsInCname = type !== 'CNAME' && (ours.chain.at(-1)?.startsWith('CNAME') || /loop/.test(ours.errors));
-      if (!endsInCname && ours.text !== theirs.text)
-        differences.push(`${name} ${type}: ${ours.text}, not ${theirs.text}`);
+      const expected = answerThatCoreDnsLacks(objects, name, type) ?? (await askPlain(port, name, type)).text;
+      const { text } = await worker.ask(name, type);
+      if (text !== expected) differences.push(`${name} ${type}: ${text}, not ${expected}`);
     }
     expect(differences).toEqual([]);
     expect(questions.length).toBeGreaterThan(1000);
