@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { afterEach, beforeAll, expect, test } from 'vitest';
+import { afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { startFaultyProxy } from '../support/faulty-proxy.js';
 import { multiclusterCrd, startKubernetes } from '../support/kubernetes.js';
 import { namespace, node, seededRandom, service, serviceExport, slices } from '../support/objects.js';
@@ -25,6 +25,13 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
   const eventually = (name, text) => expect.poll(() => answer(name)).toBe(text);
   const state = async (id) => (await worker.show(id)).state;
 
+  /** Starts a watcher on east, and waits until the Worker has its first snapshot. */
+  async function watchEast(kubeconfig, ...args) {
+    const watcher = watch('east', kubeconfig, ...args);
+    await watcher.output(/pushed revision/);
+    return watcher;
+  }
+
   async function expectEqualToFreshExport() {
     const { stdout } = await worker.cli([
       'export',
@@ -44,11 +51,7 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
   }
 
   beforeAll(async () => {
-    [east, west, worker] = await Promise.all([
-      startKubernetes(),
-      startKubernetes(),
-      startWorker({ port: await freePort() }),
-    ]);
+    [east, west] = await Promise.all([startKubernetes(), startKubernetes()]);
     await east.apply(
       namespace('shop'),
       node('n', 'us', 'us-1'),
@@ -61,7 +64,15 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
     );
   });
 
-  afterEach(() => Promise.all(watchers.splice(0).map((watcher) => watcher.stop())));
+  // The API servers are slow to start, so tests share them, and each uses names of its own. Each gets an empty Worker.
+  beforeEach(async () => {
+    worker = await startWorker({ port: await freePort() });
+  });
+
+  afterEach(async () => {
+    await Promise.all(watchers.splice(0).map((watcher) => watcher.stop()));
+    await worker.stop();
+  });
 
   test('a name moves to the other cluster when its pods go unready, it is drained, or it falls silent, and comes back', async () => {
     const name = 'web.shop.svc.clusterset.local';
@@ -92,12 +103,11 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
   });
 
   test('with two watchers one pushes, and the other takes over on SIGTERM and on SIGKILL', async () => {
-    const first = watch('east', east.kubeconfig, '--interval', '1m');
-    await first.output(/holding the lease/);
+    const first = await watchEast(east.kubeconfig, '--interval', '1m');
     const second = watch('east', east.kubeconfig);
     await second.output(/standing by/);
     await east.apply(service('shop/one', { ips: ['10.96.0.11'] }));
-    await first.output(/pushed revision/);
+    await first.output(/pushed revision.*pushed revision/s);
     expect(second.stderr).not.toMatch(/pushed revision/);
 
     // Its lease would last two minutes, so a takeover shows that it was given up.
@@ -112,9 +122,8 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
   });
 
   test('changes are batched by minPushInterval, and a one-shot push in between is put right', async () => {
-    const watcher = watch('east', east.kubeconfig, '--min-push-interval', '1h');
-    await watcher.output(/holding the lease/);
-    await worker.push('east', namespace('other'));
+    const watcher = await watchEast(east.kubeconfig, '--min-push-interval', '1h');
+    await worker.push('east', namespace('other'), { force: true });
     await watcher.output(/another push came first.*pushed revision/s);
     const { revision } = await worker.show('east');
     const startedAt = Date.now();
@@ -128,7 +137,7 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
   });
 
   test('after seeded random churn, the snapshot equals a fresh export', async () => {
-    await watch('east', east.kubeconfig, '--force').output(/holding the lease/);
+    await watchEast(east.kubeconfig, '--force');
     const random = seededRandom(7);
     const [base, ...groups] = randomCluster(7);
     await east.apply(base);
@@ -144,8 +153,7 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
 
   test('a connection that goes silent is noticed, and a blind watcher goes stale', async () => {
     const proxy = await startFaultyProxy(east);
-    const watcher = watch('east', proxy.kubeconfig);
-    await watcher.output(/holding the lease/);
+    const watcher = await watchEast(proxy.kubeconfig);
     proxy.fault = (url) => url.searchParams.has('watch');
     proxy.freeze();
     await east.apply(service('shop/unseen', { ips: ['10.96.0.14'] }));
@@ -158,21 +166,22 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
 
   test('a 410 makes it list again', async () => {
     const proxy = await startFaultyProxy(east);
-    await watch('east', proxy.kubeconfig).output(/holding the lease/);
+    await east.apply(service('shop/expired', { ips: ['10.96.0.17'] }));
+    await watchEast(proxy.kubeconfig);
+    await eventually('expired.shop.svc.cluster.local', 'NOERROR A 10.96.0.17');
     const lists = () =>
       proxy.requests.filter(({ url }) => url.pathname.endsWith('/services') && !url.searchParams.has('watch')).length;
     const gone = JSON.stringify({ type: 'ERROR', object: { code: 410, message: 'too old resource version' } });
     proxy.fault = (url, response) => lists() === 1 && url.pathname.endsWith('/services') && response.end(`${gone}\n`);
     await expect.poll(lists).toBe(2);
-    await east.remove(service('shop/unseen'));
-    await eventually('unseen.shop.svc.cluster.local', 'NXDOMAIN -');
+    await east.remove(service('shop/expired'));
+    await eventually('expired.shop.svc.cluster.local', 'NXDOMAIN -');
   });
 
   test('it outlives the Worker, and rereads a rotated token', async () => {
     const old = await worker.api('POST', '/v1/tokens', { role: 'push', cluster: 'east' });
     const tokenFile = tempFile('token', old.token);
-    const watcher = watch('east', east.kubeconfig, '--token-file', tokenFile);
-    await watcher.output(/holding the lease/);
+    const watcher = await watchEast(east.kubeconfig, '--token-file', tokenFile);
     writeFileSync(tokenFile, `${await worker.token('push', 'east')}\n`);
     await worker.api('DELETE', `/v1/tokens/${old.id}`);
     await worker.stop();
@@ -183,26 +192,33 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
   });
 
   test('the API server is killed and restarted, with changes meanwhile: no name is lost', async () => {
-    await watch('east', east.kubeconfig).output(/holding the lease/);
+    // The export is an object of a CRD, which an API server may not serve as soon as it starts.
+    await east.apply(multiclusterCrd('ServiceExport'));
+    await east.apply(service('shop/kept', { ips: ['10.96.0.18'], endpoints: ['10.1.0.2'] }));
+    await east.apply(service('shop/removed', { ips: ['10.96.0.19'] }));
+    await expect.poll(() => east.apply(serviceExport('shop/kept')).then(() => true)).toBe(true);
+    await watchEast(east.kubeconfig);
+    await eventually('kept.shop.svc.clusterset.local', 'NOERROR A 10.96.0.18');
+    await eventually('removed.shop.svc.cluster.local', 'NOERROR A 10.96.0.19');
     const seen = new Set();
     let asking = true;
     const asker = (async () => {
       for (; asking; await sleep(50))
-        for (const name of ['web.shop.svc.cluster.local', 'web.shop.svc.clusterset.local'])
+        for (const name of ['kept.shop.svc.cluster.local', 'kept.shop.svc.clusterset.local'])
           seen.add((await answer(name)).split(' ')[0]);
     })();
 
     await east.server.stop('SIGKILL');
     const spare = await east.startApiServer(await freePort());
     await spare.apply(service('shop/added', { ips: ['10.96.0.16'] }));
-    await spare.remove(service('shop/one'));
+    await spare.remove(service('shop/removed'));
     await spare.server.stop('SIGKILL');
     await expect.poll(() => state('east')).toBe('stale');
     await east.startApiServer(east.port);
 
     await eventually('added.shop.svc.cluster.local', 'NOERROR A 10.96.0.16');
     await expectEqualToFreshExport();
-    expect(await answer('one.shop.svc.cluster.local')).toBe('NXDOMAIN -');
+    expect(await answer('removed.shop.svc.cluster.local')).toBe('NXDOMAIN -');
     asking = false;
     await asker;
     expect([...seen]).toEqual(['NOERROR']);
