@@ -7,7 +7,7 @@ import { type DomainOptions, splitList } from './cluster-options.ts';
 import type { OutputOption } from './options.ts';
 import type { WorkerOptions } from './worker-options.ts';
 
-/** The fields that a flag sets, with that flag. */
+/** Maps each config field that a flag can set to that flag. */
 const FLAGS = {
   cluster: 'cluster',
   watch: 'watch',
@@ -36,6 +36,12 @@ export interface ExportOptions extends WorkerOptions, DomainOptions, OutputOptio
   [flag: string]: unknown;
 }
 
+/** Commander keeps `--min-push-interval` under `minPushInterval`. */
+function optionName(flag: string): string {
+  return flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+}
+
+/** Flags and variables come as text, which this turns into the field's type. The schema refuses what is left. */
 function typed(field: string, value: unknown): unknown {
   if (field === 'namespaces' || field === 'excludeNamespaces') return splitList([value as string].flat());
   if (field === 'ttl') return /^\d+$/.test(String(value)) ? Number(value) : value;
@@ -50,7 +56,7 @@ export async function exporterConfigOf(options: ExportOptions): Promise<Exporter
     : { apiVersion: API_VERSION, kind: 'ExporterConfiguration' };
   for (const [field, flag] of Object.entries(FLAGS)) {
     const variable = `KUBEDOH_${flag.toUpperCase().replaceAll('-', '_')}`;
-    const fromFlag = options[flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())];
+    const fromFlag = options[optionName(flag)];
     const value = fromFlag ?? (process.env[variable] || undefined);
     if (value === undefined) continue;
     const source = fromFlag === undefined ? variable : `--${flag}`;
@@ -59,9 +65,11 @@ export async function exporterConfigOf(options: ExportOptions): Promise<Exporter
 
   const { cluster, ...rest } = exporterConfig.parse(config);
   if (!cluster) throw new UsageError('give the cluster an id with --cluster, such as --cluster east');
-  if (options.fromFile && (options.kubeconfig || options.context))
+  if (options.fromFile && (options.kubeconfig || options.context)) {
     throw new UsageError('give --from-file or --kubeconfig, not both');
-  if (options.fromFile && rest.watch)
+  }
+  if (options.fromFile && rest.watch) {
     throw new UsageError('--watch needs a cluster to watch, so it cannot go with --from-file');
+  }
   return { ...rest, cluster };
 }

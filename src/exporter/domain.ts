@@ -1,4 +1,5 @@
 import { parseDocuments } from '../base/documents.ts';
+import { unique } from '../base/lists.ts';
 import { clusterDomain, MAX_DOMAINS } from '../config/fields.ts';
 import { isWithin, tidyDomain } from '../dns/name.ts';
 import type { Log } from '../node/log.ts';
@@ -10,49 +11,62 @@ export interface Domains {
 }
 
 export interface DomainSources {
-  /** From a flag, the environment or the config file. */
+  /** These come from a flag, the environment or the config file. */
   given?: Domains | undefined;
-  /** Only a pod's own, or one that the user named. */
+  /** Reads a pod's own resolv.conf, or one that the user named. A workstation's says nothing of the cluster. */
   resolvConf?: (() => Promise<string>) | undefined;
-  /** The `data` of a ConfigMap in kube-system; nothing if it is not there or may not be read. */
+  /** Gives the `data` of a ConfigMap in kube-system, or nothing if it is not there or may not be read. */
   configMap?: ((name: string) => Promise<unknown>) | undefined;
 }
 
+/** Keeps the valid cluster domains. CoreDNS lists its reverse zones and clusterset.local beside them. */
 function usable(candidates: unknown[]): string[] {
   const domains = candidates.flatMap((candidate) => clusterDomain.safeParse(candidate).data ?? []);
-  return [...new Set(domains)]
+  return unique(domains)
     .filter((domain) => !isWithin(domain, 'arpa') && domain !== 'clusterset.local')
     .slice(0, MAX_DOMAINS);
 }
 
-/** The kubelet's three entries are known by their shape: nodes and pods add others before and after them. */
+/**
+ * The kubelet writes `<namespace>.svc.<domain> svc.<domain> <domain>`. Those entries are known by their shape, because
+ * nodes and pods add others before and after them.
+ */
 export function domainsInResolvConf(text: string): string[] {
-  const line = text.split('\n').findLast((each) => /^\s*search\s/.test(each)) ?? '';
-  const entries = line
+  const searchLine = text.split('\n').findLast((line) => /^\s*search\s/.test(line)) ?? '';
+  const [, ...words] = searchLine
     .replace(/[#;].*/, '')
     .trim()
-    .split(/\s+/)
-    .slice(1)
-    .map(tidyDomain);
-  const hasShape = (domain: string): boolean =>
-    entries.includes(`svc.${domain}`) && entries.some((entry) => entry.replace(/^[^.]+\./, '') === `svc.${domain}`);
-  return usable(entries.filter(hasShape)).slice(0, 1);
+    .split(/\s+/);
+  const entries = words.map(tidyDomain);
+  const parents = entries.map((entry) => entry.replace(/^[^.]+\./, ''));
+  const domains = entries.filter((domain) => entries.includes(`svc.${domain}`) && parents.includes(`svc.${domain}`));
+  return usable(domains).slice(0, 1);
 }
 
-/** The zones of each `kubernetes` stanza, or of its server block where it names none. */
+/** A server block's zone may have a scheme and a port, as in `dns://cluster.local:53`. */
+function zoneOfServer(address: string): string {
+  return address.replace(/^\w+:\/\//, '').replace(/:\d+$/, '');
+}
+
+/** Gives the zones of each `kubernetes` stanza, or of its server block where it names none. */
 export function domainsInCorefile(text: string): string[] {
   const zones: string[] = [];
   let serverZones: string[] = [];
+  // Server blocks begin at depth 0, and their plugins at depth 1.
   let depth = 0;
   for (const line of text.split('\n')) {
-    const words = line
+    const tokens = line
       .replace(/#.*/, '')
       .split(/[\s,"]+/)
       .filter(Boolean);
-    const names = words.filter((word) => word !== '{' && word !== '}');
-    if (depth === 0 && names.length > 0) serverZones = names.map((name) => name.replace(/^\w+:\/\/|:\d+$/g, ''));
-    if (depth === 1 && names[0] === 'kubernetes') zones.push(...(names.length > 1 ? names.slice(1) : serverZones));
-    for (const word of words) depth += Number(word === '{') - Number(word === '}');
+    const words = tokens.filter((token) => token !== '{' && token !== '}');
+    const [plugin, ...pluginZones] = words;
+    if (depth === 0 && words.length > 0) serverZones = words.map(zoneOfServer);
+    if (depth === 1 && plugin === 'kubernetes') zones.push(...(pluginZones.length > 0 ? pluginZones : serverZones));
+    for (const token of tokens) {
+      if (token === '{') depth++;
+      if (token === '}') depth--;
+    }
   }
   return usable(zones);
 }
@@ -69,8 +83,10 @@ function domainsInKubeadm(text: string): string[] {
 /** Finds the cluster domain. A source that fails for a passing reason rejects: a guess would move every name. */
 export async function discoverDomains({ given, resolvConf, configMap }: DomainSources, log: Log): Promise<Domains> {
   if (given) return given;
-  const field = async (name: string, key: string): Promise<string> =>
-    String(((await configMap?.(name)) as Record<string, unknown> | undefined)?.[key] ?? '');
+  async function field(name: string, key: string): Promise<string> {
+    const data = (await configMap?.(name)) as Record<string, unknown> | undefined;
+    return String(data?.[key] ?? '');
+  }
   const sources: [string, () => Promise<string[]>][] = [
     ['resolv.conf', async () => domainsInResolvConf((await resolvConf?.()) ?? '')],
     ['coredns ConfigMap', async () => domainsInCorefile(await field('coredns', 'Corefile'))],

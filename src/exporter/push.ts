@@ -5,7 +5,7 @@ import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import type { Blob } from '../snapshot/partition.ts';
 import type { Snapshot } from './model.ts';
 
-/** Small enough for the Worker to check within the free plan's 10 ms of CPU. */
+/** An upload is small enough for the Worker to check within the free plan's 10 ms of CPU. */
 const UPLOAD_BYTES = 64 * 1024;
 const UPLOADS_AT_ONCE = 4;
 
@@ -18,21 +18,23 @@ export interface PusherOptions {
   cluster: string;
   intervalMs: number;
   force?: boolean | undefined;
-  /** Names this watcher. A one-shot export has none. */
+  /** This names the watcher. A one-shot export has none. */
   holder?: string;
   onProgress?(sent: number, total: number): void;
 }
 
 function batchesOf(shards: Blob[]): Blob[][] {
   const batches: Blob[][] = [];
-  let bytes = Infinity;
+  let bytes = 0;
   for (const shard of shards) {
-    bytes += shard.text.length;
-    if (bytes > UPLOAD_BYTES || batches.at(-1)?.length === MAX_SHARDS_PER_UPLOAD) {
-      batches.push([]);
+    const batch = batches.at(-1);
+    if (batch && batch.length < MAX_SHARDS_PER_UPLOAD && bytes + shard.text.length <= UPLOAD_BYTES) {
+      batch.push(shard);
+      bytes += shard.text.length;
+    } else {
+      batches.push([shard]);
       bytes = shard.text.length;
     }
-    batches.at(-1)?.push(shard);
   }
   return batches;
 }
@@ -82,9 +84,9 @@ export class Pusher {
       shardsSent += toSend.length;
       return finish('commit', { base: base.revision, manifest: blob.text, force: this.#options.force ?? false });
     };
-    const held = new Set(base.shards);
-    return commit(shards.filter(({ hash }) => !held.has(hash))).catch((error) => {
-      // Collected, or lost with the Registry, since the head was read.
+    const stored = new Set(base.shards);
+    return commit(shards.filter(({ hash }) => !stored.has(hash))).catch((error) => {
+      // Since the head was read, some shards have been collected, or lost with the Registry.
       if (!isProblem(error, 'missing-shards')) throw error;
       return commit(shards.filter(({ hash }) => error.missing?.includes(hash)));
     });
@@ -98,6 +100,7 @@ export class Pusher {
         await this.#client
           .json('POST', `${this.#path}/shards`, { format: PUSH_FORMAT, shards: batch })
           .catch((error) => {
+            // Emptying the queue stops the other uploads too.
             queue.length = 0;
             throw error;
           });

@@ -24,25 +24,33 @@ export interface SessionOptions extends SourceOptions {
   pusher: Pusher;
   status: WatchStatus;
   domains: Domains;
-  /** As it was before this session's listing. */
+  /** This is the cluster's head as it was before this session's listing. */
   head: Head;
   signal: AbortSignal;
 }
 
-/** One listing, and the watches that keep it current. It ends when another exporter's push makes its base unsafe. */
+/**
+ * A session lists the cluster once, keeps that listing current with watches, and pushes it as it changes. It ends when
+ * another exporter has pushed, because that exporter's listing may be the later one.
+ */
 export class WatchSession {
   readonly #options: SessionOptions;
   readonly #model: ClusterModel;
   readonly #informers: Informer[];
   readonly #intervalMs: number;
+  /** The next push replaces this head. */
   #base: Head;
-  #alarm = new AbortController();
+  /** Aborting this wakes `run`, to work out again when the next push is due. */
+  #sleep = new AbortController();
+  /** This is the time of the oldest change that has not been pushed. The first listing counts as one long ago. */
   #changedAt: number | undefined = 0;
-  #pushedAt = 0;
-  #reportAt = 0;
+  #lastPushAt = 0;
+  /** A push or a heartbeat is due at this time, even if nothing has changed. */
+  #reportDueAt = 0;
+  /** After a failure, nothing is sent before this time. */
   #retryAt = 0;
   #failures = 0;
-  #leaseChecked = false;
+  #ownsLease = false;
 
   constructor(options: SessionOptions) {
     const { config, client, signal, status, log } = options;
@@ -53,7 +61,7 @@ export class WatchSession {
     const onChange = (): void => {
       status.live = this.#informers.every(({ live }) => live);
       this.#changedAt ??= Date.now();
-      this.#alarm.abort();
+      this.#sleep.abort();
     };
     const onError = (message: string): void => {
       status.onError?.('kubernetes');
@@ -61,7 +69,7 @@ export class WatchSession {
     };
     const shared = { client, store: this.#model.objects, intervalMs: this.#intervalMs, signal, onChange, onError };
     this.#informers = kindsToRead(config).map((kind) => new Informer({ ...shared, kind }));
-    signal.addEventListener('abort', () => this.#alarm.abort());
+    signal.addEventListener('abort', () => this.#sleep.abort());
   }
 
   async run(): Promise<void> {
@@ -70,61 +78,83 @@ export class WatchSession {
     while (!signal.aborted) {
       const waitMs = this.#dueAt() - Date.now();
       if (waitMs > 0) {
-        this.#alarm = new AbortController();
-        await pause(Math.min(waitMs, MAX_RETRY_MS), this.#alarm.signal);
+        this.#sleep = new AbortController();
+        await pause(Math.min(waitMs, MAX_RETRY_MS), this.#sleep.signal);
       } else if ((await this.#step()) === 'start again') {
         return;
       }
     }
   }
 
-  /** Never, while any watch is down: a blind exporter must go stale rather than vouch for old data. */
+  /** Nothing is due while any watch is down: a blind exporter must go stale rather than vouch for old data. */
   #dueAt(): number {
-    const { status, config } = this.#options;
-    if (!status.live) return Infinity;
-    const batchAt = this.#pushedAt + parseDuration(config.minPushInterval);
-    const changeAt = this.#changedAt === undefined ? Infinity : Math.max(this.#changedAt + GATHER_MS, batchAt);
-    return Math.max(this.#retryAt, Math.min(this.#reportAt, changeAt));
+    if (!this.#options.status.live) return Infinity;
+    return Math.max(this.#retryAt, Math.min(this.#reportDueAt, this.#changesDueAt()));
   }
 
-  async #step(): Promise<'start again' | undefined> {
-    const { status, domains, log } = this.#options;
+  #changesDueAt(): number {
+    if (this.#changedAt === undefined) return Infinity;
+    const earliestPushAt = this.#lastPushAt + parseDuration(this.#options.config.minPushInterval);
+    return Math.max(this.#changedAt + GATHER_MS, earliestPushAt);
+  }
+
+  async #step(): Promise<'start again' | 'go on'> {
+    const { status, domains } = this.#options;
     try {
       this.#changedAt = undefined;
       const snapshot = this.#model.snapshot(domains);
       status.snapshot = snapshot;
-      if (!this.#leaseChecked && !(await this.#takeLease(snapshot))) return 'start again';
-      if (snapshot.blob.hash !== this.#base.manifest || Date.now() >= this.#reportAt) await this.#push(snapshot);
+      if (!this.#ownsLease) {
+        const mayPush = await this.#takeLease(snapshot);
+        if (!mayPush) return 'start again';
+      }
+      const hasChanged = snapshot.blob.hash !== this.#base.manifest;
+      if (hasChanged || Date.now() >= this.#reportDueAt) await this.#push(snapshot);
       this.#failures = 0;
     } catch (error) {
       if (isProblem(error, 'conflict')) return 'start again';
-      this.#reportAt = 0;
-      if (isProblem(error, 'lease-held')) {
-        if (status.leading || !status.accepted) log.info(`standing by: ${error.message}`);
-        Object.assign(status, { leading: false, accepted: true });
-        this.#leaseChecked = false;
-        this.#retryAt = Date.now() + this.#intervalMs / 3;
-        return undefined;
-      }
-      const isHeld = isProblem(error, 'held');
-      status.accepted = isHeld;
-      status.onError?.('worker');
-      log.warn(`the push failed: ${messageOf(error)}`);
-      const delayMs = retryDelayMs(error, ++this.#failures, Math.min(this.#intervalMs, MAX_RETRY_MS));
-      // A held push is retried as soon as the cluster changes, since the services may be back.
-      if (isHeld)
-        [this.#pushedAt, this.#reportAt] = [Date.now(), Date.now() + Math.min(this.#intervalMs, HELD_RETRY_MS)];
-      else this.#retryAt = Date.now() + delayMs;
+      if (isProblem(error, 'lease-held')) this.#standBy(error.message);
+      else this.#scheduleRetry(error);
     }
-    return undefined;
+    return 'go on';
   }
 
-  /** Says whether this session's listing may be pushed over what the last holder left. */
+  /** Another watcher owns the lease, so this one waits and then asks for it again. */
+  #standBy(reason: string): void {
+    const { status, log } = this.#options;
+    const wasStandingBy = status.accepted && !status.leading;
+    if (!wasStandingBy) log.info(`standing by: ${reason}`);
+    status.leading = false;
+    status.accepted = true;
+    this.#ownsLease = false;
+    this.#reportDueAt = 0;
+    this.#retryAt = Date.now() + this.#intervalMs / 3;
+  }
+
+  #scheduleRetry(error: unknown): void {
+    const { status, log } = this.#options;
+    const isHeld = isProblem(error, 'held');
+    status.accepted = isHeld;
+    status.onError?.('worker');
+    log.warn(`the push failed: ${messageOf(error)}`);
+    this.#failures++;
+    if (isHeld) {
+      // A held push is also retried as soon as the cluster changes, since the services may be back.
+      this.#lastPushAt = Date.now();
+      this.#reportDueAt = Date.now() + Math.min(this.#intervalMs, HELD_RETRY_MS);
+    } else {
+      this.#reportDueAt = 0;
+      this.#retryAt = Date.now() + retryDelayMs(error, this.#failures, Math.min(this.#intervalMs, MAX_RETRY_MS));
+    }
+  }
+
+  /** Takes the lease, and says whether this session's listing may be pushed over what its last owner left. */
   async #takeLease({ uid, blob }: Snapshot): Promise<boolean> {
     const { pusher, status, log } = this.#options;
     const head = await pusher.takeLease(uid);
     if (!status.leading) log.info('holding the lease');
-    status.leading = this.#leaseChecked = true;
+    status.leading = true;
+    this.#ownsLease = true;
     const isSafe = head.revision === this.#base.revision || head.manifest === blob.hash;
     this.#base = head;
     return isSafe;
@@ -139,11 +169,11 @@ export class WatchSession {
       manifest: snapshot.blob.hash,
       shards: snapshot.shards.map(({ hash }) => hash),
     };
-    this.#reportAt = startedAt + this.#intervalMs;
+    this.#reportDueAt = startedAt + this.#intervalMs;
     status.accepted = true;
     status.onPush?.(pushed, (Date.now() - startedAt) / 1000);
     if (!pushed.changed) return;
-    this.#pushedAt = startedAt;
+    this.#lastPushAt = startedAt;
     const { revision, shardsSent, bytesSent } = pushed;
     log.info(`pushed revision ${revision}`, { revision, shardsSent, bytesSent, ...snapshot.manifest.counts });
   }

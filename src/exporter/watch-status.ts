@@ -1,7 +1,7 @@
 import type { Snapshot } from './model.ts';
 import type { Pushed } from './push.ts';
 
-/** What a watcher tells its health checks and metrics. */
+/** A watcher tells its health checks and metrics how it is doing through this. */
 export interface WatchStatus {
   /** Every watch is current. */
   live: boolean;

@@ -22,9 +22,11 @@ export interface WatchOptions extends SourceOptions {
 /** Watches and pushes until `stop`, outliving any outage. It then finishes the push in hand and gives up the lease. */
 export async function watch(options: WatchOptions): Promise<void> {
   const { connection, pusher, status, stop, domainSources, log } = options;
-  for (let failures = 0; !stop.aborted; ) {
+  let failures = 0;
+  while (!stop.aborted) {
     const session = new AbortController();
     const signal = AbortSignal.any([stop, session.signal]);
+    // Every watch and pause listens to this signal, which Node would otherwise report as a leak.
     setMaxListeners(0, signal);
     let peer: 'worker' | 'kubernetes' = 'worker';
     try {
@@ -47,7 +49,8 @@ export async function watch(options: WatchOptions): Promise<void> {
       status.live = false;
     }
   }
-  if (status.leading)
+  if (status.leading) {
     await pusher.releaseLease().catch((error) => log.warn(`the lease is left to expire: ${messageOf(error)}`));
+  }
   log.info('stopped');
 }

@@ -22,11 +22,18 @@ import { command, outputOption } from '../options.ts';
 import { counted, print } from '../output.ts';
 import { withWorkerOptions, workerAccess } from '../worker-options.ts';
 
-/** About 15 s of backoff: a cron job gets another turn soon. */
+/** These attempts take about 15 s, which is enough because a cron job gets another turn soon. */
 const ATTEMPTS = 7;
 const MAX_WARNINGS_LOGGED = 20;
 
 type Setup = SourceOptions & { config: { cluster: string } };
+
+function outcomeText({ shards, bytes }: Snapshot, pushed: Pushed | undefined): string {
+  if (!pushed) return `Dry run: nothing was sent. The snapshot is ${bytes} bytes in ${shards.length} shards.`;
+  const { changed, revision, shardsSent, bytesSent } = pushed;
+  if (!changed) return `Unchanged at revision ${revision}: sent a heartbeat.`;
+  return `Pushed revision ${revision}: sent ${shardsSent} of ${shards.length} shards, ${bytesSent} bytes.`;
+}
 
 function report(options: ExportOptions, { config, log }: Setup, snapshot: Snapshot, pushed?: Pushed): void {
   const { facts, warnings } = snapshot.manifest;
@@ -37,15 +44,11 @@ function report(options: ExportOptions, { config, log }: Setup, snapshot: Snapsh
 
   const size = { manifest: snapshot.blob.hash, shards: snapshot.shards.length, bytes: snapshot.bytes };
   const places = facts.places.map(({ zone, region }) => [region, zone].filter(Boolean).join('/')).join(', ');
-  let outcome = `Dry run: nothing was sent. The snapshot is ${size.bytes} bytes in ${size.shards} shards.`;
-  if (pushed?.changed)
-    outcome = `Pushed revision ${pushed.revision}: sent ${pushed.shardsSent} of ${size.shards} shards, ${pushed.bytesSent} bytes.`;
-  else if (pushed) outcome = `Unchanged at revision ${pushed.revision}: sent a heartbeat.`;
   print(options, { cluster: config.cluster, ...facts, counts, warnings, ...size, ...pushed }, () =>
     [
       `Found in ${config.cluster}: ${counted(counts)}.`,
       `Domain ${facts.domains.join(', ')} (${facts.domainSource}); ${places ? `in ${places}` : 'no zone or region known'}.`,
-      outcome,
+      outcomeText(snapshot, pushed),
     ].join('\n'),
   );
 }
@@ -57,10 +60,11 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
     attempts: ATTEMPTS,
     onRetry: ({ message }, waitMs) => log.warn(`${message}; trying again in ${(waitMs / 1000).toFixed(1)} s`),
   };
-  const read = options.fromFile && (await fileSource(options.fromFile, setup));
+  const fromFiles = options.fromFile && (await fileSource(options.fromFile, setup));
   // From here on a signal ends a listing, but lets a push finish.
   const signal = stopSignal();
-  const source = read ?? clusterSource(new KubeClient(await requireConnection(options), { ...retries, signal }), setup);
+  const source =
+    fromFiles ?? clusterSource(new KubeClient(await requireConnection(options), { ...retries, signal }), setup);
   try {
     if (!access) return report(options, setup, await source());
     const pusher = new Pusher(new WorkerClient(access, { ...retries, signal }), {
@@ -76,19 +80,22 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
   }
 }
 
+/** Names this watcher in its lease. The random part tells apart two watchers on one host. */
+function watcherName(): string {
+  const host = hostname().replace(/[^-\w.]/g, '');
+  return `${host.slice(0, 100)}_${randomBytes(4).toString('hex')}`;
+}
+
 async function runWatch(options: ExportOptions, setup: Setup): Promise<void> {
   const { config, log } = setup;
   const stop = stopSignal();
   const access = await workerAccess(options, config);
   const connection = await requireConnection(options);
-  const holder = `${hostname()
-    .replace(/[^-\w.]/g, '')
-    .slice(0, 100)}_${randomBytes(4).toString('hex')}`;
   const pusher = new Pusher(new WorkerClient(access), {
     cluster: config.cluster,
     intervalMs: intervalMsOf(config),
     force: options.force,
-    holder,
+    holder: watcherName(),
   });
   const status: WatchStatus = { live: false, leading: false, accepted: false };
   if (config.listen) {

@@ -9,7 +9,7 @@ const PEER = 'the API server';
 const SILENCE_MS = 65_000;
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 
-/** The API server's own "no". */
+/** The API server refused a request, and trying again would not help. */
 export class KubeError extends Failure {
   readonly status: number;
 
@@ -88,7 +88,7 @@ export class KubeClient {
     throw new KubeError(status, message + way);
   }
 
-  /** For finding the cluster domain, where a source that RBAC forbids is passed over. */
+  /** Reads a ConfigMap that may name the cluster domain. One that RBAC forbids is passed over. */
   readonly systemConfigMap = async (name: string): Promise<unknown> =>
     (await this.optional<{ data?: unknown }>(`/api/v1/namespaces/kube-system/configmaps/${name}`, 403, 404))?.data;
 }

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { sha256 } from '../../snapshot/hash.ts';
 import type { KubeClient } from '../kube/client.ts';
 
-/** As long as Kubernetes' own components trust a review. */
+/** A review is trusted for as long as Kubernetes' own components trust one. */
 const ALLOWED_MS = 10_000;
 
 interface TokenReview {

@@ -2,46 +2,40 @@ import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { VERSION } from '../../base/version.ts';
 import type { WatchStatus } from '../watch-status.ts';
 
+type Sample = { labels?: Record<string, string>; value: number };
+
 /** Builds the exporter's metrics, and hooks them to the watcher's status. */
 export function exporterMetrics(cluster: string, status: WatchStatus): Registry {
   const registry = new Registry();
   registry.setDefaultLabels({ cluster });
   const named = (name: string, help: string) => ({ name: `kubedoh_exporter_${name}`, help, registers: [registry] });
-  const computed = (
-    name: string,
-    help: string,
-    samples: () => [Record<string, string>, number][],
-    labelNames: string[] = [],
-  ): void => {
+
+  /** Adds a gauge whose samples are worked out at each scrape. */
+  function addGauge(name: string, help: string, labelNames: string[], samples: () => Sample[]): void {
     const gauge: Gauge = new Gauge({
       ...named(name, help),
       labelNames,
       collect: () => {
         gauge.reset();
-        for (const [labels, value] of samples()) gauge.set(labels, value);
+        for (const { labels = {}, value } of samples()) gauge.set(labels, value);
       },
     });
-  };
+  }
 
-  computed('build_info', 'The release that is running.', () => [[{ version: VERSION }, 1]], ['version']);
-  computed('watches_live', '1 while every watch is current.', () => [[{}, Number(status.live)]]);
-  computed('leader', '1 while this watcher holds the lease.', () => [[{}, Number(status.leading)]]);
-  computed('resident_memory_bytes', "The process's resident memory.", () => [[{}, process.memoryUsage.rss()]]);
-  computed(
-    'objects',
-    'Objects in the snapshot.',
-    () => Object.entries(status.snapshot?.manifest.counts ?? {}).map(([kind, count]) => [{ kind }, count]),
-    ['kind'],
-  );
-  computed(
-    'cluster_domain_info',
-    'Each cluster domain, and where it was found.',
-    () => {
-      const { domains = [], domainSource: source = '' } = status.snapshot?.manifest.facts ?? {};
-      return domains.map((domain) => [{ domain, source }, 1]);
-    },
-    ['domain', 'source'],
-  );
+  addGauge('build_info', 'The release that is running.', ['version'], () => [
+    { labels: { version: VERSION }, value: 1 },
+  ]);
+  addGauge('watches_live', '1 while every watch is current.', [], () => [{ value: Number(status.live) }]);
+  addGauge('leader', '1 while this watcher holds the lease.', [], () => [{ value: Number(status.leading) }]);
+  addGauge('resident_memory_bytes', "The process's resident memory.", [], () => [{ value: process.memoryUsage.rss() }]);
+  addGauge('objects', 'Objects in the snapshot.', ['kind'], () => {
+    const counts = status.snapshot?.manifest.counts ?? {};
+    return Object.entries(counts).map(([kind, value]) => ({ labels: { kind }, value }));
+  });
+  addGauge('cluster_domain_info', 'Each cluster domain, and where it was found.', ['domain', 'source'], () => {
+    const { domains = [], domainSource: source = '' } = status.snapshot?.manifest.facts ?? {};
+    return domains.map((domain) => ({ labels: { domain, source }, value: 1 }));
+  });
 
   const lastSuccess = new Gauge(
     named('last_success_timestamp_seconds', 'When the Worker last took a push or heartbeat.'),

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
+import { Session } from 'node:inspector/promises';
 import { hostname } from 'node:os';
 import { pipeline } from 'node:stream/promises';
 import { getHeapSnapshot } from 'node:v8';
@@ -9,16 +10,18 @@ import { VERSION } from '../../base/version.ts';
 import { type ExporterConfig, parseListenAddress } from '../../config/exporter.ts';
 import { maskUrl } from '../../config/mask.ts';
 import { generateCertificate, givenCertificate } from '../../node/certificate.ts';
+import { pause } from '../../node/http.ts';
 import type { Log } from '../../node/log.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { WatchStatus } from '../watch-status.ts';
 import { delegatedAuthorizer } from './authorize.ts';
 import { exporterMetrics } from './metrics.ts';
-import { cpuProfile, DEFAULT_PROFILE_SECONDS, MAX_PROFILE_SECONDS } from './profiles.ts';
 
 const JSON_TYPE = 'application/json';
 const OPEN_PATHS = ['/healthz', '/readyz', '/version'];
+const DEFAULT_PROFILE_SECONDS = 30;
+const MAX_PROFILE_SECONDS = 300;
 
 type Handler = (response: ServerResponse, url: URL) => void | Promise<void>;
 
@@ -26,13 +29,28 @@ function reply(response: ServerResponse, status: number, text: string, type = 't
   response.writeHead(status, { 'content-type': type, 'x-content-type-options': 'nosniff' }).end(`${text.trimEnd()}\n`);
 }
 
+/** Records a `.cpuprofile`, as Chrome's developer tools read it. */
+async function cpuProfile(seconds: number, signal: AbortSignal): Promise<string> {
+  const session = new Session();
+  session.connect();
+  try {
+    await session.post('Profiler.enable');
+    await session.post('Profiler.start');
+    await pause(seconds * 1000, signal);
+    return JSON.stringify((await session.post('Profiler.stop')).profile);
+  } finally {
+    session.disconnect();
+  }
+}
+
 const PROFILING: Record<string, Handler> = {
   '/debug/pprof/heap': (response) =>
     pipeline(getHeapSnapshot(), response.writeHead(200, { 'content-type': JSON_TYPE })),
   async '/debug/pprof/profile'(response, url) {
     const seconds = Number(url.searchParams.get('seconds') ?? DEFAULT_PROFILE_SECONDS);
-    if (!(seconds > 0 && seconds <= MAX_PROFILE_SECONDS))
+    if (!(seconds > 0 && seconds <= MAX_PROFILE_SECONDS)) {
       return reply(response, 400, `seconds must be above 0 and at most ${MAX_PROFILE_SECONDS}`);
+    }
     const gone = new AbortController();
     response.on('close', () => gone.abort());
     reply(response, 200, await cpuProfile(seconds, gone.signal), JSON_TYPE);
@@ -71,17 +89,16 @@ export async function listen(
     const url = new URL(`https://exporter${request.url}`);
     const handler = handlers.get(url.pathname);
     if (!handler) return reply(response, 404, `not found: there are ${[...handlers.keys()].join(', ')}`);
-    if (request.method !== 'GET' && request.method !== 'HEAD')
-      return reply(response.setHeader('allow', 'GET, HEAD'), 405, 'use GET');
-    const verdict = OPEN_PATHS.includes(url.pathname)
-      ? 200
-      : await authorize(request.headers.authorization, url.pathname);
-    if (verdict === 401)
-      return reply(
-        response.setHeader('www-authenticate', 'Bearer'),
-        401,
-        'send a bearer token that the API server knows',
-      );
+    if (request.method !== 'GET' && request.method !== 'HEAD') {
+      response.setHeader('allow', 'GET, HEAD');
+      return reply(response, 405, 'use GET');
+    }
+    const isOpen = OPEN_PATHS.includes(url.pathname);
+    const verdict = isOpen ? 200 : await authorize(request.headers.authorization, url.pathname);
+    if (verdict === 401) {
+      response.setHeader('www-authenticate', 'Bearer');
+      return reply(response, 401, 'send a bearer token that the API server knows');
+    }
     if (verdict === 403) return reply(response, 403, `RBAC must allow get on the nonResourceURL ${url.pathname}`);
     await handler(response, url);
   }
