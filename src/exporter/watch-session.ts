@@ -12,6 +12,7 @@ import { ClusterModel, type Snapshot } from './model.ts';
 import type { Pusher } from './push.ts';
 import type { SourceOptions } from './sources.ts';
 import type { WatchStatus } from './watch-status.ts';
+import type { WorkerVersion } from './worker-version.ts';
 
 /** A Service and its EndpointSlice come a moment apart, and should go in one push. */
 const GATHER_MS = 40;
@@ -22,6 +23,7 @@ const HELD_RETRY_MS = 15_000;
 export interface SessionOptions extends SourceOptions {
   client: KubeClient;
   pusher: Pusher;
+  workerVersion: WorkerVersion;
   status: WatchStatus;
   domains: Domains;
   /** This is the cluster's head as it was before this session's listing. */
@@ -132,11 +134,11 @@ export class WatchSession {
   }
 
   #scheduleRetry(error: unknown): void {
-    const { status, log } = this.#options;
+    const { status, workerVersion, log } = this.#options;
     const isHeld = isProblem(error, 'held');
     status.accepted = isHeld;
     status.onError?.('worker');
-    log.warn(`the push failed: ${messageOf(error)}`);
+    log.warn(`the push failed: ${messageOf(workerVersion.explain(error))}`);
     this.#failures++;
     if (isHeld) {
       // A held push is also retried as soon as the cluster changes, since the services may be back.

@@ -8,6 +8,7 @@ import type { Pusher } from './push.ts';
 import type { SourceOptions } from './sources.ts';
 import { WatchSession } from './watch-session.ts';
 import type { WatchStatus } from './watch-status.ts';
+import type { WorkerVersion } from './worker-version.ts';
 
 const MAX_RETRY_MS = 15_000;
 const RESTART_PAUSE_MS = 200;
@@ -15,13 +16,14 @@ const RESTART_PAUSE_MS = 200;
 export interface WatchOptions extends SourceOptions {
   connection: Connection;
   pusher: Pusher;
+  workerVersion: WorkerVersion;
   status: WatchStatus;
   stop: AbortSignal;
 }
 
 /** Watches and pushes until `stop`, outliving any outage. It then finishes the push in hand and gives up the lease. */
 export async function watch(options: WatchOptions): Promise<void> {
-  const { connection, pusher, status, stop, domainSources, log } = options;
+  const { connection, pusher, workerVersion, status, stop, domainSources, log } = options;
   let failures = 0;
   while (!stop.aborted) {
     const session = new AbortController();
@@ -30,6 +32,7 @@ export async function watch(options: WatchOptions): Promise<void> {
     setMaxListeners(0, signal);
     let peer: 'worker' | 'kubernetes' = 'worker';
     try {
+      await workerVersion.check();
       const head = await pusher.head();
       peer = 'kubernetes';
       const client = new KubeClient(connection, { attempts: 1, signal });
@@ -42,7 +45,7 @@ export async function watch(options: WatchOptions): Promise<void> {
     } catch (error) {
       if (stop.aborted) break;
       status.onError?.(peer);
-      log.warn(`cannot start watching: ${messageOf(error)}`);
+      log.warn(`cannot start watching: ${messageOf(workerVersion.explain(error))}`);
       await pause(retryDelayMs(error, ++failures, MAX_RETRY_MS), stop);
     } finally {
       session.abort();

@@ -1,8 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
+import { PUSH_FORMAT } from '../../src/snapshot/formats.ts';
 import { startFaultyProxy } from '../support/faulty-proxy.js';
 import { multiclusterCrd, startKubernetes } from '../support/kubernetes.js';
 import { namespace, node, seededRandom, service, serviceExport, slices } from '../support/objects.js';
+import { startOlderWorker } from '../support/older-worker.js';
 import { freePort, sleep, startCli, tempFile } from '../support/processes.js';
 import { describeWith, KUBERNETES } from '../support/programs.js';
 import { randomCluster } from '../support/random-cluster.js';
@@ -176,6 +178,19 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
     await expect.poll(lists).toBe(2);
     await east.remove(service('shop/expired'));
     await eventually('expired.shop.svc.cluster.local', 'NXDOMAIN -');
+  });
+
+  test('it says to upgrade an older Worker, and pushes once that Worker takes its pushes', async () => {
+    const standIn = await startOlderWorker(worker, { version: '0.0.8', format: PUSH_FORMAT - 1 });
+    standIn.refusal = 'invalid';
+    const watcher = watch('east', east.kubeconfig, '--url', standIn.url);
+    await watcher.output(/cannot start watching: .*upgrade the Worker, which reads push format/);
+    standIn.version = { version: '0.0.9', format: PUSH_FORMAT };
+    await watcher.output(/the push failed: refused. The likely cause .*0\.0\.9.*upgrade the Worker/);
+    const { versionRequests } = standIn;
+    standIn.refusal = undefined;
+    await eventually('web.shop.svc.cluster.local', 'NOERROR A 10.96.0.10');
+    expect(standIn.versionRequests).toBe(versionRequests);
   });
 
   test('it outlives the Worker, and rereads a rotated token', async () => {

@@ -12,6 +12,7 @@ import { type Pushed, Pusher } from '../../exporter/push.ts';
 import { clusterSource, fileSource, type SourceOptions } from '../../exporter/sources.ts';
 import { watch } from '../../exporter/watch.ts';
 import type { WatchStatus } from '../../exporter/watch-status.ts';
+import { WorkerVersion } from '../../exporter/worker-version.ts';
 import type { Retries } from '../../node/http.ts';
 import { createLog } from '../../node/log.ts';
 import { stopSignal } from '../../node/signals.ts';
@@ -73,7 +74,11 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
       force: options.force,
       onProgress: (sent, total) => log.progress(`Sending shards: ${sent} of ${total}`),
     });
-    const { snapshot, pushed } = await exportOnce(source, pusher, log);
+    const workerVersion = new WorkerVersion(access, log);
+    await workerVersion.check();
+    const { snapshot, pushed } = await exportOnce(source, pusher, log).catch((error) => {
+      throw workerVersion.explain(error);
+    });
     report(options, setup, snapshot, pushed);
   } catch (error) {
     throw signal.aborted ? new Failure('stopped by a signal before the push was done') : error;
@@ -102,7 +107,7 @@ async function runWatch(options: ExportOptions, setup: Setup): Promise<void> {
     const { listen } = await import('../../exporter/listen/server.ts');
     await listen({ ...config, url: access.url }, new KubeClient(connection), status, log);
   }
-  await watch({ ...setup, connection, pusher, status, stop });
+  await watch({ ...setup, connection, pusher, workerVersion: new WorkerVersion(access, log), status, stop });
 }
 
 async function runExport(options: ExportOptions): Promise<void> {
