@@ -4,7 +4,14 @@ import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { root } from './conda.js';
 
-const common = { absWorkingDir: root, bundle: true, format: 'esm', write: false, logLevel: 'warning' };
+const common = {
+  absWorkingDir: root,
+  bundle: true,
+  format: 'esm',
+  write: false,
+  logLevel: 'warning',
+  loader: { '.lua': 'text' },
+};
 const forNode = {
   ...common,
   platform: 'node',
@@ -57,6 +64,15 @@ const consolePlugin = {
   },
 };
 
+/** dns-packet calls `require('buffer')`, and workerd has no `require`, so that call becomes an import. */
+const bufferPlugin = {
+  name: 'buffer',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^buffer$/ }, ({ path }) => ({ path, namespace: 'buffer' }));
+    onLoad({ filter: /./, namespace: 'buffer' }, () => ({ contents: "export { Buffer } from 'node:buffer';" }));
+  },
+};
+
 const targets = {
   worker: () =>
     emit({
@@ -66,7 +82,7 @@ const targets = {
       conditions: ['workerd', 'worker', 'browser'],
       external: ['cloudflare:*', 'node:*'],
       minifyWhitespace: true,
-      plugins: [consolePlugin],
+      plugins: [consolePlugin, bufferPlugin],
     }),
   async cli() {
     const entryPoints = { cli: 'src/cli/main.ts', 'runtime-host': 'src/server/runtime-host.ts' };

@@ -14,6 +14,15 @@ export function isIPv6(address: string): boolean {
   return address.includes(':');
 }
 
+/** Writes an IPv6 address in brackets, as it must be before a port. */
+export function bracketed(host: string): string {
+  return isIPv6(host) ? `[${host}]` : host;
+}
+
+export function unbracketed(host: string): string {
+  return host.replace(/^\[|\]$/g, '');
+}
+
 export function addressFromBytes(bytes: Uint8Array): string {
   const address = ipaddr.fromByteArray([...bytes]);
   return address instanceof ipaddr.IPv6 ? address.toRFC5952String() : address.toString();

@@ -8,7 +8,11 @@ export function decodeBase64Url(text: string, start = 0): Uint8Array | undefined
   const length = text.length - start;
   if (length % 4 === 1) return undefined;
   const bytes = allocateBytes((length * 3) >> 2);
-  for (let at = start, written = 0, pending = 0, bits = 0; at < text.length; at++) {
+  let written = 0;
+  // The lowest `bits` bits of `pending` have been read, and are not yet in a byte.
+  let pending = 0;
+  let bits = 0;
+  for (let at = start; at < text.length; at++) {
     const value = VALUES[text.charCodeAt(at)] ?? -1;
     if (value < 0) return undefined;
     pending = (pending << 6) | value;

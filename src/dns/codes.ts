@@ -1,20 +1,42 @@
 export const Type = {
   A: 1,
   NS: 2,
+  MD: 3,
+  MF: 4,
   CNAME: 5,
   SOA: 6,
+  MB: 7,
+  MG: 8,
+  MR: 9,
   PTR: 12,
+  HINFO: 13,
+  MINFO: 14,
+  MX: 15,
   TXT: 16,
+  RP: 17,
+  AFSDB: 18,
+  RT: 21,
+  SIG: 24,
+  PX: 26,
   AAAA: 28,
+  NXT: 30,
   SRV: 33,
+  NAPTR: 35,
+  KX: 36,
   DNAME: 39,
   OPT: 41,
+  DS: 43,
+  SSHFP: 44,
   RRSIG: 46,
+  NSEC: 47,
+  DNSKEY: 48,
+  TLSA: 52,
   SVCB: 64,
   HTTPS: 65,
   IXFR: 251,
   AXFR: 252,
   ANY: 255,
+  CAA: 257,
 } as const;
 
 export const Class = { IN: 1, ANY: 255 } as const;
@@ -51,6 +73,11 @@ export const Ede = {
 } as const;
 
 export const HEADER_BYTES = 12;
+/** A question's last label is followed by the root's zero byte, the type and the class. */
+export const QUESTION_TAIL_BYTES = 5;
+export const OPTION_HEADER_BYTES = 4;
+/** RFC 8467 advises padding a response to a multiple of this size. */
+export const PADDING_BLOCK = 468;
 /** The length field of DNS over TCP is 16 bits, and RFC 8484 keeps that limit. */
 export const MAX_MESSAGE_BYTES = 65_535;
 export const DNS_MESSAGE = 'application/dns-message';

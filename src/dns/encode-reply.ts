@@ -1,52 +1,60 @@
-import { Class, DNSSEC_OK, Flag, HEADER_BYTES, MAX_MESSAGE_BYTES, Option, Type } from './codes.ts';
-import { parentOf } from './name.ts';
+import { DNSSEC_OK, Flag, HEADER_BYTES, OPTION_HEADER_BYTES, Option, PADDING_BLOCK, Type } from './codes.ts';
 import type { Edns, Query } from './query.ts';
-import { writeRecordData } from './record-data.ts';
-import type { Reply, ResourceRecord } from './reply.ts';
-import { WireWriter } from './wire-writer.ts';
+import { RecordWriter } from './record-writer.ts';
+import type { Reply } from './reply.ts';
+import type { SizeLimits } from './truncation.ts';
+import { DOH_LIMITS, writeWhatFits } from './truncation.ts';
+import type { WireWriter } from './wire-writer.ts';
 
-/** RFC 8467's block size for responses. */
-const PADDING_BLOCK = 468;
-/** Six padding blocks: curl gives up at 3,000 bytes and Firefox at 3,200. */
-export const MAX_ADDRESS_REPLY_BYTES = 6 * PADDING_BLOCK;
-const MAX_PADDED_BYTES = MAX_MESSAGE_BYTES - (MAX_MESSAGE_BYTES % PADDING_BLOCK);
 const MAX_ERROR_TEXT = 400;
-const OPT_BYTES = 11;
-const OPTION_HEADER_BYTES = 4;
+const EMPTY_OPT_BYTES = 11;
 const UDP_SIZE = 1232;
+
+/** These are the places of the header's fields. */
+const HEADER = { flags: 2, questions: 4, answers: 6, authority: 8, additional: 10 };
 
 const utf8 = new TextEncoder();
 
-export function encodeReply(query: Query, reply: Reply, recursionAvailable: boolean): Uint8Array<ArrayBuffer> {
+/** Writes the response to `query`. Whatever does not fit `limits` is left out, as `truncation.ts` decides. */
+export function encodeReply(
+  query: Query,
+  reply: Reply,
+  recursionAvailable: boolean,
+  limits: SizeLimits = DOH_LIMITS,
+): Uint8Array<ArrayBuffer> {
   const { edns } = query;
   const errors = edns ? reply.errors.map(({ code, text }) => errorOption(code, text)) : [];
-  let optBytes = edns ? OPT_BYTES + (edns.padded ? OPTION_HEADER_BYTES : 0) : 0;
-  for (const error of errors) optBytes += OPTION_HEADER_BYTES + error.length;
-  const room = (edns?.padded ? MAX_PADDED_BYTES : MAX_MESSAGE_BYTES) - optBytes;
+  const opt = { bytes: edns ? optBytes(edns, errors) : 0, padded: edns?.padded ?? false };
 
   const writer = new RecordWriter(query);
-  const ownType = reply.rrset[0]?.type;
-  const isAddresses = ownType === Type.A || ownType === Type.AAAA;
-  const ordered = writer.inOrder(reply.answers, room);
-  const shuffled = writer.shuffled(reply.rrset, isAddresses ? MAX_ADDRESS_REPLY_BYTES - optBytes : room);
-  // A subset of the addresses is a whole answer: with TC, clients would discard it.
-  let truncated = ordered < reply.answers.length || (!isAddresses && shuffled < reply.rrset.length);
-  const authority = truncated ? 0 : writer.inOrder(reply.authority, room);
-  truncated ||= authority < reply.authority.length;
-  const additional = truncated ? 0 : writer.wholeNames(reply.additional, room);
+  const written = writeWhatFits(writer, reply, limits, opt);
   if (edns) writeOpt(writer, edns, reply.rcode, errors);
 
-  let flags = Flag.QR | (query.flags & (Flag.OPCODE | Flag.RD | Flag.CD)) | (reply.rcode & 0xf);
+  writer.patchU16(HEADER.flags, flagsOf(query, reply, written.truncated, recursionAvailable));
+  writer.patchU16(HEADER.questions, query.questionEnd > HEADER_BYTES ? 1 : 0);
+  writer.patchU16(HEADER.answers, written.answers);
+  writer.patchU16(HEADER.authority, written.authority);
+  writer.patchU16(HEADER.additional, written.additional + (edns ? 1 : 0));
+  return writer.finish();
+}
+
+function flagsOf(query: Query, reply: Reply, truncated: boolean, recursionAvailable: boolean): number {
+  const echoed = query.flags & (Flag.OPCODE | Flag.RD | Flag.CD);
+  const understandsAd = query.edns?.dnssecOk || (query.flags & Flag.AD) !== 0;
+  let flags = Flag.QR | echoed | (reply.rcode & 0xf);
   if (reply.authoritative) flags |= Flag.AA;
   if (truncated) flags |= Flag.TC;
   if (recursionAvailable) flags |= Flag.RA;
-  if (reply.authenticated && (edns?.dnssecOk || query.flags & Flag.AD)) flags |= Flag.AD;
-  writer.patchU16(2, flags);
-  writer.patchU16(4, query.questionEnd > HEADER_BYTES ? 1 : 0);
-  writer.patchU16(6, ordered + shuffled);
-  writer.patchU16(8, authority);
-  writer.patchU16(10, additional + (edns ? 1 : 0));
-  return writer.finish();
+  if (reply.authenticated && understandsAd) flags |= Flag.AD;
+  return flags;
+}
+
+/** Gives the size of the OPT record before any padding is put in it. */
+function optBytes(edns: Edns, errors: Uint8Array[]): number {
+  let bytes = EMPTY_OPT_BYTES;
+  if (edns.padded) bytes += OPTION_HEADER_BYTES;
+  for (const error of errors) bytes += OPTION_HEADER_BYTES + error.length;
+  return bytes;
 }
 
 function errorOption(code: number, text: string): Uint8Array {
@@ -54,13 +62,15 @@ function errorOption(code: number, text: string): Uint8Array {
 }
 
 function writeOpt(writer: WireWriter, edns: Edns, rcode: number, errors: Uint8Array[]): void {
+  // The record's owner is the root, which is one zero byte.
   writer.u8(0);
   writer.u16(Type.OPT);
   writer.u16(UDP_SIZE);
-  writer.u16((rcode >> 4) << 8);
+  // In place of a TTL come the upper bits of the rcode, the version of EDNS, and the flags.
+  writer.u8(rcode >> 4);
+  writer.u8(0);
   writer.u16(edns.dnssecOk ? DNSSEC_OK : 0);
-  const lengthAt = writer.offset;
-  writer.u16(0);
+  const lengthAt = writer.reserveLength();
   for (const error of errors) {
     writer.u16(Option.EXTENDED_ERROR);
     writer.u16(error.length);
@@ -73,85 +83,4 @@ function writeOpt(writer: WireWriter, edns: Edns, rcode: number, errors: Uint8Ar
     writer.zeros(padding);
   }
   writer.patchLength(lengthAt);
-}
-
-/** Writes records after the echoed question. Each method stops at `limit` bytes and says how many it wrote. */
-class RecordWriter extends WireWriter {
-  readonly #query: Query;
-  #questionShared = false;
-
-  constructor(query: Query) {
-    super();
-    this.#query = query;
-    this.bytes(query.bytes, 0, query.questionEnd);
-  }
-
-  inOrder(records: ResourceRecord[], limit: number): number {
-    let count = 0;
-    while (count < records.length && this.#record(records[count] as ResourceRecord, limit)) count++;
-    return count;
-  }
-
-  /** Shuffles in place as it goes: the order of an RRset means nothing to whoever else holds it. */
-  shuffled(records: ResourceRecord[], limit: number): number {
-    for (let count = 0; count < records.length; count++) {
-      const pick = count + Math.floor(Math.random() * (records.length - count));
-      const record = records[pick] as ResourceRecord;
-      records[pick] = records[count] as ResourceRecord;
-      records[count] = record;
-      if (!this.#record(record, limit)) return count;
-    }
-    return records.length;
-  }
-
-  /** Never writes only some of one name's records, which a client would take for all. */
-  wholeNames(records: ResourceRecord[], limit: number): number {
-    let keptCount = 0;
-    let keptOffset = this.offset;
-    for (let index = 0; index < records.length; index++) {
-      const record = records[index] as ResourceRecord;
-      if (!this.#record(record, limit)) break;
-      if (records[index + 1]?.name === record.name) continue;
-      keptCount = index + 1;
-      keptOffset = this.offset;
-    }
-    this.offset = keptOffset;
-    return keptCount;
-  }
-
-  override name(name: string, compress = true): void {
-    if (!this.#questionShared) this.#shareQuestion();
-    super.name(name, compress);
-  }
-
-  /** Lets names point into the question, but only at its lower-case tail, so that targets keep their case. */
-  #shareQuestion(): void {
-    this.#questionShared = true;
-    const { bytes, name, questionEnd } = this.#query;
-    let lastCapital = questionEnd - 5;
-    while (lastCapital >= HEADER_BYTES && !isCapital(bytes[lastCapital] as number)) lastCapital--;
-    for (let rest = name, at = HEADER_BYTES; rest !== ''; rest = parentOf(rest), at += (bytes[at] as number) + 1) {
-      if (at > lastCapital) this.remember(rest, at);
-    }
-  }
-
-  #record(record: ResourceRecord, limit: number): boolean {
-    const start = this.offset;
-    if (record.name === this.#query.name && record.name !== '') this.pointer(HEADER_BYTES);
-    else this.name(record.name);
-    this.u16(record.type);
-    this.u16(Class.IN);
-    this.u32(record.ttl);
-    const lengthAt = this.offset;
-    this.u16(0);
-    writeRecordData(this, record);
-    this.patchLength(lengthAt);
-    if (this.offset <= limit) return true;
-    this.offset = start;
-    return false;
-  }
-}
-
-function isCapital(byte: number): boolean {
-  return byte >= 0x41 && byte <= 0x5a;
 }

@@ -1,6 +1,6 @@
 import { Flag } from './codes.ts';
 import { parseResponse, type WireRecord } from './parse-response.ts';
-import { recordText } from './record-text.ts';
+import { recordText } from './record-layouts.ts';
 
 export interface JsonRecord {
   name: string;

@@ -9,12 +9,15 @@ export const MAX_LABEL_LENGTH = 63;
 
 export const LABEL_PATTERN = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
-/** How each byte of a label is written. */
-export const BYTE_TEXT: readonly string[] = Array.from({ length: 256 }, (_, byte) =>
-  byte <= 0x20 || byte >= 0x7f || byte === 0x2e || byte === 0x5c
-    ? `\\${String(byte).padStart(3, '0')}`
-    : String.fromCharCode(byte).toLowerCase(),
-);
+function byteText(byte: number): string {
+  const character = String.fromCharCode(byte);
+  const isPrintable = byte > 0x20 && byte < 0x7f;
+  if (isPrintable && character !== '.' && character !== '\\') return character.toLowerCase();
+  return `\\${String(byte).padStart(3, '0')}`;
+}
+
+/** This table says how each byte of a label is written. */
+export const BYTE_TEXT: readonly string[] = Array.from({ length: 256 }, (_, byte) => byteText(byte));
 
 /** An RFC 1123 label, as Kubernetes asks of most names. */
 export function isLabel(text: string): boolean {
@@ -36,12 +39,9 @@ export function isWithin(name: string, zone: string): boolean {
 
 /** The labels of `name` below `zone`, nearest the zone first: `a.b.zone` gives `['b', 'a']`. */
 export function pathBelow(name: string, zone: string): string[] {
-  return name === zone
-    ? []
-    : name
-        .slice(0, -zone.length - 1)
-        .split('.')
-        .reverse();
+  if (name === zone) return [];
+  const below = name.slice(0, -`.${zone}`.length);
+  return below.split('.').reverse();
 }
 
 export function parentOf(name: string): string {
@@ -58,14 +58,22 @@ export function fitsOnWire(name: string): boolean {
   return name.length <= MAX_NAME_LENGTH || unescaped(name).length <= MAX_NAME_LENGTH;
 }
 
+/** A token is `\DDD`, an escaped character or a plain one. Gives nothing if it stands for no byte. */
+function labelTextOf(token: string): string | undefined {
+  const isDecimalEscape = token.length === 4;
+  if (isDecimalEscape) return BYTE_TEXT[Number(token.slice(1))];
+  const code = token.charCodeAt(token.length - 1);
+  return token === '\\' || code > 0x7e ? undefined : BYTE_TEXT[code];
+}
+
 /** Reads a name as a zone file writes it, escapes included. Gives nothing if no such name can exist. */
 export function parseName(text: string): string | undefined {
   if (text === '.') return '';
   let name = '';
   for (const [token] of text.matchAll(/\\\d{3}|\\\D|./gs)) {
-    const byte = token.length === 4 ? Number(token.slice(1)) : token.charCodeAt(token.length - 1);
-    if (token === '\\' || byte > (token.length === 4 ? 0xff : 0x7e)) return undefined;
-    name += token === '.' ? '.' : BYTE_TEXT[byte];
+    const written = token === '.' ? '.' : labelTextOf(token);
+    if (written === undefined) return undefined;
+    name += written;
   }
   name = name.replace(/\.$/, '');
   const fits = (label: string): boolean => label !== '' && unescaped(label).length <= MAX_LABEL_LENGTH;

@@ -1,4 +1,5 @@
 import { Class, Flag, Option, Type } from './codes.ts';
+import { readRecordData } from './record-layouts.ts';
 import type { ExtendedError, ResourceRecord } from './reply.ts';
 import { MalformedMessage, WireReader } from './wire-reader.ts';
 
@@ -17,41 +18,6 @@ export interface DnsResponse {
   errors: ExtendedError[];
 }
 
-/** A number is that many bytes. */
-type Field = number | 'name' | 'string' | 'strings' | 'rest';
-
-/** The types whose data may hold compressed names (RFC 3597, 4), and the common ones with a shape to check. */
-const LAYOUTS: Readonly<Record<number, Field[]>> = {
-  [Type.A]: [4],
-  [Type.NS]: ['name'],
-  3: ['name'], // MD
-  4: ['name'], // MF
-  [Type.CNAME]: ['name'],
-  [Type.SOA]: ['name', 'name', 20],
-  7: ['name'], // MB
-  8: ['name'], // MG
-  9: ['name'], // MR
-  [Type.PTR]: ['name'],
-  14: ['name', 'name'], // MINFO
-  15: [2, 'name'], // MX
-  [Type.TXT]: ['strings'],
-  17: ['name', 'name'], // RP
-  18: [2, 'name'], // AFSDB
-  21: [2, 'name'], // RT
-  24: [18, 'name', 'rest'], // SIG
-  26: [2, 'name', 'name'], // PX
-  [Type.AAAA]: [16],
-  30: ['name', 'rest'], // NXT
-  [Type.SRV]: [6, 'name'],
-  35: [4, 'string', 'string', 'string', 'name'], // NAPTR
-  36: [2, 'name'], // KX
-  [Type.DNAME]: ['name'],
-  [Type.RRSIG]: [18, 'name', 'rest'],
-  47: ['name', 'rest'], // NSEC
-  [Type.SVCB]: [2, 'name', 'rest'],
-  [Type.HTTPS]: [2, 'name', 'rest'],
-};
-
 /** RFC 2181, 8: a TTL with its top bit set means zero. */
 const MAX_TTL = 0x7fff_ffff;
 
@@ -65,14 +31,24 @@ export function parseResponse(bytes: Uint8Array): DnsResponse {
   if (!(flags & Flag.QR) || questions > 1) throw new MalformedMessage('this is not a response to one question');
   const question = questions ? { name: reader.name(), type: reader.u16(), class: reader.u16() } : undefined;
   const response: DnsResponse = {
-    ...{ id, flags, rcode: flags & 0xf, question },
-    ...{ answers: [], authority: [], additional: [], errors: [] },
+    id,
+    flags,
+    rcode: flags & 0xf,
+    question,
+    answers: [],
+    authority: [],
+    additional: [],
+    errors: [],
   };
   for (const section of ['answers', 'authority', 'additional'] as const) {
-    for (let left = counts[section]; left > 0; left--) {
-      const [name, type, recordClass, ttl] = [reader.name(), reader.u16(), reader.u16(), reader.u32()];
-      const data = readData(reader, type);
+    for (let index = 0; index < counts[section]; index++) {
+      const name = reader.name();
+      const type = reader.u16();
+      const recordClass = reader.u16();
+      const ttl = reader.u32();
+      const data = readRecordData(reader, type);
       if (type === Type.OPT) {
+        // An OPT record keeps the upper bits of the rcode in the first byte of its TTL.
         response.rcode |= (ttl >>> 24) << 4;
         response.errors.push(...extendedErrors(data));
       } else if (recordClass === Class.IN) {
@@ -84,30 +60,14 @@ export function parseResponse(bytes: Uint8Array): DnsResponse {
   return response;
 }
 
-function readData(reader: WireReader, type: number): Uint8Array {
-  const end = reader.u16() + reader.offset;
-  const data: number[] = [];
-  const copy = (length: number): void => {
-    for (const byte of reader.take(length)) data.push(byte);
-  };
-  const copyString = (): void => copy((reader.bytes[reader.offset] ?? 0) + 1);
-  for (const field of LAYOUTS[type] ?? ['rest']) {
-    if (field === 'name') reader.name(data);
-    else if (field === 'string') copyString();
-    else if (field === 'strings') while (reader.offset < end) copyString();
-    else copy(field === 'rest' ? end - reader.offset : field);
-  }
-  if (reader.offset !== end) throw new MalformedMessage(`a record of type ${type} has the wrong length`);
-  return Uint8Array.from(data);
-}
-
 function extendedErrors(options: Uint8Array): ExtendedError[] {
   const errors: ExtendedError[] = [];
-  for (const reader = new WireReader(options); !reader.done; ) {
-    const code = reader.u16();
+  const reader = new WireReader(options);
+  while (!reader.done) {
+    const option = reader.u16();
     const value = new WireReader(reader.take(reader.u16()));
-    if (code !== Option.EXTENDED_ERROR) continue;
-    errors.push({ code: value.u16(), text: new TextDecoder().decode(value.bytes.subarray(2)) });
+    if (option !== Option.EXTENDED_ERROR) continue;
+    errors.push({ code: value.u16(), text: new TextDecoder().decode(value.rest()) });
   }
   return errors;
 }

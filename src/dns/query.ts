@@ -1,7 +1,9 @@
-import { Class, DNSSEC_OK, Ede, Flag, HEADER_BYTES, Option, Rcode, Type } from './codes.ts';
+import { Class, DNSSEC_OK, Ede, Flag, HEADER_BYTES, Option, QUESTION_TAIL_BYTES, Rcode, Type } from './codes.ts';
 import { emptyReply, type Reply } from './reply.ts';
 import { MalformedMessage, WireReader } from './wire-reader.ts';
 import { WireWriter } from './wire-writer.ts';
+
+const ADVERTISED_SIZE = 4096;
 
 export interface Edns {
   version: number;
@@ -58,15 +60,13 @@ function readSections(reader: WireReader, query: Query): void {
     query.class = reader.u16();
   }
   if (questions === 1) {
-    // The question is echoed byte for byte, and a pointer in it could only lead into the header, which changes.
-    let at = HEADER_BYTES;
-    while (at < reader.offset - 5) at += (query.bytes[at] as number) + 1;
-    if (at !== reader.offset - 5 || query.bytes[at] !== 0) throw new MalformedMessage('the question has a pointer');
+    refusePointer(query.bytes, reader.offset);
     query.questionEnd = reader.offset;
   }
   for (let index = 0; index < records; index++) {
     const owner = reader.name();
     const type = reader.u16();
+    // The class is skipped. An OPT record has a UDP size there, which means nothing over HTTPS.
     reader.u16();
     const ttl = reader.u32();
     const data = reader.take(reader.u16());
@@ -74,15 +74,28 @@ function readSections(reader: WireReader, query: Query): void {
     if (query.edns) throw new MalformedMessage('there are two OPT records');
     query.edns = { version: (ttl >>> 16) & 0xff, dnssecOk: (ttl & DNSSEC_OK) !== 0, padded: false, via: undefined };
     if (owner !== '' || index < beforeAdditional) throw new MalformedMessage('the OPT record is out of place');
-    for (const options = new WireReader(data); !options.done; ) {
-      const code = options.u16();
-      const value = options.take(options.u16());
-      if (code === Option.PADDING) query.edns.padded = true;
-      if (code === Option.VIA) query.edns.via = value;
-    }
+    readOptions(data, query.edns);
   }
   if (!reader.done) throw new MalformedMessage('bytes follow the last record');
   if (questions !== 1) throw new MalformedMessage('a query must have exactly one question');
+}
+
+/** The question is echoed byte for byte, and a pointer in it could only lead into the header, which changes. */
+function refusePointer(bytes: Uint8Array, questionEnd: number): void {
+  const rootAt = questionEnd - QUESTION_TAIL_BYTES;
+  let labelAt = HEADER_BYTES;
+  while (labelAt < rootAt) labelAt += 1 + (bytes[labelAt] as number);
+  if (labelAt !== rootAt || bytes[labelAt] !== 0) throw new MalformedMessage('the question has a pointer');
+}
+
+function readOptions(data: Uint8Array, edns: Edns): void {
+  const reader = new WireReader(data);
+  while (!reader.done) {
+    const option = reader.u16();
+    const value = reader.take(reader.u16());
+    if (option === Option.PADDING) edns.padded = true;
+    if (option === Option.VIA) edns.via = value;
+  }
 }
 
 function rejectionOf(query: Query, fault: string | undefined): Reply | undefined {
@@ -114,16 +127,26 @@ export interface Question {
 /** Builds a recursive query with EDNS. Its ID is 0, as RFC 8484 advises. */
 export function encodeQuery({ name, type, dnssecOk, checkingDisabled, via }: Question): Uint8Array<ArrayBuffer> {
   const writer = new WireWriter();
-  for (const field of [0, Flag.RD | Flag.AD | (checkingDisabled ? Flag.CD : 0), 1, 0, 0, 1]) writer.u16(field);
+  const id = 0;
+  const counts = { questions: 1, answers: 0, authority: 0, additional: 1 };
+  writer.u16(id);
+  writer.u16(Flag.RD | Flag.AD | (checkingDisabled ? Flag.CD : 0));
+  for (const count of Object.values(counts)) writer.u16(count);
+
   writer.name(name);
   writer.u16(type);
   writer.u16(Class.IN);
+
   writer.name('');
-  for (const field of [Type.OPT, 4096, 0, dnssecOk ? DNSSEC_OK : 0, via ? via.length + 4 : 0]) writer.u16(field);
+  writer.u16(Type.OPT);
+  writer.u16(ADVERTISED_SIZE);
+  writer.u32(dnssecOk ? DNSSEC_OK : 0);
+  const lengthAt = writer.reserveLength();
   if (via) {
     writer.u16(Option.VIA);
     writer.u16(via.length);
     writer.bytes(via);
   }
+  writer.patchLength(lengthAt);
   return writer.finish();
 }

@@ -51,7 +51,8 @@ export function emptyReply(rcode: number, error?: ExtendedError): Reply {
   };
 }
 
-function minimumOf({ data }: ResourceRecord): number {
+/** An SOA record's last field says how long a negative answer may be cached. */
+function negativeTtlOf({ data }: ResourceRecord): number {
   if (data instanceof Uint8Array) return new DataView(data.buffer, data.byteOffset).getUint32(data.length - 4);
   return (data as AuthorityData).negativeTtl;
 }
@@ -61,7 +62,8 @@ export function lifetimeOf(reply: Reply): number | undefined {
   if (reply.rcode !== Rcode.NOERROR && reply.rcode !== Rcode.NXDOMAIN) return undefined;
   const soa = reply.authority.find(({ type }) => type === Type.SOA);
   if (!soa && reply.rcode === Rcode.NXDOMAIN) return undefined;
-  let lowest = Math.min(soa ? Math.min(soa.ttl, minimumOf(soa)) : Infinity, reply.rrset[0]?.ttl ?? Infinity);
+  let lowest = reply.rrset[0]?.ttl ?? Infinity;
+  if (soa) lowest = Math.min(lowest, soa.ttl, negativeTtlOf(soa));
   for (const { ttl } of reply.answers) lowest = Math.min(lowest, ttl);
   return lowest === Infinity ? undefined : lowest;
 }

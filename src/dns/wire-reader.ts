@@ -39,16 +39,22 @@ export class WireReader {
     return this.bytes.subarray(this.offset - length, this.offset);
   }
 
+  rest(): Uint8Array {
+    return this.take(this.bytes.length - this.offset);
+  }
+
   /** Reads a name. `copy` receives its bytes with every pointer expanded. */
   name(copy?: number[]): string {
     let name = '';
     let size = 1;
     let at = this.offset;
+    // A pointer must lead to before the labels that it follows, so that pointers cannot form a loop.
     let start = at;
     let pointers = 0;
     for (let length = this.#at(at++); length !== 0; length = this.#at(at++)) {
       if (length >= POINTER) {
         const target = ((length - POINTER) << 8) | this.#at(at++);
+        // Whatever follows the name stands after its first pointer.
         if (pointers++ === 0) this.offset = at;
         if (target >= start || pointers > MAX_POINTERS) throw new MalformedMessage('a name has a bad pointer');
         at = start = target;

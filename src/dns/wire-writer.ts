@@ -1,3 +1,6 @@
+/// <reference path="./dns-packet-types.d.ts" />
+import { Buffer } from 'node:buffer';
+import type { Codec } from 'dns-packet/index.js';
 import { allocateBytes } from './byte-pool.ts';
 import { MAX_MESSAGE_BYTES } from './codes.ts';
 import { parentOf, unescaped } from './name.ts';
@@ -5,12 +8,16 @@ import { parentOf, unescaped } from './name.ts';
 const POINTER = 0xc000;
 const MAX_POINTER_TARGET = 0x3fff;
 
-// Writing never awaits, so one buffer serves every message. Writes past its end are dropped; `offset` still counts.
-const scratch = new Uint8Array(MAX_MESSAGE_BYTES);
+/** dns-packet throws at the end of a buffer, so there is room for the one record that turns out not to fit. */
+const SPARE_BYTES = 1024;
+
+// Writing never awaits, so one buffer serves every message. Writes past its end are dropped, but `offset` counts them.
+const scratch = Buffer.alloc(MAX_MESSAGE_BYTES + SPARE_BYTES);
 
 /** Writes one DNS message. Finish it before starting another. */
 export class WireWriter {
   offset = 0;
+  /** This says where each name stands, so that a later one can point to it. */
   #written: Map<string, number> | undefined;
 
   u8(value: number): void {
@@ -36,8 +43,14 @@ export class WireWriter {
     this.offset += count;
   }
 
-  /** A length byte, then one byte for each character. */
-  characters(text: string): void {
+  /** Writes a record's data, and its length, with one of dns-packet's codecs. */
+  encoded<Data>(codec: Codec<Data, unknown>, data: Data): void {
+    codec.encode(data, scratch, this.offset);
+    this.offset += codec.encodingLength(data);
+  }
+
+  /** Writes a length byte, then one byte for each character. */
+  #label(text: string): void {
     this.u8(text.length);
     for (let at = 0; at < text.length; at++) this.u8(text.charCodeAt(at));
   }
@@ -61,7 +74,7 @@ export class WireWriter {
       }
       if (earlier === undefined) this.remember(rest, this.offset);
       const dot = rest.indexOf('.');
-      this.characters(unescaped(dot < 0 ? rest : rest.slice(0, dot)));
+      this.#label(unescaped(dot < 0 ? rest : rest.slice(0, dot)));
     }
     this.u8(0);
   }
@@ -71,6 +84,13 @@ export class WireWriter {
     scratch[at + 1] = value;
   }
 
+  /** Leaves room for a 16-bit length, and gives the place to hand to `patchLength`. */
+  reserveLength(): number {
+    const at = this.offset;
+    this.u16(0);
+    return at;
+  }
+
   /** Fills in the 16-bit length at `at`, for all that has been written after it. */
   patchLength(at: number): void {
     this.patchU16(at, this.offset - at - 2);
@@ -78,7 +98,7 @@ export class WireWriter {
 
   finish(): Uint8Array<ArrayBuffer> {
     const message = allocateBytes(this.offset);
-    message.set(scratch.subarray(0, this.offset));
+    message.set(new Uint8Array(scratch.buffer, scratch.byteOffset, this.offset));
     return message;
   }
 }

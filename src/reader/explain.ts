@@ -6,7 +6,7 @@ import { rcodeName } from '../dns/codes.ts';
 import { encodeReply } from '../dns/encode-reply.ts';
 import { parseResponse } from '../dns/parse-response.ts';
 import { encodeQuery, parseQuery, type Question } from '../dns/query.ts';
-import { recordText } from '../dns/record-text.ts';
+import { recordText } from '../dns/record-layouts.ts';
 import { typeName } from '../dns/type-names.ts';
 import type { Caller } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
