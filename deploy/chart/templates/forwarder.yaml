@@ -2,33 +2,22 @@
 {{- $url := urlParse (include "kubedoh.url" .) -}}
 {{- if ne $url.scheme "https" }}{{ fail "the forwarder needs an https url" }}{{ end -}}
 {{- $host := splitList ":" $url.host -}}
-setSecurityPollSuffix("")
 local podIP = os.getenv("POD_IP")
-setLocal((podIP:find(":") and "[" .. podIP .. "]" or podIP) .. ":{{ .Values.forwarder.port }}")
+local podHasIPv6 = podIP:find(":") ~= nil
+local settings = {
+  listen = (podHasIPv6 and "[" .. podIP .. "]" or podIP) .. ":{{ .Values.forwarder.port }}",
+  host = "{{ first $host }}",
+  port = {{ ternary (last $host) "443" (gt (len $host) 1) }},
+  path = "{{ $url.path }}/clusters/{{ include "kubedoh.cluster" . }}/dns-query/" .. os.getenv("KUBEDOH_TOKEN"):match("%S+"),
+  {{- if .Values.caConfigMap }}
+  caFile = "/etc/kubedoh/ca.crt",
+  {{- end }}
+  ipVersions = {podHasIPv6 and 6 or 4},
+}
 -- Pod ranges are not always private ones, and only the cluster can reach this Service.
 setACL({"0.0.0.0/0", "::/0"})
-getPool(""):setCache(newPacketCache(100000, {temporaryFailureTTL = 1}))
 
--- A backend must be an address, so the name is resolved once, at start-up.
-local family = podIP:find(":") and "ahostsv6" or "ahostsv4"
-for line in io.popen("getent " .. family .. " -- {{ first $host }}"):lines() do
-  local address = line:match("^(%S+)%s+STREAM")
-  if address then
-    local server = newServer({
-      address = (address:find(":") and "[" .. address .. "]" or address) .. ":{{ ternary (last $host) "443" (gt (len $host) 1) }}",
-      tls = "openssl",
-      subjectName = "{{ first $host }}",
-      dohPath = "{{ $url.path }}/clusters/{{ include "kubedoh.cluster" . }}/dns-query/" .. os.getenv("KUBEDOH_TOKEN"):match("%S+"),
-      {{- if .Values.caConfigMap }}
-      caStore = "/etc/kubedoh/ca.crt",
-      {{- end }}
-      validateCertificates = true,
-    })
-    -- No health checks: one a second is 86,400 requests a day.
-    server:setUp()
-  end
-end
-if #getServers() == 0 then error("cannot resolve {{ first $host }}") end
+{{ .Files.Get "files/dnsdist.lua" | trim }}
 {{- end }}
 
 {{- if .Values.forwarder.enabled }}

@@ -1,0 +1,28 @@
+-- The Helm chart and `kubedoh client-config dnsdist` both put a table called `settings` above this text.
+setSecurityPollSuffix("")
+setLocal(settings.listen)
+getPool(""):setCache(newPacketCache(100000, {temporaryFailureTTL = 1}))
+
+local function addBackend(address)
+  local server = newServer({
+    address = (address:find(":") and "[" .. address .. "]" or address) .. ":" .. settings.port,
+    tls = "openssl",
+    subjectName = settings.host,
+    dohPath = settings.path,
+    caStore = settings.caFile,
+    validateCertificates = true,
+  })
+  -- Health checks stay off, because one a second is 86,400 requests a day.
+  server:setUp()
+end
+
+-- A backend must be an address, so the name is resolved once, at start-up.
+-- Only the first IP version that gives any address is used.
+for _, version in ipairs(settings.ipVersions) do
+  for line in io.popen("getent ahostsv" .. version .. " -- " .. settings.host):lines() do
+    local address = line:match("^(%S+)%s+STREAM")
+    if address then addBackend(address) end
+  end
+  if #getServers() > 0 then break end
+end
+if #getServers() == 0 then error("cannot resolve " .. settings.host) end

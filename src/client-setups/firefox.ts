@@ -1,0 +1,16 @@
+import type { Setup, SetupInput } from './setup.ts';
+import { browserWarnings } from './setup.ts';
+
+export function firefox(input: SetupInput): Setup {
+  // In mode 2, Firefox asks the system for any name that DoH does not answer.
+  const preferences = { 'network.trr.mode': 2, 'network.trr.uri': input.url.href, 'network.trr.allow-rfc1918': true };
+  return {
+    text: Object.entries(preferences)
+      .map(([name, value]) => `user_pref("${name}", ${JSON.stringify(value)});`)
+      .join('\n'),
+    warnings: [
+      "Put these lines in user.js, in the profile's folder. Without allow-rfc1918, Firefox discards private addresses.",
+      ...browserWarnings(input, 'Firefox'),
+    ],
+  };
+}
