@@ -1,4 +1,4 @@
-/** Time and chance, as an argument, so that a simulation can own both. */
+/** Time and chance are passed as an argument, so that a simulation can own both. */
 export interface Clock {
   now(): number;
   random(): number;
@@ -26,7 +26,7 @@ export function withTimeout<Value>(clock: Clock, ms: number, work: Promise<Value
   });
 }
 
-/** Doubles with each failure up to `mostMs`, less up to half at random so that callers spread out. */
+/** The wait doubles with each failure, up to `mostMs`. Up to half is taken off at random, so that callers spread out. */
 export function backoffMs(clock: Clock, failures: number, firstMs: number, mostMs: number): number {
   return Math.min(mostMs, firstMs * 2 ** (failures - 1)) * (1 - clock.random() / 2);
 }

@@ -4,12 +4,14 @@ import { MAX_NESTING, scanBrackets } from './nesting.ts';
 
 /** The YAML parser needs about 100 times a text's size in memory. */
 export const MAX_YAML_BYTES = 32 * 1024 * 1024;
-/** Counts each use of an alias times the aliases within it, so a bomb passes this at once and honest files never. */
+/** The parser counts each use of an alias times the aliases within it, so a bomb passes this at once and honest files never. */
 const MAX_ALIAS_COUNT = 10_000;
 
+/** This finds a long run of opening brackets or list dashes before the parser can recurse into it. */
+const DEEP_YAML = new RegExp(`(?:[[{]\\s*|- ){${MAX_NESTING}}`);
 const TOO_DEEP = `nests more than ${MAX_NESTING} levels deep`;
 
-/** One value, or several one after another, as repeated `kubectl get -o json` calls write them. */
+/** Reads one value, or several one after another, as commands write them when their output is joined. */
 function jsonDocuments(text: string): unknown[] {
   const parts: string[] = [];
   let start = 0;
@@ -23,7 +25,8 @@ function jsonDocuments(text: string): unknown[] {
   if (tooDeep) throw new Failure(TOO_DEEP);
   const rest = text.slice(start).trim();
   if (/^[[{]/.test(rest)) throw new Failure('is cut off: its JSON ends before its brackets close');
-  return [...parts, ...(rest ? [rest] : [])].map((part) => JSON.parse(part));
+  if (rest) parts.push(rest);
+  return parts.map((part) => JSON.parse(part));
 }
 
 function checkDepth(value: unknown, depth = 0): void {
@@ -33,13 +36,15 @@ function checkDepth(value: unknown, depth = 0): void {
 }
 
 function yamlDocuments(text: string): unknown[] {
-  if (text.length > MAX_YAML_BYTES)
+  if (text.length > MAX_YAML_BYTES) {
     throw new Failure(`is over the limit of ${MAX_YAML_BYTES} bytes for YAML: use JSON`);
-  if (new RegExp(`(?:[[{]\\s*|- ){${MAX_NESTING}}`).test(text)) throw new Failure(TOO_DEEP);
-  return parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), { merge: true, logLevel: 'silent' }).map((document) => {
+  }
+  if (DEEP_YAML.test(text)) throw new Failure(TOO_DEEP);
+  const withoutLoneReturns = text.replace(/\r(?!\n)/g, '\n');
+  return parseAllDocuments(withoutLoneReturns, { merge: true, logLevel: 'silent' }).map((document) => {
     const [error] = document.errors;
     if (error?.code === 'RESOURCE_EXHAUSTION') throw new Failure(TOO_DEEP);
-    // Only the first line: the rest quotes the file, which may hold a secret.
+    // Only the first line is shown, because the rest quotes the file, which may hold a secret.
     if (error) throw new Failure(`is not valid JSON or YAML: ${error.message.split('\n')[0]?.replace(/:$/, '')}`);
     const value: unknown = document.toJS({ maxAliasCount: MAX_ALIAS_COUNT });
     checkDepth(value);
@@ -63,8 +68,9 @@ export function parseDocuments(text: string, file: string): unknown[] {
     return parse(text).filter((document) => document !== null);
   } catch (error) {
     if (error instanceof Failure) throw new Failure(`${file} ${error.message}`);
-    if (/alias count/i.test(messageOf(error)))
+    if (/alias count/i.test(messageOf(error))) {
       throw new Failure(`${file} expands too many YAML aliases: write the values out`);
+    }
     throw new Failure(`${file} is not valid JSON or YAML: ${messageOf(error)}`);
   }
 }

@@ -6,8 +6,9 @@ export const DURATION_PATTERN = /^(\d+(\.\d+)?(ms|s|m|h|d))+$/;
 export function parseDuration(text: string): number {
   if (!DURATION_PATTERN.test(text)) return Number.NaN;
   let total = 0;
-  for (const [, amount, unit = ''] of text.matchAll(/([\d.]+)([a-z]+)/g))
+  for (const [, amount, unit = ''] of text.matchAll(/([\d.]+)([a-z]+)/g)) {
     total += Number(amount) * (UNIT_MS[unit] ?? 0);
+  }
   return Math.round(total);
 }
 

@@ -1,4 +1,4 @@
-/** Kubernetes' managedFields reach about 20 levels. Parsers and validators recurse, so depth must have an end. */
+/** Parsers and validators recurse, so depth must have an end. Real documents reach about 20 levels. */
 export const MAX_NESTING = 100;
 
 /** Calls `visit` after each bracket of a JSON text that is not in a string, until it returns true. */
@@ -7,12 +7,18 @@ export function scanBrackets(text: string, visit: (depth: number, at: number) =>
   let inString = false;
   for (let at = 0; at < text.length; at++) {
     const character = text[at];
-    if (inString && character === '\\') at++;
-    else if (character === '"') inString = !inString;
-    else if (inString) continue;
-    else if (character === '{' || character === '[') {
-      if (visit(++depth, at)) return true;
-    } else if ((character === '}' || character === ']') && visit(--depth, at)) return true;
+    if (inString) {
+      if (character === '\\') at++;
+      else if (character === '"') inString = false;
+    } else if (character === '"') {
+      inString = true;
+    } else if (character === '{' || character === '[') {
+      depth++;
+      if (visit(depth, at)) return true;
+    } else if (character === '}' || character === ']') {
+      depth--;
+      if (visit(depth, at)) return true;
+    }
   }
   return false;
 }

@@ -31,18 +31,24 @@ export interface IssueOptions {
   root?: string;
 }
 
-/** Says what is wrong with a value, a line for each field. It repeats no value, since that may be a secret. */
-export function describeIssues(error: z.ZodError, { schema, root }: IssueOptions = {}): string {
-  const issues = error.issues.slice(0, MAX_ISSUES_SHOWN).flatMap(unwrapped);
-  const lines = issues.flatMap((issue) => {
-    if (issue.code !== 'unrecognized_keys') {
-      return [[pathText(issue.path, root), issue.message.replace(/^Invalid input: /, '')].filter(Boolean).join(': ')];
-    }
-    return issue.keys.slice(0, MAX_ISSUES_SHOWN).map((key) => {
-      const [suggestion] = nearest(key, fieldsAt(schema, issue.path));
-      return `${pathText([...issue.path, key], root)}: unknown field${suggestion ? `; did you mean ${suggestion}?` : ''}`;
-    });
+function linesOf(issue: Issue, { schema, root }: IssueOptions): string[] {
+  if (issue.code !== 'unrecognized_keys') {
+    const field = pathText(issue.path, root);
+    const message = issue.message.replace(/^Invalid input: /, '');
+    return [field ? `${field}: ${message}` : message];
+  }
+  return issue.keys.slice(0, MAX_ISSUES_SHOWN).map((key) => {
+    const [suggestion] = nearest(key, fieldsAt(schema, issue.path));
+    const hint = suggestion ? `; did you mean ${suggestion}?` : '';
+    return `${pathText([...issue.path, key], root)}: unknown field${hint}`;
   });
-  const more = error.issues.length > MAX_ISSUES_SHOWN || lines.length > MAX_ISSUES_SHOWN;
-  return [...lines.slice(0, MAX_ISSUES_SHOWN), ...(more ? ['and more'] : [])].join('\n');
+}
+
+/** Says what is wrong with a value, a line for each field. It repeats no value, since that may be a secret. */
+export function describeIssues(error: z.ZodError, options: IssueOptions = {}): string {
+  const issues = error.issues.slice(0, MAX_ISSUES_SHOWN).flatMap(unwrapped);
+  const lines = issues.flatMap((issue) => linesOf(issue, options));
+  const shown = lines.slice(0, MAX_ISSUES_SHOWN);
+  if (error.issues.length > MAX_ISSUES_SHOWN || lines.length > MAX_ISSUES_SHOWN) shown.push('and more');
+  return shown.join('\n');
 }

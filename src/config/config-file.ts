@@ -9,7 +9,7 @@ import { type Federation, type ResolverConfig, resolverConfig } from './resolver
 export const CONFIG_SCHEMAS = { ResolverConfiguration: resolverConfig, ExporterConfiguration: exporterConfig };
 export type ConfigKind = keyof typeof CONFIG_SCHEMAS;
 
-/** Enough for `ResolverConfig`, and too few for a Kubernetes kind. */
+/** This many edits take `ResolverConfig` for a typo, but no Kubernetes kind. */
 const MAX_KIND_EDITS = 8;
 
 export interface ConfigFile {
@@ -23,27 +23,34 @@ export function validated<Value>(schema: z.ZodType<Value>, value: unknown, sourc
   throw new UsageError(describeIssues(result.error, { schema }).replace(/^/gm, `${source}: `));
 }
 
+const KINDS = Object.keys(CONFIG_SCHEMAS);
+const EXPECTED_HEADING = `apiVersion: ${API_VERSION} and kind: ${KINDS.join(' or ')}`;
+
+function kindOf(document: unknown, source: string): ConfigKind {
+  const { kind } = document as { kind?: unknown };
+  if (typeof kind !== 'string') throw new UsageError(`${source}: kind is missing: a config needs ${EXPECTED_HEADING}`);
+  if (KINDS.includes(kind)) return kind as ConfigKind;
+  const [meant] = nearest(kind, KINDS, MAX_KIND_EDITS);
+  const remedy = meant ? `did you mean ${meant}?` : `that needs ${EXPECTED_HEADING}`;
+  throw new UsageError(`${source}: kind: ${kind.slice(0, 64)} is not a kubedoh config; ${remedy}`);
+}
+
+/** `upstreams:` with nothing after it means the same as leaving it out. Unknown fields stay, to be reported. */
+function withoutEmptyFields(document: object, knownFields: object): object {
+  const given = Object.entries(document).filter(([field, value]) => value !== null || !(field in knownFields));
+  return Object.fromEntries(given);
+}
+
 /** Checks every document of a config file, whichever kind is wanted of it. */
 export function configsIn(documents: unknown[], file: string): ConfigFile {
-  const kinds = Object.keys(CONFIG_SCHEMAS);
-  const expected = `apiVersion: ${API_VERSION} and kind: ${kinds.join(' or ')}`;
-  if (documents.length === 0) throw new UsageError(`${file} is empty: it needs at least ${expected}`);
+  if (documents.length === 0) throw new UsageError(`${file} is empty: it needs at least ${EXPECTED_HEADING}`);
   const configs: Record<string, unknown> = {};
   for (const [index, document] of documents.entries()) {
     const source = documents.length > 1 ? `${file}, document ${index + 1}` : file;
-    const { kind } = document as { kind?: unknown };
-    if (typeof kind !== 'string') throw new UsageError(`${source}: kind is missing: a config needs ${expected}`);
-    if (!kinds.includes(kind)) {
-      const [meant] = nearest(kind, kinds, MAX_KIND_EDITS);
-      const way = meant ? `did you mean ${meant}?` : `that needs ${expected}`;
-      throw new UsageError(`${source}: kind: ${kind.slice(0, 64)} is not a kubedoh config; ${way}`);
-    }
+    const kind = kindOf(document, source);
     if (kind in configs) throw new UsageError(`${source}: this is a second ${kind}: merge the two`);
-    // `upstreams:` with nothing after it means the same as leaving it out.
-    const given = Object.entries(document as object).filter(
-      ([field, value]) => value !== null || !(field in CONFIG_SCHEMAS[kind as ConfigKind].shape),
-    );
-    configs[kind] = validated<unknown>(CONFIG_SCHEMAS[kind as ConfigKind], Object.fromEntries(given), source);
+    const schema = CONFIG_SCHEMAS[kind];
+    configs[kind] = validated<unknown>(schema, withoutEmptyFields(document as object, schema.shape), source);
   }
   return configs;
 }

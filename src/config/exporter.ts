@@ -17,7 +17,8 @@ import { parseLabelSelector } from './label-selector.ts';
 /** Reads `HOST:PORT`, `[::1]:PORT` or `:PORT`, which is every interface. */
 export function parseListenAddress(text: string): { host: string | undefined; port: number } | undefined {
   const [, bracketed, plain, port] = /^(?:\[([0-9a-fA-F:.]+)\]|([-\w.]*)):(\d{1,5})$/.exec(text) ?? [];
-  return port && Number(port) <= 65_535 ? { host: bracketed || plain || undefined, port: Number(port) } : undefined;
+  if (!port || Number(port) > 65_535) return undefined;
+  return { host: bracketed || plain || undefined, port: Number(port) };
 }
 
 const path = z.string().min(1).max(4096);

@@ -6,7 +6,7 @@ import { isDomain, LABEL_PATTERN, tidyDomain } from '../dns/name.ts';
 export const API_VERSION = 'kubedoh/v1alpha1';
 
 export const MAX_DOMAINS = 16;
-/** Leaves room for `ns.dns.` and `hostmaster.` in front, and for a cluster id under the fleet domain. */
+/** This leaves room for `ns.dns.` and `hostmaster.` in front, and for a cluster id under the fleet domain. */
 export const MAX_DOMAIN_LENGTH = 160;
 export const MAX_TTL = 86_400;
 

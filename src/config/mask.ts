@@ -6,7 +6,9 @@ const PLAIN_PATHS = ['/', '/dns-query'];
 export function maskUrl(text: string): string {
   const { protocol, username, password, host, pathname, search } = new URL(text);
   const user = username || password ? '***@' : '';
-  return `${protocol}//${user}${host}${PLAIN_PATHS.includes(pathname) ? pathname : '/***'}${search ? '?***' : ''}`;
+  const path = PLAIN_PATHS.includes(pathname) ? pathname : '/***';
+  const query = search ? '?***' : '';
+  return `${protocol}//${user}${host}${path}${query}`;
 }
 
 export function maskResolverConfig(config: ResolverConfig): ResolverConfig {

@@ -6,12 +6,15 @@ import { readText } from './read-file.ts';
 /** Apple's systems trust no certificate that lasts longer than 825 days. */
 const LIFETIME_MS = 820 * 86_400_000;
 
+/** These are the tags of RFC 5280, 4.2.1.6. */
+const ALT_NAME_TYPE = { dns: 2, ip: 7 } as const;
+
 export interface Certificate {
   cert: string;
   key: string;
 }
 
-/** A self-signed certificate for loopback and for `hosts`. */
+/** Makes a self-signed certificate for loopback and for `hosts`. */
 export async function generateCertificate(hosts: string[]): Promise<Certificate> {
   const { generate } = (await import('selfsigned')).default;
   const names = [...new Set(['localhost', '127.0.0.1', '::1', ...hosts])];
@@ -25,14 +28,16 @@ export async function generateCertificate(hosts: string[]): Promise<Certificate>
       { name: 'extKeyUsage', serverAuth: true },
       {
         name: 'subjectAltName',
-        altNames: names.map((name) => (isIP(name) ? { type: 7, ip: name } : { type: 2, value: name })),
+        altNames: names.map((name) =>
+          isIP(name) ? { type: ALT_NAME_TYPE.ip, ip: name } : { type: ALT_NAME_TYPE.dns, value: name },
+        ),
       },
     ],
   });
   return { cert, key };
 }
 
-/** The certificate that the user gave, if any. */
+/** Reads the certificate that the user gave, if any. */
 export async function givenCertificate(certFile?: string, keyFile?: string): Promise<Certificate | undefined> {
   if (!certFile && !keyFile) return undefined;
   if (!certFile || !keyFile) throw new UsageError('give --tls-cert and --tls-key together');

@@ -4,19 +4,17 @@ import type { ConfigFile } from '../config/config-file.ts';
 import { configsIn } from '../config/config-file.ts';
 import { nameOfFile, readText } from './read-file.ts';
 
-/** For a file that the command line names as a setting: if it cannot be read, the usage is wrong. */
+/** Rethrows a failure to read a file that the command line names as a setting, since the usage is then wrong. */
 export function asUsageError(error: unknown): never {
   throw new UsageError(messageOf(error));
 }
 
 export async function readConfigFile(path: string): Promise<ConfigFile> {
   const file = nameOfFile(path);
-  return configsIn(
-    await readText(path)
-      .then((text) => parseDocuments(text, file))
-      .catch(asUsageError),
-    file,
-  );
+  const documents = await readText(path)
+    .then((text) => parseDocuments(text, file))
+    .catch(asUsageError);
+  return configsIn(documents, file);
 }
 
 export async function readConfigOfKind<Kind extends keyof ConfigFile>(

@@ -6,16 +6,23 @@ import { Failure, messageOf } from '../base/errors.ts';
 import { readLimited } from '../base/read-limited.ts';
 
 const MAX_RETRY_AFTER_MS = 5 * 60_000;
+const FIRST_RETRY_MS = 400;
+const LONGEST_RETRY_MS = 8000;
 
-/** A failure that may pass. */
+/** Reads Retry-After, which is a number of seconds or a date. Gives 0 if there is none. */
+function retryAfterMsOf(response: IncomingMessage | undefined): number {
+  const header = response?.headers['retry-after'] ?? '';
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : 0;
+}
+
+/** This failure may pass, so the request is worth another try. */
 export class Transient extends Failure {
   readonly retryAfterMs: number;
 
   constructor(message: string, response?: IncomingMessage) {
     super(message);
-    const header = response?.headers['retry-after'] ?? '';
-    const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-    this.retryAfterMs = Math.min(MAX_RETRY_AFTER_MS, Math.max(0, ms || 0));
+    this.retryAfterMs = retryAfterMsOf(response);
   }
 }
 
@@ -23,29 +30,41 @@ export function isTransientStatus(status: number): boolean {
   return status === 408 || status === 429 || status >= 500;
 }
 
-function connectionFailure(peer: string, url: URL, { code = '', message }: NodeJS.ErrnoException): Failure {
+export interface SendOptions extends RequestOptions {
+  /** This sentence tells the user what to do if the peer's certificate is not trusted. */
+  certificateHint?: string;
+}
+
+function connectionFailure(peer: string, url: URL, error: NodeJS.ErrnoException, certificateHint?: string): Failure {
+  const { code = '', message } = error;
   const start = `cannot reach ${peer} at ${url.origin}`;
   if (/CERT|SIGNATURE/.test(code)) {
-    const where = peer === 'the Worker' ? 'with --ca-file' : 'in the kubeconfig';
-    return new Failure(`${start}: ${message.split(';')[0]}. Give the certificate that signed it ${where}`);
+    // After a semicolon, Node suggests flags of its own.
+    const [cause] = message.split(';');
+    return new Failure(certificateHint ? `${start}: ${cause}. ${certificateHint}` : `${start}: ${cause}`);
   }
-  if (/wrong version number/.test(message))
+  if (/wrong version number/.test(message)) {
     return new Failure(`${start}: that port does not speak TLS. Use http://, or the TLS port`);
+  }
   const hint = code === 'ECONNRESET' && url.protocol === 'http:' ? '. If that is a TLS port, use https://' : '';
   return new Transient(`${start}: ${message.trim() || code}${hint}`);
 }
 
-/** Sends a request. `timeout` is how long the connection may be silent, before the response or within it. */
+/**
+ * Sends a request. Errors call the other side `peer`, as in "the Worker".
+ * The option `timeout` is how long the connection may be silent, before the response or within it.
+ */
 export function send(
   peer: string,
   url: URL,
-  options: RequestOptions,
+  { certificateHint, ...options }: SendOptions,
   body?: Uint8Array | string,
 ): Promise<IncomingMessage> {
+  const startRequest = url.protocol === 'https:' ? httpsRequest : httpRequest;
   return new Promise((resolve, reject) => {
-    const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, options, resolve);
+    const request = startRequest(url, options, resolve);
     request.on('timeout', () => request.destroy(new Error('it has gone silent')));
-    request.on('error', (error) => reject(connectionFailure(peer, url, error)));
+    request.on('error', (error) => reject(connectionFailure(peer, url, error, certificateHint)));
     request.end(body);
   });
 }
@@ -64,7 +83,8 @@ export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
 }
 
 export function retryDelayMs(error: unknown, failures: number, mostMs: number): number {
-  return Math.max(error instanceof Transient ? error.retryAfterMs : 0, backoffMs(systemClock, failures, 400, mostMs));
+  const askedMs = error instanceof Transient ? error.retryAfterMs : 0;
+  return Math.max(askedMs, backoffMs(systemClock, failures, FIRST_RETRY_MS, mostMs));
 }
 
 export interface Retries {
@@ -82,7 +102,7 @@ export async function withRetries<Result>(
       return await work();
     } catch (error) {
       if (!(error instanceof Transient) || failures >= attempts || signal?.aborted) throw error;
-      const waitMs = retryDelayMs(error, failures, 8000);
+      const waitMs = retryDelayMs(error, failures, LONGEST_RETRY_MS);
       onRetry?.(error, waitMs);
       await pause(waitMs, signal);
     }

@@ -5,7 +5,7 @@ type Fields = Record<string, unknown>;
 export interface Log {
   info(message: string, fields?: Fields): void;
   warn(message: string, fields?: Fields): void;
-  /** A line that the next one overwrites, on a terminal only. '' clears it. */
+  /** Shows a line that the next one overwrites, on a terminal only. '' clears it. */
   progress(message: string): void;
 }
 
@@ -14,9 +14,9 @@ export function printable(text: string): string {
   return text.replace(/(?![\n\t])\p{Cc}/gu, '\ufffd');
 }
 
-const CLEAR_LINE = '\r\x1b[K';
+export const CLEAR_LINE = '\r\x1b[K';
 
-/** Plain lines on a terminal, and JSON anywhere else. */
+/** The log is plain lines on a terminal, and JSON anywhere else. */
 export function createLog(): Log {
   const { stderr } = process;
   if (stderr.isTTY) {

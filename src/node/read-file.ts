@@ -14,13 +14,19 @@ export function nameOfFile(path: string): string {
   return path === '-' ? 'standard input' : path;
 }
 
+/** UTF-16 shows itself by a byte order mark, or by the zero byte in its first character. */
+function encodingOf([first, second]: Uint8Array): string {
+  if (first === 0xfe || first === 0) return 'utf-16be';
+  if (first === 0xff || second === 0) return 'utf-16le';
+  return 'utf-8';
+}
+
 /** Reads a file, or stdin for `-`, as UTF-8 or, as PowerShell writes it, UTF-16. */
 export async function readText(path: string, limit = SMALL_FILE_BYTES): Promise<string> {
-  const bytes = await readLimited(path === '-' ? process.stdin : createReadStream(path), limit).catch((error) => {
+  const stream = path === '-' ? process.stdin : createReadStream(path);
+  const bytes = await readLimited(stream, limit).catch((error) => {
     throw new Failure(`cannot read ${nameOfFile(path)}: ${CAUSES[error.code] ?? messageOf(error)}`);
   });
   if (!bytes) throw new Failure(`${nameOfFile(path)} is over the limit of ${limit} bytes`);
-  const isLittle = bytes[0] === 0xff || (bytes[0] !== 0 && bytes[1] === 0);
-  const isBig = bytes[0] === 0xfe || bytes[0] === 0;
-  return new TextDecoder(isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8').decode(bytes);
+  return new TextDecoder(encodingOf(bytes)).decode(bytes);
 }

@@ -1,17 +1,20 @@
+import type { IncomingMessage } from 'node:http';
 import { gzipSync } from 'node:zlib';
 import { Problem, type ProblemDocument } from '../api/problem.ts';
 import { Failure } from '../base/errors.ts';
 import { DNS_MESSAGE } from '../dns/codes.ts';
 import { bodyOf, isTransientStatus, type Retries, send, Transient, withRetries } from './http.ts';
 
-/** Under the 30 s that Kubernetes gives a pod to stop. */
+const PEER = 'the Worker';
+const CERTIFICATE_HINT = 'Give the certificate that signed it with --ca-file';
+/** This is under the 30 s that Kubernetes gives a pod to stop. */
 const SILENCE_MS = 20_000;
 const MAX_REPLY_BYTES = 16 * 1024 * 1024;
 const GZIP_ABOVE_BYTES = 1024;
 
 export interface WorkerAccess {
   url: string;
-  /** Called for every request, so that a rotated token is picked up. */
+  /** This is called for every request, so that a rotated token is picked up. */
   token(): Promise<string | undefined>;
   /** Certificates to trust, as PEM. */
   ca?: string | undefined;
@@ -48,29 +51,39 @@ export class WorkerClient {
     return withRetries(this.#retries, async () => {
       const { ca } = this.#access;
       const token = await this.#access.token();
-      const allHeaders = { ...headers, accept, ...(token && { authorization: `Bearer ${token}` }) };
-      const response = await send(
-        'the Worker',
-        url,
-        { method, headers: allHeaders, timeout: SILENCE_MS, ...(ca && { ca }) },
-        body,
-      );
+      const options = {
+        method,
+        headers: { ...headers, accept, ...(token && { authorization: `Bearer ${token}` }) },
+        timeout: SILENCE_MS,
+        certificateHint: CERTIFICATE_HINT,
+        ...(ca && { ca }),
+      };
+      const response = await send(PEER, url, options, body);
       this.bytesSent += body?.length ?? 0;
-      const reply = await bodyOf('the Worker', response, MAX_REPLY_BYTES);
-      const status = response.statusCode ?? 0;
-      const type = response.headers['content-type'] ?? '';
-      if (status === 204 || (status === 200 && type.startsWith(accept))) return reply;
-
-      const document = type.startsWith('application/problem+json')
-        ? (JSON.parse(reply.toString()) as ProblemDocument)
-        : undefined;
-      if (isTransientStatus(status) && document?.code !== 'not-set-up') {
-        throw new Transient(`the Worker answered HTTP ${status}${document ? `: ${document.detail}` : ''}`, response);
-      }
-      if (document?.code === 'unauthorized' && !token)
-        throw new Failure('a token is needed: set KUBEDOH_TOKEN or give --token-file');
-      if (document?.type.startsWith('urn:kubedoh:')) throw Problem.from(document);
-      throw new Failure(`${url.origin} answered HTTP ${status}, and not as kubedoh does: check the URL`);
+      const reply = await bodyOf(PEER, response, MAX_REPLY_BYTES);
+      const { statusCode } = response;
+      if (statusCode === 204 || (statusCode === 200 && hasType(response, accept))) return reply;
+      throw refusal(url, response, reply, token);
     });
   }
+}
+
+function hasType(response: IncomingMessage, type: string): boolean {
+  return response.headers['content-type']?.startsWith(type) ?? false;
+}
+
+/** Gives the error that stands for a response which is not the one that was asked for. */
+function refusal(url: URL, response: IncomingMessage, body: Buffer, token: string | undefined): Error {
+  const status = response.statusCode ?? 0;
+  const isProblem = hasType(response, 'application/problem+json');
+  const problem = isProblem ? (JSON.parse(body.toString()) as ProblemDocument) : undefined;
+  if (isTransientStatus(status) && problem?.code !== 'not-set-up') {
+    const detail = problem ? `: ${problem.detail}` : '';
+    return new Transient(`${PEER} answered HTTP ${status}${detail}`, response);
+  }
+  if (problem?.code === 'unauthorized' && !token) {
+    return new Failure('a token is needed: set KUBEDOH_TOKEN or give --token-file');
+  }
+  if (problem?.type.startsWith('urn:kubedoh:')) return Problem.from(problem);
+  return new Failure(`${url.origin} answered HTTP ${status}, and not as kubedoh does: check the URL`);
 }

@@ -5,6 +5,7 @@ import { bodyOf, isTransientStatus, type Retries, send, Transient, withRetries }
 import type { Connection } from './connection.ts';
 
 const PEER = 'the API server';
+const CERTIFICATE_HINT = 'Give the certificate that signed it in the kubeconfig';
 /** The API server ends its own work on a request after 60 s. */
 const SILENCE_MS = 65_000;
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;
@@ -75,7 +76,7 @@ export class KubeClient {
     const response = await send(
       PEER,
       url,
-      { ...options, method, headers, timeout: silenceMs, signal },
+      { ...options, method, headers, timeout: silenceMs, signal, certificateHint: CERTIFICATE_HINT },
       body && JSON.stringify(body),
     );
     const status = response.statusCode ?? 0;
