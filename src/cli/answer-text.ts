@@ -2,7 +2,7 @@ import type { Explanation, Step } from '../api/explanation.ts';
 import { formatDuration } from '../base/duration.ts';
 import { Flag, rcodeName } from '../dns/codes.ts';
 import { parseResponse, type WireRecord } from '../dns/parse-response.ts';
-import { recordText } from '../dns/record-text.ts';
+import { recordText } from '../dns/record-layouts.ts';
 import type { ExtendedError } from '../dns/reply.ts';
 import { typeName } from '../dns/type-names.ts';
 import { columns } from './output.ts';
@@ -11,24 +11,26 @@ const SHOWN_FLAGS = ['QR', 'AA', 'TC', 'RD', 'RA', 'AD', 'CD'] as const;
 
 const errorLine = ({ code, text }: ExtendedError): string => `; EDE: ${code} (${text})`;
 
-/** A response as dig prints it. */
+function sectionLines(title: string, lines: string[]): string[] {
+  return lines.length > 0 ? ['', `;; ${title} SECTION:`, ...lines] : [];
+}
+
+function recordLine(record: WireRecord): string {
+  return [`${record.name}.`, record.ttl, 'IN', typeName(record.type), recordText(record)].join('\t');
+}
+
+/** Writes a response as dig prints it. */
 export function digText(message: Uint8Array): string {
   const { rcode, flags, question, answers, authority, additional, errors } = parseResponse(message);
-  const section = (title: string, records: WireRecord[]): string[] => {
-    const lines = records.map((record) =>
-      [`${record.name}.`, record.ttl, 'IN', typeName(record.type), recordText(record)].join('\t'),
-    );
-    return lines.length > 0 ? ['', `;; ${title} SECTION:`, ...lines] : [];
-  };
+  const flagNames = SHOWN_FLAGS.filter((flag) => flags & Flag[flag]).join(' ');
+  const questionLines = question ? [`;${question.name}.\tIN\t${typeName(question.type)}`] : [];
   return [
-    `;; status: ${rcodeName(rcode)}, flags: ${SHOWN_FLAGS.filter((flag) => flags & Flag[flag])
-      .join(' ')
-      .toLowerCase()}`,
+    `;; status: ${rcodeName(rcode)}, flags: ${flagNames.toLowerCase()}`,
     ...errors.map(errorLine),
-    ...(question ? ['', ';; QUESTION SECTION:', `;${question.name}.\tIN\t${typeName(question.type)}`] : []),
-    ...section('ANSWER', answers),
-    ...section('AUTHORITY', authority),
-    ...section('ADDITIONAL', additional),
+    ...sectionLines('QUESTION', questionLines),
+    ...sectionLines('ANSWER', answers.map(recordLine)),
+    ...sectionLines('AUTHORITY', authority.map(recordLine)),
+    ...sectionLines('ADDITIONAL', additional.map(recordLine)),
   ].join('\n');
 }
 

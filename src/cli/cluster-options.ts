@@ -24,7 +24,7 @@ export function withDomainOptions(command: Command): Command {
     .option('--resolv-conf <file>', "discover the domain from this copy of a pod's resolv.conf");
 }
 
-/** A list given as repeated flags, with commas, or both. */
+/** Reads a list that is given as repeated flags, with commas, or both. */
 export function splitList(values: string[] | undefined): string[] | undefined {
   return values?.flatMap((value) => value.split(/[\s,]+/)).filter(Boolean);
 }
@@ -40,10 +40,12 @@ function givenDomains({ domain }: DomainOptions, fromConfig: string[] | undefine
 
 /** A laptop's resolv.conf is never read: it says nothing of the cluster. */
 export async function domainSourcesOf(options: DomainOptions, fromConfig?: string[]): Promise<DomainSources> {
-  const named = options.resolvConf === undefined ? undefined : await readText(options.resolvConf).catch(asUsageError);
+  const file = options.resolvConf;
+  const givenText = file === undefined ? undefined : await readText(file).catch(asUsageError);
   const inPod = !options.fromFile && isInOwnPod(options);
+  const podText = async (): Promise<string> => (inPod ? readText('/etc/resolv.conf').catch(() => '') : '');
   return {
     given: givenDomains(options, fromConfig),
-    resolvConf: async () => named ?? (inPod ? readText('/etc/resolv.conf').catch(() => '') : ''),
+    resolvConf: async () => givenText ?? podText(),
   };
 }

@@ -21,7 +21,7 @@ export function outputOption(...more: string[]): Option {
   return new Option('-o, --output <format>', 'print in this format').choices(['json', ...more]);
 }
 
-/** An option parser that checks a value as the same field of a config file is checked. */
+/** Makes an option parser that checks a value as the same field of a config file is checked. */
 export function checkedBy<Value>(schema: z.ZodType<Value>, flag: string): (text: string) => Value {
   return (text) => validated(schema, text, flag);
 }

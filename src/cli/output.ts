@@ -8,24 +8,20 @@ export function print<Data>({ output }: OutputOption, data: Data, text: (data: D
   if (printed) console.log(printed);
 }
 
+/** Lines rows up as a table. A cell with no value shows a dash. */
 export function columns(rows: (string | number | null | undefined)[][]): string {
   const cells = rows.map((row) => row.map((cell) => String(cell ?? '-')));
-  const widths = (cells[0] ?? []).map((_, at) => Math.max(...cells.map((row) => row[at]?.length ?? 0)));
-  return cells
-    .map((row) =>
-      row
-        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
+  const [firstRow = []] = cells;
+  const widths = firstRow.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
+  const lines = cells.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  '));
+  return lines.map((line) => line.trimEnd()).join('\n');
 }
 
 export function ago(time: string | null): string {
   return time ? `${formatDuration(Date.now() - Date.parse(time))} ago` : 'never';
 }
 
-/** `{services: 1, pods: 2}` as "1 service, 2 pods". */
+/** Writes `{services: 1, pods: 2}` as "1 service, 2 pods". */
 export function counted(counts: Record<string, number>): string {
   return Object.entries(counts)
     .map(([plural, count]) => `${count} ${count === 1 ? plural.slice(0, -1) : plural}`)

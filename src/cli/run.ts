@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
-import { printable } from '../node/log.ts';
+import { CLEAR_LINE, printable } from '../node/log.ts';
 
 const EXIT = { failed: 1, usage: 2 };
 
@@ -15,6 +15,7 @@ export async function run(adders: ((program: Command) => void)[]): Promise<void>
     .exitOverride();
   for (const add of adders) add(program);
 
+  // If the launcher started this process and is then killed, this process must go too.
   process.on('disconnect', () => process.exit(EXIT.failed));
   // A reader such as `head` may leave early.
   process.stdout.on('error', () => process.exit());
@@ -24,7 +25,7 @@ export async function run(adders: ((program: Command) => void)[]): Promise<void>
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
     } else {
-      const clearProgress = process.stderr.isTTY ? '\r\x1b[K' : '';
+      const clearProgress = process.stderr.isTTY ? CLEAR_LINE : '';
       console.error(`${clearProgress}kubedoh: ${printable(messageOf(error))}`);
       process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
     }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { ClientInfo } from '../api/admin.ts';
 import { UsageError } from '../base/errors.ts';
 import { validated } from '../config/config-file.ts';
 import { webUrl } from '../config/fields.ts';
@@ -35,33 +36,50 @@ async function readCertificates(file: string): Promise<string> {
   return text;
 }
 
-/** Flags override the environment, which overrides `fromFile`. */
-export async function workerAccess(options: WorkerOptions, fromFile: WorkerOptions = {}): Promise<WorkerAccess> {
-  const { KUBEDOH_URL, KUBEDOH_TOKEN } = process.env;
-  const given = options.url ?? (KUBEDOH_URL || fromFile.url);
-  if (!given)
+function workerUrl(options: WorkerOptions, fromFile: WorkerOptions): URL {
+  const given = options.url ?? (process.env.KUBEDOH_URL || fromFile.url);
+  if (!given) {
     throw new UsageError("give the Worker's URL with --url or KUBEDOH_URL; kubedoh serve is at http://127.0.0.1:8787");
+  }
   const url = new URL(validated(webUrl, given, options.url ? '--url' : 'KUBEDOH_URL'));
   if (url.username || url.password || url.search || url.hash || /\/dns-query(\/|$)/.test(url.pathname)) {
     throw new UsageError(`give the Worker's URL alone, as ${url.origin}, and the token in KUBEDOH_TOKEN`);
   }
+  return url;
+}
+
+/** Flags override the environment, which overrides `fromFile`. */
+export async function workerAccess(options: WorkerOptions, fromFile: WorkerOptions = {}): Promise<WorkerAccess> {
+  const { KUBEDOH_TOKEN } = process.env;
+  const url = workerUrl(options, fromFile);
 
   const tokenFile = options.tokenFile ?? (KUBEDOH_TOKEN ? undefined : fromFile.tokenFile);
-  const read = async (): Promise<string | undefined> => {
+  const readToken = async (): Promise<string | undefined> => {
     if (tokenFile) return checkedToken(await readText(tokenFile).catch(asUsageError), tokenFile);
     return KUBEDOH_TOKEN ? checkedToken(KUBEDOH_TOKEN, 'KUBEDOH_TOKEN') : undefined;
   };
-  const first = await read();
+  // The token is read at once, so that a bad one stops the command before any work is done.
+  const firstToken = await readToken();
   // A pipe can be read only once.
   const isPipe = tokenFile === '-' || tokenFile?.startsWith('/dev/');
   const caFile = caFileOf(options);
   return {
     url: url.href,
-    token: isPipe ? async () => first : read,
+    token: isPipe ? async () => firstToken : readToken,
     ca: caFile && (await readCertificates(caFile)),
   };
 }
 
 export async function workerClient(options: WorkerOptions): Promise<WorkerClient> {
   return new WorkerClient(await workerAccess(options));
+}
+
+/** A cluster may be named before its first push, so what may be a typo only gets a note. */
+export async function noteIfUnknown(client: WorkerClient, cluster: string | undefined): Promise<void> {
+  if (!cluster) return;
+  const { clusters } = await client.json<ClientInfo>('GET', '/v1/client-info');
+  const ids = clusters.map(({ id }) => id);
+  if (ids.length > 0 && !ids.includes(cluster)) {
+    console.error(`note: no cluster ${cluster} has pushed yet; there are: ${ids.join(', ')}`);
+  }
 }

@@ -23,10 +23,11 @@ export class DataDir {
   }
 
   read(name: string): string | undefined {
-    return existsSync(this.file(name)) ? readFileSync(this.file(name), 'utf8').trim() || undefined : undefined;
+    if (!existsSync(this.file(name))) return undefined;
+    return readFileSync(this.file(name), 'utf8').trim() || undefined;
   }
 
-  /** By renaming, so that a kill never leaves half a file. */
+  /** Writes by renaming, so that a kill never leaves half a file. Gives the text back. */
   write(name: string, text: string): string {
     writeFileSync(this.file(`${name}.new`), `${text}\n`, { mode: 0o600, flush: true });
     renameSync(this.file(`${name}.new`), this.file(name));
@@ -37,9 +38,10 @@ export class DataDir {
     return this.read('admin-token') ?? this.write('admin-token', `kdh_${randomBytes(24).toString('base64url')}`);
   }
 
-  /** Kept from run to run, so that clients need to trust it only once. */
+  /** The certificate is kept from run to run, so that clients need to trust it only once. */
   async certificate(host: string): Promise<Certificate> {
-    const [cert, key] = [this.read('tls.crt'), this.read('tls.key')];
+    const cert = this.read('tls.crt');
+    const key = this.read('tls.key');
     if (cert && key) {
       const parsed = new X509Certificate(cert);
       const coversHost = isIP(host) ? parsed.checkIP(host) : parsed.checkHost(host);

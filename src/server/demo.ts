@@ -1,6 +1,8 @@
 import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { NewToken, TokenInfo } from '../api/admin.ts';
+import { shellWord } from '../base/shell.ts';
+import { dohPath } from '../client-setups/index.ts';
 import { exporterConfig, intervalMsOf } from '../config/exporter.ts';
 import { API_VERSION } from '../config/fields.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
@@ -33,25 +35,32 @@ export async function loadDemo(client: WorkerClient, dataDir: DataDir): Promise<
     await exportOnce(source, new Pusher(client, { cluster, intervalMs: intervalMsOf(config), force: true }), log);
     await client.json('POST', `/v1/clusters/${cluster}/undrain`);
   }
+  return demoToken(client, dataDir);
+}
 
-  const [id, kept] = dataDir.read('demo-token')?.split(' ') ?? [];
-  if (kept && (await client.json<TokenInfo[]>('GET', '/v1/tokens')).some((token) => token.id === id)) return kept;
+/** The token is kept from run to run, so that commands which were printed before go on working. */
+async function demoToken(client: WorkerClient, dataDir: DataDir): Promise<string> {
+  const [keptId, keptToken] = dataDir.read('demo-token')?.split(' ') ?? [];
+  if (keptToken) {
+    const tokens = await client.json<TokenInfo[]>('GET', '/v1/tokens');
+    if (tokens.some(({ id }) => id === keptId)) return keptToken;
+  }
   const made = await client.json<NewToken>('POST', '/v1/tokens', { role: 'query', name: 'demo' });
   dataDir.write('demo-token', `${made.id} ${made.token}`);
   return made.token;
 }
 
+/** Gives a path to paste into a shell. It is relative if it lies under the working directory. */
 export function shortPath(path: string): string {
-  const near = relative('.', path);
-  const shown = near.startsWith('..') ? path : near;
-  return /^[-\w./]+$/.test(shown) ? shown : `'${shown.replaceAll("'", "'\\''")}'`;
+  const relativePath = relative('.', path);
+  return shellWord(relativePath.startsWith('..') ? path : relativePath);
 }
 
 export interface DemoFacts {
   url: string;
   token: string;
   config: ResolverConfig;
-  /** Nothing if the admin token came from the environment. */
+  /** There is no file if the admin token came from the environment. */
   adminTokenFile: string | undefined;
 }
 
@@ -60,9 +69,9 @@ export function demoText({ url, token, config, adminTokenFile }: DemoFacts): str
   const shared = federation
     ? `checkout.shop.${federation.name}.svc.cluster.local`
     : 'checkout.shop.svc.clusterset.local';
-  const curl = (name: string, home = ''): string =>
-    `  curl -s '${url}${home && `/clusters/${home}`}/dns-query/${token}?name=${name}'`;
-  // Not npx: where it does not find this install, it fetches whatever package has the name.
+  const curl = (name: string, cluster?: string): string =>
+    `  curl -s '${url}${dohPath({ cluster, token })}?name=${name}'`;
+  // The commands avoid npx. Where that does not find this install, it fetches whatever package has the name.
   const kubedoh = `node ${shortPath(exampleFile('../dist/kubedoh.js'))}`;
   const adminToken = adminTokenFile ? `$(cat ${shortPath(adminTokenFile)})` : '$KUBEDOH_ADMIN_TOKEN';
   return `

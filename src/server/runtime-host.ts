@@ -8,7 +8,7 @@ import { messageOf } from '../base/errors.ts';
 import { miniflareOptions } from './miniflare-options.ts';
 import type { HostReply, HostRequest } from './runtime.ts';
 
-/** Long enough for the host of a `serve` that was just killed to let go. */
+/** This is long enough for the host of a `serve` that was just killed to let go. */
 const LOCK_WAIT_MS = 3000;
 
 const script = readFileSync(new URL('./worker.js', import.meta.url), 'utf8');

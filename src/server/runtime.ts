@@ -8,15 +8,16 @@ export type HostReply = { port: number } | { error: string };
 
 const HAS_PROCESS_GROUPS = process.platform !== 'win32';
 
-/** The real Worker bundle on workerd, by way of `runtime-host.ts`. */
+/** Runs the real Worker bundle on workerd, by way of `runtime-host.ts`. */
 export class Runtime {
-  /** Settles when the host has gone, and workerd with it. */
+  /** This settles when the host has gone, and workerd with it. */
   readonly ended: Promise<void>;
   readonly #host: ChildProcess;
 
   constructor() {
     this.#host = fork(new URL('./runtime-host.js', import.meta.url), {
       execArgv: ['--no-warnings'],
+      // All that the host prints goes to stderr, so that stdout holds only what `serve` says.
       stdio: ['ignore', 2, 2, 'ipc'],
       detached: HAS_PROCESS_GROUPS,
     });
@@ -26,10 +27,9 @@ export class Runtime {
   /** Starts workerd, in place of any that runs, and gives its port. */
   async start(request: HostRequest): Promise<number> {
     this.#host.send(request);
-    const [reply] = (await Promise.race([
-      once(this.#host, 'message'),
-      this.ended.then(() => [{ error: 'it exited' }]),
-    ])) as [HostReply];
+    const replied = once(this.#host, 'message').then(([message]) => message as HostReply);
+    const exited = this.ended.then((): HostReply => ({ error: 'it exited' }));
+    const reply = await Promise.race([replied, exited]);
     if ('error' in reply) throw new Failure(`cannot start workerd: ${reply.error}`);
     return reply.port;
   }

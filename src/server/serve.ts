@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { Failure, messageOf } from '../base/errors.ts';
 import type { Federation, ResolverConfig } from '../config/resolver.ts';
-import { isIPv6 } from '../dns/address.ts';
+import { bracketed } from '../dns/address.ts';
+import type { Certificate } from '../node/certificate.ts';
 import { givenCertificate } from '../node/certificate.ts';
 import { readConfigOfKind } from '../node/config-file.ts';
 import { pause } from '../node/http.ts';
@@ -17,7 +18,7 @@ const LOOPBACK = '127.0.0.1';
 const DEFAULT_TLS_PORT = 8443;
 /** A `serve` that was just killed may hold its port a moment longer. */
 const PORT_ATTEMPTS = 10;
-/** Enough for a lost Registry to copy a large fleet back from KV. */
+/** This is enough for a lost Registry to copy a large fleet back from KV. */
 const SET_UP_ATTEMPTS = 12;
 
 export interface ServeOptions {
@@ -39,68 +40,110 @@ async function listenOn(server: Server, host: string, port: number, flag: string
       return (server.address() as AddressInfo).port;
     } catch (error) {
       const inUse = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
-      if (inUse && attempt < PORT_ATTEMPTS) await pause(100);
-      else if (inUse) throw new Failure(`port ${port} is in use: choose another with ${flag}`);
-      else throw new Failure(`cannot listen on ${host}:${port} (${messageOf(error)}): check --host and ${flag}`);
+      if (!inUse) throw new Failure(`cannot listen on ${host}:${port} (${messageOf(error)}): check --host and ${flag}`);
+      if (attempt >= PORT_ATTEMPTS) throw new Failure(`port ${port} is in use: choose another with ${flag}`);
+      await pause(100);
     }
   }
 }
 
-export async function serve(options: ServeOptions): Promise<void> {
-  const { host, port, demo, federations } = options;
-  const stop = stopSignal();
-  const configFile = options.config ?? (demo ? exampleFile('kubedoh.yaml') : undefined);
-  const givenConfig = configFile ? await readConfigOfKind(configFile, 'ResolverConfiguration') : undefined;
-  const certificate = await givenCertificate(options.tlsCert, options.tlsKey);
-  const tlsPort = options.tlsPort ?? (certificate && DEFAULT_TLS_PORT);
-
-  // workerd's own complaint about a port is a stack trace.
+/** workerd's own complaint about a port is a stack trace, so the port is tried here first. */
+async function checkPortIsFree({ host, port }: ServeOptions): Promise<void> {
   const probe = createServer();
   await listenOn(probe, host, port, '--port');
   await once(probe.close(), 'close');
+}
+
+/** Gives an address at which this machine can reach a server that listens on `host`. */
+function reachableAddress(host: string): string {
+  if (host === '0.0.0.0') return LOOPBACK;
+  return host === '::' ? '::1' : host;
+}
+
+/** The token has no file if it came from the environment. */
+function findAdminToken(dataDir: DataDir): { adminToken: string; adminTokenFile: string | undefined } {
+  const fromEnvironment = process.env.KUBEDOH_ADMIN_TOKEN?.trim();
+  if (fromEnvironment) return { adminToken: fromEnvironment, adminTokenFile: undefined };
+  return { adminToken: dataDir.adminToken(), adminTokenFile: dataDir.file('admin-token') };
+}
+
+async function readGivenConfig({ config, demo }: ServeOptions): Promise<ResolverConfig | undefined> {
+  const file = config ?? (demo ? exampleFile('kubedoh.yaml') : undefined);
+  return file ? readConfigOfKind(file, 'ResolverConfiguration') : undefined;
+}
+
+/** With no config given, the federations change the stored one. */
+async function applyConfig(client: WorkerClient, given?: ResolverConfig, federations?: Federation[]): Promise<void> {
+  const config = given ?? (await client.json<ResolverConfig>('GET', '/v1/config'));
+  await client.json('PUT', '/v1/config', federations ? { ...config, federations } : config);
+}
+
+interface Tls {
+  port: number;
+  certificate: Certificate;
+  /** This is the file that clients must trust, if the certificate is a generated one. */
+  generatedFile?: string;
+}
+
+/** Gives nothing if neither a TLS port nor a certificate was asked for. */
+async function tlsOf(
+  options: ServeOptions,
+  given: Certificate | undefined,
+  dataDir: DataDir,
+): Promise<Tls | undefined> {
+  if (given) return { port: options.tlsPort ?? DEFAULT_TLS_PORT, certificate: given };
+  if (options.tlsPort === undefined) return undefined;
+  const certificate = await dataDir.certificate(reachableAddress(options.host));
+  return { port: options.tlsPort, certificate, generatedFile: dataDir.file('tls.crt') };
+}
+
+/** Starts the TLS front, and gives the line that tells the user of it. */
+async function startTlsFront(tls: Tls, host: string, workerPort: number): Promise<string> {
+  const address = reachableAddress(host);
+  const front = tlsFront(tls.certificate, { host: address, port: workerPort });
+  const port = await listenOn(front, host, tls.port, '--tls-port');
+  const name = address === LOOPBACK ? 'localhost' : bracketed(address);
+  const trust = tls.generatedFile ? `, with the certificate ${shortPath(tls.generatedFile)}` : '';
+  return `TLS and HTTP/2 are on https://${name}:${port}${trust}`;
+}
+
+/** Runs the Worker on workerd until a signal stops it. */
+export async function serve(options: ServeOptions): Promise<void> {
+  const { host, port, demo, federations } = options;
+  const stop = stopSignal();
+  const givenConfig = await readGivenConfig(options);
+  const certificate = await givenCertificate(options.tlsCert, options.tlsKey);
+  await checkPortIsFree(options);
 
   const dataDir = new DataDir(options.dataDir ?? (demo ? '.kubedoh/demo' : '.kubedoh/data'));
-  const fromEnvironment = process.env.KUBEDOH_ADMIN_TOKEN?.trim();
-  const adminToken = fromEnvironment || dataDir.adminToken();
-  const adminTokenFile = fromEnvironment ? undefined : dataDir.file('admin-token');
-  const reachable = { '0.0.0.0': LOOPBACK, '::': '::1' }[host] ?? host;
-  const hostText = isIPv6(reachable) ? `[${reachable}]` : reachable;
-  const clientAt = (url: string): WorkerClient =>
+  const { adminToken, adminTokenFile } = findAdminToken(dataDir);
+  const adminClient = (url: string): WorkerClient =>
     new WorkerClient({ url, token: async () => adminToken }, { attempts: SET_UP_ATTEMPTS, signal: stop });
 
   const runtime = new Runtime();
-  const start = (on: string, at: number): Promise<number> =>
-    runtime.start({ dataDir: dataDir.path, adminToken, host: on, port: at });
+  const worker = { dataDir: dataDir.path, adminToken };
   try {
     let demoToken: string | undefined;
     if (givenConfig || federations) {
-      // On a private port first, so that no client ever gets an answer from half of the data.
-      const client = clientAt(`http://${LOOPBACK}:${await start(LOOPBACK, 0)}`);
-      const base = givenConfig ?? (await client.json<ResolverConfig>('GET', '/v1/config'));
-      await client.json('PUT', '/v1/config', { ...base, ...(federations && { federations }) });
+      // The Worker is set up on a private port, so that no client ever gets an answer from half of the data.
+      const privatePort = await runtime.start({ ...worker, host: LOOPBACK, port: 0 });
+      const client = adminClient(`http://${LOOPBACK}:${privatePort}`);
+      await applyConfig(client, givenConfig, federations);
       if (demo) demoToken = await loadDemo(client, dataDir);
     }
-    const served = tlsPort === undefined ? undefined : (certificate ?? (await dataDir.certificate(reachable)));
-    const workerPort = await start(host, port);
-    const url = `http://${hostText}:${workerPort}`;
-    const lines = [`kubedoh is serving on ${url}, with the console at ${url}/`];
-    if (served && tlsPort !== undefined) {
-      const bound = await listenOn(
-        tlsFront(served, { host: reachable, port: workerPort }),
-        host,
-        tlsPort,
-        '--tls-port',
-      );
-      const trust = certificate ? '' : `, with the certificate ${shortPath(dataDir.file('tls.crt'))}`;
-      lines.push(`TLS and HTTP/2 are on https://${reachable === LOOPBACK ? 'localhost' : hostText}:${bound}${trust}`);
-    }
-    lines.push(`The admin token is in ${adminTokenFile ? shortPath(adminTokenFile) : 'KUBEDOH_ADMIN_TOKEN'}`);
-    const config = await clientAt(url).json<ResolverConfig>('GET', '/v1/config');
-    console.log(
-      lines.join('\n') + (demoToken ? `\n${demoText({ url, token: demoToken, config, adminTokenFile })}` : ''),
-    );
 
-    await Promise.race([runtime.ended, stop.aborted || once(stop, 'abort')]);
+    const tls = await tlsOf(options, certificate, dataDir);
+    const workerPort = await runtime.start({ ...worker, host, port });
+    const url = `http://${bracketed(reachableAddress(host))}:${workerPort}`;
+    const lines = [`kubedoh is serving on ${url}, with the console at ${url}/`];
+    if (tls) lines.push(await startTlsFront(tls, host, workerPort));
+    lines.push(`The admin token is in ${adminTokenFile ? shortPath(adminTokenFile) : 'KUBEDOH_ADMIN_TOKEN'}`);
+    // This request also shows that the Worker answers, before the user is told so.
+    const config = await adminClient(url).json<ResolverConfig>('GET', '/v1/config');
+    if (demoToken) lines.push(demoText({ url, token: demoToken, config, adminTokenFile }));
+    console.log(lines.join('\n'));
+
+    if (!stop.aborted) await Promise.race([runtime.ended, once(stop, 'abort')]);
     if (!stop.aborted) throw new Failure('workerd stopped unexpectedly. The data is kept: start again');
   } finally {
     await runtime.stop();

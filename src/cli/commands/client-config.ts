@@ -12,9 +12,10 @@ import {
 } from '../../client-setups/index.ts';
 import { parseListenAddress } from '../../config/exporter.ts';
 import { label, webUrl } from '../../config/fields.ts';
-import { canonicalAddress, isIPv6 } from '../../dns/address.ts';
+import { bracketed, canonicalAddress } from '../../dns/address.ts';
 import { asUsageError } from '../../node/config-file.ts';
 import { readText } from '../../node/read-file.ts';
+import type { WorkerAccess } from '../../node/worker-client.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
@@ -30,41 +31,48 @@ interface ClientConfigOptions extends WorkerOptions, OutputOption {
 
 function parseForwarder(text: string): string {
   const { host, port } = canonicalAddress(text) ? { host: text, port: 53 } : (parseListenAddress(text) ?? {});
-  if (!host || !canonicalAddress(host))
+  if (!host || !canonicalAddress(host)) {
     throw new UsageError('--forwarder: must be an IP address, with or without :PORT');
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  }
+  return `${bracketed(host)}:${port}`;
+}
+
+/** Finds or makes the token for the client's URL. Only a query token may stand there, and the caller's may be another. */
+async function queryToken(
+  client: Client,
+  info: ClientInfo,
+  access: WorkerAccess,
+  file?: string,
+): Promise<string | undefined> {
+  if (file) {
+    const text = await readText(file).catch(asUsageError);
+    return encodeURIComponent(text.trim());
+  }
+  if (info.role === 'query') return access.token();
+  if (info.anonymousQueries || client === 'coredns') return undefined;
+  if (info.role !== 'admin') return TOKEN_PLACEHOLDER;
+  const request = { role: 'query', name: `client-config ${client}` };
+  const { id, token } = await new WorkerClient(access).json<NewToken>('POST', '/v1/tokens', request);
+  console.error(`Made a query token for this client. To revoke it: kubedoh tokens revoke ${id}`);
+  return token;
 }
 
 async function clientConfig(client: Client, options: ClientConfigOptions): Promise<void> {
   const { cluster, namespace, forwarder } = options;
   if (namespace && !cluster) throw new UsageError('--namespace needs --cluster');
   const access = await workerAccess(options);
-  const worker = new WorkerClient(access);
-  const info = await worker.json<ClientInfo>('GET', '/v1/client-info');
+  const info = await new WorkerClient(access).json<ClientInfo>('GET', '/v1/client-info');
   const ids = info.clusters.map(({ id }) => id);
-  if (cluster && !ids.includes(cluster))
+  if (cluster && !ids.includes(cluster)) {
     throw new UsageError(`--cluster: there is no cluster ${cluster}; there are: ${ids.join(', ') || 'none'}`);
-
-  /** Only a query token may stand in a URL, so the caller's own is used only if it is one. */
-  async function queryToken(): Promise<string | undefined> {
-    if (options.queryTokenFile)
-      return encodeURIComponent((await readText(options.queryTokenFile).catch(asUsageError)).trim());
-    if (info.role === 'query') return access.token();
-    if (info.anonymousQueries || client === 'coredns') return undefined;
-    if (info.role !== 'admin') return TOKEN_PLACEHOLDER;
-    const { id, token } = await worker.json<NewToken>('POST', '/v1/tokens', {
-      role: 'query',
-      name: `client-config ${client}`,
-    });
-    console.error(`Made a query token for this client. To revoke it: kubedoh tokens revoke ${id}`);
-    return token;
   }
 
   const home = cluster ?? info.home;
   const url = dohUrl(options.publicUrl ?? access.url, {
+    // A query token brings its own home cluster, so the URL then names only one that was asked for.
     cluster: info.role === 'query' ? cluster : (home ?? undefined),
     namespace,
-    token: await queryToken(),
+    token: await queryToken(client, info, access, options.queryTokenFile),
   });
   const caFile = caFileOf(options);
   const setup = clientSetup(client, { info: { ...info, home }, url, forwarder, caFile: caFile && resolve(caFile) });

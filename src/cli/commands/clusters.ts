@@ -7,18 +7,31 @@ import { command, type OutputOption, outputOption } from '../options.ts';
 import { ago, columns, counted, print } from '../output.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
+/** Each of these subcommands makes one request about one cluster. */
 const ACTIONS = {
-  drain: ['Leave a cluster out of shared names. Its own names keep answering.', 'is drained'],
-  undrain: ['Let a drained cluster back into shared names.', 'is no longer drained'],
-  adopt: ['Let a rebuilt cluster take over an id, within 24 hours.', 'will accept a push from a rebuilt cluster'],
-  remove: ['Delete a cluster and all of its names.', 'is removed. Stop its exporter, or it will come back'],
-} as const;
+  drain: { description: 'Leave a cluster out of shared names. Its own names keep answering.', outcome: 'is drained' },
+  undrain: { description: 'Let a drained cluster back into shared names.', outcome: 'is no longer drained' },
+  adopt: {
+    description: 'Let a rebuilt cluster take over an id, within 24 hours.',
+    outcome: 'will accept a push from a rebuilt cluster',
+  },
+  remove: {
+    description: 'Delete a cluster and all of its names.',
+    outcome: 'is removed. Stop its exporter, or it will come back',
+  },
+};
 
 function table(clusters: ClusterSummary[]): string {
   if (clusters.length === 0) return 'No cluster has pushed yet. Add one with: kubedoh export --cluster ID';
   const rows = clusters.map(({ id, state, revision, region, zones, counts, lastContact, warningCount }) => [
-    ...[id, state, revision, region, zones.join(',') || null],
-    ...[counts.services, ago(lastContact), warningCount],
+    id,
+    state,
+    revision,
+    region,
+    zones.join(',') || null,
+    counts.services,
+    ago(lastContact),
+    warningCount,
   ]);
   return columns([['ID', 'STATE', 'REVISION', 'REGION', 'ZONES', 'SERVICES', 'LAST CONTACT', 'WARNINGS'], ...rows]);
 }
@@ -56,7 +69,8 @@ export function addClusters(program: Command): void {
   withWorkerOptions(command(clusters, 'list', 'List the clusters.', 'kubedoh clusters list -o json'))
     .addOption(outputOption())
     .action(async (options: WorkerOptions & OutputOption) => {
-      print(options, await (await workerClient(options)).json<ClusterSummary[]>('GET', '/v1/clusters'), table);
+      const client = await workerClient(options);
+      print(options, await client.json<ClusterSummary[]>('GET', '/v1/clusters'), table);
     });
 
   withWorkerOptions(
@@ -64,16 +78,16 @@ export function addClusters(program: Command): void {
   )
     .addOption(outputOption())
     .action(async (id: string, options: WorkerOptions & OutputOption) => {
-      print(options, await (await workerClient(options)).json<ClusterDetail>('GET', pathOf(id)), details);
+      const client = await workerClient(options);
+      print(options, await client.json<ClusterDetail>('GET', pathOf(id)), details);
     });
 
-  for (const [action, [description, outcome]] of Object.entries(ACTIONS)) {
+  for (const [action, { description, outcome }] of Object.entries(ACTIONS)) {
     withWorkerOptions(command(clusters, `${action} <id>`, description, `kubedoh clusters ${action} east`)).action(
       async (id: string, options: WorkerOptions) => {
         const client = await workerClient(options);
-        await (action === 'remove'
-          ? client.json('DELETE', pathOf(id))
-          : client.json('POST', `${pathOf(id)}/${action}`));
+        if (action === 'remove') await client.json('DELETE', pathOf(id));
+        else await client.json('POST', `${pathOf(id)}/${action}`);
         console.error(`${id} ${outcome}.`);
       },
     );

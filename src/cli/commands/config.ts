@@ -11,8 +11,7 @@ import type { WorkerClient } from '../../node/worker-client.ts';
 import { changesText, configChanges } from '../config-diff.ts';
 import { command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
-import { noteIfUnknown } from '../unknown-cluster.ts';
-import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
+import { noteIfUnknown, type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 interface ChangeOptions extends WorkerOptions, OutputOption {
   file?: string;

@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
 import type { Explanation } from '../../api/explanation.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
+import { dohPath } from '../../client-setups/index.ts';
 import { label } from '../../config/fields.ts';
 import { canonicalAddress, reverseName } from '../../dns/address.ts';
-import { Rcode, rcodeName, Type } from '../../dns/codes.ts';
+import { rcodeName, Type } from '../../dns/codes.ts';
 import { jsonReply } from '../../dns/json-reply.ts';
 import { parseName } from '../../dns/name.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
@@ -21,8 +22,9 @@ interface QueryOptions extends WorkerOptions, OutputOption {
 }
 
 function questionOf(text: string | undefined, typeText: string | undefined, reverse: string | undefined): Question {
-  if ((text === undefined) === (reverse === undefined))
+  if ((text === undefined) === (reverse === undefined)) {
     throw new UsageError('give either a name, or an address after -x');
+  }
   if (reverse !== undefined) {
     const address = canonicalAddress(reverse);
     if (!address) throw new UsageError(`-x: ${reverse} is not an IP address`);
@@ -30,13 +32,14 @@ function questionOf(text: string | undefined, typeText: string | undefined, reve
   }
   const name = parseName(text ?? '');
   const type = parseType(typeText ?? 'A');
-  if (name === undefined)
+  if (name === undefined) {
     throw new UsageError(`${text} is not a DNS name: labels are 1 to 63 ASCII characters, and 253 in all`);
+  }
   if (!type) throw new UsageError(`${typeText} is not a record type: try A, AAAA, SRV, PTR, TXT or a number`);
   return { name, type };
 }
 
-/** Gives the rcode's name. */
+/** Asks the question, prints the answer, and gives the name of its rcode. */
 async function ask(question: Question, options: QueryOptions): Promise<string> {
   const { cluster, namespace } = options;
   if (namespace && !cluster) throw new UsageError('--namespace needs --cluster');
@@ -48,8 +51,7 @@ async function ask(question: Question, options: QueryOptions): Promise<string> {
     print(options, explanation, explanationText);
     return explanation.status;
   }
-  const path = `${cluster ? `/clusters/${cluster}` : ''}${namespace ? `/namespaces/${namespace}` : ''}/dns-query`;
-  const message = await client.dns(path, encodeQuery(question));
+  const message = await client.dns(dohPath({ cluster, namespace }), encodeQuery(question));
   const reply = jsonReply(message);
   print(options, reply, () => digText(message));
   return rcodeName(reply.Status);
@@ -71,7 +73,6 @@ export function addQuery(program: Command): void {
     .addOption(outputOption())
     .action(async (name: string | undefined, type: string | undefined, options: QueryOptions) => {
       const status = await ask(questionOf(name, type, options.x), options);
-      if (![Rcode.NOERROR, Rcode.NXDOMAIN].map(rcodeName).includes(status))
-        throw new Failure(`the query failed with ${status}`);
+      if (status !== 'NOERROR' && status !== 'NXDOMAIN') throw new Failure(`the query failed with ${status}`);
     });
 }

@@ -4,10 +4,11 @@ import { parseFederations } from '../../config/config-file.ts';
 import type { ServeOptions } from '../../server/serve.ts';
 import { command } from '../options.ts';
 
-function port(flag: string): (text: string) => number {
+function portParser(flag: string): (text: string) => number {
   return (text) => {
-    if (!/^\d+$/.test(text) || Number(text) > 65_535)
+    if (!/^\d+$/.test(text) || Number(text) > 65_535) {
       throw new UsageError(`${flag}: must be a port from 1 to 65535, or 0 for any`);
+    }
     return Number(text);
   };
 }
@@ -21,13 +22,17 @@ export function addServe(program: Command): void {
     'kubedoh serve --data-dir ./data --tls-port 8443 --federations myfederation=example.com',
   )
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
-    .option('--port <port>', 'the port for HTTP/1.1', port('--port'), 8787)
-    .option('--tls-port <port>', 'adds a port for TLS and HTTP/2, such as 8443', port('--tls-port'))
+    .option('--port <port>', 'the port for HTTP/1.1', portParser('--port'), 8787)
+    .option('--tls-port <port>', 'adds a port for TLS and HTTP/2, such as 8443', portParser('--tls-port'))
     .option('--tls-cert <file>', 'the certificate for --tls-port (default: a generated one)')
     .option('--tls-key <file>', 'its key')
     .option('--data-dir <dir>', 'where the data is kept (default: .kubedoh/data, or .kubedoh/demo)')
     .option('--config <file>', 'a ResolverConfiguration to apply (default: keep the stored one)')
     .option('--federations <name=domain,…>', "replaces the config's federations", parseFederations)
     .option('--demo', 'load three example clusters and a federation')
-    .action(async (options: ServeOptions) => (await import('../../server/serve.ts')).serve(options));
+    .action(async (options: ServeOptions) => {
+      // The server is loaded only now, so that the other commands start sooner.
+      const { serve } = await import('../../server/serve.ts');
+      await serve(options);
+    });
 }

@@ -7,8 +7,7 @@ import { clusterId, duration } from '../../config/fields.ts';
 import { ROLES, type Role } from '../../snapshot/catalog.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { columns, print } from '../output.ts';
-import { noteIfUnknown } from '../unknown-cluster.ts';
-import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
+import { noteIfUnknown, type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 interface CreateOptions extends WorkerOptions, OutputOption {
   role: Role;
@@ -27,16 +26,19 @@ async function create(options: CreateOptions): Promise<void> {
   print(options, await client.json<NewToken>('POST', '/v1/tokens', request), ({ token }) => token);
 }
 
+function expiryText(time: string | null): string {
+  if (!time) return 'never';
+  return Date.parse(time) <= Date.now() ? `${time} (expired)` : time;
+}
+
 function table(tokens: TokenInfo[]): string {
-  const expiry = (time: string | null): string =>
-    time && Date.parse(time) <= Date.now() ? `${time} (expired)` : (time ?? 'never');
   const rows = tokens.map(({ id, role, cluster, name, createdAt, expiresAt }) => [
     id,
     role,
     cluster,
     name,
     createdAt,
-    expiry(expiresAt),
+    expiryText(expiresAt),
   ]);
   return columns([['ID', 'ROLE', 'CLUSTER', 'NAME', 'CREATED', 'EXPIRES'], ...rows]);
 }
@@ -61,13 +63,15 @@ export function addTokens(program: Command): void {
   withWorkerOptions(command(tokens, 'list', 'List the tokens, without their secrets.', 'kubedoh tokens list -o json'))
     .addOption(outputOption())
     .action(async (options: WorkerOptions & OutputOption) => {
-      print(options, await (await workerClient(options)).json<TokenInfo[]>('GET', '/v1/tokens'), table);
+      const client = await workerClient(options);
+      print(options, await client.json<TokenInfo[]>('GET', '/v1/tokens'), table);
     });
 
   withWorkerOptions(command(tokens, 'revoke <id>', 'Revoke a token.', 'kubedoh tokens revoke 3f9a1c07b2de')).action(
     async (id: string, options: WorkerOptions) => {
       if (id.startsWith('kdh_')) throw new UsageError("give the token's id, not the token: see kubedoh tokens list");
-      await (await workerClient(options)).json('DELETE', `/v1/tokens/${encodeURIComponent(id)}`);
+      const client = await workerClient(options);
+      await client.json('DELETE', `/v1/tokens/${encodeURIComponent(id)}`);
       console.error(`Revoked ${id}.`);
     },
   );
