@@ -1,0 +1,98 @@
+// Each test makes the edit that a contributor would, which is to add a descriptor to a list, and no other.
+import { expect, onTestFinished, test } from 'vitest';
+import { z } from 'zod';
+import { label } from '../../src/config/fields.ts';
+import { KINDS } from '../../src/exporter/kinds/index.ts';
+import { absent, NO_SUCH_SHAPE, PARENT } from '../../src/resolver/entry.ts';
+import { NAME_RULES } from '../../src/resolver/names/index.ts';
+import { FAMILIES } from '../../src/snapshot/families/index.ts';
+import { storedAddress } from '../../src/snapshot/rows.ts';
+import { MINUTE, SHARED, web, world } from '../registry/fresh-world.js';
+import { snapshotOf } from '../support/objects.js';
+
+const QUEUES = {
+  name: 'queues',
+  key: label,
+  rows: z.array(z.strictObject({ address: storedAddress })),
+  merge: ({ cluster, pushed }) => pushed.map((row) => ({ cluster, ...row })),
+};
+
+const QUEUE = {
+  name: 'Queue',
+  group: 'example.com',
+  plural: 'queues',
+  versions: ['v1'],
+  namespaced: true,
+  optional: true,
+  trim: (object) => object.status.address,
+  emit: ({ name, value }, output) => output.row(QUEUES, name, { address: value }),
+};
+
+const QUEUE_NAMES = {
+  shapes: ['<name>.queue.<fleet domain>'],
+  async answer(visit, { name, isTooDeep }) {
+    if (name === undefined) return PARENT;
+    if (isTooDeep) return NO_SUCH_SHAPE;
+    const rows = await visit.context.rowReader.fleet(QUEUES, name);
+    if (rows.length === 0) return absent(`no cluster has the queue ${name}`);
+    return { kind: 'records', ttl: 5, addresses: rows.map(({ address }) => address) };
+  },
+};
+
+/** Adds the made-up descriptors, and gives a function that takes them out again. */
+function plugIn() {
+  const additions = [
+    [KINDS, QUEUE],
+    [FAMILIES, QUEUES],
+    [NAME_RULES, QUEUE_NAMES],
+  ];
+  for (const [list, descriptor] of additions) list.push(descriptor);
+  const unplug = () => {
+    for (const [list, descriptor] of additions) if (list.at(-1) === descriptor) list.pop();
+  };
+  onTestFinished(unplug);
+  return unplug;
+}
+
+const queue = (address) => ({
+  apiVersion: 'example.com/v1',
+  kind: 'Queue',
+  metadata: { name: 'jobs', namespace: 'shop' },
+  status: { address },
+});
+const answer = async (name) => (await world.ask(name, {}, world.isolate())).text;
+const JOBS = 'jobs.queue.fleet.internal';
+
+test('a made-up kind, family and name rule resolve a name across clusters, and from KV alone', async () => {
+  plugIn();
+  await world.push('a', [queue('192.0.2.1')]);
+  await world.push('b', [queue('192.0.2.2')]);
+  expect(await answer(JOBS)).toBe('NOERROR 192.0.2.1 192.0.2.2');
+  expect([await answer('queue.fleet.internal'), await answer(`no-${JOBS}`)]).toEqual(['NOERROR', 'NXDOMAIN']);
+  await expect(world.push('a', [queue('None')])).rejects.toThrow(/address: must be an IP address/);
+
+  await world.clock.advance(2 * MINUTE);
+  world.registry.setMode('down');
+  expect(await answer(JOBS)).toBe('NOERROR 192.0.2.1 192.0.2.2');
+});
+
+test.for(['restarts', 'is lost'])(
+  'a Worker that learns the family indexes what was already pushed, but for invalid rows, when its Registry %s',
+  async (fate) => {
+    const unplug = plugIn();
+    const [good, bad] = [snapshotOf([queue('192.0.2.1'), web('192.0.2.9')]), snapshotOf([queue('None')])];
+    unplug();
+    await world.push('good', good);
+    await world.push('bad', bad);
+    await world.clock.advance(2 * MINUTE);
+    expect(await answer(JOBS)).toBe('NXDOMAIN');
+
+    plugIn();
+    if (fate === 'restarts') world.registry.restart();
+    else world.registry.wipe();
+    await answer(JOBS);
+    await world.clock.advance(3 * MINUTE);
+    expect([await answer(JOBS), await answer(SHARED)]).toEqual(['NOERROR 192.0.2.1', 'NOERROR 192.0.2.9']);
+    await expect(world.push('bad', bad)).rejects.toThrow(/address: must be an IP address/);
+  },
+);
