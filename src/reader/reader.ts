@@ -7,7 +7,8 @@ import type { Context, RowReader } from '../resolver/context.ts';
 import { resolve } from '../resolver/resolve.ts';
 import { FLEET, type Stored } from '../snapshot/catalog.ts';
 import type { ClusterManifest } from '../snapshot/manifest.ts';
-import { FORWARDING_BUDGET_MS, markOf, UpstreamClient } from '../upstream/client.ts';
+import { FORWARDING_BUDGET_MS, QueryBudget } from '../upstream/budget.ts';
+import { markOf, UpstreamClient } from '../upstream/client.ts';
 import { AnswerCache } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
 import { Snapshots, Unreadable } from './snapshots.ts';
@@ -49,11 +50,11 @@ export class Reader {
 
   /** Resolves afresh, and gives the context, which holds the resolver's notes. */
   async trace(view: CatalogView, caller: Caller, question: Question): Promise<{ reply: Reply; context: Context }> {
-    const deadline = this.#stores.clock.now() + FORWARDING_BUDGET_MS;
+    const budget = new QueryBudget(this.#stores.clock.now() + FORWARDING_BUDGET_MS);
     let fault: string | undefined;
     // The whole question starts again on an older revision, so that no answer mixes two.
     for (let tried = view; ; ) {
-      const context = this.#contextOf(tried, caller, question, deadline);
+      const context = this.#contextOf(tried, caller, question, budget);
       context.volatile = fault !== undefined;
       try {
         const reply = await resolve(context, question.name, question.type);
@@ -78,7 +79,7 @@ export class Reader {
     return stale(reply, 'the Registry is not answering, so this may be out of date');
   }
 
-  #contextOf(view: CatalogView, caller: Caller, question: Question, deadline: number): Context {
+  #contextOf(view: CatalogView, caller: Caller, question: Question, budget: QueryBudget): Context {
     const { clock } = this.#stores;
     const { fleet, epoch, config } = view.catalog;
     const rowReader: RowReader = {
@@ -87,7 +88,7 @@ export class Reader {
     };
     const { upstreams } = config;
     const forward = (name: string, type: number): Promise<Reply> =>
-      this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), deadline });
+      this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), budget });
     return {
       caller,
       view,

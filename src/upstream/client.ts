@@ -4,11 +4,10 @@ import { messageOf } from '../base/errors.ts';
 import { Ede, Rcode } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
+import type { QueryBudget } from './budget.ts';
 import { UpstreamCache } from './cache.ts';
 import { exchange } from './exchange.ts';
 
-/** CoreDNS gives up at 2 s. This leaves time to send the reply within 1.8. */
-export const FORWARDING_BUDGET_MS = 1700;
 const MARK_BYTES = 8;
 const MAX_HOPS = 8;
 /** A loop through a resolver that drops our mark shows as one question piling up. */
@@ -18,7 +17,7 @@ export interface Route {
   upstreams: readonly string[];
   /** This deployment's mark, the same in every isolate. */
   mark: Uint8Array;
-  deadline: number;
+  budget: QueryBudget;
 }
 
 export class UpstreamClient {
@@ -39,7 +38,7 @@ export class UpstreamClient {
     if (cached) return cached;
 
     const via = Buffer.from(question.via ?? []);
-    const flight = this.#flightOf(key, route.deadline);
+    const flight = this.#flightOf(key, route.budget.deadline);
     if (
       via.includes(Buffer.from(route.mark)) ||
       via.length >= MAX_HOPS * MARK_BYTES ||
@@ -56,10 +55,11 @@ export class UpstreamClient {
     }
   }
 
-  async #askInOrder(key: string, question: Question, { upstreams, deadline }: Route): Promise<Reply> {
+  async #askInOrder(key: string, question: Question, { upstreams, budget }: Route): Promise<Reply> {
     const failures: string[] = [];
     for (const [index, upstream] of upstreams.entries()) {
-      const share = (deadline - this.#clock.now()) / (upstreams.length - index);
+      if (!budget.takeRequest()) break;
+      const share = (budget.deadline - this.#clock.now()) / (upstreams.length - index);
       try {
         const reply = await exchange(upstream, question, share);
         this.#cache.store(key, reply, this.#clock.now());
