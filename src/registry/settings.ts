@@ -1,7 +1,7 @@
 import { Problem } from '../api/problem.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { Token } from '../snapshot/catalog.ts';
-import { sharedZoneAround } from './guards.ts';
+import { sharedZoneAround } from './domains.ts';
 import type { State } from './state.ts';
 
 /** Tokens are limited because the catalog holds every token's hash, and every isolate reads it whole. */
