@@ -10,7 +10,7 @@ export interface SharedRow {
   ips: string[];
   ports: Port[];
   exported: boolean;
-  /** Whether the service has an endpoint that can take traffic. */
+  /** Whether the service has a serving endpoint. An exporter of 0.1.0 counts every ready endpoint as serving. */
   ready: boolean;
   /** When the export, or else the service, was created, in seconds since 1970. */
   since: number;

@@ -4,10 +4,12 @@ import { LABELS } from '../../snapshot/families/labels.ts';
 import { PARENTS } from '../../snapshot/families/parents.ts';
 import { NAMESPACES, SERVICES } from '../../snapshot/families/services.ts';
 import { SHARED } from '../../snapshot/families/shared.ts';
+import { UNSERVING } from '../../snapshot/families/unserving.ts';
 import { ENDPOINTS_PER_ROW } from '../../snapshot/limits.ts';
 import type { Endpoint, EndpointsRow } from '../../snapshot/rows.ts';
 import { addressOf, hostnameOf } from '../../snapshot/rows.ts';
 import type { Slice } from './endpoint-slice.ts';
+import { isServing, unservingAddresses } from './endpoint-slice.ts';
 import type { Output } from './kind.ts';
 import type { Service } from './service.ts';
 import type { ServiceExport } from './service-export.ts';
@@ -42,6 +44,9 @@ export function emitServiceRows(inputs: ServiceInputs, output: Output): void {
   }
   const endpointRows = mergeSlices(inputs.slices);
   emitEndpointRows(key, endpointRows, output);
+  for (const addresses of inBatches(unservingAddresses(inputs.slices), ENDPOINTS_PER_ROW)) {
+    output.row(UNSERVING, key, { addresses, exported: isExported(inputs) });
+  }
   emitSharedRows(key, inputs, endpointRows, output);
 }
 
@@ -93,7 +98,7 @@ function emitSharedRows(key: string, inputs: ServiceInputs, endpointRows: Endpoi
     ips: row.ips,
     ports: row.ports,
     exported,
-    ready: endpointRows.length > 0,
+    ready: isServing(inputs.slices),
     since: (serviceExport ?? service).since,
     externalIPs,
     balancer,

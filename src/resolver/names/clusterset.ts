@@ -98,7 +98,8 @@ function headlessEntry(visit: Visit, offers: ServiceOffer[], serviceName: string
   if (fields.cluster !== undefined) return headlessEndpointEntry(visit, candidates, serviceName, fields);
 
   const chosen = select(visit, candidates, { health: 'fail open' });
-  if (!offers.some(({ service }) => service.ready)) return absent('the service has no ready endpoints in any cluster');
+  const isPublished = offers.some(({ endpoints }) => endpoints.length > 0);
+  if (!isPublished) return absent('the service has no ready endpoints in any cluster');
   const ttl = visit.context.view.config.sharedTTL;
   const ports = (): PortTarget[] => chosen.flatMap((candidate) => candidate.portTargets());
   if (!fields.port) {
@@ -123,7 +124,7 @@ function headlessEndpointEntry(
 ): Entry {
   if (isTooDeep) return NO_SUCH_SHAPE;
   const named = candidates.find(({ offer }) => offer.cluster.id === cluster);
-  if (!named?.offer.service.ready) return absent(`${cluster} exports no ready endpoint of this service`);
+  if (!named?.offer.endpoints.length) return absent(`${cluster} exports no ready endpoint of this service`);
   if (endpoint === undefined) return PARENT;
 
   const ttl = visit.context.view.config.sharedTTL;

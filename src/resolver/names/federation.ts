@@ -1,9 +1,8 @@
 import type { Federation } from '../../config/resolver.ts';
 import { isLabel } from '../../dns/name.ts';
-import type { ServiceRow } from '../../snapshot/families/services.ts';
 import { SERVICES } from '../../snapshot/families/services.ts';
 import { SHARED } from '../../snapshot/families/shared.ts';
-import type { EndpointsRow } from '../../snapshot/rows.ts';
+import { servingOnly, UNSERVING, whyNotServing } from '../../snapshot/families/unserving.ts';
 import { isEndpoints } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
 import type { Entry } from '../entry.ts';
@@ -35,11 +34,12 @@ async function federationEntry(visit: Visit, federation: Federation, fields: Fie
 
   // A namespace may have the federation's name. The same labels then spell an ordinary name, and that one wins.
   const asOrdinaryName = { namespace: federation.name, service: namespace, endpoint: service, isTooDeep: false };
-  const [ordinary, ownRows] = await Promise.all([
+  const [ordinary, ownFault] = await Promise.all([
     serviceEntry(visit, asOrdinaryName),
-    key && federation.preferLocal ? rowReader.cluster(cluster, SERVICES, key) : [],
+    key && federation.preferLocal ? ownServiceFault(visit, key) : undefined,
     // The CNAME's target is read now, beside the rest, to save a cold query two round trips.
     key && rowReader.fleet(SHARED, key).catch(() => undefined),
+    key && rowReader.fleet(UNSERVING, key).catch(() => undefined),
   ]);
   if (ordinary.kind !== 'absent') return ordinary;
   visit.rule = `federation ${federation.name}`;
@@ -48,7 +48,7 @@ async function federationEntry(visit: Visit, federation: Federation, fields: Fie
 
   const ttl = view.config.sharedTTL;
   if (federation.preferLocal) {
-    const fault = clusterFault(cluster) ?? ownServiceFault(ownRows);
+    const fault = clusterFault(cluster) ?? ownFault;
     const reason = fault ?? 'preferLocal: its own service is healthy';
     visit.verdicts.push({ cluster: cluster.id, service: key, taken: !fault, reason, addresses: [] });
     if (!fault) return { kind: 'alias', target: `${key}.svc.${visit.zone}`, ttl };
@@ -60,7 +60,14 @@ async function federationEntry(visit: Visit, federation: Federation, fields: Fie
   return { kind: 'alias', target, ttl };
 }
 
-function ownServiceFault(rows: readonly (ServiceRow | EndpointsRow)[]): string | undefined {
+async function ownServiceFault(visit: Visit, key: string): Promise<string | undefined> {
+  const { rowReader } = visit.context;
+  const cluster = visit.requireCluster();
+  const [rows, unserving] = await Promise.all([
+    rowReader.cluster(cluster, SERVICES, key),
+    rowReader.cluster(cluster, UNSERVING, key),
+  ]);
   if (rows.length === 0) return 'the cluster has no such service';
-  return rows.some(isEndpoints) ? undefined : 'the service has no ready endpoints';
+  const published = rows.filter(isEndpoints);
+  return servingOnly(published, unserving).length > 0 ? undefined : whyNotServing(published);
 }

@@ -1,4 +1,6 @@
 import { SHARED } from '../../snapshot/families/shared.ts';
+import type { UnservingRow } from '../../snapshot/families/unserving.ts';
+import { servingOnly, UNSERVING, whyNotServing } from '../../snapshot/families/unserving.ts';
 import type { EndpointsRow } from '../../snapshot/rows.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
 import type { SharedService } from '../../snapshot/shared-service.ts';
@@ -15,7 +17,9 @@ export interface ServiceOffer extends Offer {
   /** This is `<service>.<namespace>`. */
   key: string;
   service: SharedService;
+  /** These are all that are published, whether or not they are serving. */
   endpoints: EndpointsRow[];
+  unserving: UnservingRow[];
   /** The addresses and hostnames that reach the service from outside its cluster. */
   outside: string[];
 }
@@ -24,7 +28,8 @@ export type ServiceCandidate = Candidate<ServiceOffer>;
 
 /** Reads what each cluster offers under a `<service>.<namespace>`, the most senior first. */
 export async function serviceOffers({ context }: Visit, key: string): Promise<ServiceOffer[]> {
-  const rows = await context.rowReader.fleet(SHARED, key);
+  const { rowReader } = context;
+  const [rows, unserving] = await Promise.all([rowReader.fleet(SHARED, key), rowReader.fleet(UNSERVING, key)]);
   const endpointsByCluster = Map.groupBy(rows.filter(isEndpoints), (row) => row.cluster);
   const offers: ServiceOffer[] = [];
   for (const service of rows.filter(isSummary)) {
@@ -33,10 +38,11 @@ export async function serviceOffers({ context }: Visit, key: string): Promise<Se
     // A checkpoint of the index may still name a cluster that was removed.
     const cluster = context.view.clusters.get(service.cluster);
     if (!cluster) continue;
+    const endpoints = endpointsByCluster.get(cluster.id) ?? [];
     offers.push({
       cluster,
       title: key,
-      fault: service.ready ? undefined : 'the service has no ready endpoints',
+      fault: service.ready ? undefined : whyNotServing(endpoints),
       seniority: service,
       policy: service.policy,
       priority: service.priority,
@@ -45,7 +51,8 @@ export async function serviceOffers({ context }: Visit, key: string): Promise<Se
       validUntil: retained ? service.heldUntil : undefined,
       key,
       service,
-      endpoints: endpointsByCluster.get(cluster.id) ?? [],
+      endpoints,
+      unserving: unserving.filter((row) => row.cluster === cluster.id),
       outside: outsideOf(service, context.now),
     });
   }
@@ -82,8 +89,7 @@ export function viaClusterIps(visit: Visit, offer: ServiceOffer): ServiceCandida
 }
 
 /** The SRV targets of the pods are named `<endpoint>.<parent>`. */
-export function viaPods(offer: ServiceOffer, parent: string): ServiceCandidate {
-  const { endpoints } = offer;
+export function viaPods(offer: ServiceOffer, parent: string, endpoints = offer.endpoints): ServiceCandidate {
   if (endpoints.length === 0) return unroutable(offer, 'the service has no ready endpoints');
   return {
     offer,
@@ -99,5 +105,13 @@ export function viaBestRoute(visit: Visit, offer: ServiceOffer): ServiceCandidat
   const gap = networkGap(visit, offer);
   if (gap) return unroutable(offer, gap);
   if (offer.cluster.facts.routable === 'services') return viaClusterIps(visit, offer);
-  return viaPods(offer, ownName(visit, offer, 'svc'));
+  const parent = ownName(visit, offer, 'svc');
+  const isHeadless = offer.service.ips.length === 0;
+  return isHeadless ? viaPods(offer, parent) : viaPodsInPlaceOfClusterIps(offer, parent);
+}
+
+/** The client wants any one pod that works, so pods that are not serving answer only if there are no others. */
+function viaPodsInPlaceOfClusterIps(offer: ServiceOffer, parent: string): ServiceCandidate {
+  const serving = servingOnly(offer.endpoints, offer.unserving);
+  return viaPods(offer, parent, serving.length > 0 ? serving : offer.endpoints);
 }

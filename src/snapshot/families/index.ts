@@ -4,9 +4,20 @@ import { LABELS } from './labels.ts';
 import { PARENTS } from './parents.ts';
 import { IMPORTS, NAMESPACES, SERVICES } from './services.ts';
 import { SHARED } from './shared.ts';
+import { UNSERVING } from './unserving.ts';
 
 /** Every family that this release knows. A manifest lists its families in this order, so add new ones at the end. */
-export const FAMILIES: readonly Family[] = [NAMESPACES, SERVICES, REVERSE, PODS, IMPORTS, SHARED, LABELS, PARENTS];
+export const FAMILIES: readonly Family[] = [
+  NAMESPACES,
+  SERVICES,
+  REVERSE,
+  PODS,
+  IMPORTS,
+  SHARED,
+  LABELS,
+  PARENTS,
+  UNSERVING,
+];
 
 /** Gives nothing for a family that a later release added. */
 export function familyNamed(name: string): Family | undefined {
