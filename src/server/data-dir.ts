@@ -2,6 +2,7 @@ import { randomBytes, X509Certificate } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { join, resolve } from 'node:path';
+import { createSecureContext } from 'node:tls';
 import { Failure, messageOf } from '../base/errors.ts';
 import { type Certificate, generateCertificate } from '../node/certificate.ts';
 
@@ -24,18 +25,29 @@ export class DataDir {
 
   read(name: string): string | undefined {
     if (!existsSync(this.file(name))) return undefined;
-    return readFileSync(this.file(name), 'utf8').trim() || undefined;
+    try {
+      return readFileSync(this.file(name), 'utf8').trim() || undefined;
+    } catch (error) {
+      throw new Failure(`cannot read ${this.file(name)} (${messageOf(error)}): check its owner and permissions`);
+    }
   }
 
   /** Writes by renaming, so that a kill never leaves half a file. Gives the text back. */
-  write(name: string, text: string): string {
-    writeFileSync(this.file(`${name}.new`), `${text}\n`, { mode: 0o600, flush: true });
-    renameSync(this.file(`${name}.new`), this.file(name));
-    return text;
+  write(name: string, text: string, wayOut = 'check its disk'): string {
+    try {
+      writeFileSync(this.file(`${name}.new`), `${text}\n`, { mode: 0o600, flush: true });
+      renameSync(this.file(`${name}.new`), this.file(name));
+      return text;
+    } catch (error) {
+      throw new Failure(`cannot write ${this.file(name)} (${messageOf(error)}): ${wayOut}`);
+    }
   }
 
   adminToken(): string {
-    return this.read('admin-token') ?? this.write('admin-token', `kdh_${randomBytes(24).toString('base64url')}`);
+    const wayOut = 'check its disk, or set KUBEDOH_ADMIN_TOKEN';
+    return (
+      this.read('admin-token') ?? this.write('admin-token', `kdh_${randomBytes(24).toString('base64url')}`, wayOut)
+    );
   }
 
   /** The certificate is kept from run to run, so that clients need to trust it only once. */
@@ -43,11 +55,21 @@ export class DataDir {
     const cert = this.read('tls.crt');
     const key = this.read('tls.key');
     if (cert && key) {
-      const parsed = new X509Certificate(cert);
+      const parsed = this.#parseCertificate(cert, key);
       const coversHost = isIP(host) ? parsed.checkIP(host) : parsed.checkHost(host);
       if (coversHost && parsed.validToDate.getTime() > Date.now()) return { cert, key };
     }
     const made = await generateCertificate([host]);
-    return { key: this.write('tls.key', made.key), cert: this.write('tls.crt', made.cert) };
+    const wayOut = 'check its disk, or give --tls-cert and --tls-key';
+    return { key: this.write('tls.key', made.key, wayOut), cert: this.write('tls.crt', made.cert, wayOut) };
+  }
+
+  #parseCertificate(cert: string, key: string): X509Certificate {
+    try {
+      createSecureContext({ cert, key });
+      return new X509Certificate(cert);
+    } catch {
+      throw new Failure(`${this.file('tls.crt')} or its key is damaged: move it aside, and a new one will be made`);
+    }
   }
 }

@@ -10,9 +10,12 @@ export interface RuntimeOptions {
   adminToken: string | undefined;
   host: string;
   port: number;
+  /** The Registry then refuses every call, so that it never takes a push into a temporary copy of KV. */
+  kvOnly?: boolean;
 }
 
-export function miniflareOptions({ script, dataDir, adminToken, host, port }: RuntimeOptions): MiniflareOptions {
+export function miniflareOptions(options: RuntimeOptions): MiniflareOptions {
+  const { script, dataDir, adminToken, host, port, kvOnly } = options;
   return {
     // Miniflare's own port is slow and trusts MF-* headers, so it stays on loopback and clients get a direct socket.
     host: '127.0.0.1',
@@ -36,6 +39,7 @@ export function miniflareOptions({ script, dataDir, adminToken, host, port }: Ru
             SNAPSHOTS: { type: 'kv', id: 'SNAPSHOTS' },
             REGISTRY: { type: 'durable-object', worker: WORKER_NAME, exportName: 'Registry' },
             KUBEDOH_LOCAL: { type: 'text', value: 'true' },
+            ...(kvOnly && { KUBEDOH_KV_ONLY: { type: 'text', value: 'true' } }),
             ...(adminToken && { KUBEDOH_ADMIN_TOKEN: { type: 'text', value: adminToken } }),
           },
           exports: { Registry: { type: 'durable-object', storage: 'sqlite' } },

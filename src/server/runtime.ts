@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { Failure } from '../base/errors.ts';
 import type { RuntimeOptions } from './miniflare-options.ts';
 
-export type HostRequest = Omit<RuntimeOptions, 'script'>;
-export type HostReply = { port: number } | { error: string };
+export type HostRequest = Omit<RuntimeOptions, 'script' | 'kvOnly'>;
+export type Started = { port: number; kvOnly: boolean };
+export type HostReply = Started | { error: string };
 
 const HAS_PROCESS_GROUPS = process.platform !== 'win32';
 
@@ -24,14 +25,14 @@ export class Runtime {
     this.ended = once(this.#host, 'exit').then(() => this.#endOrphans());
   }
 
-  /** Starts workerd, in place of any that runs, and gives its port. */
-  async start(request: HostRequest): Promise<number> {
+  /** Starts workerd, in place of any that runs. If the Registry's storage cannot be used, it runs on KV only. */
+  async start(request: HostRequest): Promise<Started> {
     this.#host.send(request);
     const replied = once(this.#host, 'message').then(([message]) => message as HostReply);
-    const exited = this.ended.then((): HostReply => ({ error: 'it exited' }));
+    const exited = this.ended.then((): HostReply => ({ error: 'cannot start workerd: it exited' }));
     const reply = await Promise.race([replied, exited]);
-    if ('error' in reply) throw new Failure(`cannot start workerd: ${reply.error}`);
-    return reply.port;
+    if ('error' in reply) throw new Failure(reply.error);
+    return reply;
   }
 
   async stop(): Promise<void> {

@@ -6,12 +6,13 @@ import { bracketed } from '../dns/address.ts';
 import type { Certificate } from '../node/certificate.ts';
 import { givenCertificate } from '../node/certificate.ts';
 import { readConfigOfKind } from '../node/config-file.ts';
-import { pause } from '../node/http.ts';
+import { pause, send, Transient, withRetries } from '../node/http.ts';
+import { printable } from '../node/log.ts';
 import { stopSignal } from '../node/signals.ts';
 import { WorkerClient } from '../node/worker-client.ts';
 import { DataDir } from './data-dir.ts';
 import { demoText, exampleFile, loadDemo, shortPath } from './demo.ts';
-import { Runtime } from './runtime.ts';
+import { Runtime, type Started } from './runtime.ts';
 import { tlsFront } from './tls-front.ts';
 
 const LOOPBACK = '127.0.0.1';
@@ -20,6 +21,9 @@ const DEFAULT_TLS_PORT = 8443;
 const PORT_ATTEMPTS = 10;
 /** This is enough for a lost Registry to copy a large fleet back from KV. */
 const SET_UP_ATTEMPTS = 12;
+/** On a busy machine, the first read of KV may time out. */
+const READY_ATTEMPTS = 4;
+const READY_TIMEOUT_MS = 10_000;
 
 export interface ServeOptions {
   host: string;
@@ -78,6 +82,35 @@ async function applyConfig(client: WorkerClient, given?: ResolverConfig, federat
   await client.json('PUT', '/v1/config', federations ? { ...config, federations } : config);
 }
 
+/** Does work that needs the Registry. If that is down, it gives nothing, because names can still answer from KV. */
+async function withRegistry<Result>({ kvOnly }: Started, work: () => Promise<Result>): Promise<Result | undefined> {
+  if (kvOnly) return undefined;
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof Transient)) throw error;
+    console.error(`kubedoh: the Registry is down, so only KV can answer: ${printable(error.message)}`);
+    return undefined;
+  }
+}
+
+function notApplied({ config, federations, demo }: ServeOptions): string {
+  const flags = [config && '--config', federations && '--federations', demo && '--demo'].filter(Boolean);
+  return `${flags.join(' and ')} could not be applied, so the stored config holds. Start again once the Registry is back`;
+}
+
+async function checkKvAnswers(url: string, dataDir: DataDir): Promise<void> {
+  await withRetries({ attempts: READY_ATTEMPTS }, async () => {
+    const response = await send('the Worker', new URL('/readyz', url), { timeout: READY_TIMEOUT_MS });
+    response.resume();
+    if (response.statusCode === 200) return;
+    throw new Transient(
+      `the Registry is down and ${dataDir.file('kv')} holds no catalog that can be read, so no name could answer. ` +
+        'Put back a backup, or choose another --data-dir and let the exporters push again',
+    );
+  });
+}
+
 interface Tls {
   port: number;
   certificate: Certificate;
@@ -126,21 +159,27 @@ export async function serve(options: ServeOptions): Promise<void> {
     let demoToken: string | undefined;
     if (givenConfig || federations) {
       // The Worker is set up on a private port, so that no client ever gets an answer from half of the data.
-      const privatePort = await runtime.start({ ...worker, host: LOOPBACK, port: 0 });
-      const client = adminClient(`http://${LOOPBACK}:${privatePort}`);
-      await applyConfig(client, givenConfig, federations);
-      if (demo) demoToken = await loadDemo(client, dataDir);
+      const privately = await runtime.start({ ...worker, host: LOOPBACK, port: 0 });
+      const client = adminClient(`http://${LOOPBACK}:${privately.port}`);
+      const isSetUp = await withRegistry(privately, async () => {
+        await applyConfig(client, givenConfig, federations);
+        if (demo) demoToken = await loadDemo(client, dataDir);
+        return true;
+      });
+      if (!isSetUp) console.error(`kubedoh: ${notApplied(options)}`);
     }
 
     const tls = await tlsOf(options, certificate, dataDir);
-    const workerPort = await runtime.start({ ...worker, host, port });
+    const started = await runtime.start({ ...worker, host, port });
+    const workerPort = started.port;
     const url = `http://${bracketed(reachableAddress(host))}:${workerPort}`;
     const lines = [`kubedoh is serving on ${url}, with the console at ${url}/`];
     if (tls) lines.push(await startTlsFront(tls, host, workerPort));
     lines.push(`The admin token is in ${adminTokenFile ? shortPath(adminTokenFile) : 'KUBEDOH_ADMIN_TOKEN'}`);
     // This request also shows that the Worker answers, before the user is told so.
-    const config = await adminClient(url).json<ResolverConfig>('GET', '/v1/config');
-    if (demoToken) lines.push(demoText({ url, token: demoToken, config, adminTokenFile }));
+    const config = await withRegistry(started, () => adminClient(url).json<ResolverConfig>('GET', '/v1/config'));
+    if (!config && !stop.aborted) await checkKvAnswers(url, dataDir);
+    if (demoToken && config) lines.push(demoText({ url, token: demoToken, config, adminTokenFile }));
     console.log(lines.join('\n'));
 
     if (!stop.aborted) await Promise.race([runtime.ended, once(stop, 'abort')]);

@@ -31,6 +31,8 @@ export interface Env {
   KUBEDOH_ADMIN_TOKEN?: string;
   /** Set by `kubedoh serve`, whose KV never lags. */
   KUBEDOH_LOCAL?: string;
+  /** `kubedoh serve` sets this while the Registry's files are damaged, or their disk is full. */
+  KUBEDOH_KV_ONLY?: string;
 }
 
 export function adminTokenOf(env: Env): string | undefined {

@@ -1,4 +1,5 @@
 import { DurableObject } from 'cloudflare:workers';
+import { Problem } from '../api/problem.ts';
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import { systemClock } from '../base/clock.ts';
 import type { Platform, SqlValue } from '../registry/platform.ts';
@@ -36,6 +37,10 @@ export class Registry extends DurableObject<Env> {
   #rules: Rules | undefined;
 
   async call(call: RegistryCall): Promise<RegistryReply> {
+    if (this.env.KUBEDOH_KV_ONLY) {
+      const detail = "the Registry's storage cannot be used: the log of kubedoh serve says why";
+      return { problem: new Problem('unavailable', detail).document };
+    }
     return (await this.#load()).call(call);
   }
 

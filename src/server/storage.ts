@@ -1,0 +1,145 @@
+import { cpSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
+import { Failure, messageOf } from '../base/errors.ts';
+import { printable } from '../node/log.ts';
+import {
+  ALARMS_FILE,
+  diskFault,
+  type Fault,
+  findFaults,
+  isBusy,
+  KV_FOLDER,
+  LEAST_ROOM_BYTES,
+} from './storage-check.ts';
+
+/** This is long enough for the host of a `serve` that was just killed to let go. */
+const LOCK_WAIT_MS = 3000;
+/** This is more than it takes to start, so that a disk on the brink does not restart workerd over and over. */
+const ROOM_TO_RESUME_BYTES = 4 * LEAST_ROOM_BYTES;
+/** The temporary folder is often on the disk that is full. Linux also has one in memory. */
+const PLACES_FOR_A_COPY = [tmpdir(), '/dev/shm'];
+
+/**
+ * Decides where workerd keeps its stores. That is the data directory while the Registry can run there. Otherwise it is
+ * a temporary copy of KV, which needs no room on a full disk, and leaves damaged files as they are.
+ */
+export class Storage {
+  readonly #dataDir: string;
+  readonly #said = new Set<string>();
+  #lock: DatabaseSync | undefined;
+  #faults: Fault[] = [];
+  #copy: string | undefined;
+
+  constructor(dataDir: string) {
+    this.#dataDir = dataDir;
+  }
+
+  /** Gives the folder for a workerd that is about to start. No other may be running. */
+  open(): { path: string; kvOnly: boolean } {
+    const wasKvOnly = this.#copy !== undefined;
+    this.removeCopy();
+    this.#faults = [...this.#takeLock(), ...findFaults(this.#dataDir)];
+    this.#sayFaults(this.#faults);
+
+    if (!stopsRegistry(this.#faults)) {
+      if (breaksKv(this.#faults)) this.#say('KV cannot be used, so names answer from the Registry alone');
+      if (wasKvOnly) {
+        this.#said.clear();
+        warn('the data directory can be used again, and the Registry is back');
+      }
+      return { path: this.#dataDir, kvOnly: false };
+    }
+    if (breaksKv(this.#faults)) throw new Failure('neither the Registry nor KV can be used, so no name could answer');
+    this.#copy = copyKv(this.#dataDir);
+    this.#say("the Registry is down, so names answer from KV's last checkpoint, and pushes and changes are refused");
+    return { path: this.#copy, kvOnly: true };
+  }
+
+  /** Says whether workerd should start again on other storage. `sawError` is whether a store has failed it lately. */
+  shouldReopen(sawError: boolean): boolean {
+    if (this.#copy) {
+      // Files that are being repaired may look sound when half copied, so only the disk is waited for.
+      const onlyDisk = this.#faults.every(({ part }) => part === 'disk');
+      return onlyDisk && !diskFault(this.#dataDir, ROOM_TO_RESUME_BYTES);
+    }
+    if (!sawError) return false;
+    const faults = findFaults(this.#dataDir);
+    this.#sayFaults(faults);
+    // With KV broken too, a restart would lose the only answers left, which are those in memory.
+    return stopsRegistry(faults) && !breaksKv(faults);
+  }
+
+  removeCopy(): void {
+    if (this.#copy) rmSync(this.#copy, { recursive: true, force: true, maxRetries: 3 });
+    this.#copy = undefined;
+  }
+
+  /** SQLite's lock is the operating system's, so it goes with the process however that ends. */
+  #takeLock(): Fault[] {
+    if (this.#lock) return [];
+    const file = join(this.#dataDir, 'lock');
+    try {
+      const database = new DatabaseSync(file, { timeout: LOCK_WAIT_MS });
+      // A journal on disk would need room there.
+      database.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
+      this.#lock = database;
+      return [];
+    } catch (error) {
+      if (isBusy(error)) {
+        throw new Failure(`another kubedoh serve is using ${this.#dataDir}: stop it, or choose another --data-dir`);
+      }
+      const text = `${file} cannot be locked (${messageOf(error)}). It holds no records, so remove it and start again`;
+      return [diskFault(this.#dataDir, LEAST_ROOM_BYTES) ?? { part: 'other', text }];
+    }
+  }
+
+  #sayFaults(faults: Fault[]): void {
+    for (const { text } of faults) this.#say(text);
+  }
+
+  /** The same fault is found at every check, and is worth saying once. */
+  #say(text: string): void {
+    if (!this.#said.has(text)) warn(text);
+    this.#said.add(text);
+  }
+}
+
+function warn(text: string): void {
+  console.error(`kubedoh: ${printable(text)}`);
+}
+
+function stopsRegistry(faults: Fault[]): boolean {
+  return faults.some(({ part }) => part !== 'kv');
+}
+
+function breaksKv(faults: Fault[]): boolean {
+  return faults.some(({ part }) => part === 'kv');
+}
+
+/** KV sets no alarms, and SQLite makes its shared-memory files anew. Either may be what is broken. */
+function isWorthCopying(file: string): boolean {
+  return !basename(file).startsWith(ALARMS_FILE) && !file.endsWith('-shm');
+}
+
+/** Copies KV to the first place that has room, and gives the new folder. */
+function copyKv(dataDir: string): string {
+  const kv = join(dataDir, KV_FOLDER);
+  if (!existsSync(kv)) throw new Failure(`the Registry cannot run, and there is no ${kv} to answer from`);
+  const causes: string[] = [];
+  for (const place of PLACES_FOR_A_COPY) {
+    let copy: string | undefined;
+    try {
+      copy = mkdtempSync(join(place, 'kubedoh-kv-'));
+      cpSync(kv, join(copy, KV_FOLDER), { recursive: true, filter: isWorthCopying });
+      const fault = diskFault(copy, LEAST_ROOM_BYTES);
+      if (fault) throw new Error(`${place} is full`);
+      return copy;
+    } catch (error) {
+      causes.push(messageOf(error));
+      if (copy) rmSync(copy, { recursive: true, force: true });
+    }
+  }
+  throw new Failure(`cannot copy KV to answer from it (${causes.join('; ')}): set TMPDIR to a folder that has room`);
+}
