@@ -59,10 +59,12 @@ function databasesIn(store: string): string[] {
 }
 
 /** Says how a database is damaged, if it is. It is opened only to read, so that the damage is kept as it was found. */
-function damageIn(file: string): string | undefined {
-  // SQLite would take an empty file for a new database, and delete its log.
-  const logBytes = statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0;
-  if (statSync(file).size === 0) return logBytes > 0 ? 'it is empty, but its log is not' : undefined;
+function damageIn(file: string, part: Fault['part']): string | undefined {
+  if (statSync(file).size === 0) {
+    // SQLite would take this for a new database, and delete its log. An empty Registry recovers, but KV does not.
+    const logBytes = statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0;
+    return logBytes > 0 || part === 'kv' ? 'it is empty' : undefined;
+  }
 
   let database: DatabaseSync | undefined;
   try {
@@ -99,7 +101,7 @@ function faultsIn(store: string, part: Fault['part'], mode: number): Fault[] {
     const affected = basename(file) === ALARMS_FILE ? 'other' : part;
     try {
       checkAccess(file, mode);
-      const damage = damageIn(file);
+      const damage = damageIn(file, affected);
       return damage ? [{ part: affected, text: `${file} is damaged (${damage}). ${wayOut(file, store)}` }] : [];
     } catch (error) {
       return [{ part: affected, text: unusable(file, error) }];

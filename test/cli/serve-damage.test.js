@@ -141,6 +141,14 @@ describe('damaged files', () => {
     expect(worker.server.stderr + stderr).not.toMatch(STACK_TRACE);
   });
 
+  test('an emptied KV does not pass for a new one', async () => {
+    const dataDir = copyOf('stop');
+    const kv = fileOf(dataDir, 'kv');
+    truncateSync(kv);
+    const { server } = await startServe([], { dataDir });
+    await expect.poll(() => server.stderr).toContain(`${kv} is damaged (it is empty)`);
+  });
+
   test('a damaged certificate is named', async () => {
     const dataDir = copyOf('stop');
     garbage(join(dataDir, 'tls.key'));
