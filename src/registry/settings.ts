@@ -1,7 +1,7 @@
 import { Problem } from '../api/problem.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { Token } from '../snapshot/catalog.ts';
-import { sharedZoneAround } from './domains.ts';
+import { checkConfigKeepsDomains } from './domains.ts';
 import type { State } from './state.ts';
 
 /** Tokens are limited because the catalog holds every token's hash, and every isolate reads it whole. */
@@ -25,11 +25,7 @@ export function revokeToken(state: State, { id }: { id: string }): null {
 }
 
 export function applyConfig(state: State, config: ResolverConfig): { changed: boolean } {
-  for (const { id, facts } of state.all('cluster')) {
-    const taken = facts.domains.find((domain) => sharedZoneAround(domain, id, config));
-    if (taken)
-      throw new Problem('invalid', `fleetDomain: it would cover ${taken}, the domain of cluster ${id}: choose another`);
-  }
+  checkConfigKeepsDomains(state, config);
   if (JSON.stringify(config) === JSON.stringify(state.get('meta').config)) return { changed: false };
   state.update('meta', { config });
   state.catalogChanged('urgent');

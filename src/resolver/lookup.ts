@@ -1,4 +1,5 @@
 import { isWithin, parentOf, pathBelow } from '../dns/name.ts';
+import { mayBePublicSuffix } from '../dns/public-suffix.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import { CLUSTERSET } from './catalog-view.ts';
 import { awaitedPush, chooseCluster, enterCluster, undecided } from './cluster-choice.ts';
@@ -109,10 +110,11 @@ function inClusterDomain(visit: Visit): Entry | Promise<Entry> | undefined {
 
 /**
  * No cluster may take over a public zone by calling itself that. Callers from elsewhere therefore get only
- * Kubernetes' own names from such a domain.
+ * Kubernetes' own names from such a domain, and nothing from one like `com`, where `pod.com` is a stranger's.
  */
 function mayAnswer({ name, zone, home }: Visit, holders: Cluster[]): boolean {
   if (zone.endsWith('.local') || (home && holders.includes(home))) return true;
+  if (mayBePublicSuffix(zone)) return false;
   if (isWithin(name, `svc.${zone}`) || isWithin(name, `pod.${zone}`)) return true;
   return name === `dns-version.${zone}` || name === `cluster-domain.${zone}`;
 }

@@ -1,7 +1,7 @@
 import { unique } from '../base/lists.ts';
 import { isIPv6 } from '../dns/address.ts';
 import { Type } from '../dns/codes.ts';
-import { fitsOnWire } from '../dns/name.ts';
+import { fitsOnWire, parentOf } from '../dns/name.ts';
 import { nameServerOf } from '../dns/record-data.ts';
 import type { Reply, ResourceRecord } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
@@ -16,6 +16,20 @@ function soaOf({ zone, context }: Visit): ResourceRecord {
   const { catalog, config } = context.view;
   const data = { serial: catalog.version >>> 0, negativeTtl: config.negativeTTL };
   return { name: zone, type: Type.SOA, ttl: config.negativeTTL, data };
+}
+
+/**
+ * Makes the name in a zone's NS and SOA records exist, along with its parent. It has no address, because a client
+ * reaches kubedoh by a URL.
+ */
+export function keepNameServerName(visit: Visit): void {
+  const { name, zone, entry } = visit;
+  if (entry.kind !== 'absent') return;
+  // A cluster may have a domain such as `dns.cluster.local`, which holds the name server of the zone above.
+  const servers = [nameServerOf(zone), nameServerOf(parentOf(zone))];
+  if (!servers.includes(name) && name !== parentOf(nameServerOf(zone))) return;
+  visit.rule = 'name server';
+  visit.entry = { kind: 'empty', cause: "the zone's NS record names it, or a name below it" };
 }
 
 function addressRecord(name: string, ttl: number, address: string): ResourceRecord {
@@ -61,8 +75,12 @@ function rrsetOf(visit: Visit, type: number, reply: Reply): ResourceRecord[] {
 /** Finishes a reply at one of our own names. Only here does the type matter. */
 export function addRecords(reply: Reply, visit: Visit, type: number): void {
   for (const each of type === Type.ANY ? ANY_ORDER : [type]) {
-    reply.rrset = rrsetOf(visit, each, reply);
-    if (reply.rrset.length > 0) return;
+    const records = rrsetOf(visit, each, reply);
+    if (records.length === 0) continue;
+    // The `rrset` is shuffled to spread load. A client takes the first PTR record for its own name, so those are not.
+    if (each === Type.PTR) reply.answers.push(...records);
+    else reply.rrset = records;
+    return;
   }
   reply.authority = [soaOf(visit)];
 }

@@ -7,7 +7,7 @@ import { mergeHostnames } from './balancer-hostnames.ts';
 import type { Context, Visit } from './context.ts';
 import { followsCnames, keepLocalNameIn, notOurs, reaches, takeForwarded } from './forwarding.ts';
 import { lookup } from './lookup.ts';
-import { addRecords } from './records.ts';
+import { addRecords, keepNameServerName } from './records.ts';
 import { applySearchPath } from './search-path.ts';
 
 export const MAX_CNAME_STEPS = 10;
@@ -83,6 +83,7 @@ class Chain {
 
     if (isQuestion && this.#isAtFirstName && visit.entry.kind === 'outside') await applySearchPath(visit);
     keepLocalNameIn(visit);
+    keepNameServerName(visit);
     if (isQuestion && visit.entry.kind === 'records' && visit.entry.hostnames?.length) {
       const resolveHostname = (hostname: string, type: number): Promise<Reply> =>
         new Chain(context, type, 'balancer hostname').follow(hostname);

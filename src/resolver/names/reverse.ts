@@ -68,16 +68,18 @@ async function reverseEntry(visit: Visit): Promise<Entry> {
   return { kind: 'records', ttl: cluster.facts.ttl, pointers };
 }
 
-/** Names the services whose cluster IP this is or, if there are none, the endpoints that have the address. */
+/** Names the services whose cluster IP this is or, if there are none, the endpoints that have it, hostnames first. */
 async function namesAt({ context }: Visit, cluster: Cluster, address: string): Promise<string[]> {
   const [block, lastByte] = blockOf(address);
   const [domain] = cluster.facts.domains;
   const services: string[] = [];
-  const endpoints: string[] = [];
+  const withHostname: string[] = [];
+  const withoutHostname: string[] = [];
   for (const [rowByte, service, hostname] of await context.rowReader.cluster(cluster, REVERSE, block)) {
     if (rowByte !== lastByte) continue;
     if (hostname === undefined) services.push(`${service}.svc.${domain}`);
-    else endpoints.push(`${hostname || dashed(address)}.${service}.svc.${domain}`);
+    else if (hostname) withHostname.push(`${hostname}.${service}.svc.${domain}`);
+    else withoutHostname.push(`${dashed(address)}.${service}.svc.${domain}`);
   }
-  return services.length > 0 ? services : endpoints;
+  return services.length > 0 ? services : [...withHostname, ...withoutHostname];
 }
