@@ -5,8 +5,10 @@ import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import { MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
 import { clusterOf } from './cluster-admin.ts';
+import { domainWarnings } from './domains.ts';
 import { currentConflicts } from './fleet/conflicts.ts';
 import { spentToday } from './kv/budget.ts';
+import { reachWarnings } from './reach-warnings.ts';
 import type { State } from './state.ts';
 
 const iso = (time: number | null): string | null => (time === null ? null : new Date(time).toISOString());
@@ -49,12 +51,24 @@ function detailOf(state: State, cluster: Cluster, conflicts: Warning[] = []): Cl
   };
 }
 
+/** Gives each cluster's warnings that come from comparing it with the others. */
+function conflictsByCluster(state: State): Map<string, Warning[]> {
+  const conflicts = currentConflicts(state);
+  for (const [id, messages] of domainWarnings(state)) {
+    const ofDomains = messages.map((message) => ({ object: `Cluster ${id}`, message }));
+    conflicts.set(id, [...ofDomains, ...(conflicts.get(id) ?? [])]);
+  }
+  return conflicts;
+}
+
 export function showCluster(state: State, { cluster: id }: { cluster: string }): ClusterDetail {
-  return detailOf(state, clusterOf(state, id), currentConflicts(state).get(id));
+  const cluster = clusterOf(state, id);
+  const conflicts = conflictsByCluster(state).get(id) ?? [];
+  return detailOf(state, cluster, [...conflicts, ...reachWarnings(state, cluster)]);
 }
 
 export function listClusters(state: State): ClusterSummary[] {
-  const conflicts = currentConflicts(state);
+  const conflicts = conflictsByCluster(state);
   return state
     .all('cluster')
     .sort((a, b) => compareText(a.id, b.id))

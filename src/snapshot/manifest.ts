@@ -19,6 +19,9 @@ export const storedFacts = z.object({
   ttl: z.int(),
 });
 
+/** Clusters that were given no `--network` are all on this one, so they are only assumed to reach each other. */
+export const UNDECLARED_NETWORK = 'default';
+
 export type Facts = z.output<typeof storedFacts>;
 
 export interface Warning {

@@ -1,6 +1,6 @@
 import { canonicalAddress } from '../dns/address.ts';
 import type { FleetRow } from './families/family.ts';
-import type { Port } from './rows.ts';
+import type { EndpointsRow, Port } from './rows.ts';
 
 export const POLICIES = ['nearest', 'failover', 'weighted', 'all'] as const;
 export type Policy = (typeof POLICIES)[number];
@@ -55,4 +55,14 @@ export function outsideOf(service: SharedService, now: number): string[] {
 
 export function isHostname(outside: string): boolean {
   return canonicalAddress(outside) === undefined;
+}
+
+/** Names the first of a service's ports for which its pods listen on another number, if there is one. */
+export function portMismatchOf(servicePorts: Port[], endpoints: EndpointsRow[]): string | undefined {
+  const numbers = new Map(servicePorts.map(([name, protocol, number]) => [`${name}/${protocol}`, number]));
+  for (const [name, protocol, listening] of endpoints.flatMap(({ ports }) => ports)) {
+    const dialled = numbers.get(`${name}/${protocol}`) ?? listening;
+    if (dialled !== listening) return `pods listen on port ${listening}, and the service on ${dialled}`;
+  }
+  return undefined;
 }

@@ -23,7 +23,12 @@ function offer(cluster, name, { outside, ready = true, policy, priority, weight,
     'kubedoh/weight': weight,
     ...options.annotations,
   };
-  const defaults = { ips: [`10.96.0.${n}`], endpoints: [`${ready ? '' : '!'}10.${n}.0.1`], exported: true };
+  const defaults = {
+    ips: [`10.96.0.${n}`],
+    endpoints: [`${ready ? '' : '!'}10.${n}.0.1`],
+    exported: true,
+    targetPorts: { http: 80 },
+  };
   return service(name.includes('/') ? name : `ns/${name}`, {
     ...defaults,
     ...(outside && { balancer: [`192.0.2.${n}`] }),
@@ -48,7 +53,11 @@ beforeAll(async () => {
     offer('a', 'sick', { ready: false, outside: true }),
     offer('a', 'dead', { ready: false, outside: true }),
     offer('a', 'hidden', { exported: false }),
-    [offer('a', 'by-crd', { exported: false }), serviceExport('ns/by-crd'), serviceExport('ns/ghost')],
+    [
+      offer('a', 'by-crd', { exported: false, targetPorts: { http: 8080 } }),
+      serviceExport('ns/by-crd'),
+      serviceExport('ns/ghost'),
+    ],
     [alias('ns/aka', 'example.org'), serviceExport('ns/aka')],
     offer('a', 'failover', { outside: true, policy: 'failover', priority: '20' }),
     offer('a', 'weighted', { outside: true, policy: 'weighted', weight: '3' }),
@@ -75,7 +84,7 @@ beforeAll(async () => {
   await worker.push('b', [
     node('n', 'us', 'us-1'),
     [offer('b', 'web'), offer('b', 'sick', { outside: true }), offer('b', 'dead', { ready: false, outside: true })],
-    offer('b', 'ports', { ports: { http: 80, admin: 81 }, targetPorts: { http: 8080, admin: 8081 } }),
+    offer('b', 'ports', { ports: { http: 80, admin: 81 }, targetPorts: { http: 80, admin: 81 } }),
     offer('b', 'failover', { outside: true, policy: 'failover', priority: '10' }),
     offer('b', 'weighted', { outside: true, policy: 'weighted' }),
     offer('b', 'zeros', { outside: true, policy: 'weighted', weight: '0' }),
@@ -87,7 +96,7 @@ beforeAll(async () => {
     [
       offer('b', 'elbs', { balancer: ['two.elb.example'] }),
       offer('b', 'blend', { outside: true }),
-      offer('b', 'numbers'),
+      offer('b', 'numbers', { ports: { http: 8080 }, targetPorts: { http: 8080 } }),
     ],
     [serviceImport('ns/imported', ['10.200.0.1']), serviceImport('only/imported', ['10.200.0.2'])],
     [labelled('b', 'other/thief', 'shop', { created: 2001 }), headless(['10.2.0.5'])],
@@ -129,7 +138,7 @@ describe('clusterset.local', () => {
     under the fleet domain too    ; a ; web.ns.svc.F           ; SRV  ; NOERROR SRV 80 web.ns.svc.F
     outside addresses beat pods   ; b ; dual.C                 ; AAAA ; NOERROR AAAA 2001:db8::1
     pods in the same zone         ; e ; web.C                  ; A    ; NOERROR A 10.1.0.1 | A 10.2.0.1
-    with the pods' port           ; e ; _http._tcp.web.C       ; SRV  ; NOERROR SRV 8080 web.C
+    with the pods' port           ; e ; _http._tcp.by-crd.C    ; SRV  ; NOERROR SRV 8080 by-crd.C
     the same region               ; e ; regional.C             ; A    ; NOERROR A 10.96.0.3
     routable services' port       ; e ; vip.C                  ; SRV  ; NOERROR SRV 80 vip.C
     no home gets all              ; - ; web.C                  ; A    ; NOERROR A 10.1.0.1 | A 10.2.0.1 | A 10.96.0.3 | A 192.0.2.4
@@ -315,5 +324,7 @@ test('when its owner is removed, a label passes to the next claim and conflicts 
   for (const id of ['a', 'd']) await worker.api('DELETE', `/v1/clusters/${id}`);
   expect((await ask('shop.app.F', 'A')).text).toBe('NOERROR A 192.0.2.2');
   expect((await ask('dual.C', 'A')).text).toBe('NXDOMAIN -');
-  expect((await worker.show('b')).warnings).toEqual([]);
+  expect((await worker.show('b')).warnings.map(({ message }) => message)).toEqual([
+    expect.stringContaining('undeclared network'),
+  ]);
 });

@@ -76,7 +76,12 @@ describe('a lost Registry', () => {
       text: 'NOERROR 192.0.2.1',
       rrset: [{ ttl: 33 }],
     });
-    expect(await show('a')).toMatchObject({ revision: 2, warningCount: 1 });
+    const { revision, warnings } = await show('a');
+    expect(revision).toBe(2);
+    expect(warnings).toContainEqual({
+      object: 'Service second/web',
+      message: expect.stringMatching(/namespace first/),
+    });
   });
 
   test('fails the names of a shard that KV lost too, until the next push', async () => {

@@ -7,6 +7,7 @@ import type { Entry } from '../entry.ts';
 import type { Fields, NameRule } from '../name-rule.ts';
 import type { Candidate } from '../steering/offer.ts';
 import { select } from '../steering/select.ts';
+import type { ServiceOffer } from '../steering/service-offers.ts';
 import { serviceOffers, viaBestRoute } from '../steering/service-offers.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
 
@@ -33,9 +34,7 @@ export const FEDERATION_TARGET_NAMES: NameRule<TargetField> = {
     if (!place) return undefined;
 
     const key = `${service}.${namespace}`;
-    const offers = (await serviceOffers(visit, key)).filter(
-      (offer) => offer.service.exported || offer.outside.length > 0,
-    );
+    const offers = await targetOffers(visit, key);
     if (offers.length === 0) return undefined;
 
     const aliasTo = (region?: string): Entry => ({
@@ -51,6 +50,12 @@ export const FEDERATION_TARGET_NAMES: NameRule<TargetField> = {
     return entryAt(visit, place, candidates) ?? aliasTo(place.zone ? place.region : undefined);
   },
 };
+
+/** A federation's targets cover the services that are exported, and those that have an outside address. */
+export async function targetOffers(visit: Visit, key: string): Promise<ServiceOffer[]> {
+  const offers = await serviceOffers(visit, key);
+  return offers.filter(({ service, outside }) => service.exported || outside.length > 0);
+}
 
 /** Spells the target for a `<service>.<namespace>` key. With neither zone nor region it is the global name. */
 export function federationTargetName(

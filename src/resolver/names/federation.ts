@@ -8,8 +8,9 @@ import type { Visit } from '../context.ts';
 import type { Entry } from '../entry.ts';
 import { PARENT } from '../entry.ts';
 import type { Fields, NameRule } from '../name-rule.ts';
-import { clusterFault } from '../steering/select.ts';
-import { federationTargetName } from './federation-targets.ts';
+import { clusterFault, isOnlyStale, isUsable } from '../steering/select.ts';
+import { viaBestRoute } from '../steering/service-offers.ts';
+import { federationTargetName, targetOffers } from './federation-targets.ts';
 import { serviceEntry } from './services.ts';
 
 type FederationField = 'federation' | 'namespace' | 'service';
@@ -48,8 +49,10 @@ async function federationEntry(visit: Visit, federation: Federation, fields: Fie
 
   const ttl = view.config.sharedTTL;
   if (federation.preferLocal) {
-    const fault = clusterFault(cluster) ?? ownFault;
-    const reason = fault ?? 'preferLocal: its own service is healthy';
+    const staysHome = !ownFault && (await beatsOthersWhileStale(visit, key));
+    const fault = staysHome ? undefined : (clusterFault(cluster) ?? ownFault);
+    const merit = staysHome ? 'is stale but ready, and no --network says that it reaches the others' : 'is healthy';
+    const reason = fault ?? `preferLocal: its own service ${merit}`;
     visit.verdicts.push({ cluster: cluster.id, service: key, taken: !fault, reason, addresses: [] });
     if (!fault) return { kind: 'alias', target: `${key}.svc.${visit.zone}`, ttl };
   }
@@ -70,4 +73,12 @@ async function ownServiceFault(visit: Visit, key: string): Promise<string | unde
   if (rows.length === 0) return 'the cluster has no such service';
   const published = rows.filter(isEndpoints);
   return servingOnly(published, unserving).length > 0 ? undefined : whyNotServing(published);
+}
+
+/** A caller stays with its stale home if the only healthy clusters are ones that it may have no route to. */
+async function beatsOthersWhileStale(visit: Visit, key: string): Promise<boolean> {
+  const cluster = visit.requireCluster();
+  if (cluster !== visit.home || !isOnlyStale(cluster)) return false;
+  const others = (await targetOffers(visit, key)).map((offer) => viaBestRoute(visit, offer)).filter(isUsable);
+  return others.length > 0 && others.every(({ isReachAssumed }) => isReachAssumed);
 }

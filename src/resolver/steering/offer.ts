@@ -1,4 +1,5 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
+import { UNDECLARED_NETWORK } from '../../snapshot/manifest.ts';
 import type { Port } from '../../snapshot/rows.ts';
 import type { Policy, Seniority } from '../../snapshot/shared-service.ts';
 import { bySeniority } from '../../snapshot/shared-service.ts';
@@ -32,6 +33,10 @@ export interface Candidate<Offered extends Offer = Offer> {
   addresses: string[];
   /** Finishes "answers with …" or, if there are no addresses, says why not. */
   route: string;
+  /** Set if a client that dials the name's port would find these addresses listening on another. It names both. */
+  portMismatch?: string | undefined;
+  /** Set if the addresses are private to another cluster, and nobody has declared that the caller can reach it. */
+  isReachAssumed?: boolean;
   /** Gives the ports that go with the addresses, each under a name that leads to this cluster alone. */
   portTargets(): PortTarget[];
 }
@@ -47,7 +52,7 @@ export function unroutable<Offered extends Offer>(offer: Offered, reason: string
 
 /** Says why the cluster IPs and pod addresses of an offer's cluster mean nothing to the caller, if that is so. */
 export function networkGap({ home }: Visit, { cluster }: Offer): string | undefined {
-  const client = home?.facts.network ?? 'default';
+  const client = home?.facts.network ?? UNDECLARED_NETWORK;
   const { network } = cluster.facts;
   return network === client ? undefined : `out of reach: it is on network ${network}, and the client on ${client}`;
 }

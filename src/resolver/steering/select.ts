@@ -34,6 +34,16 @@ function healthFault({ offer }: Candidate): string | undefined {
   return clusterFault(offer.cluster) ?? offer.fault;
 }
 
+/** Whether a candidate has addresses for the caller, and nothing wrong with its cluster or its offer. */
+export function isUsable(candidate: Candidate): boolean {
+  return candidate.addresses.length > 0 && !healthFault(candidate);
+}
+
+/** Whether the cluster's silence is all that is wrong with it. That most often means a lost exporter, and no more. */
+export function isOnlyStale({ stale, drained }: Cluster): boolean {
+  return stale && !drained;
+}
+
 /** The candidates that are still in the running. Each one that leaves is noted for `--explain`. */
 class Shortlist<Offered extends Offer> {
   readonly visit: Visit;
@@ -77,12 +87,41 @@ export function select<Offered extends Offer>(
   shortlist.drop(({ addresses, route }) => (addresses.length > 0 ? undefined : route));
   if (!senior || shortlist.candidates.length === 0) return [];
 
+  // A name that requires health is one step of a wider search, so what it excludes may still answer at a later step.
+  const rivals = health === 'require' ? candidates : shortlist.candidates;
+  const outranked = outrankedByHome(visit, rivals);
+  shortlist.drop(outranked);
   let standing = narrowByHealth(shortlist, health);
+  narrowByPort(
+    shortlist,
+    rivals.filter((rival) => !outranked(rival)),
+  );
   if (usePolicy) standing += `; ${narrowByPolicy(shortlist, senior.offer.policy)}`;
   for (const candidate of shortlist.candidates) {
     shortlist.note(candidate, true, `${standing}; answers with ${candidate.route}`);
   }
+  const mismatched = shortlist.candidates.find(({ portMismatch }) => portMismatch);
+  if (mismatched) {
+    const text = `in ${mismatched.offer.cluster.id} the ${mismatched.portMismatch}: SRV records give the port to dial`;
+    visit.errors.push({ code: Ede.OTHER, text });
+  }
   return shortlist.candidates;
+}
+
+/** A home that has only gone silent is a safer answer than addresses which the caller may have no route to. */
+function outrankedByHome({ home }: Visit, rivals: Candidate[]): (candidate: Candidate) => string | undefined {
+  const isSilentButReady = ({ offer, addresses }: Candidate): boolean =>
+    offer.cluster === home && isOnlyStale(home) && !offer.fault && addresses.length > 0;
+  const homeWins = rivals.some(isSilentButReady);
+  const reason = 'the home cluster is stale but ready, and no --network says that it reaches this one';
+  return ({ isReachAssumed }) => (homeWins && isReachAssumed ? reason : undefined);
+}
+
+/** An address record carries no port, so addresses that listen on another answer only for want of any as healthy. */
+function narrowByPort<Offered extends Offer>(shortlist: Shortlist<Offered>, rivals: Candidate[]): void {
+  const alternatives = [...shortlist.candidates, ...rivals.filter(isUsable)];
+  if (alternatives.every(({ portMismatch }) => portMismatch)) return;
+  shortlist.drop(({ portMismatch }) => portMismatch && `its ${portMismatch}`);
 }
 
 /** Drops the unhealthy candidates, and says why the rest stay. */

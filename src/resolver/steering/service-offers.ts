@@ -1,10 +1,11 @@
 import { SHARED } from '../../snapshot/families/shared.ts';
 import type { UnservingRow } from '../../snapshot/families/unserving.ts';
 import { servingOnly, UNSERVING, whyNotServing } from '../../snapshot/families/unserving.ts';
+import { UNDECLARED_NETWORK } from '../../snapshot/manifest.ts';
 import type { EndpointsRow } from '../../snapshot/rows.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
 import type { SharedService } from '../../snapshot/shared-service.ts';
-import { isHostname, isRetained, outsideOf } from '../../snapshot/shared-service.ts';
+import { isHostname, isRetained, outsideOf, portMismatchOf } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
 import type { PortTarget } from '../entry.ts';
 import { endpointAddresses, endpointTargets, portTargets } from '../ports.ts';
@@ -104,14 +105,20 @@ export function viaBestRoute(visit: Visit, offer: ServiceOffer): ServiceCandidat
   if (offer.outside.length > 0) return viaOutside(visit, offer);
   const gap = networkGap(visit, offer);
   if (gap) return unroutable(offer, gap);
-  if (offer.cluster.facts.routable === 'services') return viaClusterIps(visit, offer);
-  const parent = ownName(visit, offer, 'svc');
-  const isHeadless = offer.service.ips.length === 0;
-  return isHeadless ? viaPods(offer, parent) : viaPodsInPlaceOfClusterIps(offer, parent);
+  const { cluster, service } = offer;
+  const routesServices = cluster.facts.routable === 'services';
+  // A headless service's clients expect its pods and their ports, from every cluster.
+  const isHeadless = service.ips.length === 0;
+  if (isHeadless && !routesServices) return viaPods(offer, ownName(visit, offer, 'svc'));
+
+  const candidate = routesServices ? viaClusterIps(visit, offer) : viaPodsInPlaceOfClusterIps(visit, offer);
+  candidate.isReachAssumed = cluster !== visit.home && cluster.facts.network === UNDECLARED_NETWORK;
+  return candidate;
 }
 
 /** The client wants any one pod that works, so pods that are not serving answer only if there are no others. */
-function viaPodsInPlaceOfClusterIps(offer: ServiceOffer, parent: string): ServiceCandidate {
+function viaPodsInPlaceOfClusterIps(visit: Visit, offer: ServiceOffer): ServiceCandidate {
   const serving = servingOnly(offer.endpoints, offer.unserving);
-  return viaPods(offer, parent, serving.length > 0 ? serving : offer.endpoints);
+  const pods = serving.length > 0 ? serving : offer.endpoints;
+  return { ...viaPods(offer, ownName(visit, offer, 'svc'), pods), portMismatch: portMismatchOf(offer.ports, pods) };
 }

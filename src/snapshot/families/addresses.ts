@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { label } from '../../config/fields.ts';
-import { groupsOf, isIPv6 } from '../../dns/address.ts';
+import { canonicalAddress, groupsOf, isIPv6 } from '../../dns/address.ts';
 import { labelOrEmpty, serviceKey } from '../rows.ts';
 import type { Family } from './family.ts';
 
@@ -29,4 +29,12 @@ export function blockOf(address: string): [block: string, lastByte: number] {
   }
   const digits = groupsOf(address).reduce((text, group) => text + group.toString(16).padStart(4, '0'), '');
   return [digits.slice(0, 30), Number.parseInt(digits.slice(30), 16)];
+}
+
+/** Puts together what `blockOf` took apart. */
+export function addressIn(block: string, lastByte: number): string {
+  if (block.includes('.')) return `${block}.${lastByte}`;
+  const digits = block + lastByte.toString(16).padStart(2, '0');
+  const inFull = digits.replace(/.{4}(?!$)/g, '$&:');
+  return canonicalAddress(inFull) ?? inFull;
 }
