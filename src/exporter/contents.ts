@@ -1,8 +1,18 @@
 import { unique } from '../base/lists.ts';
 import type { Family } from '../snapshot/families/family.ts';
+import { MAX_CLUSTER_ROW_BYTES, MAX_NAMESPACE_ROW_BYTES, MAX_ROW_BYTES } from '../snapshot/limits.ts';
 import type { Warning } from '../snapshot/manifest.ts';
 import type { Count, Kind, Output } from './kinds/kind.ts';
 import { MultiMap } from './multi-map.ts';
+import type { EmittedRow } from './overflow.ts';
+import {
+  bytesOfEmitted,
+  inMebibytes,
+  leftOutWarnings,
+  namespaceOfEmitted,
+  rowsNotIn,
+  rowsThatFit,
+} from './overflow.ts';
 import { Table } from './table.ts';
 
 export type Action = 'add' | 'remove';
@@ -14,6 +24,7 @@ export class Contents {
   readonly #tables = new Map<Family, Table>();
   /** Maps an object, named as in a warning, to its messages. */
   readonly #warnings = new MultiMap<string>();
+  readonly #bytesByNamespace = new Map<string, number>();
 
   table(family: Family): Table {
     let table = this.#tables.get(family);
@@ -26,13 +37,48 @@ export class Contents {
 
   /** Gives an output that adds whatever one object emits, or else removes it. */
   outputFor(kind: Kind, key: string, action: Action): Output {
+    const warn = (message: string): void => this.#warnings[action](`${kind.name} ${key}`, message);
     return {
-      row: (family, rowKey, row) => this.table(family)[action](rowKey, JSON.stringify(row)),
+      row: (family, rowKey, value) => {
+        const row = { family: family.name, key: rowKey, json: JSON.stringify(value), kind, objectKey: key };
+        if (row.json.length > MAX_ROW_BYTES) {
+          warn(
+            `too large: its row for ${rowKey} (${family.name}) is left out, because it is over ${MAX_ROW_BYTES} bytes`,
+          );
+          return;
+        }
+        this.table(family)[action](row);
+        this.#charge(row, action);
+      },
       count: (what, amount) => {
         this.counts[what] += action === 'add' ? amount : -amount;
       },
-      warn: (message) => this.#warnings[action](`${kind.name} ${key}`, message),
+      warn,
     };
+  }
+
+  /** Leaves out what takes a namespace or the cluster past its limit, and gives the warnings that say so. */
+  leaveOutExcess(): Warning[] {
+    const sizes = [...this.#bytesByNamespace.values()];
+    const total = sizes.reduce((sum, bytes) => sum + bytes, 0);
+    const hasExcess = total > MAX_CLUSTER_ROW_BYTES || sizes.some((bytes) => bytes > MAX_NAMESPACE_ROW_BYTES);
+    const rows = hasExcess ? [...this.#tables.values()].flatMap((table) => table.allRows()) : [];
+
+    const byNamespace = [...Map.groupBy(rows, namespaceOfEmitted).values()];
+    const withinNamespaces = byNamespace.flatMap((own) => rowsThatFit(own, MAX_NAMESPACE_ROW_BYTES));
+    const leftOut = rowsNotIn(rowsThatFit(withinNamespaces, MAX_CLUSTER_ROW_BYTES), rows);
+    for (const [{ name }, table] of this.#tables) table.leaveOut(leftOut.filter(({ family }) => family === name));
+
+    const limits = `${inMebibytes(MAX_NAMESPACE_ROW_BYTES)}, and a cluster ${inMebibytes(MAX_CLUSTER_ROW_BYTES)}`;
+    return leftOutWarnings(leftOut, `a namespace may hold only ${limits}`);
+  }
+
+  #charge(row: EmittedRow, action: Action): void {
+    const namespace = namespaceOfEmitted(row);
+    const change = action === 'add' ? bytesOfEmitted(row) : -bytesOfEmitted(row);
+    const bytes = (this.#bytesByNamespace.get(namespace) ?? 0) + change;
+    if (bytes > 0) this.#bytesByNamespace.set(namespace, bytes);
+    else this.#bytesByNamespace.delete(namespace);
   }
 
   warnings(): Warning[] {

@@ -1,19 +1,19 @@
-import { Failure } from '../base/errors.ts';
 import { compareText, unique } from '../base/lists.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import { isLabel } from '../dns/name.ts';
 import { FAMILIES } from '../snapshot/families/index.ts';
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
-import { MAX_SHARDS, MAX_SNAPSHOT_BYTES, MAX_WARNING_LENGTH, MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
 import { type Blob, blobOf } from '../snapshot/partition.ts';
+import { warningsThatFit } from '../snapshot/warnings.ts';
 import type { Action } from './contents.ts';
 import { Contents } from './contents.ts';
 import type { Domains } from './domain.ts';
 import { KINDS } from './kinds/index.ts';
 import type { Kind } from './kinds/kind.ts';
 import { namespaceOfObject, trimmedOf } from './kinds/kind.ts';
+import { NAMESPACE } from './kinds/namespace.ts';
 import { placesOf } from './kinds/node.ts';
 import type { Change } from './object-store.ts';
 import { ObjectStore } from './object-store.ts';
@@ -45,18 +45,18 @@ export class ClusterModel {
 
   snapshot({ domains, source }: Domains): Snapshot {
     this.#relatedRows.emitWaiting();
-    const { families, shards } = this.#buildFamilies();
+    const { families, shards, leftOut } = this.#buildFamilies();
     const bytes = shards.reduce((sum, { text }) => sum + text.length, 0);
-    checkSnapshotSize(bytes, shards.length);
 
     const { network, routable, pods, ttl } = this.#config;
     const places = placesOf(this.objects.of, this.#config);
-    const warnings = this.#warnings();
+    // Word of what is left out comes first, so that a namespace's lesser warnings cannot push it out.
+    const warnings = [...inOrder(leftOut), ...inOrder(this.#warnings())];
     const manifest: ClusterManifest = {
       format: PUSH_FORMAT,
       facts: { domains, domainSource: source, places, network, routable, pods, ttl },
       counts: { namespaces: this.#objectsPerNamespace.size, ...this.#contents.counts, warnings: warnings.length },
-      warnings: warnings.slice(0, MAX_WARNINGS).map(shortened),
+      warnings: warningsThatFit(warnings),
       families,
     };
     return { manifest, blob: blobOf(JSON.stringify(manifest)), shards, bytes, uid: this.objects.uid };
@@ -79,17 +79,21 @@ export class ClusterModel {
       if (after > 0) this.#objectsPerNamespace.set(namespace, after);
       else this.#objectsPerNamespace.delete(namespace);
       // The namespace's own row comes with its first object, and goes with its last.
-      if (before === 0 || after === 0) output.row(NAMESPACES, namespace, '');
+      if (before === 0 || after === 0) {
+        this.#contents.outputFor(NAMESPACE, namespace, action).row(NAMESPACES, namespace, '');
+      }
     }
     if (value !== null) kind.emit?.(trimmedOf(kind, key, value), output);
   }
 
-  #buildFamilies(): { families: ClusterManifest['families']; shards: Blob[] } {
+  #buildFamilies(): { families: ClusterManifest['families']; shards: Blob[]; leftOut: Warning[] } {
+    const excess = this.#contents.leaveOutExcess();
     const built = FAMILIES.map((family) => ({ name: family.name, ...this.#contents.table(family).build() }));
     const inUse = built.filter(({ index }) => index.keys > 0);
     return {
       families: Object.fromEntries(inUse.map(({ name, index }) => [name, index])),
       shards: inUse.flatMap(({ shards }) => shards),
+      leftOut: [...excess, ...built.flatMap(({ warnings }) => warnings)],
     };
   }
 
@@ -97,7 +101,7 @@ export class ClusterModel {
     const missingNamespaces = unique(this.#config.namespaces ?? []).filter(
       (name) => !this.#objectsPerNamespace.has(name),
     );
-    const warnings = [
+    return [
       ...this.objects.warnings(),
       ...this.#contents.warnings(),
       ...KINDS.flatMap((kind) => kind.review?.(this.objects.of, this.#config) ?? []),
@@ -106,18 +110,9 @@ export class ClusterModel {
         message: 'the namespaces filter names it, but it was not found',
       })),
     ];
-    return warnings.sort((a, b) => compareText(`${a.object},${a.message}`, `${b.object},${b.message}`));
   }
 }
 
-function checkSnapshotSize(bytes: number, shardCount: number): void {
-  if (bytes <= MAX_SNAPSHOT_BYTES && shardCount <= MAX_SHARDS) return;
-  const size = `${bytes} bytes in ${shardCount} shards`;
-  throw new Failure(
-    `the snapshot is ${size}, over the limit of ${MAX_SNAPSHOT_BYTES} or ${MAX_SHARDS}: export fewer namespaces`,
-  );
-}
-
-function shortened({ object, message }: Warning): Warning {
-  return { object: object.slice(0, MAX_WARNING_LENGTH), message: message.slice(0, MAX_WARNING_LENGTH) };
+function inOrder(warnings: Warning[]): Warning[] {
+  return warnings.toSorted((a, b) => compareText(`${a.object},${a.message}`, `${b.object},${b.message}`));
 }

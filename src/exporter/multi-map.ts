@@ -17,8 +17,12 @@ export class MultiMap<Item> {
   }
 
   remove(key: string, item: Item): void {
+    this.removeFirst(key, (each) => each === item);
+  }
+
+  removeFirst(key: string, matches: (item: Item) => boolean): void {
     const list = this.#lists.get(key) ?? [];
-    const at = list.indexOf(item);
+    const at = list.findIndex(matches);
     if (at >= 0) list.splice(at, 1);
     if (list.length === 0) this.#lists.delete(key);
   }

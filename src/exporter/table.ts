@@ -1,88 +1,130 @@
-import { Failure } from '../base/errors.ts';
 import { unique } from '../base/lists.ts';
 import { KEY_SPACE, keyPosition } from '../snapshot/hash.ts';
 import { MAX_BUCKET_SHARDS, MAX_SHARD_BYTES } from '../snapshot/limits.ts';
-import type { Bucket, FamilyIndex } from '../snapshot/manifest.ts';
-import {
-  type Blob,
-  type FilledRange,
-  partition,
-  type ShardEntry,
-  shardEntryOf,
-  writeShards,
-} from '../snapshot/partition.ts';
+import type { FamilyIndex, Warning } from '../snapshot/manifest.ts';
+import { type Blob, partition, type ShardEntry, shardEntryOf, writeShards } from '../snapshot/partition.ts';
 import { MultiMap } from './multi-map.ts';
+import type { EmittedRow } from './overflow.ts';
+import { inMebibytes, leftOutWarnings, rowsNotIn, rowsThatFit } from './overflow.ts';
 
-interface BuiltTable {
-  index: FamilyIndex;
+const MAX_BUCKET_BYTES = MAX_BUCKET_SHARDS * MAX_SHARD_BYTES;
+
+interface Written {
   shards: Blob[];
+  /** These name the objects whose rows did not fit in their bucket. */
+  warnings: Warning[];
 }
 
-/** One family's rows, each as JSON. A row may be added more than once, and stays until it is removed as often. */
+interface BuiltTable extends Written {
+  index: FamilyIndex;
+}
+
+interface WrittenBucket extends Written {
+  keys: number;
+}
+
+/** One family's rows. A row may be added more than once, and stays until it is removed as often. */
 export class Table {
   readonly #family: string;
-  readonly #rows = new MultiMap<string>();
+  readonly #rows = new MultiMap<EmittedRow>();
+  /** These rows are passed over, because their namespace or the cluster has too many. */
+  #leftOut = new Set<EmittedRow>();
   /** These keys have had a row added or removed since the last build. */
   readonly #touchedKeys = new Set<string>();
   /** Each key's distinct rows are here in order, as a shard has them. */
   readonly #entries = new Map<string, ShardEntry>();
-  /** These keys have an entry that is not yet in a shard. They outlast a build that fails. */
-  readonly #changedKeys = new Set<string>();
-  #shardsByRange = new Map<string, Blob[]>();
+  #bucketsByRange = new Map<string, WrittenBucket>();
   #built: BuiltTable | undefined;
 
   constructor(family: string) {
     this.#family = family;
   }
 
-  add(key: string, row: string): void {
-    this.#rows.add(key, row);
+  add(row: EmittedRow): void {
+    this.#rows.add(row.key, row);
+    this.#touchedKeys.add(row.key);
+  }
+
+  remove({ key, json, kind, objectKey }: EmittedRow): void {
+    this.#rows.removeFirst(key, (row) => row.objectKey === objectKey && row.kind === kind && row.json === json);
     this.#touchedKeys.add(key);
   }
 
-  remove(key: string, row: string): void {
-    this.#rows.remove(key, row);
-    this.#touchedKeys.add(key);
+  allRows(): EmittedRow[] {
+    return [...this.#rows.entries()].flatMap(([, rows]) => rows);
+  }
+
+  /** Passes over these rows from now on, in place of those that were left out before. */
+  leaveOut(rows: EmittedRow[]): void {
+    for (const { key } of [...this.#leftOut, ...rows]) this.#touchedKeys.add(key);
+    this.#leftOut = new Set(rows);
   }
 
   /** Cuts the rows into shards. Only the buckets that have a changed key are written again. */
   build(): BuiltTable {
-    for (const key of this.#touchedKeys) this.#refreshEntry(key);
+    const changedKeys = [...this.#touchedKeys].filter((key) => this.#refreshEntry(key));
     this.#touchedKeys.clear();
-    if (this.#built && this.#changedKeys.size === 0) return this.#built;
+    if (this.#built?.warnings.length === 0 && changedKeys.length === 0) return this.#built;
 
-    const changedPositions = [...this.#changedKeys].map(keyPosition);
-    const shardsByRange = new Map<string, Blob[]>();
-    const buckets: Bucket[] = [];
+    const changedPositions = changedKeys.map(keyPosition);
+    const bucketsByRange = new Map<string, WrittenBucket>();
+    const index: FamilyIndex = { keys: 0, buckets: [] };
     for (const range of partition({ start: 0, end: KEY_SPACE, entries: [...this.#entries.values()] })) {
       const rangeId = `${range.start} ${range.end}`;
       const hasChanged = changedPositions.some((position) => position >= range.start && position < range.end);
-      const reusable = hasChanged ? undefined : this.#shardsByRange.get(rangeId);
-      const shards = reusable ?? this.#writeBucket(range);
-      shardsByRange.set(rangeId, shards);
-      buckets.push([range.start, ...shards.map(({ hash }) => hash)]);
+      const before = this.#bucketsByRange.get(rangeId);
+      // What an overfull bucket keeps depends on who emitted each row, which its entries do not show.
+      const isReusable = before?.warnings.length === 0 && !hasChanged;
+      const bucket = isReusable ? before : this.#writeBucket(range.entries);
+      bucketsByRange.set(rangeId, bucket);
+      index.keys += bucket.keys;
+      index.buckets.push([range.start, ...bucket.shards.map(({ hash }) => hash)]);
     }
-    this.#changedKeys.clear();
-    this.#shardsByRange = shardsByRange;
-    this.#built = { index: { keys: this.#entries.size, buckets }, shards: [...shardsByRange.values()].flat() };
+    this.#bucketsByRange = bucketsByRange;
+    const buckets = [...bucketsByRange.values()];
+    this.#built = {
+      index,
+      shards: buckets.flatMap(({ shards }) => shards),
+      warnings: buckets.flatMap(({ warnings }) => warnings),
+    };
     return this.#built;
   }
 
-  #writeBucket({ entries }: FilledRange): Blob[] {
+  #writeBucket(entries: ShardEntry[]): WrittenBucket {
     const shards = writeShards(this.#family, entries);
-    if (shards.length <= MAX_BUCKET_SHARDS) return shards;
-    // A bucket grows this large only when it has one key, and so cannot be split.
-    const limit = MAX_BUCKET_SHARDS * MAX_SHARD_BYTES;
-    throw new Failure(`${entries[0]?.key} has over ${limit} bytes of ${this.#family} data: leave it out with a filter`);
+    if (shards.length <= MAX_BUCKET_SHARDS) return { keys: entries.length, shards, warnings: [] };
+    return this.#writeWhatFits(entries.flatMap(({ key }) => this.#rowsOf(key)));
   }
 
-  /** Rows that were removed and added again leave their key unchanged. */
-  #refreshEntry(key: string): void {
-    const rows = unique(this.#rows.get(key)).sort();
+  /** A bucket overflows only when all its keys have one position, so that it cannot be split. */
+  #writeWhatFits(rows: EmittedRow[]): WrittenBucket {
+    // Large rows leave gaps at the ends of shards, so the first budget may still be too much.
+    for (let budget = MAX_BUCKET_BYTES - MAX_SHARD_BYTES; ; budget -= MAX_SHARD_BYTES) {
+      const kept = rowsThatFit(rows, budget);
+      const byKey = Map.groupBy(kept, ({ key }) => key);
+      const entries = [...byKey].map(([key, ofKey]) => shardEntryOf(key, distinctJson(ofKey)));
+      const shards = writeShards(this.#family, entries);
+      if (shards.length > MAX_BUCKET_SHARDS) continue;
+      const cause = `one name or block of addresses may hold only ${inMebibytes(MAX_BUCKET_BYTES)}`;
+      return { keys: entries.length, shards, warnings: leftOutWarnings(rowsNotIn(kept, rows), cause) };
+    }
+  }
+
+  #rowsOf(key: string): EmittedRow[] {
+    return this.#rows.get(key).filter((row) => !this.#leftOut.has(row));
+  }
+
+  /** Says whether the entry has changed. Rows that were removed and added again leave it as it was. */
+  #refreshEntry(key: string): boolean {
+    const rows = distinctJson(this.#rowsOf(key));
     const before = this.#entries.get(key)?.rows ?? [];
-    if (rows.length === before.length && rows.every((row, at) => row === before[at])) return;
+    if (rows.length === before.length && rows.every((row, at) => row === before[at])) return false;
     if (rows.length > 0) this.#entries.set(key, shardEntryOf(key, rows));
     else this.#entries.delete(key);
-    this.#changedKeys.add(key);
+    return true;
   }
+}
+
+function distinctJson(rows: EmittedRow[]): string[] {
+  return unique(rows.map(({ json }) => json)).sort();
 }

@@ -8,6 +8,21 @@ export const MAX_MANIFEST_BYTES = 512 * 1024;
 /** All shards of a bucket are in memory at once when a name in it is asked for. */
 export const MAX_BUCKET_SHARDS = 16;
 
+/**
+ * The exporter keeps a cluster's rows within this. Two neighbouring buckets always hold more than `TARGET_SHARD_BYTES`,
+ * so the snapshot is then within its limits on bytes and shards, and its buckets take under 370 KiB of the manifest.
+ */
+export const MAX_CLUSTER_ROW_BYTES = 120 * 1024 * 1024;
+export const MAX_NAMESPACE_ROW_BYTES = 32 * 1024 * 1024;
+/** A row must fit in a shard, even with what the fleet index adds to it. */
+export const MAX_ROW_BYTES = 160 * 1024;
+/** The warnings have the part of a manifest that its buckets and facts can never need. */
+export const MAX_WARNINGS_BYTES = 80 * 1024;
+/** A query for a label reads one key for each of its services. */
+export const MAX_SERVICES_PER_LABEL = 32;
+/** The fleet index keeps this many of one cluster's claims to one label. */
+export const MAX_CLAIMS_PER_CLUSTER = 256;
+
 /** With `MAX_PORTS`, this keeps any one row within a shard. */
 export const ENDPOINTS_PER_ROW = 500;
 export const MAX_PORTS = 1000;

@@ -26,11 +26,11 @@ const ENVELOPE_BYTES = 256;
 /** The brackets, quotes and commas that go around a key and its rows. */
 const ENTRY_PUNCTUATION_BYTES = 7;
 
-function bytesOfKey(key: string): number {
+export function bytesOfKey(key: string): number {
   return key.length + ENTRY_PUNCTUATION_BYTES;
 }
 
-function bytesOfRow(row: string): number {
+export function bytesOfRow(row: string): number {
   return row.length + ','.length;
 }
 
@@ -49,13 +49,23 @@ export function blobOf(text: string): Blob {
  */
 export function partition(range: FilledRange): FilledRange[] {
   const { start, end, entries } = range;
-  const bytes = entries.reduce((sum, entry) => sum + entry.bytes, 0);
-  if (bytes <= TARGET_SHARD_BYTES || entries.length === 1 || end - start === 1) return [range];
-  const middle = (start + end) / 2;
-  return [
-    ...partition({ start, end: middle, entries: entries.filter(({ position }) => position < middle) }),
-    ...partition({ start: middle, end, entries: entries.filter(({ position }) => position >= middle) }),
-  ];
+  if (isSmallEnough(entries) || entries.length === 1 || end - start === 1) return [range];
+  const middle = Math.floor((start + end) / 2);
+  const lower = partition({ start, end: middle, entries: entries.filter(({ position }) => position < middle) });
+  const upper = partition({ start: middle, end, entries: entries.filter(({ position }) => position >= middle) });
+  return joinWhereSmall(lower, upper);
+}
+
+function isSmallEnough(entries: ShardEntry[]): boolean {
+  return entries.reduce((sum, entry) => sum + entry.bytes, 0) <= TARGET_SHARD_BYTES;
+}
+
+/** Keys that were chosen to lie close together would otherwise leave a tiny bucket behind at every halving. */
+function joinWhereSmall(lower: FilledRange[], upper: FilledRange[]): FilledRange[] {
+  const last = lower.at(-1) as FilledRange;
+  const first = upper[0] as FilledRange;
+  const joined = { start: last.start, end: first.end, entries: last.entries.concat(first.entries) };
+  return isSmallEnough(joined.entries) ? [...lower.slice(0, -1), joined, ...upper.slice(1)] : [...lower, ...upper];
 }
 
 /** Writes one bucket's entries as shards. An empty bucket gives none, and a key that outgrows a shard gives several. */

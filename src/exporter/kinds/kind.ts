@@ -101,7 +101,10 @@ export interface Kind<Value = unknown> {
 
 /** Gives `<namespace>/<name>`, or the name alone for a kind that is not namespaced. */
 export function objectKey(kind: Kind, { metadata }: KubeObject): string {
-  return kind.namespaced ? `${metadata.namespace || 'default'}/${metadata.name}` : metadata.name;
+  if (!kind.namespaced) return metadata.name;
+  // A hand-written namespace may hold a slash, and must not pass for the namespace that comes before it.
+  const namespace = String(metadata.namespace || 'default').replaceAll('/', '%2F');
+  return `${namespace}/${metadata.name}`;
 }
 
 /** Gives the namespace that an object lies in or is, and nothing for an object such as a Node. */
