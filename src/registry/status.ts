@@ -2,8 +2,8 @@ import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
 import type { QueryCounts, RegistryMetrics, Times } from '../api/registry.ts';
 import { compareText } from '../base/lists.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
-import { MAX_WARNINGS } from '../snapshot/limits.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
+import { warningsThatFit } from '../snapshot/warnings.ts';
 import { clusterOf } from './cluster-admin.ts';
 import { domainWarnings } from './domains.ts';
 import { currentConflicts } from './fleet/conflicts.ts';
@@ -47,7 +47,7 @@ function detailOf(state: State, cluster: Cluster, conflicts: Warning[] = []): Cl
     watcher: lease && state.clock.now() < lease.until ? lease.holder : null,
     counts,
     warningCount: own.length + skipped + conflicts.length,
-    warnings: [...own, ...(manifest?.warnings ?? []), ...conflicts.slice(0, MAX_WARNINGS)],
+    warnings: [...own, ...(manifest?.warnings ?? []), ...warningsThatFit(conflicts)],
   };
 }
 

@@ -43,6 +43,8 @@ export class Visit {
   clusterReason: string | undefined;
   /** The `<service>.<namespace>` or namespace that was not found, for suggesting near names. */
   missing: string | undefined;
+  /** When a name that does not exist may appear with no push. A negative answer must not be cached past this. */
+  absentUntil = Infinity;
   readonly verdicts: Verdict[] = [];
   readonly errors: ExtendedError[] = [];
 

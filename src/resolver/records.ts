@@ -12,10 +12,11 @@ import { portNumber } from './ports.ts';
 const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV];
 const APEX_TTL = 300;
 
-function soaOf({ zone, context }: Visit): ResourceRecord {
+function soaOf({ zone, context, absentUntil }: Visit): ResourceRecord {
   const { catalog, config } = context.view;
-  const data = { serial: catalog.version >>> 0, negativeTtl: config.negativeTTL };
-  return { name: zone, type: Type.SOA, ttl: config.negativeTTL, data };
+  const ttl = Math.min(config.negativeTTL, Math.floor((absentUntil - context.now) / 1000));
+  const data = { serial: catalog.version >>> 0, negativeTtl: ttl };
+  return { name: zone, type: Type.SOA, ttl, data };
 }
 
 /**

@@ -45,6 +45,8 @@ export function mergeIntoFleet(
     const changes = changedRows(state, cluster, family.name, { before: isUnknown ? undefined : before, after });
     const rewrite = (key: string, indexed: FleetRow[]): FleetRow[] => {
       const others = indexed.filter((row) => row.cluster !== cluster);
+      // Nothing is reserved or retained for a cluster that an operator has removed.
+      if (!after) return others;
       return [...others, ...family.merge({ cluster, pushed: changes.get(key) ?? [], indexed, now })];
     };
     return { keys: [...changes.keys()], everyKey: isUnknown, rewrite };
@@ -80,6 +82,7 @@ function editFleet(state: State, editOf: (family: FleetFamily) => Edit): void {
 /** Works on one bucket at a time, so that the whole index is never in memory. */
 function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit: Edit): FamilyIndex {
   const keysByBucket = Map.groupBy(edit.keys, (key) => bucketIndexOf(index.buckets, key));
+  const isLapsed = (row: FleetRow): boolean => family.hasLapsed?.(row, state.clock.now()) ?? false;
   // When every bucket is read, the keys are counted afresh, since shards may have been lost.
   const edited: FamilyIndex = { keys: edit.everyKey ? 0 : index.keys, buckets: [] };
   for (const [at, bucket] of index.buckets.entries()) {
@@ -89,9 +92,11 @@ function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit:
     }
     const rowsByKey = state.blobs.entries<FleetRow>(FLEET, shardsIn(bucket));
     if (!edit.everyKey) edited.keys -= rowsByKey.size;
-    const keys = unique([...(keysByBucket.get(at) ?? []), ...(edit.everyKey ? rowsByKey.keys() : [])]);
-    for (const key of keys) {
-      const rows = edit.rewrite(key, rowsByKey.get(key) ?? []).sort(byCluster);
+    const keysToRewrite = new Set([...(keysByBucket.get(at) ?? []), ...(edit.everyKey ? rowsByKey.keys() : [])]);
+    const lapsedKeys = [...rowsByKey].filter(([, rows]) => rows.some(isLapsed)).map(([key]) => key);
+    for (const key of unique([...keysToRewrite, ...lapsedKeys])) {
+      const standing = (rowsByKey.get(key) ?? []).filter((row) => !isLapsed(row));
+      const rows = keysToRewrite.has(key) ? edit.rewrite(key, standing).sort(byCluster) : standing;
       if (rows.length > 0) rowsByKey.set(key, rows);
       else rowsByKey.delete(key);
       if (family.conflicts)
@@ -100,7 +105,13 @@ function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit:
     edited.keys += rowsByKey.size;
     edited.buckets.push(...storeBuckets(state, family, rangeOf(index.buckets, at), rowsByKey));
   }
-  return edited;
+  return { ...edited, buckets: withEmptyRunsJoined(edited.buckets) };
+}
+
+/** Keys that come and go would otherwise leave ever more empty buckets in the index's manifest. */
+function withEmptyRunsJoined(buckets: Bucket[]): Bucket[] {
+  const hasShards = (bucket: Bucket | undefined): boolean => shardsIn(bucket).length > 0;
+  return buckets.filter((bucket, at) => at === 0 || hasShards(bucket) || hasShards(buckets[at - 1]));
 }
 
 function byCluster(a: FleetRow, b: FleetRow): number {

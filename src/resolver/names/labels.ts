@@ -1,6 +1,9 @@
 import { unique } from '../../base/lists.ts';
 import type { LabelClaim } from '../../snapshot/families/labels.ts';
-import { LABELS, labelOwner } from '../../snapshot/families/labels.ts';
+import { answeringClaims, LABEL_OWNERSHIP, LABELS } from '../../snapshot/families/labels.ts';
+import { MAX_SERVICES_PER_LABEL } from '../../snapshot/limits.ts';
+import type { NameOwner } from '../../snapshot/ownership.ts';
+import { describeOwner, isReservation } from '../../snapshot/ownership.ts';
 import { namespaceOf } from '../../snapshot/rows.ts';
 import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
@@ -39,11 +42,17 @@ export const LABEL_NAMES: NameRule<'label' | 'region'> = {
 
 async function labelEntry(visit: Visit, label: string, region?: string, port?: PortName): Promise<Entry> {
   const claims = await visit.context.rowReader.fleet(LABELS, label);
-  const owner = labelOwner(claims);
-  const claimants = (await offersOfClaimants(visit, claims)).map((offer) => viaOutside(visit, offer));
+  const owner = LABEL_OWNERSHIP.ownerAt(claims, visit.context.now);
+  if (owner) noteLosers(visit, claims, owner);
+  if (owner?.reservedUntil !== undefined) {
+    visit.context.volatile = true;
+    visit.absentUntil = owner.reservedUntil;
+    return absent(`the label ${label} ${describeOwner(owner)}`);
+  }
+  const offers = await offersOfClaimants(visit, answeringClaims(claims, owner));
+  const claimants = offers.map((offer) => viaOutside(visit, offer));
 
   const exclude = ({ offer, addresses, route }: ServiceCandidate): string | undefined => {
-    if (namespaceOf(offer.key) !== owner) return `the label belongs to namespace ${owner}`;
     if (region && !spans(offer.cluster, { region })) return `not in region ${region}`;
     return addresses.length > 0 ? undefined : route;
   };
@@ -54,6 +63,15 @@ async function labelEntry(visit: Visit, label: string, region?: string, port?: P
   }
   const candidates = claimants.filter((claimant) => !exclude(claimant));
   return sharedEntry(visit, { candidates, chosen, port });
+}
+
+/** The losers' services are never read, so that no number of them can slow the owner's name or make it fail. */
+function noteLosers(visit: Visit, claims: readonly LabelClaim[], owner: NameOwner): void {
+  const losers = claims.filter((claim) => !isReservation(claim) && namespaceOf(claim.service) !== owner.namespace);
+  const reason = `the label ${describeOwner(owner)}`;
+  for (const { cluster, service } of losers.slice(0, MAX_SERVICES_PER_LABEL)) {
+    visit.verdicts.push({ cluster, service, taken: false, reason, addresses: [] });
+  }
 }
 
 /** A service may claim the label in some of its clusters and not in others. */

@@ -35,6 +35,8 @@ export interface Conflict extends Warning {
   clusters: string[];
   /** Set when configuring an upstream would end the conflict. */
   unlessUpstream?: boolean;
+  /** The time before which the conflict is not yet shown. */
+  from?: number;
   /** The time after which the conflict is no longer shown. */
   until?: number;
 }
@@ -43,5 +45,7 @@ export interface Conflict extends Warning {
 export interface FleetFamily<Row = unknown, Indexed extends FleetRow = FleetRow> extends Family<Row> {
   /** Gives the rows that the index should hold for this cluster. Other clusters' rows stay as they are. */
   merge(change: Merge<Row, Indexed>): Indexed[];
+  /** Says that a row no longer means anything. It is then dropped when its bucket is next written. */
+  hasLapsed?(row: Indexed, now: number): boolean;
   conflicts?(key: string, rows: Indexed[], now: number): Conflict[];
 }

@@ -1,7 +1,11 @@
 import { z } from 'zod';
+import { unique } from '../../base/lists.ts';
 import { label } from '../../config/fields.ts';
+import { MAX_CLAIMS_PER_CLUSTER, MAX_SERVICES_PER_LABEL } from '../limits.ts';
+import type { Claim, NameOwner } from '../ownership.ts';
+import { describeOwner, hasLapsed, isReservation, Ownership } from '../ownership.ts';
 import { namespaceOf, serviceKey, serviceTitle, unixSeconds } from '../rows.ts';
-import type { Conflict, FleetFamily, FleetRow, Merge } from './family.ts';
+import type { Conflict, FleetFamily } from './family.ts';
 
 /** One service's claim to a `dns-label-name`. */
 export interface LabelRow {
@@ -10,45 +14,57 @@ export interface LabelRow {
   since: number;
 }
 
-export interface LabelClaim extends LabelRow, FleetRow {
-  /** The namespace's place in the queue for the label. The namespace with the lowest place owns it. */
-  claim: number;
-}
+export type LabelClaim = LabelRow & Claim;
+
+export const LABEL_OWNERSHIP = new Ownership<LabelRow>(({ service }) => namespaceOf(service));
 
 /** Maps a `dns-label-name` to the services that claim it. */
 export const LABELS: FleetFamily<LabelRow, LabelClaim> = {
   name: 'labels',
   key: label,
   rows: z.array(z.strictObject({ service: serviceKey, since: unixSeconds })),
-  merge: queueClaims,
-  conflicts: losingClaims,
+  merge: (change) => frontOfQueue(LABEL_OWNERSHIP.merge(change)),
+  hasLapsed,
+  conflicts: labelConflicts,
 };
 
-/** The namespace that owns a label. */
-export function labelOwner(claims: readonly LabelClaim[]): string | undefined {
-  const [first] = claims.toSorted((a, b) => a.claim - b.claim);
-  return first && namespaceOf(first.service);
+/** Every query for a label reads all of its claims, so those that could not answer are not indexed. */
+function frontOfQueue(claims: LabelClaim[]): LabelClaim[] {
+  const byNamespace = Map.groupBy(claims, ({ service }) => namespaceOf(service));
+  // One claim past the limit is kept, so that there is something to warn of.
+  const kept = [...byNamespace.values()].flatMap((own) => own.slice(0, MAX_SERVICES_PER_LABEL + 1));
+  return kept.slice(0, MAX_CLAIMS_PER_CLUSTER);
 }
 
-/** A namespace keeps its place in the queue for as long as any of its services claims the label. */
-function queueClaims({ cluster, pushed, indexed }: Merge<LabelRow, LabelClaim>): LabelClaim[] {
-  const places = new Map(indexed.map(({ service, claim }) => [namespaceOf(service), claim]));
-  const oldestFirst = pushed.toSorted((a, b) => a.since - b.since);
-  return oldestFirst.map((row) => {
-    const namespace = namespaceOf(row.service);
-    const claim = places.get(namespace) ?? Math.max(0, ...places.values()) + 1;
-    places.set(namespace, claim);
-    return { cluster, claim, ...row };
+/** Gives the owner's claims that answer. Clusters take turns, so that one's many services cannot displace another's. */
+export function answeringClaims(claims: readonly LabelClaim[], owner: NameOwner | undefined): LabelClaim[] {
+  const own = claims.filter((claim) => !isReservation(claim) && namespaceOf(claim.service) === owner?.namespace);
+  const byCluster = [...Map.groupBy(own, ({ cluster }) => cluster).values()];
+  const turns = byCluster.flatMap((ofCluster) => ofCluster.map(({ service }, turn) => ({ service, turn })));
+  const inTurn = turns.sort((a, b) => a.turn - b.turn).map(({ service }) => service);
+  const services = new Set(unique(inTurn).slice(0, MAX_SERVICES_PER_LABEL));
+  return own.filter(({ service }) => services.has(service));
+}
+
+/** No push marks the end of a reservation, so the conflicts that follow it are worked out beforehand. */
+function labelConflicts(label: string, claims: LabelClaim[], now: number): Conflict[] {
+  const end = LABEL_OWNERSHIP.ownerAt(claims, now)?.reservedUntil;
+  if (end === undefined) return ignoredClaims(label, claims, now);
+  return [
+    ...ignoredClaims(label, claims, now).map((conflict) => ({ ...conflict, until: end })),
+    ...ignoredClaims(label, claims, end).map((conflict) => ({ ...conflict, from: end })),
+  ];
+}
+
+function ignoredClaims(label: string, claims: LabelClaim[], time: number): Conflict[] {
+  const owner = LABEL_OWNERSHIP.ownerAt(claims, time);
+  if (!owner) return [];
+  const answering = new Set(answeringClaims(claims, owner));
+  const ignored = claims.filter((claim) => !isReservation(claim) && !answering.has(claim));
+  return ignored.map(({ cluster, service }) => {
+    const isOwners = namespaceOf(service) === owner.namespace;
+    const cause = isOwners ? `has its limit of ${MAX_SERVICES_PER_LABEL} services` : describeOwner(owner);
+    const message = `conflict: the dns-label-name ${label} ${cause}, so this claim is ignored`;
+    return { clusters: [cluster], object: serviceTitle(service), message };
   });
-}
-
-function losingClaims(name: string, claims: LabelClaim[]): Conflict[] {
-  const owner = labelOwner(claims);
-  return claims
-    .filter(({ service }) => namespaceOf(service) !== owner)
-    .map(({ cluster, service }) => ({
-      clusters: [cluster],
-      object: serviceTitle(service),
-      message: `conflict: the dns-label-name ${name} belongs to namespace ${owner}, so this claim is ignored`,
-    }));
 }
