@@ -33,8 +33,10 @@ const contact = z.object({
   /** The Registry's uptime at that report. */
   uptime: z.number().default(0),
   changedAt: time.nullable().default(null),
-  /** When a mass deletion was first held. */
+  /** When the push that waits for confirmation was first held. */
   heldAt: time.optional(),
+  /** What that push would lose, under the name of each reason to hold it. */
+  heldFor: z.record(z.string(), z.string()).optional(),
   lease: z.object({ holder: z.string(), until: time }).optional(),
   /** Until this time, a push with another UID takes the id over. */
   adoptUntil: time.optional(),

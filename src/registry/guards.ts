@@ -4,10 +4,7 @@ import type { ShardSummary } from '../api/push-checks.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
 import { allShardsOf, type Manifest, rangeOf, shardsIn } from '../snapshot/manifest.ts';
-import { bucketsOnlyIn, type ManifestPair } from './snapshot-diff.ts';
 import type { State } from './state.ts';
-
-const MASS_DELETION_FLOOR = 20;
 
 /** Refuses a report from another cluster with the same id. Gives true if it is the rebuilt one that was announced. */
 export function checkUid(state: State, id: string, { uid }: Report): boolean {
@@ -44,14 +41,4 @@ export function checkShards({ blobs }: State, id: string, manifest: Manifest): v
       }
     }
   }
-}
-
-/** Describes the loss, if a push drops over half of a sizeable cluster's services. */
-export function massDeletion({ blobs }: State, id: string, { before, after }: ManifestPair): string | undefined {
-  const total = before?.families.services?.keys ?? 0;
-  if (total < MASS_DELETION_FLOOR) return undefined;
-  const keysIn = (buckets: string[][]): string[] => buckets.flatMap((hashes) => [...blobs.entries(id, hashes).keys()]);
-  const kept = new Set(keysIn(bucketsOnlyIn(after, before, 'services')));
-  const dropped = keysIn(bucketsOnlyIn(before, after, 'services')).filter((key) => !kept.has(key)).length;
-  return dropped > total / 2 ? `drops ${dropped} of ${total} services` : undefined;
 }

@@ -9,14 +9,13 @@ import { blobOf } from '../snapshot/partition.ts';
 import type { Contact } from './documents.ts';
 import { checkDomains } from './domains.ts';
 import { mergeIntoFleet } from './fleet/fleet-index.ts';
-import { checkShards, checkUid, massDeletion } from './guards.ts';
+import { checkShards, checkUid } from './guards.ts';
+import { holdOn } from './holds/holds.ts';
 import { renewedLease } from './lease.ts';
 import { uptimeOf } from './liveness.ts';
 import { releasing } from './roots.ts';
 import type { State } from './state.ts';
 
-/** A mass deletion is held for this long before another push can confirm it. */
-const HOLD_MS = 60_000;
 /** The fleet is limited because the catalog lists every cluster, and every isolate reads it whole. */
 export const MAX_CLUSTERS = 1000;
 /** A cluster may store its snapshot, its checkpoints, and ten minutes of churn that is waiting to be collected. */
@@ -60,7 +59,13 @@ export function takeLease(state: State, request: ForCluster<LeaseRequest>): Head
 }
 
 function noteContact(state: State, id: string, report: Report, change: Partial<Contact>): void {
-  state.updateContact(id, { at: state.clock.now(), uptime: uptimeOf(state), heldAt: undefined, ...change });
+  state.updateContact(id, {
+    at: state.clock.now(),
+    uptime: uptimeOf(state),
+    heldAt: undefined,
+    heldFor: undefined,
+    ...change,
+  });
   const cluster = state.find('cluster', id) as Cluster;
   const { intervalSeconds } = report;
   if (cluster.stale || cluster.intervalSeconds !== intervalSeconds) {
@@ -91,7 +96,7 @@ export function commit(state: State, request: ForCluster<CommitRequest>): Receip
   const { cluster: id } = request;
   const blob = blobOf(request.manifest);
   const existing = state.find('cluster', id);
-  const { incomplete, heldAt } = state.contactOf(id);
+  const { incomplete } = state.contactOf(id);
   if (existing?.manifest === blob.hash && !incomplete) return heartbeat(state, { ...request, manifest: blob.hash });
 
   const rebuilt = checkUid(state, id, request);
@@ -109,12 +114,10 @@ export function commit(state: State, request: ForCluster<CommitRequest>): Receip
   checkShards(state, id, after);
 
   const now = state.clock.now();
-  const waitMs = (heldAt ?? now) + HOLD_MS - now;
-  const loss = waitMs > 0 && !request.force && !rebuilt && massDeletion(state, id, { before, after });
-  if (loss) {
-    noteContact(state, id, request, { lease, heldAt: heldAt ?? now });
-    const way = `push again in ${Math.ceil(waitMs / 1000)} s to confirm it, or now with --force`;
-    return new Problem('held', `the push is held, because it ${loss}: ${way}`);
+  const hold = request.force || rebuilt ? undefined : holdOn(state, id, { before, after });
+  if (hold) {
+    noteContact(state, id, request, { lease, ...hold.record });
+    return hold.problem;
   }
 
   state.blobs.put(id, blob);
