@@ -12,7 +12,7 @@ beforeEach(() => world.push('a', all));
 test.for([
   ['a total wipe', []],
   ['the other half', all.slice(51)],
-])('a held drop of 51%% does not confirm %s, which waits its own minute', async ([, objects]) => {
+])('a held drop of just over half does not confirm %s, which waits its own minute', async ([, objects]) => {
   await expectHeld(all.slice(0, 49));
   await world.clock.advance(MINUTE);
   await expectHeld(objects);
