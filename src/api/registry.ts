@@ -94,8 +94,12 @@ export function registryClient(send: (operation: Operation, input: unknown) => P
   return Object.fromEntries(methods) as RegistryClient;
 }
 
-/** Says who is asking: a token by its hash, or a ServiceAccount token that the Worker has verified. */
-export type Credential = { tokenHash: string } | { cluster: string; issuer: string; subject: string };
+/**
+ * Says who is asking: a token by its hash, or a ServiceAccount token that the Worker has verified. The isolate says
+ * whether a token is the first admin's, because the Registry's own copy of that secret may be out of date.
+ */
+export type Credential =
+  { tokenHash: string; isFirstAdmin?: boolean } | { cluster: string; issuer: string; subject: string };
 
 /** One call as it travels. Every call doubles as a poll for the catalog. */
 export interface RegistryCall {

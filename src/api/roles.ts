@@ -16,7 +16,7 @@ export interface KnownTokens {
   tokens: readonly Token[];
 }
 
-const FIRST_ADMIN: Grant = { role: 'admin', cluster: null, expiresAt: null };
+export const FIRST_ADMIN: Grant = { role: 'admin', cluster: null, expiresAt: null };
 
 /** Gives nothing for a token that is unknown or has expired. */
 export function grantOf(tokenHash: string, { firstAdminHash, tokens }: KnownTokens, now: number): Grant | undefined {

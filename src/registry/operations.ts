@@ -1,7 +1,7 @@
 import { Problem } from '../api/problem.ts';
 import type { Credential, ForCluster, Operation, RegistryCall, RegistryOperations } from '../api/registry.ts';
 import { ROLE_NEEDED } from '../api/registry.ts';
-import { type Grant, grantOf, pushGrant, requireRole, unknownToken } from '../api/roles.ts';
+import { FIRST_ADMIN, type Grant, grantOf, pushGrant, requireRole, unknownToken } from '../api/roles.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
@@ -52,7 +52,10 @@ function isOperation(name: string): name is Operation {
 
 function grantOfCredential(state: State, credential: Credential): Grant | undefined {
   if ('tokenHash' in credential) {
-    const known = { firstAdminHash: state.platform.adminTokenHash, tokens: state.all('token') };
+    if (credential.isFirstAdmin) return FIRST_ADMIN;
+    // Only an isolate that still runs 0.1.0 leaves it to the Registry to know the first admin token.
+    const firstAdminHash = credential.isFirstAdmin === undefined ? state.platform.adminTokenHash : undefined;
+    const known = { firstAdminHash, tokens: state.all('token') };
     return grantOf(credential.tokenHash, known, state.clock.now());
   }
   const isSame = ({ cluster, issuer, subject }: ClusterIdentity): boolean =>

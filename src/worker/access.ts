@@ -11,16 +11,19 @@ import { adminTokenOf, type Env } from './isolate.ts';
 const MAX_TOKEN_LENGTH = 16_384;
 
 /** The tokens that were found valid under each catalog, so that a token is hashed once and not for every query. */
-const recognised = new WeakMap<CatalogView, Map<string, Grant>>();
-let firstAdminHash: string | undefined;
+let recognised = new WeakMap<CatalogView, Map<string, Grant>>();
+let firstAdmin: { token: string; hash: string } | undefined;
 
+/** Every request calls this before its token is checked, because a changed secret may reach a running isolate. */
 export function requireSetUp(env: Env): void {
-  if (firstAdminHash) return;
   const token = adminTokenOf(env);
-  if (!token) {
+  if (token !== firstAdmin?.token) {
+    firstAdmin = token === undefined ? undefined : { token, hash: sha256(token) };
+    recognised = new WeakMap();
+  }
+  if (!firstAdmin) {
     throw new Problem('not-set-up', 'set the first admin token with: npx wrangler secret put KUBEDOH_ADMIN_TOKEN');
   }
-  firstAdminHash = sha256(token);
 }
 
 /** The token in an Authorization header, which is either a bearer token or the Basic password. */
@@ -41,7 +44,7 @@ export function recognise(token: string, view: CatalogView | undefined, now: num
   const remembered = view && recognised.get(view)?.get(token);
   if (remembered) return isExpired(remembered, now) ? undefined : remembered;
   if (token.length > MAX_TOKEN_LENGTH) return undefined;
-  const grant = grantOf(sha256(token), { firstAdminHash, tokens: view?.catalog.tokens ?? [] }, now);
+  const grant = grantOf(sha256(token), { firstAdminHash: firstAdmin?.hash, tokens: view?.catalog.tokens ?? [] }, now);
   if (grant && view) recognised.set(view, (recognised.get(view) ?? new Map()).set(token, grant));
   return grant;
 }

@@ -11,15 +11,18 @@ const CATALOG_CACHE_SECONDS = 30;
 const BLOB_CACHE_SECONDS = 60;
 
 let reader: Reader | undefined;
+/** Bindings may change under a running isolate, so the reader always uses those of the latest request. */
+let latestEnv: Env;
 
 /** The read side that all requests in this isolate share. */
 export function readerOf(env: Env): Reader {
+  latestEnv = env;
   reader ??= new Reader({
     clock: systemClock,
     readKv: (key) =>
-      env.SNAPSHOTS.get(key, { cacheTtl: key === CATALOG_KEY ? CATALOG_CACHE_SECONDS : BLOB_CACHE_SECONDS }),
+      latestEnv.SNAPSHOTS.get(key, { cacheTtl: key === CATALOG_KEY ? CATALOG_CACHE_SECONDS : BLOB_CACHE_SECONDS }),
     // A stub belongs to the request that made it.
-    callRegistry: (call) => env.REGISTRY.getByName('registry').call(call) as Promise<RegistryReply>,
+    callRegistry: (call) => latestEnv.REGISTRY.getByName('registry').call(call) as Promise<RegistryReply>,
     log: logError,
   });
   return reader;

@@ -9,26 +9,28 @@ import { sha256 } from '../snapshot/hash.ts';
 import { logError } from './errors.ts';
 import { adminTokenOf, type Env } from './isolate.ts';
 
-function platformOf({ storage }: DurableObjectState, env: Env): Platform {
-  const kv = env.SNAPSHOTS;
-  const adminToken = adminTokenOf(env);
+/** Bindings may change while the object lives, so `env` is read at each use. */
+function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
   return {
     clock: systemClock,
     sql: <Row>(query: string, ...values: SqlValue[]) => storage.sql.exec(query, ...values).toArray() as Row[],
     transaction: (work) => storage.transactionSync(work),
     kv: {
-      get: (key) => kv.get(key),
-      put: (key, text) => kv.put(key, text),
-      delete: (key) => kv.delete(key),
+      get: (key) => env().SNAPSHOTS.get(key),
+      put: (key, text) => env().SNAPSHOTS.put(key, text),
+      delete: (key) => env().SNAPSHOTS.delete(key),
       async list(prefix, cursor) {
-        const page = await kv.list({ prefix, cursor: cursor ?? null });
+        const page = await env().SNAPSHOTS.list({ prefix, cursor: cursor ?? null });
         return { keys: page.keys.map(({ name }) => name), cursor: page.list_complete ? undefined : page.cursor };
       },
     },
     setAlarm: (time) => storage.setAlarm(time),
     log: logError,
-    adminTokenHash: adminToken && sha256(adminToken),
-    kvSettleMs: env.KUBEDOH_LOCAL ? 0 : 2 * KV_SPREAD_MS,
+    get adminTokenHash() {
+      const adminToken = adminTokenOf(env());
+      return adminToken && sha256(adminToken);
+    },
+    kvSettleMs: env().KUBEDOH_LOCAL ? 0 : 2 * KV_SPREAD_MS,
   };
 }
 
@@ -51,7 +53,7 @@ export class Registry extends DurableObject<Env> {
   /** Imported late, so that isolates that only answer queries never set up the write side. */
   async #load(): Promise<Rules> {
     const module = await import('../registry/registry.ts');
-    this.#rules ??= new module.Registry(platformOf(this.ctx, this.env));
+    this.#rules ??= new module.Registry(platformOf(this.ctx, () => this.env));
     return this.#rules;
   }
 }

@@ -62,17 +62,23 @@ const UNREACHABLE_REGISTRY = `
     alarm() {}
   }`;
 
-/** The real bundle on workerd, in this process's care. */
-export async function startWorker({ dataDir = tempDir(), adminToken = ADMIN, registryDown = false, port = 0 } = {}) {
+/** The real bundle on workerd, in this process's care. A `wrapper` is a main module that imports it as ./bundle.js. */
+export async function startWorker({
+  dataDir = tempDir(),
+  adminToken = ADMIN,
+  registryDown = false,
+  port = 0,
+  wrapper = registryDown ? UNREACHABLE_REGISTRY : undefined,
+} = {}) {
   const bundle = readFileSync(join(root, 'dist/worker.js'), 'utf8');
   const options = miniflareOptions({
-    script: registryDown ? UNREACHABLE_REGISTRY : bundle,
+    script: wrapper ?? bundle,
     dataDir,
     adminToken,
     host: '127.0.0.1',
     port,
   });
-  if (registryDown) options.workers[0].config.manifest.modules['bundle.js'] = { type: 'esm', contents: bundle };
+  if (wrapper) options.workers[0].config.manifest.modules['bundle.js'] = { type: 'esm', contents: bundle };
   const logs = [];
   const miniflare = new Miniflare({ ...options, handleStructuredLogs: ({ message }) => logs.push(message) });
   let stopped;
