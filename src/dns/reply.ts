@@ -29,9 +29,9 @@ export interface Reply {
   authoritative: boolean;
   /** An upstream validated all of it. */
   authenticated: boolean;
-  /** Kept in order: CNAMEs, and all records from an upstream. */
+  /** These are kept in order and never cut to a subset: CNAMEs, and an upstream's signed records. */
   answers: ResourceRecord[];
-  /** Our own final RRset. It follows `answers`, shuffled, and cut short if it does not fit. */
+  /** The final RRset, unless it is signed. It follows `answers`, shuffled, and cut short if it does not fit. */
   rrset: ResourceRecord[];
   authority: ResourceRecord[];
   additional: ResourceRecord[];

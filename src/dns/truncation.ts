@@ -7,7 +7,7 @@ export interface SizeLimits {
   /** A reply that would be larger is cut short, and has the TC flag. */
   messageBytes: number;
   /**
-   * If this is given, our own addresses stop at this size with no TC flag. Some of the addresses are a whole answer,
+   * If this is given, unsigned addresses stop at this size with no TC flag. Some of the addresses are a whole answer,
    * and a client that has no larger transport to try would discard a truncated one.
    */
   addressReplyBytes?: number;

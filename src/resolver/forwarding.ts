@@ -27,27 +27,59 @@ export function keepLocalNameIn(visit: Visit): void {
   else visit.entry = absent('names under .local are never forwarded');
 }
 
-function isDnameOrItsSignature({ type, data }: ResourceRecord): boolean {
-  if (type !== Type.RRSIG || !(data instanceof Uint8Array)) return type === Type.DNAME;
+function isSignatureOf({ type, data }: ResourceRecord, coveredType: number): boolean {
+  if (type !== Type.RRSIG || !(data instanceof Uint8Array)) return false;
   // A signature's first two bytes are the type that it covers.
-  const [highByte, lowByte] = data;
-  return highByte === 0 && lowByte === Type.DNAME;
+  const [highByte = 0, lowByte = 0] = data;
+  return highByte * 256 + lowByte === coveredType;
+}
+
+function isDnameOrItsSignature(record: ResourceRecord): boolean {
+  return record.type === Type.DNAME || isSignatureOf(record, Type.DNAME);
 }
 
 /**
  * Copies what an upstream says of one name into `reply`, and gives the CNAME's target if the chain goes on.
  * The chain is taken a name at a time, so that an upstream's word on a name of ours is never passed on.
  */
-export function takeForwarded(reply: Reply, forwarded: Reply, name: string, type: number): string | undefined {
+export function takeForwarded(
+  reply: Reply,
+  forwarded: Reply,
+  name: string,
+  type: number,
+  random: () => number,
+): string | undefined {
   const records = forwarded.answers.filter(
     (record) => record.name === name || (isDnameOrItsSignature(record) && isWithin(name, record.name)),
   );
-  reply.answers.push(...records.filter((record) => !reply.answers.includes(record)));
+  const unseen = records.filter((record) => !reply.answers.includes(record));
   const alias = records.find((record) => record.type === Type.CNAME);
-  if (alias && followsCnames(type)) return targetOf(alias);
+  if (alias && followsCnames(type)) {
+    reply.answers.push(...unseen);
+    return targetOf(alias);
+  }
   reply.rcode = forwarded.rcode;
   reply.authority = forwarded.authority;
+  addFinalRecords(reply, unseen, type, random);
   return undefined;
+}
+
+/** Adds the records of a chain's last name, so that those which were asked for come in a new order each time. */
+function addFinalRecords(reply: Reply, records: ResourceRecord[], type: number, random: () => number): void {
+  const asked = records.filter((record) => record.type === type);
+  const signatures = records.filter((record) => isSignatureOf(record, type));
+  reply.answers.push(...records.filter((record) => record.type !== type && !isSignatureOf(record, type)));
+  if (signatures.length > 0) {
+    // A signature holds for any order of its RRset but for no part of it, so these records are never cut to a subset.
+    const first = Math.floor(random() * asked.length);
+    reply.answers.push(...asked.slice(first), ...asked.slice(0, first), ...signatures);
+  } else if (asked.length > 0) {
+    // The records of an RRset share its lowest TTL (RFC 2181, 5.2).
+    const ttl = Math.min(...asked.map((record) => record.ttl));
+    reply.rrset = asked.map((record) => ({ ...record, ttl }));
+    // An answer needs no list of name servers, and one would take it past the size limit.
+    reply.authority = reply.authority.filter((record) => record.type !== Type.NS);
+  }
 }
 
 /** Whether an upstream's reply went on to `name`, rather than stopping at a bare CNAME to it. */

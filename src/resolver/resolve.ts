@@ -123,7 +123,7 @@ class Chain {
     // A reply is authenticated only if every name in its chain is.
     reply.authenticated = forwarded.authenticated && (this.#isAtFirstName || reply.authenticated);
     this.#addErrors(forwarded.errors);
-    return takeForwarded(reply, forwarded, name, this.#type) ?? reply;
+    return takeForwarded(reply, forwarded, name, this.#type, context.random) ?? reply;
   }
 
   #addErrors(errors: ExtendedError[]): void {

@@ -1,17 +1,15 @@
 import { Buffer } from 'node:buffer';
 import type { Clock } from '../base/clock.ts';
-import { messageOf } from '../base/errors.ts';
 import { Ede, Rcode } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
-import type { QueryBudget } from './budget.ts';
+import { FORWARDING_BUDGET_MS, type QueryBudget } from './budget.ts';
 import { UpstreamCache } from './cache.ts';
-import { exchange } from './exchange.ts';
+import { Flights, type Outcome } from './flights.ts';
+import { raceUpstreams } from './race.ts';
 
 const MARK_BYTES = 8;
 const MAX_HOPS = 8;
-/** A loop through a resolver that drops our mark shows as one question piling up. */
-const MAX_SAME_IN_FLIGHT = 64;
 
 export interface Route {
   upstreams: readonly string[];
@@ -23,12 +21,13 @@ export interface Route {
 export class UpstreamClient {
   readonly #clock: Clock;
   readonly #cache = new UpstreamCache();
-  readonly #inFlight = new Map<string, { count: number; until: number }>();
+  readonly #flights: Flights;
   #upstreams = '';
   #generation = 0;
 
   constructor(clock: Clock) {
     this.#clock = clock;
+    this.#flights = new Flights(clock);
   }
 
   /** Never rejects: a failure is a SERVFAIL that names its cause. */
@@ -38,37 +37,27 @@ export class UpstreamClient {
     if (cached) return cached;
 
     const via = Buffer.from(question.via ?? []);
-    const flight = this.#flightOf(key, route.budget.deadline);
-    if (
-      via.includes(Buffer.from(route.mark)) ||
-      via.length >= MAX_HOPS * MARK_BYTES ||
-      flight.count >= MAX_SAME_IN_FLIGHT
-    ) {
-      if (flight.count === 0) this.#inFlight.delete(key);
+    if (via.includes(Buffer.from(route.mark)) || via.length >= MAX_HOPS * MARK_BYTES) {
       return this.#failure(key, Ede.OTHER, 'forwarding loop: an upstream sends this query back here');
     }
-    flight.count++;
-    try {
-      return await this.#askInOrder(key, { ...question, via: Buffer.concat([via, route.mark]) }, route);
-    } finally {
-      if (--flight.count === 0) this.#inFlight.delete(key);
-    }
+
+    // Only questions that came by the same path are shared, or two resolvers in a loop could wait for each other.
+    // A question that loops back with its marks removed joins its own flight, so it goes round only once.
+    const flightKey = `${via.toString('hex')} ${key}`;
+    const marked = { ...question, via: Buffer.concat([via, route.mark]) };
+    const reply = await this.#flights.share(flightKey, route.budget.deadline, () => this.#ask(key, marked, route));
+    return reply ?? this.#failure(key, Ede.NO_REACHABLE_AUTHORITY, 'the query timed out before an upstream answered');
   }
 
-  async #askInOrder(key: string, question: Question, { upstreams, budget }: Route): Promise<Reply> {
-    const failures: string[] = [];
-    for (const [index, upstream] of upstreams.entries()) {
-      if (!budget.takeRequest()) break;
-      const share = (budget.deadline - this.#clock.now()) / (upstreams.length - index);
-      try {
-        const reply = await exchange(upstream, question, share);
-        this.#cache.store(key, reply, this.#clock.now());
-        return reply;
-      } catch (error) {
-        failures.push(`upstream ${new URL(upstream).host} ${messageOf(error)}`);
-      }
+  async #ask(key: string, question: Question, { upstreams, budget }: Route): Promise<Outcome> {
+    const startedLate = budget.deadline - this.#clock.now() < FORWARDING_BUDGET_MS / 2;
+    const result = await raceUpstreams(this.#clock, upstreams, question, budget);
+    if ('reply' in result) {
+      this.#cache.store(key, result.reply, this.#clock.now());
+      return { reply: result.reply, holdsForOthers: true };
     }
-    return this.#failure(key, Ede.NO_REACHABLE_AUTHORITY, failures.join('; '));
+    const reply = this.#failure(key, Ede.NO_REACHABLE_AUTHORITY, result.failure);
+    return { reply, holdsForOthers: !startedLate && !result.outOfRequests };
   }
 
   #failure(key: string, code: number, text: string): Reply {
@@ -80,17 +69,6 @@ export class UpstreamClient {
     if (upstreams.join(' ') !== this.#upstreams) this.#generation++;
     this.#upstreams = upstreams.join(' ');
     return `${this.#generation} ${type} ${Number(!!dnssecOk)}${Number(!!checkingDisabled)} ${name}`;
-  }
-
-  /** A cancelled request never runs its `finally`, so a count is good only until its deadline. */
-  #flightOf(key: string, deadline: number): { count: number } {
-    for (const [oldest, { until }] of this.#inFlight) {
-      if (until > this.#clock.now()) break;
-      this.#inFlight.delete(oldest);
-    }
-    const flight = this.#inFlight.get(key) ?? { count: 0, until: deadline };
-    this.#inFlight.set(key, flight);
-    return flight;
   }
 }
 

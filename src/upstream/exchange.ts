@@ -1,5 +1,6 @@
 import { Buffer } from 'node:buffer';
 import { readLimited } from '../base/read-limited.ts';
+import { USER_AGENT } from '../base/version.ts';
 import { Class, DNS_MESSAGE, Flag, MAX_MESSAGE_BYTES, Rcode, rcodeName } from '../dns/codes.ts';
 import { parseResponse } from '../dns/parse-response.ts';
 import { encodeQuery, type Question } from '../dns/query.ts';
@@ -7,12 +8,18 @@ import { emptyReply, type Reply } from '../dns/reply.ts';
 import { MalformedMessage } from '../dns/wire-reader.ts';
 import { aged } from './cache.ts';
 
+/** Every fetch of the Worker's sends these. Cloudflare may fill the last two with the client's address otherwise. */
+export const SUBREQUEST_HEADERS: Readonly<Record<string, string>> = {
+  'user-agent': USER_AGENT,
+  'cf-connecting-ip': '0.0.0.0',
+  'x-real-ip': '0.0.0.0',
+};
+
 /** Its message is safe to show a client: it never holds the upstream's URL, which may hold a token. */
 export class UpstreamFailure extends Error {}
 
 /** Asks one upstream one question, in a request that holds nothing of the client's. */
-export async function exchange(upstream: string, question: Question, timeoutMs: number): Promise<Reply> {
-  const signal = AbortSignal.timeout(Math.max(1, Math.round(timeoutMs)));
+export async function exchange(upstream: string, question: Question, signal: AbortSignal): Promise<Reply> {
   try {
     const { message, age } = await post(upstream, encodeQuery(question), signal);
     return aged(checkedReply(message, question), age);
@@ -29,7 +36,7 @@ async function post(
   signal: AbortSignal,
 ): Promise<{ message: Uint8Array; age: number }> {
   const url = new URL(upstream);
-  const headers: Record<string, string> = { 'content-type': DNS_MESSAGE, accept: DNS_MESSAGE };
+  const headers: Record<string, string> = { ...SUBREQUEST_HEADERS, 'content-type': DNS_MESSAGE, accept: DNS_MESSAGE };
   if (url.username || url.password) {
     headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64')}`;
     url.username = url.password = '';

@@ -156,7 +156,12 @@ describe('with stand-ins for the upstreams', () => {
     await worker.ask(name.toUpperCase(), 'A', { fields: { id: 99, additionals: [opt({ options: [subnet] })] } });
     const [first, second] = requests;
     expect(first.query).toMatchObject({ id: 0, questions: [{ name }], additionals: [{ options: [{ code: 65301 }] }] });
-    expect(JSON.stringify(first.headers)).not.toMatch(/authorization|user-agent/);
+    expect(JSON.stringify(first.headers)).not.toMatch(/authorization/);
+    // Miniflare removes CF-Connecting-IP from every fetch, so that header cannot be seen here.
+    expect(first.headers).toMatchObject({
+      'user-agent': expect.stringMatching(/^kubedoh\/\d/),
+      'x-real-ip': '0.0.0.0',
+    });
     expect(second.headers.authorization).toBe(`Basic ${btoa('me:s@fe')}`);
   });
 
@@ -194,6 +199,7 @@ describe('with stand-ins for the upstreams', () => {
   });
 
   test('the cache subtracts Age, counts down, and tells DO and CD apart', async () => {
+    await worker.configure({ upstreams: [`${base}/first`] });
     behaviours['/first'] = (query, response) => good(query, response.setHeader('age', '30'));
     expect((await worker.ask(name)).answers[0].ttl).toBe(70);
     await expect.poll(async () => (await worker.ask(name)).answers[0].ttl).toBeLessThan(70);
@@ -211,6 +217,7 @@ describe('with stand-ins for the upstreams', () => {
     [[soa], 1, 'private, max-age=40'],
     [[], 2, 'no-store'],
   ])('a negative is cached only with an SOA (%#)', async ([authorities, asked, caching]) => {
+    await worker.configure({ upstreams: [`${base}/first`] });
     behaviours['/first'] = answering({ flags: 3, authorities });
     expect((await worker.ask(name)).headers.get('cache-control')).toBe(caching);
     expect([(await worker.ask(name)).rcode, requests.length]).toEqual(['NXDOMAIN', asked]);
