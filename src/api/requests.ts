@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { boundedParse } from '../base/bounded-parse.ts';
 import { MAX_NESTING, nestsTooDeeply } from '../base/nesting.ts';
 import { describeIssues } from '../base/schema-issues.ts';
 import { Problem } from './problem.ts';
@@ -15,7 +16,7 @@ export function parseRequestJson(text: string, what: string): unknown {
 
 /** Checks a part of a request. A refusal gives the path of each bad field, starting from `root`. */
 export function validRequest<Value>(schema: z.ZodType<Value>, value: unknown, root = ''): Value {
-  const result = schema.safeParse(value);
+  const result = boundedParse(schema, value);
   if (!result.success) throw new Problem('invalid', describeIssues(result.error, { schema, root }));
   return result.data;
 }

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { boundedParse } from '../base/bounded-parse.ts';
 import { UsageError } from '../base/errors.ts';
 import { nearest } from '../base/nearest.ts';
 import { describeIssues } from '../base/schema-issues.ts';
@@ -18,7 +19,7 @@ export interface ConfigFile {
 }
 
 export function validated<Value>(schema: z.ZodType<Value>, value: unknown, source: string): Value {
-  const result = schema.safeParse(value);
+  const result = boundedParse(schema, value);
   if (result.success) return result.data;
   throw new UsageError(describeIssues(result.error, { schema }).replace(/^/gm, `${source}: `));
 }
