@@ -2,17 +2,20 @@ import { createLocalJWKSet, createRemoteJWKSet, decodeJwt, errors, type JWTVerif
 import { LRUCache } from 'lru-cache';
 import { Problem } from '../api/problem.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
+import { SUBREQUEST_HEADERS } from '../upstream/exchange.ts';
 import { logError } from './errors.ts';
 
 const AUDIENCE = 'kubedoh';
 /** What Kubernetes signs with. */
 const ALGORITHMS = ['RS256', 'ES256', 'ES384', 'ES512'];
+/** A token is used as soon as it is made, so a cluster whose clock runs ahead would otherwise be refused. */
+const CLOCK_SKEW_SECONDS = 60;
 
 const remoteKeys = new LRUCache<string, JWTVerifyGetKey>({ max: 256 });
 
 function keysOf({ jwks, jwksUri = '' }: ClusterIdentity): JWTVerifyGetKey {
   if (jwks) return createLocalJWKSet(jwks);
-  const keys = remoteKeys.get(jwksUri) ?? createRemoteJWKSet(new URL(jwksUri));
+  const keys = remoteKeys.get(jwksUri) ?? createRemoteJWKSet(new URL(jwksUri), { headers: SUBREQUEST_HEADERS });
   remoteKeys.set(jwksUri, keys);
   return keys;
 }
@@ -63,6 +66,7 @@ export async function verifyIdentity(
         subject,
         audience: AUDIENCE,
         algorithms: ALGORITHMS,
+        clockTolerance: CLOCK_SKEW_SECONDS,
         requiredClaims: ['exp'],
       });
       return identity;

@@ -33,6 +33,11 @@ test('serve gives the Worker what wrangler.toml does', () => {
   });
 });
 
+test('a deploy updates the Registry at once', () => {
+  const { durable_objects } = unstable_readConfig({ config: join(root, 'wrangler.toml') });
+  expect(durable_objects.code_update_strategy).toEqual({ mode: 'immediate' });
+});
+
 test('the package and the chart have one version', () => {
   expect([JSON.parse(read('package.json')).version, parse(read('deploy/chart/Chart.yaml')).appVersion]).toEqual([
     VERSION,

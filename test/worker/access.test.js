@@ -140,8 +140,10 @@ describe('clusterIdentities', () => {
       jwks[cluster] = { keys: [await exportJWK(keys[cluster].publicKey)] };
     }
     const issuer = await serveOnLoopback(
-      createServer(({ url }, response) =>
-        response.writeHead(url === '/keys' ? 200 : 500).end(JSON.stringify(jwks.remote)),
+      createServer(({ url, headers }, response) =>
+        response
+          .writeHead(url === '/keys' && /^kubedoh\//.test(headers['user-agent']) ? 200 : 500)
+          .end(JSON.stringify(jwks.remote)),
       ),
     );
     const entry = (cluster, source) => ({ cluster, issuer: claims.iss, subject: claims.sub, ...source });
@@ -161,6 +163,10 @@ describe('clusterIdentities', () => {
     ["another cluster's key, with the same issuer and subject", 'inline', () => sign('remote'), 401],
     ['a cluster with no entry', 'east', () => sign('inline'), 401],
     ['another issuer', 'inline', () => sign('inline', { iss: 'https://other.example' }), 401],
+    ['a clock 45 s ahead', 'inline', () => sign('inline', { nbf: Date.now() / 1000 + 45 }), 200],
+    ['a clock 90 s ahead', 'inline', () => sign('inline', { nbf: Date.now() / 1000 + 90 }), 401],
+    ['expired 30 s ago', 'inline', () => sign('inline', { exp: Date.now() / 1000 - 30 }), 200],
+    ['expired 90 s ago', 'inline', () => sign('inline', { exp: Date.now() / 1000 - 90 }), 401],
     ['no expiry', 'inline', () => sign('inline', { exp: undefined }), 401],
     ['no signature', 'inline', () => new UnsecuredJWT(claims).encode(), 401],
     ['not a JWT', 'inline', () => 'a.b.c', 401],
