@@ -1,5 +1,6 @@
 import type { Explanation, Step } from '../api/explanation.ts';
 import { formatDuration } from '../base/duration.ts';
+import { printableLine } from '../base/printable.ts';
 import { Flag, rcodeName } from '../dns/codes.ts';
 import { parseResponse, type WireRecord } from '../dns/parse-response.ts';
 import { recordText } from '../dns/record-layouts.ts';
@@ -9,7 +10,7 @@ import { columns } from './output.ts';
 
 const SHOWN_FLAGS = ['QR', 'AA', 'TC', 'RD', 'RA', 'AD', 'CD'] as const;
 
-const errorLine = ({ code, text }: ExtendedError): string => `; EDE: ${code} (${text})`;
+const errorLine = ({ code, text }: ExtendedError): string => `; EDE: ${code} (${printableLine(text)})`;
 
 function sectionLines(title: string, lines: string[]): string[] {
   return lines.length > 0 ? ['', `;; ${title} SECTION:`, ...lines] : [];

@@ -1,16 +1,17 @@
 import { formatDuration } from '../base/duration.ts';
-import { printable } from '../node/log.ts';
+import { printableLine } from '../base/printable.ts';
+import { safeText } from '../node/terminal.ts';
 import type { OutputOption } from './options.ts';
 
 /** Prints data to stdout: as JSON if that was asked for, else as `text` makes it. */
 export function print<Data>({ output }: OutputOption, data: Data, text: (data: Data) => string): void {
-  const printed = output === 'json' ? JSON.stringify(data, null, 2) : printable(text(data));
-  if (printed) console.log(printed);
+  const printed = output === 'json' ? JSON.stringify(data, null, 2) : text(data);
+  if (printed) console.log(safeText(printed));
 }
 
 /** Lines rows up as a table. A cell with no value shows a dash. */
 export function columns(rows: (string | number | null | undefined)[][]): string {
-  const cells = rows.map((row) => row.map((cell) => String(cell ?? '-')));
+  const cells = rows.map((row) => row.map((cell) => printableLine(String(cell ?? '-'))));
   const [firstRow = []] = cells;
   const widths = firstRow.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
   const lines = cells.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  '));

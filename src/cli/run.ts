@@ -1,9 +1,15 @@
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
-import { CLEAR_LINE, printable } from '../node/log.ts';
+import { CLEAR_LINE } from '../node/log.ts';
+import { safeText } from '../node/terminal.ts';
 
 const EXIT = { failed: 1, usage: 2 };
+
+/** Nothing says what the value of an unknown option is, so it may be a secret. */
+function withoutUnknownValue(error: string): string {
+  return error.replace(/^(error: unknown option '[^=']*)=.*'/s, "$1'");
+}
 
 /** Runs the commands that `adders` define, and exits with their status. */
 export async function run(adders: ((program: Command) => void)[]): Promise<void> {
@@ -12,6 +18,7 @@ export async function run(adders: ((program: Command) => void)[]): Promise<void>
     .version(VERSION)
     .showHelpAfterError('Add --help for the options and an example.')
     .addHelpText('after', '\nExample:\n  kubedoh serve --demo')
+    .configureOutput({ outputError: (text, write) => write(safeText(withoutUnknownValue(text))) })
     .exitOverride();
   for (const add of adders) add(program);
 
@@ -26,7 +33,7 @@ export async function run(adders: ((program: Command) => void)[]): Promise<void>
       process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
     } else {
       const clearProgress = process.stderr.isTTY ? CLEAR_LINE : '';
-      console.error(`${clearProgress}kubedoh: ${printable(messageOf(error))}`);
+      console.error(`${clearProgress}kubedoh: ${safeText(messageOf(error))}`);
       process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
     }
   }

@@ -5,6 +5,7 @@ import { validated } from '../config/config-file.ts';
 import { webUrl } from '../config/fields.ts';
 import { asUsageError } from '../node/config-file.ts';
 import { readText } from '../node/read-file.ts';
+import { tell } from '../node/terminal.ts';
 import { type WorkerAccess, WorkerClient } from '../node/worker-client.ts';
 
 export interface WorkerOptions {
@@ -80,6 +81,6 @@ export async function noteIfUnknown(client: WorkerClient, cluster: string | unde
   const { clusters } = await client.json<ClientInfo>('GET', '/v1/client-info');
   const ids = clusters.map(({ id }) => id);
   if (ids.length > 0 && !ids.includes(cluster)) {
-    console.error(`note: no cluster ${cluster} has pushed yet; there are: ${ids.join(', ')}`);
+    tell(`note: no cluster ${cluster} has pushed yet; there are: ${ids.join(', ')}`);
   }
 }

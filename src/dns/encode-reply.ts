@@ -1,3 +1,4 @@
+import { printableLine } from '../base/printable.ts';
 import { DNSSEC_OK, Flag, HEADER_BYTES, OPTION_HEADER_BYTES, Option, PADDING_BLOCK, Type } from './codes.ts';
 import type { Edns, Query } from './query.ts';
 import { RecordWriter } from './record-writer.ts';
@@ -58,7 +59,7 @@ function optBytes(edns: Edns, errors: Uint8Array[]): number {
 }
 
 function errorOption(code: number, text: string): Uint8Array {
-  return Uint8Array.of(code >> 8, code, ...utf8.encode(text.slice(0, MAX_ERROR_TEXT)));
+  return Uint8Array.of(code >> 8, code, ...utf8.encode(printableLine(text).slice(0, MAX_ERROR_TEXT)));
 }
 
 function writeOpt(writer: WireWriter, edns: Edns, rcode: number, errors: Uint8Array[]): void {

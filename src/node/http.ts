@@ -4,6 +4,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { backoffMs, systemClock } from '../base/clock.ts';
 import { Failure, messageOf } from '../base/errors.ts';
 import { readLimited } from '../base/read-limited.ts';
+import { USER_AGENT } from '../base/version.ts';
 
 const MAX_RETRY_AFTER_MS = 5 * 60_000;
 const FIRST_RETRY_MS = 400;
@@ -62,7 +63,11 @@ export function send(
 ): Promise<IncomingMessage> {
   const startRequest = url.protocol === 'https:' ? httpsRequest : httpRequest;
   return new Promise((resolve, reject) => {
-    const request = startRequest(url, options, resolve);
+    const request = startRequest(
+      url,
+      { ...options, headers: { ...options.headers, 'user-agent': USER_AGENT } },
+      resolve,
+    );
     request.on('timeout', () => request.destroy(new Error('it has gone silent')));
     request.on('error', (error) => reject(connectionFailure(peer, url, error, certificateHint)));
     request.end(body);

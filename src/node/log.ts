@@ -1,4 +1,5 @@
 import pino from 'pino';
+import { safeText } from './terminal.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -9,11 +10,6 @@ export interface Log {
   progress(message: string): void;
 }
 
-/** Keeps text from a cluster or a server from moving the cursor or recolouring the terminal. */
-export function printable(text: string): string {
-  return text.replace(/(?![\n\t])\p{Cc}/gu, '\ufffd');
-}
-
 export const CLEAR_LINE = '\r\x1b[K';
 
 /** The log is plain lines on a terminal, and JSON anywhere else. */
@@ -21,14 +17,14 @@ export function createLog(): Log {
   const { stderr } = process;
   if (stderr.isTTY) {
     return {
-      info: (message) => stderr.write(`${CLEAR_LINE}${printable(message)}\n`),
-      warn: (message) => stderr.write(`${CLEAR_LINE}warning: ${printable(message)}\n`),
-      progress: (message) => stderr.write(CLEAR_LINE + message),
+      info: (message) => stderr.write(`${CLEAR_LINE}${safeText(message)}\n`),
+      warn: (message) => stderr.write(`${CLEAR_LINE}warning: ${safeText(message)}\n`),
+      progress: (message) => stderr.write(CLEAR_LINE + safeText(message)),
     };
   }
   const logger = pino(
     { base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-    stderr,
+    { write: (line) => stderr.write(safeText(line)) },
   );
   return {
     info: (message, fields = {}) => logger.info(fields, '%s', message),

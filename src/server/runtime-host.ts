@@ -1,11 +1,13 @@
 // Runs workerd on behalf of `kubedoh serve`. It is a process of its own so that it outlives a SIGKILL of its
 // parent by the moment that it takes to stop workerd, which would otherwise keep the port and the data.
+
 import { readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { Miniflare } from 'miniflare';
 import { Failure, messageOf } from '../base/errors.ts';
+import { printable } from '../base/printable.ts';
 import { pause } from '../node/http.ts';
-import { printable } from '../node/log.ts';
+import { tell } from '../node/terminal.ts';
 import { miniflareOptions } from './miniflare-options.ts';
 import type { HostReply, HostRequest, Started } from './runtime.ts';
 import { Storage } from './storage.ts';
@@ -28,7 +30,7 @@ let lastTurn: Promise<unknown> = Promise.resolve();
 function relayLog({ message }: { message: string }): void {
   if (STORAGE_ERROR.test(message)) sawStorageError = true;
   const lines = message.split('\n').filter((line) => !NATIVE_NOISE.test(line));
-  if (lines.length > 0) console.error(lines.join('\n'));
+  if (lines.length > 0) tell(lines.join('\n'));
 }
 
 async function start(request: HostRequest): Promise<Started> {
@@ -78,7 +80,7 @@ if (!process.connected) process.exit();
 for (;;) {
   await pause(CHECK_EVERY_MS);
   await inTurn(followStorage).catch((error) => {
-    console.error(`kubedoh: ${printable(explain(error))}`);
+    tell(`kubedoh: ${printable(explain(error))}`);
     process.exit(1);
   });
 }

@@ -1,14 +1,15 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { Failure, messageOf } from '../base/errors.ts';
+import { printable } from '../base/printable.ts';
 import type { Federation, ResolverConfig } from '../config/resolver.ts';
 import { bracketed } from '../dns/address.ts';
 import type { Certificate } from '../node/certificate.ts';
 import { givenCertificate } from '../node/certificate.ts';
 import { readConfigOfKind } from '../node/config-file.ts';
 import { pause, send, Transient, withRetries } from '../node/http.ts';
-import { printable } from '../node/log.ts';
 import { stopSignal } from '../node/signals.ts';
+import { safeText, tell } from '../node/terminal.ts';
 import { WorkerClient } from '../node/worker-client.ts';
 import { DataDir } from './data-dir.ts';
 import { demoText, exampleFile, loadDemo, shortPath } from './demo.ts';
@@ -89,7 +90,7 @@ async function withRegistry<Result>({ kvOnly }: Started, work: () => Promise<Res
     return await work();
   } catch (error) {
     if (!(error instanceof Transient)) throw error;
-    console.error(`kubedoh: the Registry is down, so only KV can answer: ${printable(error.message)}`);
+    tell(`kubedoh: the Registry is down, so only KV can answer: ${printable(error.message)}`);
     return undefined;
   }
 }
@@ -166,7 +167,7 @@ export async function serve(options: ServeOptions): Promise<void> {
         if (demo) demoToken = await loadDemo(client, dataDir);
         return true;
       });
-      if (!isSetUp) console.error(`kubedoh: ${notApplied(options)}`);
+      if (!isSetUp) tell(`kubedoh: ${notApplied(options)}`);
     }
 
     const tls = await tlsOf(options, certificate, dataDir);
@@ -180,7 +181,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const config = await withRegistry(started, () => adminClient(url).json<ResolverConfig>('GET', '/v1/config'));
     if (!config && !stop.aborted) await checkKvAnswers(url, dataDir);
     if (demoToken && config) lines.push(demoText({ url, token: demoToken, config, adminTokenFile }));
-    console.log(lines.join('\n'));
+    console.log(safeText(lines.join('\n')));
 
     if (!stop.aborted) await Promise.race([runtime.ended, once(stop, 'abort')]);
     if (!stop.aborted) throw new Failure('workerd stopped unexpectedly. The data is kept: start again');

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { Failure, messageOf } from '../base/errors.ts';
-import { printable } from '../node/log.ts';
+import { printable } from '../base/printable.ts';
 import {
   ALARMS_FILE,
   diskFault,

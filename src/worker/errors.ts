@@ -1,5 +1,6 @@
 import { Problem } from '../api/problem.ts';
 import { messageOf } from '../base/errors.ts';
+import { printable } from '../base/printable.ts';
 
 /** A message is not repeated for this long, because in an outage every request fails in the same way. */
 const REPEAT_AFTER_MS = 10_000;
@@ -11,14 +12,14 @@ export function logError(message: string, error: unknown): void {
   if (now - (loggedAt.get(message) ?? 0) < REPEAT_AFTER_MS) return;
   loggedAt.set(message, now);
   const cause = messageOf(error).replace(/https?:\/\/\S+|kdh_[-\w]+|eyJ[-\w.]+/g, '[redacted]');
-  console.error(JSON.stringify({ level: 'error', time: new Date(now).toISOString(), msg: message, cause }));
+  console.error(printable(JSON.stringify({ level: 'error', time: new Date(now).toISOString(), msg: message, cause })));
 }
 
 /** Turns any error into an RFC 9457 response. Only a `Problem` is shown to the caller, and the rest are logged. */
 export function problemResponse(error: unknown, extraHeaders: Record<string, string> = {}): Response {
   if (!(error instanceof Problem)) logError('a request failed', error);
   const { document } = error instanceof Problem ? error : new Problem('internal', "see the Worker's log for the cause");
-  return new Response(JSON.stringify(document), {
+  return new Response(printable(JSON.stringify(document)), {
     status: document.status,
     headers: {
       'content-type': 'application/problem+json',

@@ -15,6 +15,7 @@ import { label, webUrl } from '../../config/fields.ts';
 import { bracketed, canonicalAddress } from '../../dns/address.ts';
 import { asUsageError } from '../../node/config-file.ts';
 import { readText } from '../../node/read-file.ts';
+import { tell } from '../../node/terminal.ts';
 import type { WorkerAccess } from '../../node/worker-client.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
@@ -53,7 +54,7 @@ async function queryToken(
   if (info.role !== 'admin') return TOKEN_PLACEHOLDER;
   const request = { role: 'query', name: `client-config ${client}` };
   const { id, token } = await new WorkerClient(access).json<NewToken>('POST', '/v1/tokens', request);
-  console.error(`Made a query token for this client. To revoke it: kubedoh tokens revoke ${id}`);
+  tell(`Made a query token for this client. To revoke it: kubedoh tokens revoke ${id}`);
   return token;
 }
 
@@ -77,7 +78,7 @@ async function clientConfig(client: Client, options: ClientConfigOptions): Promi
   const caFile = caFileOf(options);
   const setup = clientSetup(client, { info: { ...info, home }, url, forwarder, caFile: caFile && resolve(caFile) });
   print(options, { client, url: url.href, ...setup }, ({ text }) => text);
-  for (const warning of setup.warnings) console.error(`note: ${warning}`);
+  for (const warning of setup.warnings) tell(`note: ${warning}`);
 }
 
 export function addClientConfig(program: Command): void {

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import type { ClusterDetail, ClusterSummary } from '../../api/admin.ts';
 import { formatDuration } from '../../base/duration.ts';
+import { printableLine } from '../../base/printable.ts';
 import { validated } from '../../config/config-file.ts';
 import { clusterId } from '../../config/fields.ts';
+import { tell } from '../../node/terminal.ts';
 import { command, type OutputOption, outputOption } from '../options.ts';
 import { ago, columns, counted, print } from '../output.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
@@ -57,7 +59,9 @@ function details(cluster: ClusterDetail): string {
     ['Warnings:', warningCount],
   ]);
   const more = warningCount > warnings.length ? [`  and ${warningCount - warnings.length} more`] : [];
-  return [facts, ...warnings.map(({ object, message }) => `  ${object}: ${message}`), ...more].join('\n');
+  return [facts, ...warnings.map(({ object, message }) => printableLine(`  ${object}: ${message}`)), ...more].join(
+    '\n',
+  );
 }
 
 function pathOf(id: string): string {
@@ -88,7 +92,7 @@ export function addClusters(program: Command): void {
         const client = await workerClient(options);
         if (action === 'remove') await client.json('DELETE', pathOf(id));
         else await client.json('POST', `${pathOf(id)}/${action}`);
-        console.error(`${id} ${outcome}.`);
+        tell(`${id} ${outcome}.`);
       },
     );
   }

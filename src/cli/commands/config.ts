@@ -5,8 +5,10 @@ import { UsageError } from '../../base/errors.ts';
 import { CONFIG_SCHEMAS, type ConfigKind, parseFederations } from '../../config/config-file.ts';
 import type { Federation, ResolverConfig } from '../../config/resolver.ts';
 import { storedResolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
+import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
 import { readConfigFile, readConfigOfKind } from '../../node/config-file.ts';
 import { nameOfFile } from '../../node/read-file.ts';
+import { safeText, tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
 import { changesText, configChanges } from '../config-diff.ts';
 import { command, type OutputOption, outputOption } from '../options.ts';
@@ -30,7 +32,13 @@ async function compare(
   const client = await workerClient(options);
   const live = storedResolverConfig.parse(await client.json('GET', '/v1/config'));
   await noteIfUnknown(client, given?.defaultCluster);
-  return { client, live, wanted: { ...(given ?? live), ...(federations && { federations }) } };
+  const wanted = { ...(given ?? live), ...(federations && { federations }) };
+  warnOfUrls(wanted);
+  return { client, live, wanted };
+}
+
+function warnOfUrls(config: ResolverConfig): void {
+  for (const warning of unfetchableUrlWarnings(config)) tell(`warning: ${warning}`);
 }
 
 function withChangeOptions(subcommand: Command): Command {
@@ -50,7 +58,9 @@ export function addConfig(program: Command): void {
   command(config, 'validate', 'Check a file, with no call to the Worker.', 'kubedoh config validate -f kubedoh.yaml')
     .requiredOption(...FILE)
     .action(async ({ file }: { file: string }) => {
-      console.log(`${nameOfFile(file)} is valid: ${Object.keys(await readConfigFile(file)).join(', ')}`);
+      const configs = await readConfigFile(file);
+      if (configs.ResolverConfiguration) warnOfUrls(configs.ResolverConfiguration);
+      console.log(safeText(`${nameOfFile(file)} is valid: ${Object.keys(configs).join(', ')}`));
     });
 
   withChangeOptions(
@@ -59,7 +69,7 @@ export function addConfig(program: Command): void {
     const { live, wanted } = await compare(options);
     const changes = configChanges(live, wanted);
     print(options, changes, changesText);
-    if (changes.length === 0) console.error('No changes.');
+    if (changes.length === 0) tell('No changes.');
   });
 
   withChangeOptions(
@@ -73,7 +83,7 @@ export function addConfig(program: Command): void {
     const { client, live, wanted } = await compare(options);
     const { changed } = await client.json<{ changed: boolean }>('PUT', '/v1/config', withoutNewerDefaults(wanted));
     print(options, configChanges(live, wanted), changesText);
-    console.error(changed ? 'Applied.' : 'No changes.');
+    tell(changed ? 'Applied.' : 'No changes.');
   });
 
   withWorkerOptions(command(config, 'get', 'Print the live config.', 'kubedoh config get > kubedoh.yaml'))

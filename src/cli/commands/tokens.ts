@@ -4,6 +4,7 @@ import { parseDuration } from '../../base/duration.ts';
 import { UsageError } from '../../base/errors.ts';
 import { validated } from '../../config/config-file.ts';
 import { clusterId, duration } from '../../config/fields.ts';
+import { tell } from '../../node/terminal.ts';
 import { ROLES, type Role } from '../../snapshot/catalog.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { columns, print } from '../output.ts';
@@ -72,7 +73,7 @@ export function addTokens(program: Command): void {
       if (id.startsWith('kdh_')) throw new UsageError("give the token's id, not the token: see kubedoh tokens list");
       const client = await workerClient(options);
       await client.json('DELETE', `/v1/tokens/${encodeURIComponent(id)}`);
-      console.error(`Revoked ${id}.`);
+      tell(`Revoked ${id}.`);
     },
   );
 }

@@ -1,4 +1,5 @@
 import { Problem } from '../../api/problem.ts';
+import { printable } from '../../base/printable.ts';
 import { DNS_MESSAGE } from '../../dns/codes.ts';
 import { jsonReply } from '../../dns/json-reply.ts';
 import { problemResponse } from '../errors.ts';
@@ -19,7 +20,8 @@ function initOf(form: Form, lifetime: number | undefined): ResponseInit {
 }
 
 export function dnsResponse(message: Uint8Array<ArrayBuffer>, form: Form, lifetime: number | undefined): Response {
-  if (form !== DNS_MESSAGE) return new Response(`${JSON.stringify(jsonReply(message))}\n`, initOf(form, lifetime));
+  if (form !== DNS_MESSAGE)
+    return new Response(`${printable(JSON.stringify(jsonReply(message)))}\n`, initOf(form, lifetime));
   let init = wireInits.get(lifetime);
   if (!init) {
     if (wireInits.size === MAX_REUSED_INITS) wireInits.clear();

@@ -5,7 +5,8 @@ import { Problem } from '../../api/problem.ts';
 import type { Credential, RegistryClient } from '../../api/registry.ts';
 import { validRequest } from '../../api/requests.ts';
 import type { Grant } from '../../api/roles.ts';
-import { pushGrant, requireRole } from '../../api/roles.ts';
+import { FIRST_ADMIN, pushGrant, requireRole } from '../../api/roles.ts';
+import { printable } from '../../base/printable.ts';
 import { clusterId } from '../../config/fields.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import type { Role } from '../../snapshot/catalog.ts';
@@ -39,7 +40,7 @@ async function authorize(c: Context<AppEnv>, role: Role): Promise<{ grant: Grant
   const grant = recognise(token, undefined, Date.now()) ?? recognise(token, await viewOf(c), Date.now());
   if (grant) {
     requireRole(grant, role, cluster);
-    return { grant, credential: { tokenHash: sha256(token) } };
+    return { grant, credential: { tokenHash: sha256(token), isFirstAdmin: grant === FIRST_ADMIN } };
   }
   const looksLikeJwt = token.split('.').length === 3;
   if (role !== 'push' || !cluster || !looksLikeJwt) throw unauthorized(token);
@@ -106,7 +107,9 @@ export function endpoint<Params, Query, Body, Result = null>(
       query: checked(query, c.req.query()),
       body: checked(body, body && (await readJsonBody(c.req.raw))),
     });
-    return result ? c.json(value) : c.body(null, 204);
+    if (!result) return c.body(null, 204);
+    // People read these replies with curl, and they hold text from clusters.
+    return c.body(printable(JSON.stringify(value)), 200, { 'content-type': 'application/json' });
   });
 }
 

@@ -1,0 +1,35 @@
+import { canonicalAddress, unbracketed } from '../dns/address.ts';
+import { isWithin } from '../dns/name.ts';
+import type { ResolverConfig } from './resolver.ts';
+
+/** No name under these is in the public DNS. `svc` ends the issuer that most clusters have. */
+const PRIVATE_ZONES = ['localhost', 'local', 'localdomain', 'internal', 'svc', 'home.arpa', 'lan', 'home', 'corp'];
+
+function whyUnfetchable(hostname: string): string | undefined {
+  if (canonicalAddress(unbracketed(hostname))) return 'an IP address';
+  const name = hostname.replace(/\.$/, '');
+  const isPrivate = !name.includes('.') || PRIVATE_ZONES.some((zone) => isWithin(name, zone));
+  return isPrivate ? 'a private name' : undefined;
+}
+
+function warningsOfUrl(field: string, url: string, remedy: string): string[] {
+  // Only the host is named, since the rest of a URL may hold a token.
+  const { hostname } = new URL(url);
+  const cause = whyUnfetchable(hostname);
+  if (!cause) return [];
+  return [`${field}: ${hostname} is ${cause}, which kubedoh serve can fetch but Cloudflare cannot: there, ${remedy}`];
+}
+
+/** Gives a warning for each URL in a config that a Worker on Cloudflare cannot fetch. */
+export function unfetchableUrlWarnings({
+  upstreams,
+  clusterIdentities,
+}: Pick<ResolverConfig, 'upstreams' | 'clusterIdentities'>): string[] {
+  const ofUpstreams = upstreams.flatMap((url, index) =>
+    warningsOfUrl(`upstreams[${index}]`, url, "use the resolver's public name"),
+  );
+  const ofIdentities = clusterIdentities.flatMap(({ jwksUri }, index) =>
+    jwksUri ? warningsOfUrl(`clusterIdentities[${index}].jwksUri`, jwksUri, 'give the keys as jwks') : [],
+  );
+  return [...ofUpstreams, ...ofIdentities];
+}

@@ -1,0 +1,41 @@
+import { existsSync } from 'node:fs';
+import { printable } from '../base/printable.ts';
+
+const HIDDEN = '[not shown, as it may be a token]';
+/** These are the shapes of kubedoh's own tokens, of a JWT, and of a long run of random hex digits. */
+const TOKEN_SHAPES = /kdh_[-\w]+|eyJ[-\w]+\.[-\w.]+|(?<=^|=)[0-9a-f]{40,}$/g;
+const TOKEN_FLAG = /^--?[-\w]*token[-\w]*(?:=(.*))?$/is;
+const PLAINLY_A_PATH = /^(\.{1,2}|\/[-\w.]+)\/[-\w./]*$/;
+/** Hiding anything shorter would cut pieces out of ordinary words. */
+const MIN_TOKEN_LENGTH = 6;
+
+/** Finds what may be a token on a command line, wherever it was put by mistake. */
+function tokensAmong(words: string[]): string[] {
+  const known = [process.env.KUBEDOH_TOKEN, process.env.KUBEDOH_ADMIN_TOKEN].map((token) => token?.trim() ?? '');
+  const tokens: string[] = [];
+  for (const [index, word] of words.entries()) {
+    tokens.push(...(word.match(TOKEN_SHAPES) ?? []), ...known.filter((token) => word.includes(token)));
+    const flag = TOKEN_FLAG.exec(word);
+    if (!flag) continue;
+    const value = flag[1] ?? words[index + 1] ?? '';
+    if (!PLAINLY_A_PATH.test(value) && !existsSync(value)) tokens.push(value);
+  }
+  return tokens.filter((token) => token.length >= MIN_TOKEN_LENGTH).sort((a, b) => b.length - a.length);
+}
+
+const typedTokens = tokensAmong(process.argv.slice(2));
+
+/** Makes text or JSON fit to print: a terminal acts on none of it, and it repeats no token from the command line. */
+export function safeText(text: string): string {
+  let hidden = text;
+  for (const token of typedTokens) {
+    // A token that was taken for a DNS name comes back in lower case.
+    hidden = hidden.replaceAll(token, HIDDEN).replaceAll(token.toLowerCase(), HIDDEN);
+  }
+  return printable(hidden);
+}
+
+/** Prints a line for the user on stderr, which keeps stdout for data. */
+export function tell(message: string): void {
+  console.error(safeText(message));
+}
