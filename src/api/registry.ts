@@ -108,8 +108,12 @@ export interface RegistryCall {
   credential?: Credential | undefined;
   /** The version of the catalog that the caller already has from the Registry. */
   have?: CatalogVersion | undefined;
+  /** The newest version that the caller has seen, from the Registry or from KV. */
+  seen?: CatalogVersion | undefined;
   /** How long the caller has failed to get through. That time does not count towards any cluster's silence. */
   unreachableMs?: number | undefined;
+  /** How long ago the last of those failures was. */
+  lastFailureAgoMs?: number | undefined;
   queries?: QueryCounts | undefined;
 }
 

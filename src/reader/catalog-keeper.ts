@@ -3,17 +3,20 @@ import type { Credential, Operation, RegistryClient, RegistryReply } from '../ap
 import { registryClient } from '../api/registry.ts';
 import { backoffMs, sleep, withTimeout } from '../base/clock.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
-import { CATALOG_KEY, type Catalog, compareVersions, parseCatalog, type Stored } from '../snapshot/catalog.ts';
+import type { CatalogVersion } from '../snapshot/catalog.ts';
+import { CATALOG_KEY, type Catalog, compareVersions, parseCatalog } from '../snapshot/catalog.ts';
+import { keepingLaterRevisions } from './checkpoints.ts';
 import { QueryCounter } from './query-counter.ts';
-import { type Background, KV_TIMEOUT_MS, type Stores, WAIT_STEP_MS } from './stores.ts';
+import { type Background, KV_TIMEOUT_MS, QUERY_DEADLINE_MS, type Stores, WAIT_STEP_MS } from './stores.ts';
 
+/** A query waits this long for the Registry before it goes on with what KV has. */
 const POLL_TIMEOUT_MS = 500;
-/** With nothing else to answer from, a slow Registry is worth this much more waiting. */
-const LAST_CHANCE_MS = 1200;
+/** A poll that has had no reply for this long has failed. */
+const POLL_GIVE_UP_MS = 3000;
 /** A refresh starts this long before the catalog runs out, so that a busy isolate never waits for one. */
 const REFRESH_LEAD_MS = 1000;
 const MAX_RETRY_MS = 5000;
-/** Each report costs the Registry a row write. */
+/** Query counts are reported at most this often, because each report costs the Registry a row write. */
 const COUNT_REPORT_MS = 30_000;
 
 /** Keeps an isolate's catalog fresh: from the Registry, or from KV while that does not answer. */
@@ -23,15 +26,19 @@ export class CatalogKeeper {
   readonly registry = this.registryAs(undefined);
   readonly #stores: Stores;
   #view: CatalogView | undefined;
-  #fromRegistry = false;
-  #confirmedUntil = 0;
+  /** Until when the Registry has vouched for each view. A view that came from KV is never in here. */
+  readonly #confirmedUntil = new WeakMap<CatalogView, number>();
   #usableUntil = 0;
   #refreshAt = 0;
-  /** A time rather than a flag, because the request that is refreshing may be cancelled. */
+  /** These two are times rather than flags, because the request that does the work may be cancelled. */
   #refreshingUntil = 0;
+  #pollingUntil = 0;
   #failures = 0;
-  #failingSince: number | undefined;
+  /** When the Registry first and last failed to answer, since it last did answer. */
+  #outage: { since: number; lastAt: number } | undefined;
   #reportCountsAt = 0;
+  /** This counts the Registry's replies, so that slow work can tell whether one came meanwhile. */
+  #replies = 0;
 
   constructor(stores: Stores) {
     this.#stores = stores;
@@ -41,25 +48,43 @@ export class CatalogKeeper {
     return this.#failures > 0;
   }
 
-  /** Whether the Registry has vouched for the catalog within `freshnessSeconds`. */
-  isConfirmed(now: number): boolean {
-    return now < this.#confirmedUntil || this.#failures === 0;
+  /** Whether the Registry vouched for a view no more than `freshnessSeconds` before a query was asked. */
+  confirms(view: CatalogView, askedAt: number): boolean {
+    return askedAt < (this.#confirmedUntil.get(view) ?? 0);
   }
 
-  /** The catalog, if it can be used without waiting. */
+  /** Gives the catalog, if it can be used without waiting. */
   peek(now: number, background: Background): CatalogView | undefined {
     if (now >= this.#usableUntil) return undefined;
     if (now >= this.#refreshAt && now >= this.#refreshingUntil) background.waitUntil(this.#refresh(background));
     return this.#view;
   }
 
-  /** The freshest catalog that can be had, or nothing if no store has ever answered. */
+  /** Gives the freshest catalog that can be had, or nothing if no store has ever answered. */
   async current(background: Background): Promise<CatalogView | undefined> {
     const { clock } = this.#stores;
-    while (clock.now() >= this.#usableUntil && clock.now() < this.#refreshingUntil) await sleep(clock, WAIT_STEP_MS);
+    const deadline = clock.now() + QUERY_DEADLINE_MS;
+    const isBeingRefreshed = (): boolean => clock.now() >= this.#usableUntil && clock.now() < this.#refreshingUntil;
+    while (isBeingRefreshed()) {
+      if (clock.now() >= deadline) return this.#view;
+      await sleep(clock, WAIT_STEP_MS);
+    }
     if (clock.now() < this.#usableUntil) return this.peek(clock.now(), background);
-    await this.#refresh(background);
+    // Other requests wait for this refresh, so it must go on even if this one is cancelled.
+    const refresh = this.#refresh(background);
+    background.waitUntil(refresh);
+    await withTimeout(clock, deadline - clock.now(), refresh).catch(() => undefined);
     return this.#view;
+  }
+
+  /** Waits for the poll in flight, if there is one, and gives the catalog if it is confirmed by then. */
+  async confirmed(askedAt: number): Promise<CatalogView | undefined> {
+    const { clock } = this.#stores;
+    for (;;) {
+      if (this.#view && this.confirms(this.#view, askedAt)) return this.#view;
+      if (clock.now() >= Math.min(this.#pollingUntil, askedAt + QUERY_DEADLINE_MS)) return undefined;
+      await sleep(clock, WAIT_STEP_MS);
+    }
   }
 
   /** A client that calls with `credential`. Each reply brings any newer catalog, so an isolate sees its own writes. */
@@ -72,67 +97,97 @@ export class CatalogKeeper {
     const startedAt = clock.now();
     const report = operation === 'metrics' || startedAt >= this.#reportCountsAt ? this.queries.take() : undefined;
     if (report) this.#reportCountsAt = startedAt + COUNT_REPORT_MS;
-    const known = this.#fromRegistry ? this.#view?.catalog : undefined;
+    const seen = this.#view && versionOf(this.#view.catalog);
     let reply: RegistryReply;
     try {
       reply = await callRegistry({
         operation,
         input,
         credential,
-        have: known && { epoch: known.epoch, version: known.version },
-        unreachableMs: this.#failingSince === undefined ? undefined : startedAt - this.#failingSince,
+        have: this.#isFromRegistry ? seen : undefined,
+        seen,
+        unreachableMs: this.#outage && startedAt - this.#outage.since,
+        lastFailureAgoMs: this.#outage && startedAt - this.#outage.lastAt,
         queries: report?.counts,
       });
     } catch (error) {
       report?.restore();
-      this.#failingSince ??= startedAt;
+      this.#noteFailure(startedAt);
       this.#stores.log('the Registry did not answer', error);
       throw new Problem('unavailable', 'the Registry did not answer: try again shortly');
     }
-    this.#failingSince = undefined;
-    if (reply.problem?.code !== 'unavailable') this.#confirm(reply, startedAt);
+    this.#outage = undefined;
+    if (reply.problem?.code !== 'unavailable') this.#takeReply(reply, startedAt);
     if (reply.problem) throw Problem.from(reply.problem);
     return reply.result;
   }
 
-  #confirm({ catalog: text, pollAfterMs = 0 }: RegistryReply, startedAt: number): void {
-    if (text !== undefined) {
-      const catalog = parseCatalog(text);
-      const order = this.#view ? compareVersions(catalog, this.#view.catalog) : 1;
-      if (order > 0 || (order === 0 && !this.#fromRegistry)) {
-        this.#view = new CatalogView(catalog);
-        this.#fromRegistry = true;
-      }
-    }
-    const lifetime = Math.max((this.#view?.config.freshnessSeconds ?? 0) * 1000, pollAfterMs);
+  #noteFailure(startedAt: number): void {
+    this.#outage = { since: this.#outage?.since ?? startedAt, lastAt: this.#stores.clock.now() };
+  }
+
+  get #isFromRegistry(): boolean {
+    return this.#view !== undefined && this.#confirmedUntil.has(this.#view);
+  }
+
+  #takeReply({ catalog: text, pollAfterMs = 0 }: RegistryReply, startedAt: number): void {
+    if (text !== undefined) this.#takeIfNewer(parseCatalog(text));
     this.#failures = 0;
-    this.#confirmedUntil = this.#usableUntil = startedAt + lifetime;
+    const view = this.#view;
+    // KV has given a later catalog while this reply was on its way, and only another poll can confirm that one.
+    if (!view || !this.#isFromRegistry) return;
+    this.#replies++;
+    const lifetime = Math.max(view.config.freshnessSeconds * 1000, pollAfterMs);
+    // Replies may overtake each other, and an earlier one must not shorten what a later one vouched for.
+    this.#usableUntil = Math.max(startedAt + lifetime, this.#confirmedUntil.get(view) ?? 0);
+    this.#confirmedUntil.set(view, this.#usableUntil);
     this.#refreshAt = this.#usableUntil - Math.min(REFRESH_LEAD_MS, lifetime / 2);
+  }
+
+  /** KV's copy of a version names checkpoints, so the Registry's copy of the same version replaces it. */
+  #takeIfNewer(catalog: Catalog): void {
+    const order = this.#view ? compareVersions(catalog, this.#view.catalog) : 1;
+    if (order < 0 || (order === 0 && this.#isFromRegistry)) return;
+    this.#view = new CatalogView(catalog);
+    this.#confirmedUntil.set(this.#view, 0);
   }
 
   async #refresh(background: Background): Promise<void> {
     const { clock } = this.#stores;
-    const startedAt = clock.now();
-    this.#refreshingUntil = startedAt + POLL_TIMEOUT_MS + KV_TIMEOUT_MS + LAST_CHANCE_MS;
-    const poll = this.registry.poll();
+    const deadline = clock.now() + QUERY_DEADLINE_MS;
+    const repliesBefore = this.#replies;
+    this.#refreshingUntil = deadline;
+    const poll = this.#poll();
     // A late reply is still worth having.
-    background.waitUntil(poll.catch(() => undefined));
-    try {
-      await withTimeout(clock, POLL_TIMEOUT_MS, poll);
-    } catch {
-      const confirmedBefore = this.#confirmedUntil;
-      await this.#readKv();
-      if (!this.#view) await withTimeout(clock, LAST_CHANCE_MS, poll).catch(() => undefined);
-      if (this.#confirmedUntil === confirmedBefore) this.#backOff(startedAt);
-    } finally {
-      this.#refreshingUntil = 0;
-    }
+    background.waitUntil(poll);
+    await withTimeout(clock, POLL_TIMEOUT_MS, poll).catch(() => undefined);
+    if (this.#replies === repliesBefore) await this.#readKv();
+    // With nothing else to answer from, a slow Registry is worth all the time that a query has.
+    if (!this.#view) await withTimeout(clock, deadline - clock.now(), poll).catch(() => undefined);
+    if (this.#replies === repliesBefore) this.#backOff();
+    this.#refreshingUntil = 0;
   }
 
-  #backOff(startedAt: number): void {
+  /** Settles when the Registry has replied or the poll has failed. It never rejects. */
+  async #poll(): Promise<void> {
+    const { clock } = this.#stores;
+    const startedAt = clock.now();
+    const repliesBefore = this.#replies;
+    this.#pollingUntil = startedAt + POLL_GIVE_UP_MS;
+    try {
+      await withTimeout(clock, POLL_GIVE_UP_MS, this.registry.poll());
+    } catch (error) {
+      // A Registry that is merely far away is not unreachable, so only a poll that hangs is reported as that.
+      const hasHung = !(error instanceof Problem) && this.#replies === repliesBefore;
+      if (hasHung) this.#noteFailure(startedAt);
+    }
+    const isLatestPoll = this.#pollingUntil === startedAt + POLL_GIVE_UP_MS;
+    if (isLatestPoll) this.#pollingUntil = 0;
+  }
+
+  #backOff(): void {
     const { clock } = this.#stores;
     const longest = Math.min(MAX_RETRY_MS, (this.#view?.config.freshnessSeconds ?? 1) * 1000);
-    this.#failingSince ??= startedAt;
     this.#refreshAt = clock.now() + backoffMs(clock, ++this.#failures, 500, longest);
     this.#usableUntil = this.#refreshAt + (this.#view ? POLL_TIMEOUT_MS + KV_TIMEOUT_MS : 0);
   }
@@ -146,26 +201,12 @@ export class CatalogKeeper {
       const known = this.#view?.catalog;
       if (known && compareVersions(stored, known) <= 0) return;
       this.#view = new CatalogView(known?.epoch === stored.epoch ? keepingLaterRevisions(stored, known) : stored);
-      this.#fromRegistry = false;
     } catch (error) {
       log('the catalog could not be read from KV', error);
     }
   }
 }
 
-/** KV's catalog names checkpoints, so even a newer one may lag behind a revision that this isolate has served. */
-function keepingLaterRevisions(stored: Catalog, known: Catalog): Catalog {
-  const isLater = (mine: Stored | null | undefined, theirs: Stored): boolean => (mine?.revision ?? 0) > theirs.revision;
-  const clusters = stored.clusters.map((cluster) => {
-    const mine = known.clusters.find(({ id }) => id === cluster.id);
-    if (!mine || !isLater(mine, cluster)) return cluster;
-    return { ...cluster, revision: mine.revision, manifest: mine.manifest, facts: mine.facts };
-  });
-  const { fleet } = stored;
-  const keepMine = fleet && known.fleet && isLater(known.fleet, fleet);
-  return {
-    ...stored,
-    clusters,
-    fleet: keepMine && known.fleet ? { ...known.fleet, checkpoints: fleet.checkpoints } : fleet,
-  };
+function versionOf({ epoch, version, madeAt }: Catalog): CatalogVersion {
+  return { epoch, version, madeAt };
 }

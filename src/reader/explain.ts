@@ -15,6 +15,7 @@ import { lookup } from '../resolver/lookup.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import type { Reader } from './reader.ts';
+import type { Asking } from './stores.ts';
 
 const MAX_NEAR_NAMES = 5;
 /** Only so many misspellings are looked up to see whether they answer. */
@@ -25,20 +26,19 @@ const MAX_ADDRESSES_SHOWN = 16;
 /** A shared name's miss is compared with the services of this many clusters. */
 const MAX_CLUSTERS_SEARCHED = 12;
 
-export interface ExplainRequest {
+export interface ExplainRequest extends Asking {
   view: CatalogView;
   caller: Caller;
   homeReason: string;
   question: Question;
   times: Times;
-  now: number;
 }
 
 /** Resolves a name, and lays out the notes that the resolver took on the way. */
 export async function explain(reader: Reader, request: ExplainRequest): Promise<Explanation> {
-  const { view, caller, question, times, now } = request;
+  const { view, caller, question, times, askedAt } = request;
   const query = parseQuery(encodeQuery(question));
-  const { reply, context } = await reader.trace(view, caller, question);
+  const { reply, context } = await reader.trace(view, caller, question, request);
   const response = parseResponse(encodeReply(query, query.rejection ?? reply, false));
 
   return {
@@ -54,7 +54,7 @@ export async function explain(reader: Reader, request: ExplainRequest): Promise<
     errors: response.errors,
     home: { cluster: caller.home ?? null, reason: request.homeReason },
     steps: await Promise.all(context.visits.map((visit) => stepOf(reader, visit))),
-    revisions: revisionsUsed(context, times, now),
+    revisions: revisionsUsed(context, times, askedAt),
   };
 }
 

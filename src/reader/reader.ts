@@ -5,17 +5,35 @@ import type { Caller } from '../resolver/caller.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
 import type { Context, RowReader } from '../resolver/context.ts';
 import { resolve } from '../resolver/resolve.ts';
-import { FLEET, type Stored } from '../snapshot/catalog.ts';
-import type { ClusterManifest } from '../snapshot/manifest.ts';
-import { FORWARDING_BUDGET_MS, QueryBudget } from '../upstream/budget.ts';
+import { FLEET } from '../snapshot/catalog.ts';
+import { QueryBudget } from '../upstream/budget.ts';
 import { markOf, UpstreamClient } from '../upstream/client.ts';
 import { AnswerCache } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
+import { stepBack } from './checkpoints.ts';
+import { QueryReads } from './query-reads.ts';
 import { Snapshots, Unreadable } from './snapshots.ts';
-import type { Stores } from './stores.ts';
+import type { Asking, Stores } from './stores.ts';
+import { QUERY_DEADLINE_MS } from './stores.ts';
 
-/** Past this, the blobs of a checkpoint that was replaced may be collected. */
-const REPLACED_CHECKPOINT_MS = 5 * 60_000;
+const UNCONFIRMED = 'the Registry is not answering, so this may be out of date';
+
+/** A reply, with the resolver's notes on how it came about. */
+export interface Trace {
+  reply: Reply;
+  context: Context;
+}
+
+interface Attempt extends Trace {
+  reads: QueryReads;
+}
+
+/** One query, as it is passed from one attempt at answering it to the next. */
+interface Work extends Asking {
+  caller: Caller;
+  question: Question;
+  budget: QueryBudget;
+}
 
 /** One isolate's read side: its catalog, its caches, and the resolver on top of them. */
 export class Reader {
@@ -32,60 +50,69 @@ export class Reader {
     this.#upstreams = new UpstreamClient(stores.clock);
   }
 
-  /** Gives the reply to a question that has been answered under this catalog before. */
-  cachedAnswer(view: CatalogView, caller: Caller, { name, type }: Question, now: number): Reply | undefined {
+  /** Gives the reply to a question that has been answered under this catalog before, if that needs no waiting. */
+  cachedAnswer(view: CatalogView, caller: Caller, { name, type }: Question, askedAt: number): Reply | undefined {
     const cached = this.#answers.get(view, caller, name, type);
-    return cached && this.#marked(cached, now);
+    if (!cached || this.catalog.confirms(view, askedAt)) return cached;
+    return cached.rcode === Rcode.NXDOMAIN ? undefined : stale(cached, UNCONFIRMED);
   }
 
   /** Answers a question. A read that fails gives SERVFAIL. */
-  async answer(view: CatalogView, caller: Caller, question: Question): Promise<Reply> {
-    const now = this.#stores.clock.now();
-    const cached = this.cachedAnswer(view, caller, question, now);
-    if (cached) return cached;
-    const { reply, context } = await this.trace(view, caller, question);
-    if (!context.volatile) this.#answers.set(view, caller, question.name, question.type, reply);
-    return this.#marked(reply, now);
+  async answer(view: CatalogView, caller: Caller, question: Question, asking: Asking): Promise<Reply> {
+    const cached = this.cachedAnswer(view, caller, question, asking.askedAt);
+    return cached ?? (await this.trace(view, caller, question, asking)).reply;
   }
 
-  /** Resolves afresh, and gives the context, which holds the resolver's notes. */
-  async trace(view: CatalogView, caller: Caller, question: Question): Promise<{ reply: Reply; context: Context }> {
-    const budget = new QueryBudget(this.#stores.clock.now() + FORWARDING_BUDGET_MS);
-    let fault: string | undefined;
-    // The whole question starts again on an older revision, so that no answer mixes two.
-    for (let tried = view; ; ) {
-      const context = this.#contextOf(tried, caller, question, budget);
-      context.volatile = fault !== undefined;
-      try {
-        const reply = await resolve(context, question.name, question.type);
-        if (fault === undefined) return { reply, context };
-        // The name may be newer than the checkpoint.
-        if (reply.rcode === Rcode.NXDOMAIN) return { reply: unreadable(fault), context };
-        return { reply: stale(reply, `answered from the last checkpoint: ${fault}`), context };
-      } catch (error) {
-        if (!(error instanceof Unreadable)) throw error;
-        fault ??= `the data of ${error.owner === FLEET ? 'the fleet index' : error.owner} is unreadable (${error.message})`;
-        this.#stores.log('a shard is unreadable', fault);
-        const older = await this.#stepBack(tried, error.owner);
-        context.volatile = true;
-        if (!older) return { reply: unreadable(fault), context };
-        tried = older;
-      }
+  /** Answers a question afresh. No name is denied unless the Registry has confirmed the catalog that lacks it. */
+  async trace(view: CatalogView, caller: Caller, question: Question, { askedAt, background }: Asking): Promise<Trace> {
+    const work: Work = { caller, question, askedAt, background, budget: new QueryBudget(askedAt + QUERY_DEADLINE_MS) };
+    const attempt = await this.#resolveAndCache(view, work);
+    if (this.catalog.confirms(view, askedAt)) return attempt;
+    if (!isOurDenial(attempt)) return { ...attempt, reply: stale(attempt.reply, UNCONFIRMED) };
+
+    // The name may have been pushed since this catalog was made.
+    const confirmed = await this.catalog.confirmed(askedAt);
+    if (confirmed) return this.#resolveAndCache(confirmed, work);
+    const text = 'the Registry is not answering, so it is not known whether this name exists';
+    return { ...attempt, reply: emptyReply(Rcode.SERVFAIL, { code: Ede.NO_REACHABLE_AUTHORITY, text }) };
+  }
+
+  async #resolveAndCache(view: CatalogView, work: Work): Promise<Attempt> {
+    const attempt = withoutDoubtfulDenial(await this.#resolveOrStepBack(view, work));
+    const { caller, question } = work;
+    if (!attempt.context.volatile) this.#answers.set(view, caller, question.name, question.type, attempt.reply);
+    return attempt;
+  }
+
+  /** If a shard is unreadable, the whole question starts again on an older revision, so that no answer mixes two. */
+  async #resolveOrStepBack(view: CatalogView, work: Work, fault?: string): Promise<Attempt> {
+    const { clock, log } = this.#stores;
+    const reads = new QueryReads(this.snapshots, clock, view, work);
+    const context = this.#contextOf(view, reads, work);
+    context.volatile = fault !== undefined;
+    try {
+      const reply = await resolve(context, work.question.name, work.question.type);
+      if (fault === undefined) return { reply, context, reads };
+      // The name may be newer than the checkpoint.
+      if (reply.rcode === Rcode.NXDOMAIN) return { reply: unreadable(fault), context, reads };
+      return { reply: stale(reply, `answered from the last checkpoint: ${fault}`), context, reads };
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      const owner = error.owner === FLEET ? 'the fleet index' : error.owner;
+      const firstFault = fault ?? `the data of ${owner} is unreadable (${error.message})`;
+      log('a shard is unreadable', firstFault);
+      context.volatile = true;
+      const older = await reads
+        .inTime(stepBack(this.snapshots, view.catalog, error.owner, clock.now()))
+        .catch(() => undefined);
+      if (!older) return { reply: unreadable(firstFault), context, reads };
+      return this.#resolveOrStepBack(new CatalogView(older), work, firstFault);
     }
   }
 
-  #marked(reply: Reply, now: number): Reply {
-    if (this.catalog.isConfirmed(now)) return reply;
-    return stale(reply, 'the Registry is not answering, so this may be out of date');
-  }
-
-  #contextOf(view: CatalogView, caller: Caller, question: Question, budget: QueryBudget): Context {
+  #contextOf(view: CatalogView, rowReader: RowReader, { caller, question, budget }: Work): Context {
     const { clock } = this.#stores;
-    const { fleet, epoch, config } = view.catalog;
-    const rowReader: RowReader = {
-      cluster: (cluster, family, key) => this.snapshots.rows(cluster.id, cluster, family, key),
-      fleet: (family, key) => (fleet ? this.snapshots.rows(FLEET, fleet, family, key) : Promise.resolve([])),
-    };
+    const { epoch, config } = view.catalog;
     const { upstreams } = config;
     const forward = (name: string, type: number): Promise<Reply> =>
       this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), budget });
@@ -100,26 +127,23 @@ export class Reader {
       volatile: false,
     };
   }
+}
 
-  /** The same catalog, with one owner at its next older checkpoint. */
-  async #stepBack({ catalog }: CatalogView, owner: string): Promise<CatalogView | undefined> {
-    const stored = owner === FLEET ? catalog.fleet : catalog.clusters.find(({ id }) => id === owner);
-    const checkpoints = stored?.checkpoints ?? [];
-    for (const [index, { revision, manifest }] of checkpoints.entries()) {
-      const replacedAt = checkpoints[index - 1]?.at ?? Infinity;
-      if (revision >= (stored as Stored).revision) continue;
-      if (this.#stores.clock.now() - replacedAt > REPLACED_CHECKPOINT_MS) break;
-      if (owner === FLEET) return new CatalogView({ ...catalog, fleet: { revision, manifest, checkpoints } });
-      const older = await this.snapshots.manifest(owner, manifest, true).catch(() => undefined);
-      if (!older) continue;
-      const { facts } = older as ClusterManifest;
-      const clusters = catalog.clusters.map((each) =>
-        each === stored ? { ...each, revision, manifest, facts } : each,
-      );
-      return new CatalogView({ ...catalog, clusters });
-    }
-    return undefined;
-  }
+/** Whether a reply says that there is no such name, and newer data could say otherwise. */
+function isOurDenial({ reply, context, reads }: Attempt): boolean {
+  if (reply.rcode !== Rcode.NXDOMAIN) return false;
+  // An upstream's NXDOMAIN is ours too if we asked only because we found nothing, as on a search path.
+  if (reads.hasReadRows) return true;
+  return context.visits.some(({ entry, zone }) => entry.kind === 'absent' && zone !== 'test.dnscrypt');
+}
+
+/** A shared name cannot be denied while the fleet index may lack some cluster's rows. */
+function withoutDoubtfulDenial(attempt: Attempt): Attempt {
+  if (attempt.reply.rcode !== Rcode.NXDOMAIN || !attempt.reads.hasReadFleet) return attempt;
+  const cluster = attempt.context.view.catalog.clusters.find(({ sharedRowsLost }) => sharedRowsLost);
+  if (!cluster) return attempt;
+  const text = `shared names of cluster ${cluster.id} were lost with the Registry: push it again, or remove it`;
+  return { ...attempt, reply: emptyReply(Rcode.SERVFAIL, { code: Ede.NOT_READY, text }) };
 }
 
 function unreadable(text: string): Reply {

@@ -17,6 +17,8 @@ import { LoadCache } from './load-cache.ts';
 import { KV_TIMEOUT_MS, type Stores } from './stores.ts';
 
 const REGISTRY_TIMEOUT_MS = 1000;
+/** The Registry is asked too once KV has taken this long, so that several slow reads still fit in a query's deadline. */
+const SLOW_KV_MS = 250;
 /** Parsed JSON takes up to about this many times its text; `bench/` measures the result. */
 const HEAP_PER_BYTE = 3;
 const HEAP_PER_BLOB = 600;
@@ -40,6 +42,17 @@ export class Snapshots {
     this.#stores = stores;
     this.#keeper = keeper;
     this.#cache = new LoadCache(stores.clock);
+  }
+
+  /** Gives a key's rows in one revision if they are in memory, and otherwise nothing. */
+  peekRows<Row>({ manifest: hash }: Stored, family: Family, key: string): readonly Row[] | undefined {
+    const manifest = this.#cache.peek<Manifest>(`manifest ${hash}`);
+    if (!manifest) return undefined;
+    const buckets = bucketsOf(manifest, family.name);
+    const shards = shardsIn(buckets[bucketIndexOf(buckets, key)]);
+    if (shards.length === 0) return [];
+    const bucket = this.#cache.peek<Map<string, Row[]>>(shards.join());
+    return bucket && (bucket.get(key) ?? []);
   }
 
   /** A key's rows in one revision. Rejects with `Unreadable`. */
@@ -94,23 +107,36 @@ export class Snapshots {
     });
   }
 
+  /** Reads a blob from the store that should have it, and from the other if that fails or, for KV, is slow. */
   async #text(owner: string, hash: string, inKv: boolean): Promise<string> {
     const { clock, readKv } = this.#stores;
-    const reads = {
-      KV: () => withTimeout(clock, KV_TIMEOUT_MS, readKv(blobKey(owner, hash))),
-      Registry: () => withTimeout(clock, REGISTRY_TIMEOUT_MS, this.#keeper.registry.read({ owner, hash })),
-    };
-    const kvFirst = inKv || this.#keeper.registryIsFailing;
-    const faults: string[] = [];
-    for (const store of kvFirst ? (['KV', 'Registry'] as const) : (['Registry', 'KV'] as const)) {
-      try {
-        const text = await reads[store]();
-        if (typeof text === 'string' && contentHash(text) === hash) return text;
-        faults.push(`${store}: ${typeof text === 'string' ? 'corrupt' : 'not there'}`);
-      } catch {
-        faults.push(`${store}: no answer`);
-      }
+    const fromKv = (): Promise<string> =>
+      checkedRead('KV', hash, withTimeout(clock, KV_TIMEOUT_MS, readKv(blobKey(owner, hash))));
+    const fromRegistry = (): Promise<string> =>
+      checkedRead(
+        'Registry',
+        hash,
+        withTimeout(clock, REGISTRY_TIMEOUT_MS, this.#keeper.registry.read({ owner, hash })),
+      );
+
+    const isKvFirst = inKv || this.#keeper.registryIsFailing;
+    const first = isKvFirst ? fromKv() : fromRegistry();
+    try {
+      return await (isKvFirst ? withTimeout(clock, SLOW_KV_MS, first) : first);
+    } catch {
+      return Promise.any([first, isKvFirst ? fromRegistry() : fromKv()]).catch(({ errors }: AggregateError) => {
+        throw new Error(errors.map(messageOf).join(', '));
+      });
     }
-    throw new Error(faults.join(', '));
   }
+}
+
+/** Gives a blob's text if it matches its hash, and otherwise rejects with what was wrong at that store. */
+async function checkedRead(store: string, hash: string, read: Promise<string | null>): Promise<string> {
+  const text = await read.catch(() => {
+    throw new Error(`${store}: no answer`);
+  });
+  if (text === null) throw new Error(`${store}: not there`);
+  if (contentHash(text) !== hash) throw new Error(`${store}: corrupt`);
+  return text;
 }

@@ -51,6 +51,8 @@ const uptime = z.object({
   downtime: z.number().default(0),
   /** The last time that the Registry is known to have run. */
   awakeAt: time,
+  /** A time at which a call is known to have got through. */
+  calledAt: time.default(0),
   /** No time before this can be counted as downtime again. */
   countedUntil: time,
 });
@@ -65,6 +67,8 @@ const publishing = z.object({
   published: z.record(z.string(), z.array(z.string())).default({}),
   /** The version of the catalog that KV holds. */
   version: count,
+  /** The last version that the Registry has tried to write. KV can hold no later one, unless the Registry has forgotten. */
+  attemptedVersion: count,
   /** The last version with a change that should not wait for the budget's pace. */
   urgentVersion: count,
   /** When the oldest change that KV lacks was made. */
@@ -87,7 +91,7 @@ const collection = z.object({
   ...backoff,
 });
 
-/** This exists only while the Registry is copying what KV holds. */
+/** This exists only while the Registry is recovering, and it serves no call meanwhile. */
 const recovery = z.object({
   /** When KV will have had time to settle. */
   readAt: time,

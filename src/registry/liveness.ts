@@ -1,3 +1,4 @@
+import type { RegistryCall } from '../api/registry.ts';
 import type { State } from './state.ts';
 
 const INTERVALS_UNTIL_STALE = 3;
@@ -15,34 +16,42 @@ export function uptimeOf(state: State): number {
  */
 export class Liveness {
   readonly #state: State;
-  /** The last time that the Registry is known to have run. */
-  #awakeAt: number;
-  /** The last time that a call is known to have got through. */
-  #calledAt: number;
+  /** When the last call came. This is more exact than what is stored, but it may be forgotten at any moment. */
+  #calledAt = 0;
+  #isInAlarm = false;
 
   constructor(state: State) {
     this.#state = state;
-    this.#calledAt = Math.max(0, ...state.all('contact').map(({ at }) => at ?? 0));
-    this.#awakeAt = Math.max(this.#calledAt, state.get('uptime').awakeAt);
   }
 
+  /** This comes from stored times alone, so that losing the Registry's memory neither moves a tick nor hides one. */
   tickDueAt(): number {
-    return this.#awakeAt + this.#tickMs();
+    return this.#lastRanAt() + this.#tickMs();
   }
 
-  /** Each alarm calls this. It marks no cluster stale, because only a call proves that exporters could get through. */
-  tick(): void {
+  /** Each alarm starts with this. It marks no cluster stale, because only a call proves that exporters could get through. */
+  beginAlarm(): void {
     this.#countDowntimeSince(this.#missedTickSince());
-    this.#state.update('uptime', { awakeAt: this.#awakeAt });
+    this.#state.update('uptime', { awakeAt: this.#state.clock.now() });
+    this.#isInAlarm = true;
   }
 
-  /** Each call starts with this. `unreachableMs` is how long its caller has failed to get through. */
-  noteCall(unreachableMs: number | undefined): void {
+  /** A slow KV can make an alarm outlast its tick, and the Registry was up all that time. */
+  endAlarm(): void {
+    this.#isInAlarm = false;
     const now = this.#state.clock.now();
-    // One caller's trouble is no outage for as long as others were getting through.
-    const cutOffSince = unreachableMs === undefined ? Infinity : Math.max(now - unreachableMs, this.#calledAt);
-    this.#countDowntimeSince(Math.min(cutOffSince, this.#missedTickSince()));
-    this.#calledAt = now;
+    if (now >= this.tickDueAt()) this.#state.update('uptime', { awakeAt: now });
+  }
+
+  beginCall(call: RegistryCall): void {
+    this.#countDowntimeSince(Math.min(this.#cutOffSince(call), this.#missedTickSince()));
+    this.#calledAt = this.#state.clock.now();
+  }
+
+  /** Each call ends with this. Storing every call's time would cost a row each, so one is stored for each tick. */
+  endCall(): void {
+    const now = this.#state.clock.now();
+    if (now >= this.#lastStoredCallAt() + this.#tickMs()) this.#state.update('uptime', { awakeAt: now, calledAt: now });
   }
 
   markStale(): void {
@@ -52,6 +61,15 @@ export class Liveness {
       const isSilent = silenceMs > INTERVALS_UNTIL_STALE * cluster.intervalSeconds * 1000;
       if (isSilent && !cluster.stale) state.updateCluster(cluster, { stale: true });
     }
+  }
+
+  #lastStoredCallAt(): number {
+    const reportTimes = this.#state.all('contact').map(({ at }) => at ?? 0);
+    return reportTimes.reduce((latest, time) => Math.max(latest, time), this.#state.get('uptime').calledAt);
+  }
+
+  #lastRanAt(): number {
+    return Math.max(this.#state.get('uptime').awakeAt, this.#lastStoredCallAt());
   }
 
   /**
@@ -65,10 +83,20 @@ export class Liveness {
     return Math.min(MAX_TICK_MS, Math.max(MIN_TICK_MS, shortestIntervalMs / 2));
   }
 
+  /** If a caller's failures show that nothing could get through, this gives since when. Otherwise it gives Infinity. */
+  #cutOffSince({ unreachableMs, lastFailureAgoMs = 0 }: RegistryCall): number {
+    const now = this.#state.clock.now();
+    const lastCallAt = Math.max(this.#calledAt, this.#lastStoredCallAt());
+    // One caller's trouble is no outage for as long as others were getting through.
+    if (unreachableMs === undefined || lastCallAt > now - lastFailureAgoMs) return Infinity;
+    return Math.max(now - unreachableMs, lastCallAt);
+  }
+
   /** If an alarm is long overdue, the Registry has been down since it last ran. Otherwise this gives Infinity. */
   #missedTickSince(): number {
+    if (this.#isInAlarm) return Infinity;
     const toleranceMs = Math.max(MIN_TICK_MS, this.#tickMs() / 2);
-    return this.#state.clock.now() > this.tickDueAt() + toleranceMs ? this.#awakeAt : Infinity;
+    return this.#state.clock.now() > this.tickDueAt() + toleranceMs ? this.#lastRanAt() : Infinity;
   }
 
   #countDowntimeSince(time: number): void {
@@ -77,6 +105,5 @@ export class Liveness {
     const { downtime, countedUntil } = state.get('uptime');
     const uncountedMs = now - Math.max(time, countedUntil);
     if (uncountedMs > 0) state.update('uptime', { downtime: downtime + uncountedMs, countedUntil: now, awakeAt: now });
-    this.#awakeAt = now;
   }
 }

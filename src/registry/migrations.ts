@@ -20,9 +20,11 @@ function createTables(sql: Sql): void {
   sql('CREATE TABLE IF NOT EXISTS conflicts (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID');
 }
 
-/** 0.1.0 called recovery adoption, and did not record which shard families it knew. */
+/** 0.1.0 called recovery adoption, and recorded neither which shard families it knew nor which catalog it last sent to KV. */
 function upgradeFirstRelease(sql: Sql): void {
   sql("UPDATE documents SET kind = 'recovery' WHERE kind = 'adoption'");
+  const version = "(SELECT json_extract(json, '$.version') FROM documents WHERE kind = 'meta')";
+  sql(`UPDATE documents SET json = json_set(json, '$.attemptedVersion', ${version}) WHERE kind = 'publishing'`);
   const families = ['namespaces', 'services', 'reverse', 'pods', 'imports', 'shared', 'labels', 'parents'];
   sql(
     "UPDATE documents SET json = json_set(json, '$.families', json(?)) WHERE kind = 'meta'",

@@ -14,6 +14,9 @@ export interface Platform {
     delete(key: string): Promise<void>;
     list(prefix: string, cursor: string | undefined): Promise<{ keys: string[]; cursor: string | undefined }>;
   };
+  /** Gives null if no alarm is set, or while one is running. */
+  getAlarm(): Promise<number | null>;
+  /** This replaces any alarm that is set. */
   setAlarm(time: number): Promise<void>;
   log(message: string, error: unknown): void;
   /** The hash of `KUBEDOH_ADMIN_TOKEN`. */

@@ -127,6 +127,7 @@ export function commit(state: State, request: ForCluster<CommitRequest>): Receip
     revision: base + 1,
     manifest: blob.hash,
     facts: after.facts,
+    sharedRowsLost: undefined,
   };
   releasing(state, [id], () => state.updateCluster(cluster, {}, existing ? undefined : 'urgent'));
   mergeIntoFleet(state, id, incomplete ? 'unknown' : before, after);

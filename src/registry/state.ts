@@ -81,6 +81,14 @@ export class State {
     this.#documents.get(kind)?.delete(id);
   }
 
+  /** Empties the Registry of all that recovery brings back from KV. */
+  erase(): void {
+    this.writes++;
+    this.platform.sql("DELETE FROM documents WHERE kind != 'format'");
+    for (const table of ['blobs', 'bodies', 'conflicts']) this.platform.sql(`DELETE FROM ${table}`);
+    this.#load();
+  }
+
   contactOf(id: string): Readonly<Contact> {
     return this.find('contact', id) ?? NO_CONTACT;
   }
@@ -97,7 +105,7 @@ export class State {
   /** Call this after every change to what the catalog holds. An urgent change goes to KV ahead of the budget's pace. */
   catalogChanged(urgency?: 'urgent'): void {
     const version = this.get('meta').version + 1;
-    this.update('meta', { version });
+    this.update('meta', { version, madeAt: this.clock.now() });
     const { behindSince } = this.get('publishing');
     if (urgency || behindSince === null) {
       this.update('publishing', {
@@ -119,11 +127,12 @@ export class State {
   }
 
   catalog(): Catalog {
-    const { epoch, version, config, fleet } = this.get('meta');
+    const { epoch, version, madeAt, config, fleet } = this.get('meta');
     return {
       format: KV_FORMAT,
       epoch,
       version,
+      madeAt,
       config,
       clusters: this.all('cluster'),
       fleet,

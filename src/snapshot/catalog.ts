@@ -40,6 +40,8 @@ export const storedCluster = storedSnapshot.extend({
   intervalSeconds: z.number(),
   stale: z.boolean().default(false),
   drained: z.boolean().default(false),
+  /** Set while the fleet index may lack some of the cluster's rows, which were lost with an earlier Registry. */
+  sharedRowsLost: z.boolean().optional(),
 });
 
 export const storedToken = z.object({
@@ -56,6 +58,8 @@ export const catalogVersion = z.object({
   /** The epoch rises when a lost Registry is replaced, so that the new one's catalogs outrank all earlier ones. */
   epoch: z.number(),
   version: z.int(),
+  /** When this version was made. A Registry that has gone back in time makes the same version again, at another time. */
+  madeAt: z.number().default(0),
 });
 
 const storedCatalog = z.object({
@@ -75,7 +79,7 @@ export type Token = z.output<typeof storedToken>;
 export type CatalogVersion = z.output<typeof catalogVersion>;
 export type Catalog = z.output<typeof storedCatalog>;
 
-export function compareVersions(a: CatalogVersion, b: CatalogVersion): number {
+export function compareVersions(a: Omit<CatalogVersion, 'madeAt'>, b: Omit<CatalogVersion, 'madeAt'>): number {
   return a.epoch - b.epoch || a.version - b.version;
 }
 

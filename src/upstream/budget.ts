@@ -1,5 +1,3 @@
-/** CoreDNS gives up at 2 s. This leaves time to send the reply within 1.8. */
-export const FORWARDING_BUDGET_MS = 1700;
 /** Cloudflare's free plan allows a request 50 subrequests. The rest are left for reading the stores. */
 export const MAX_UPSTREAM_REQUESTS = 40;
 

@@ -24,6 +24,7 @@ function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
         return { keys: page.keys.map(({ name }) => name), cursor: page.list_complete ? undefined : page.cursor };
       },
     },
+    getAlarm: () => storage.getAlarm(),
     setAlarm: (time) => storage.setAlarm(time),
     log: logError,
     get adminTokenHash() {

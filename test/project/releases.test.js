@@ -30,10 +30,12 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
     await mustRun('tar', ['-xzf', join(FOLDER, release, 'data.tar.gz'), '-C', dataDir]);
     return dataDir;
   }
-  async function expectAnswers(worker, token = expected.token) {
+  async function expectAnswers(worker, token = expected.token, denial = 'NXDOMAIN') {
     const own = CONFORMANCE_CASES.map(({ name, type, expected: text }) => ({ name, type, text }));
     for (const { name, type, home, text } of [...expected.answers, ...own])
-      expect((await worker.ask(name, type, { home, token })).text, `${name} ${type}`).toBe(text);
+      expect((await worker.ask(name, type, { home, token })).text, `${name} ${type}`).toBe(
+        text.startsWith('NXDOMAIN') && denial === 'SERVFAIL' ? 'SERVFAIL -' : text,
+      );
   }
 
   test('opens as a data directory, and takes the next push', async () => {
@@ -55,8 +57,8 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
     await expectAnswers(await startWorker({ dataDir }));
   });
 
-  test('answers from KV alone', async () =>
-    expectAnswers(await startWorker({ dataDir: await unpack(), registryDown: true })));
+  test('answers every name that exists from KV alone', async () =>
+    expectAnswers(await startWorker({ dataDir: await unpack(), registryDown: true }), expected.token, 'SERVFAIL'));
 
   test('is adopted from KV by an empty Registry', async () => {
     const dataDir = await unpack();

@@ -66,6 +66,31 @@ describe('a silent cluster', () => {
   });
 });
 
+test.for([10 * SECOND, 0])(
+  'a cluster on cron goes stale on time, when the Registry is evicted after %i ms idle and called every 13 s',
+  async (evictAfterMs) => {
+    world.registry.evictAfterMs = evictAfterMs;
+    await world.push('a', web('192.0.2.1'), { intervalMs: 40 * SECOND });
+    const states = [];
+    for (let calls = 1; calls <= 10; calls++) {
+      await world.clock.advance(13 * SECOND);
+      states.push((await show('a')).state);
+    }
+    // The ninth call comes after 117 s, and the tenth after 130 s.
+    expect(states).toEqual([...Array(9).fill('active'), 'stale']);
+  },
+);
+
+test("an isolate's old failure excuses no silence that came after other calls got through", async () => {
+  const idle = world.isolate();
+  world.registry.setMode('cut off');
+  await world.ask(SHARED, {}, idle);
+  world.registry.setMode('up');
+  await world.push('a', web('192.0.2.1'), { intervalMs: 40 * SECOND });
+  await world.clock.advance(121 * SECOND);
+  expect(await world.clock.run(idle.call('showCluster', { cluster: 'a' }))).toMatchObject({ state: 'stale' });
+});
+
 describe('a static address', () => {
   const push = (balancer, options) =>
     world.push('a', web(balancer, { annotations: { 'service.alpha.kubernetes.io/static-ip': 'true' }, ...options }));

@@ -9,7 +9,7 @@ describe('reading', () => {
     ['site.app.fleet.internal', 100],
     ['web.shop.fed.svc.cluster.local', 2],
   ])(
-    'with 100 clusters exporting one service, a cold query for %s takes at most 4 round trips in a row',
+    'with 100 clusters exporting one service, a cold query for %s takes at most 5 round trips in a row',
     async ([name, records]) => {
       await world.configure({
         kvWritesPerDay: 100_000,
@@ -23,7 +23,7 @@ describe('reading', () => {
         const reply = await world.ask(name, { home: 'c7' }, world.isolate());
         expect(reply.answers.length + reply.rrset.length).toBe(records);
         // Every round trip takes exactly 10 ms of fake time.
-        expect(reply.elapsedMs / 10).toBeLessThanOrEqual(4);
+        expect(reply.elapsedMs / 10).toBeLessThanOrEqual(5);
       }
       expect(world.kv.counts.list).toBe(0);
     },

@@ -62,7 +62,7 @@ describe('a lost Registry', () => {
 
   async function loseRegistry() {
     world.registry.wipe();
-    await expect(world.call('listClusters')).rejects.toThrow(/adopting what KV holds/);
+    await expect(world.call('listClusters')).rejects.toThrow(/recovering what KV holds/);
     await world.clock.advance(3 * MINUTE);
   }
 

@@ -10,9 +10,14 @@ const NEVER = new Promise(() => {});
 export class RegistryHost {
   /** 'up', 'slow', 'lossy' (replies are lost), 'cut off' (it runs, but nobody reaches it) or 'down'. */
   mode = 'up';
+  /** How long a call takes there and back. */
+  roundTripMs = LATENCY_MS;
+  /** The Registry loses its memory once it has been idle for this long. */
+  evictAfterMs = 10_000;
   counts = { calls: 0, alarms: 0, alarmsSet: 0 };
   /** Told of each call at the moment that the Registry has done it. */
   onCall = () => {};
+  onTransaction = () => {};
   crashes = [];
   #clock;
   #kv;
@@ -34,8 +39,13 @@ export class RegistryHost {
   };
 
   document(kind, id = '') {
+    if (this.sql("SELECT 1 FROM sqlite_master WHERE name = 'documents'").length === 0) return undefined;
     const [row] = this.sql('SELECT json FROM documents WHERE kind = ? AND id = ?', kind, id);
     return row && JSON.parse(row.json);
+  }
+
+  documents(kind) {
+    return this.sql('SELECT json FROM documents WHERE kind = ?', kind).map(({ json }) => JSON.parse(json));
   }
 
   get rowsChanged() {
@@ -53,6 +63,22 @@ export class RegistryHost {
     this.#database = new DatabaseSync(':memory:');
     this.#statements = new Map();
     this.#live();
+  }
+
+  /** Copies the Registry's storage, and gives a function that puts the copy back. */
+  copy() {
+    const tables = this.sql("SELECT name FROM sqlite_master WHERE type = 'table'").map(({ name }) => name);
+    const schema = this.sql('SELECT sql FROM sqlite_master WHERE sql IS NOT NULL').map(({ sql }) => sql);
+    const rows = tables.flatMap((table) =>
+      this.sql(`SELECT * FROM ${table}`).map((row) => [table, Object.values(row)]),
+    );
+    const alarmAt = this.#instance?.inAlarm ? this.#clock.now() : this.#alarmAt;
+    return () => {
+      this.wipe();
+      for (const statement of schema) this.sql(statement);
+      for (const [table, values] of rows) this.sql(`INSERT INTO ${table} VALUES (${values.map(() => '?')})`, ...values);
+      if (alarmAt !== undefined) this.#setAlarm(alarmAt);
+    };
   }
 
   close() {
@@ -73,10 +99,11 @@ export class RegistryHost {
   async call(call) {
     const { sleep, random } = this.#clock;
     const isSlow = this.mode === 'slow';
-    await sleep(isSlow ? random() * 1500 : LATENCY_MS / 2);
+    await sleep(isSlow ? random() * 1500 : this.roundTripMs / 2);
     if (this.mode === 'down' || this.mode === 'cut off') throw new Error('unreachable');
     this.counts.calls++;
     const instance = this.#live();
+    instance.calls++;
     const reply = await new Promise((resolve, reject) => {
       const cancel = this.#clock.after(30_000, () => reject(new Error('the Registry was reset')));
       instance.registry
@@ -84,8 +111,10 @@ export class RegistryHost {
         .then(resolve, (error) => this.crashes.push(error))
         .finally(cancel);
     });
+    instance.calls--;
+    instance.idleSince = this.#clock.now();
     this.onCall(call, reply);
-    await sleep(isSlow ? random() * 1500 : LATENCY_MS / 2);
+    await sleep(isSlow ? random() * 1500 : this.roundTripMs / 2);
     if (this.mode === 'lossy' && random() < 0.4) throw new Error('the reply was lost');
     return structuredClone(reply);
   }
@@ -101,12 +130,15 @@ export class RegistryHost {
       instance.inAlarm = true;
       await instance.registry.alarm().catch((error) => this.crashes.push(error));
       instance.inAlarm = false;
+      instance.idleSince = this.#clock.now();
     });
   }
 
   #live() {
-    if (this.#instance) return this.#instance;
-    const instance = {};
+    const { calls, inAlarm, idleSince } = this.#instance ?? {};
+    const isEvicted = calls === 0 && !inAlarm && this.#clock.now() - idleSince >= this.evictAfterMs;
+    if (this.#instance && !isEvicted) return this.#instance;
+    const instance = { calls: 0, idleSince: this.#clock.now() };
     const mortal =
       (work) =>
       (...args) =>
@@ -123,6 +155,7 @@ export class RegistryHost {
         try {
           const result = work();
           this.sql('COMMIT');
+          this.onTransaction();
           return result;
         } catch (error) {
           this.sql('ROLLBACK');
@@ -130,12 +163,13 @@ export class RegistryHost {
         }
       },
       kv: Object.fromEntries(kv),
+      getAlarm: async () => this.#alarmAt ?? null,
       setAlarm: async (time) => {
         this.counts.alarmsSet++;
         this.#setAlarm(time);
       },
       // The Registry logs only what it caught, and of that only KV's failures are expected.
-      log: (_, error) => /^KV |reply was lost/.test(error.message) || this.crashes.push(error),
+      log: (_, error) => /^KV |reply was lost|has a later catalog/.test(error.message) || this.crashes.push(error),
       adminTokenHash: ADMIN.tokenHash,
       kvSettleMs: 2 * KV_SPREAD_MS,
     });

@@ -1,4 +1,5 @@
 import { checkManifest, checkShard } from '../../src/api/push-checks.ts';
+import { grantOf } from '../../src/api/roles.ts';
 import { resolverConfig } from '../../src/config/resolver.ts';
 import { Rcode, rcodeName, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
@@ -14,14 +15,40 @@ const BACKGROUND = { waitUntil() {} };
 
 /** One isolate of the Worker: the real reader, with the push routes' checks in front of the Registry. */
 class Isolate {
+  /** Work belongs to the generation in which it began, and never ends once that is cancelled. */
+  #generation = 0;
+
   constructor({ clock, kv, registry }, location) {
     this.clock = clock;
+    const cancellable =
+      (work) =>
+      async (...args) => {
+        const generation = this.#generation;
+        const result = work(...args);
+        await result.catch(() => {});
+        return generation === this.#generation ? result : new Promise(() => {});
+      };
+    const after = (ms, callback) => {
+      const generation = this.#generation;
+      return clock.after(ms, () => generation === this.#generation && callback());
+    };
     this.reader = new Reader({
-      clock,
-      readKv: kv.at(location).get,
-      callRegistry: (call) => registry.call(call),
+      clock: { now: clock.now, random: clock.random, after },
+      readKv: cancellable(kv.at(location).get),
+      callRegistry: cancellable((call) => registry.call(call)),
       log() {},
     });
+  }
+
+  /** Ends every request in flight as workerd does: its timers and reads never come back, and no `finally` runs. */
+  cancelRequests() {
+    this.#generation++;
+    this.cancelledAt = this.clock.now();
+  }
+
+  async accepts(tokenHash) {
+    const view = await this.reader.catalog.current(BACKGROUND);
+    return grantOf(tokenHash, { tokens: view?.catalog.tokens ?? [] }, this.clock.now()) !== undefined;
   }
 
   call = (operation, input) => this.reader.catalog.registryAs(ADMIN)[operation](input);
@@ -29,11 +56,16 @@ class Isolate {
   /** The catalog that it would answer from just now, without waiting. */
   peek = () => this.reader.catalog.peek(this.clock.now(), BACKGROUND)?.catalog;
 
-  async ask(name, { type = 'A', home } = {}) {
+  async ask(name, { type = 'A', ...caller } = {}) {
     const now = this.clock.now();
     const view = await this.reader.catalog.current(BACKGROUND);
     const reply = view
-      ? await this.reader.answer(view, new Caller({ home }), { name, type: Type[type] })
+      ? await this.reader.answer(
+          view,
+          new Caller(caller),
+          { name, type: Type[type] },
+          { askedAt: now, background: BACKGROUND },
+        )
       : emptyReply(Rcode.SERVFAIL);
     const data = [...reply.answers, ...reply.rrset].map((record) => record.data);
     return {

@@ -5,6 +5,7 @@ import { GRACE_MS, InKv, ownerOf } from '../blobs.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP, throwFirstFailure } from '../platform.ts';
 import { referencedKeys } from '../roots.ts';
 import type { State } from '../state.ts';
+import { compareWithKv, mustRecover } from './rollback.ts';
 
 /** Runs are spaced out, because under churn something is always due and each run costs an alarm. */
 const PAUSE_MS = 30_000;
@@ -22,6 +23,9 @@ export async function collect(state: State): Promise<void> {
   const inKv = state.transaction(() => dropUnreferenced(state));
   const deletable = inKv.slice(0, KV_OPERATIONS_PER_STEP);
   try {
+    // A Registry that has gone back in time could delete blobs that KV's catalog names.
+    if (deletable.length > 0) await compareWithKv(state);
+    if (mustRecover(state)) return;
     for (const keys of inBatches(deletable, KV_CONCURRENCY)) {
       // Every delete must have ended before a checkpoint may write the same key again.
       const results = await Promise.allSettled(
@@ -45,7 +49,7 @@ export async function collect(state: State): Promise<void> {
 }
 
 /** Drops the Registry's copy of each blob that is due, and gives the keys that KV may still hold. */
-function dropUnreferenced(state: State): string[] {
+export function dropUnreferenced(state: State): string[] {
   const { blobs, clock } = state;
   const inKv: string[] = [];
   for (const [owner, rows] of Map.groupBy(blobs.due(clock.now(), BLOBS_PER_RUN), ({ key }) => ownerOf(key))) {

@@ -4,12 +4,17 @@ import type { ClusterManifest } from '../../snapshot/manifest.ts';
 import { releasing } from '../roots.ts';
 import type { State } from '../state.ts';
 import { spend } from './budget.ts';
+import { compareWithKv, mustRecover } from './rollback.ts';
 
 /** KV takes only one write a second to a key, so the catalog is left alone for this long after each. */
 const PAUSE_MS = 2000;
 
 /** Writes the catalog to KV, and then lets go of the blobs that only the previous catalog named. */
 export async function publishCatalog(state: State): Promise<void> {
+  // A Registry that has gone back in time must not overwrite the evidence of that.
+  await compareWithKv(state);
+  if (mustRecover(state)) return;
+
   const catalog = catalogForKv(state);
   const named = Object.fromEntries(ownersIn(catalog).map(({ owner, stored }) => [owner, [stored.manifest]]));
   const startedAt = state.clock.now();
@@ -18,7 +23,7 @@ export async function publishCatalog(state: State): Promise<void> {
   const namedByEither = unionByOwner(state.get('publishing').published, named);
   state.transaction(() => {
     spend(state, 1);
-    state.update('publishing', { published: namedByEither });
+    state.update('publishing', { published: namedByEither, attemptedVersion: catalog.version });
   });
 
   await state.platform.kv.put(CATALOG_KEY, JSON.stringify(catalog));

@@ -1,19 +1,21 @@
 import { summaryIfValid } from '../../api/push-checks.ts';
 import { inBatches } from '../../base/lists.ts';
 import { defaultResolverConfig } from '../../config/resolver.ts';
-import type { Catalog, Owned } from '../../snapshot/catalog.ts';
+import type { Catalog, Cluster, Owned } from '../../snapshot/catalog.ts';
 import { blobKey, CATALOG_KEY, FLEET, ownersIn, parseCatalog } from '../../snapshot/catalog.ts';
 import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
+import { bucketsOf, shardsIn } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
 import { GRACE_MS, InKv, ownerOf } from '../blobs.ts';
 import { mergeIntoFleet, tidyFleet } from '../fleet/fleet-index.ts';
 import { MIGRATIONS } from '../migrations.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../platform.ts';
 import type { State } from '../state.ts';
+import { isUnknownCatalog } from './rollback.ts';
 
 /**
- * Takes one step in starting an empty Registry. With nothing in KV, one step is all. Otherwise it copies what KV holds,
- * but first waits for KV to settle, because recovering an out-of-date catalog would undo checkpoints for good.
+ * Takes one step in starting a Registry that is empty, or that has gone back in time. It copies what KV holds, but
+ * first waits for KV to settle, because recovering an out-of-date catalog would undo checkpoints for good.
  */
 export async function recover(state: State): Promise<void> {
   if (state.clock.now() < (state.find('recovery')?.readAt ?? 0)) return;
@@ -28,12 +30,25 @@ async function readCatalog(state: State): Promise<void> {
   const { kv, kvSettleMs } = state.platform;
   const hasWaited = state.find('recovery') !== undefined;
   const text = await kv.get(CATALOG_KEY);
+  if (state.find('meta') && !isUnknownCatalog(state, text)) return state.transaction(() => carryOn(state));
   if (text === null && hasWaited) throw new Error('the catalog has gone from KV');
   if (text === null) return state.transaction(() => createDocuments(state, undefined));
   // A catalog that cannot be read is reported now, rather than after the wait.
   parseCatalog(text);
-  if (hasWaited || kvSettleMs === 0) state.create('recovery', '', { readAt: 0, catalog: text });
-  else state.create('recovery', '', { readAt: state.clock.now() + kvSettleMs });
+  if (!hasWaited && kvSettleMs > 0) return state.create('recovery', '', { readAt: state.clock.now() + kvSettleMs });
+  state.transaction(() => {
+    state.erase();
+    state.create('recovery', '', { readAt: 0, catalog: text });
+  });
+}
+
+/** What the Registry forgot never reached KV, so its own data is the best there is. A new epoch makes isolates take it. */
+function carryOn(state: State): void {
+  const now = state.clock.now();
+  state.update('meta', { epoch: Math.max(now, state.get('meta').epoch + 1) });
+  state.update('collection', { sweep: { at: now + GRACE_MS } });
+  state.catalogChanged('urgent');
+  state.delete('recovery');
 }
 
 /** Copies as many blobs as one step may, and says whether that was all of them. */
@@ -110,17 +125,25 @@ function resume(state: State, catalog: Catalog): void {
   createDocuments(state, catalog);
   for (const token of catalog.tokens) state.put('token', token.id, token);
   for (const cluster of catalog.clusters) {
-    state.put('cluster', cluster.id, cluster);
+    state.put('cluster', cluster.id, { ...cluster, sharedRowsLost: hasLostSharedRows(state, cluster) || undefined });
     state.create('contact', cluster.id, { uptime: state.clock.now(), incomplete: damaged.includes(cluster.id) });
   }
 
   tidyFleet(state);
   // The index matches a cluster only where both come from one checkpoint.
   const indexIsSound = !damaged.includes(FLEET) && catalog.fleet?.checkpoints.length;
-  for (const { id, manifest, checkpoints } of catalog.clusters) {
-    if (indexIsSound && checkpoints.length > 0) continue;
+  for (const { id, manifest, checkpoints, sharedRowsLost } of catalog.clusters) {
+    if (indexIsSound && checkpoints.length > 0 && !sharedRowsLost) continue;
     // What is left of a damaged cluster is added to the index, but what is missing is not taken out of it.
     mergeIntoFleet(state, id, damaged.includes(id) ? undefined : 'unknown', state.blobs.manifest(id, manifest));
   }
   state.catalogChanged('urgent');
+}
+
+/** Whether anything that the fleet index is built from is among what a cluster has lost. */
+function hasLostSharedRows({ blobs }: State, { id, manifest: hash }: Cluster): boolean {
+  const manifest = blobs.manifest(id, hash);
+  if (!manifest) return true;
+  const shards = FAMILIES.filter(isFleetFamily).flatMap(({ name }) => bucketsOf(manifest, name).flatMap(shardsIn));
+  return blobs.stored(shards.map((shard) => blobKey(id, shard))).size < shards.length;
 }

@@ -5,6 +5,7 @@ import { encodeReply } from '../../dns/encode-reply.ts';
 import { parseQuery, type Query, type Question } from '../../dns/query.ts';
 import { emptyReply, lifetimeOf, type Reply } from '../../dns/reply.ts';
 import type { Reader } from '../../reader/reader.ts';
+import type { Asking } from '../../reader/stores.ts';
 import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { checkCaller, headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
@@ -30,14 +31,18 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
     requireSetUp(env);
     const reader = readerOf(env);
     const now = Date.now();
-    const view = reader.catalog.peek(now, ctx) ?? (await reader.catalog.current(ctx));
+    let view = reader.catalog.peek(now, ctx) ?? (await reader.catalog.current(ctx));
+    if (view && !reader.catalog.confirms(view, now))
+      view = await viewThatMayAdmit(reader, view, (each) => admit(request, route, each, now), now);
     const caller = view && admit(request, route, view, now);
 
     const { message, form } = method === 'POST' ? await askedInBody(request) : askedInUrl(route);
     const query = parseQuery(message);
     let reply = query.rejection ?? NO_CATALOG;
     if (view && caller && !query.rejection) {
-      reply = reader.cachedAnswer(view, caller, query, now) ?? (await answerAfresh(reader, view, caller, query));
+      reply =
+        reader.cachedAnswer(view, caller, query, now) ??
+        (await answerAfresh(reader, view, caller, query, { askedAt: now, background: ctx }));
     }
 
     reader.catalog.queries.add(reply.rcode, query.type);
@@ -61,10 +66,31 @@ export function admit(request: Request, route: DnsRoute, view: CatalogView, now:
   return new Caller({ home: route.home ?? grant?.cluster ?? undefined, namespace: route.namespace });
 }
 
-/** Even a bug must reach the client as SERVFAIL, which every resolver knows to retry elsewhere. */
-async function answerAfresh(reader: Reader, view: CatalogView, caller: Caller, query: Query): Promise<Reply> {
+/** KV's catalog may lack a new token or cluster, so a query that it would refuse waits for the poll in flight. */
+async function viewThatMayAdmit(
+  reader: Reader,
+  view: CatalogView,
+  admitUnder: (view: CatalogView) => Caller,
+  now: number,
+): Promise<CatalogView> {
   try {
-    return await reader.answer(view, caller, questionOf(query));
+    admitUnder(view);
+    return view;
+  } catch {
+    return (await reader.catalog.confirmed(now)) ?? view;
+  }
+}
+
+/** Even a bug must reach the client as SERVFAIL, which every resolver knows to retry elsewhere. */
+async function answerAfresh(
+  reader: Reader,
+  view: CatalogView,
+  caller: Caller,
+  query: Query,
+  asking: Asking,
+): Promise<Reply> {
+  try {
+    return await reader.answer(view, caller, questionOf(query), asking);
   } catch (error) {
     logError('a query failed', error);
     return emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text: "internal error: see the Worker's log" });

@@ -44,9 +44,10 @@ export async function rehearse(): Promise<void> {
     callRegistry: async () => replies.shift() ?? {},
     log() {},
   });
-  const view = (await reader.catalog.current({ waitUntil() {} })) as CatalogView;
+  const background = { waitUntil() {} };
+  const view = (await reader.catalog.current(background)) as CatalogView;
   const query = parseQuery(encodeQuery({ name: 'a.b.svc.cluster.local', type: Type.A }));
-  const reply = await reader.answer(view, new Caller(), query);
+  const reply = await reader.answer(view, new Caller(), query, { askedAt: 0, background });
   // Shuffling takes randomness.
   encodeReply(query, { ...reply, answers: reply.rrset, rrset: [] }, false);
 }

@@ -57,7 +57,8 @@ export function addInspectionRoutes(app: App): void {
         homeReason,
         question,
         times,
-        now: Date.now(),
+        askedAt: Date.now(),
+        background: c.executionCtx,
       });
     },
   );
