@@ -1,13 +1,15 @@
 import assert from 'node:assert/strict';
-import { blobKey, compareVersions, FLEET } from '../../src/snapshot/catalog.ts';
+import { compareVersions, FLEET } from '../../src/snapshot/catalog.ts';
 import { MAX_SHARD_BYTES } from '../../src/snapshot/limits.ts';
-import { allShardsOf } from '../../src/snapshot/manifest.ts';
 import { LATENCY_MS } from './fake-kv.js';
-import { CLUSTERS } from './scenario.js';
+import { keysOf } from './oracle.js';
+import { balancerOf, CLUSTERS, MERGED_NAME } from './scenario.js';
 
 export const FRESHNESS_MS = 5000;
 /** After a fault, how long isolates may still be backing off, and slow calls still be under way. */
 const RECOVERY_MS = 12_000;
+const DEADLINE_MS = 1800;
+const INTERVALS_UNTIL_STALE = 3;
 const DAY_MS = 86_400_000;
 
 const ownersIn = ({ clusters, fleet }) => [
@@ -17,31 +19,27 @@ const ownersIn = ({ clusters, fleet }) => [
 
 /** Watches a world from outside, and throws as soon as one of the design's properties does not hold. */
 export class Properties {
-  /** By cluster: `{state, at, revision}` for each commit, removal (no state) and loss. Only `temp` is ever absent. */
-  history = new Map(CLUSTERS.map((cluster) => [cluster, cluster === 'temp' ? [{ at: 0 }] : []]));
-  /** Since when the Registry has been well, and since when KV has been too. */
-  registryWellSince = 0;
+  /** Since when the Registry has answered every call, since when it has also been near, and since when KV has been well. */
+  registryUpSince = 0;
+  registryNearSince = 0;
   kvWellSince = 0;
   violations = [];
   #world;
-  #stateByManifest = new Map();
+  #oracle;
   #seenByIsolate = new WeakMap();
   #putsByDay = new Map();
-  #adopting = false;
 
-  constructor(world, budget) {
+  constructor(world, oracle, budget) {
     this.#world = world;
+    this.#oracle = oracle;
+    oracle.onReplaced = () => {
+      // The count of the day's writes goes with the Registry's data.
+      this.#putsByDay.clear();
+      this.registryUpSince = Infinity;
+    };
     world.registry.onCall = (call, reply) => this.guard(() => this.#onCall(call, reply));
-    world.kv.onPut = (key, value) =>
-      this.guard(() => {
-        const day = Math.floor(world.clock.now() / DAY_MS);
-        this.#putsByDay.set(day, (this.#putsByDay.get(day) ?? 0) + 1);
-        assert.ok(this.#putsByDay.get(day) <= budget, 'checkpoints stay within kvWritesPerDay');
-        assert.ok(
-          value.length <= MAX_SHARD_BYTES && value.startsWith('{"format":1,'),
-          `${key} is small and has a format`,
-        );
-      });
+    world.registry.onTransaction = () => this.guard(() => oracle.checkForRecovery());
+    world.kv.onPut = (key, value) => this.guard(() => this.#onPut(key, value, budget));
   }
 
   /** Keeps a failure for the end of the step, since the product would swallow one thrown inside it. */
@@ -53,84 +51,110 @@ export class Properties {
     }
   }
 
-  /** Notes which state a snapshot is. */
-  listed(snapshot, state) {
-    this.#stateByManifest.set(snapshot.blob.hash, state);
-    this.#stateByManifest.set(snapshot.blob.text, state);
+  #onPut(key, value, budget) {
+    const day = Math.floor(this.#world.clock.now() / DAY_MS);
+    this.#putsByDay.set(day, (this.#putsByDay.get(day) ?? 0) + 1);
+    assert.ok(this.#putsByDay.get(day) <= budget, 'checkpoints stay within kvWritesPerDay');
+    assert.ok(value.length <= MAX_SHARD_BYTES && value.startsWith('{"format":1,'), `${key} is small and has a format`);
+    if (key === 'catalog') this.#oracle.catalogPut();
   }
 
-  wiped() {
-    this.#adopting = true;
-    this.registryWellSince = Infinity;
-    // The count of the day's writes goes with the Registry.
-    this.#putsByDay.clear();
-  }
-
-  #onCall({ operation, input }, { result, problem }) {
-    const { clock, kv } = this.#world;
-    if (this.#adopting && problem?.code !== 'unavailable') this.#onAdopted(JSON.parse(kv.latest('catalog')));
-    if (problem) return;
-    const history = this.history.get(input?.cluster);
-    if (operation === 'removeCluster') history.push({ at: clock.now(), revision: history.at(-1).revision });
-    if (operation !== 'commit' || !result.changed || !history) return;
-    assert.equal(input.base, result.revision - 1, 'a commit follows the revision that its listing began at');
-    history.push({ state: this.#stateByManifest.get(input.manifest), at: clock.now(), revision: result.revision });
-  }
-
-  /** From here on, what was last checkpointed is what must not be lost. */
-  #onAdopted(catalog) {
+  #onCall(call, { result, problem }) {
     const { clock, registry } = this.#world;
-    this.#adopting = false;
-    if (registry.mode === 'up') this.registryWellSince = clock.now();
-    for (const [id, history] of this.history) {
-      const kept = catalog.clusters.find((cluster) => cluster.id === id);
-      const isWhole = kept && !registry.document('contact', id)?.incomplete;
-      history.push({
-        state: this.#stateByManifest.get(kept?.manifest),
-        at: clock.now(),
-        revision: kept?.revision,
-        broken: kept && !isWhole,
-      });
-      assert.ok(isWhole || !kept?.checkpoints.length, `the checkpoint of ${id} is adopted whole`);
+    if (problem?.code === 'unavailable') {
+      assert.ok(this.#oracle.loss, `a Registry that has lost nothing is available: ${problem.detail}`);
+      this.registryUpSince = Infinity;
+      return;
     }
+    if (registry.mode === 'up') this.registryUpSince = Math.min(this.registryUpSince, clock.now());
+    if (!problem) this.#oracle.acknowledged(call, result);
   }
 
-  get isAdopting() {
-    return this.#adopting;
-  }
-
-  #wellFor(since) {
-    return this.#world.clock.now() - since > RECOVERY_MS;
+  /** Whether nothing has been in an isolate's way, so that its answer must be as fresh as `freshnessSeconds` says. */
+  #mustBeFresh(isolate, askedAt) {
+    const troubleEndedAt = Math.max(this.registryUpSince, this.registryNearSince, isolate.cancelledAt ?? 0);
+    return askedAt - troubleEndedAt > RECOVERY_MS;
   }
 
   /** `askedAt` is when the query came. `kind` is 'cold' for an isolate's first, and 'warm' for a repeat. */
-  checkAnswer({ name, cluster, answer }, reply, askedAt, kind) {
-    const history = this.history.get(cluster);
-    const answerOf = ({ state }) => (state === undefined ? 'NXDOMAIN' : answer(state));
+  checkAnswer(isolate, { name, cluster, answer }, reply, askedAt, kind) {
     const said = `${name} answered ${reply.text} (${reply.errors})`;
-    // Only the cluster that comes and goes may be missing, even from the fleet index alone.
-    const mayBeGone = cluster === 'temp' && reply.text === 'NXDOMAIN';
+    const saysSo = ({ clusters }) => {
+      const { state } = clusters[cluster];
+      return reply.text === (state === undefined ? 'NXDOMAIN' : answer(state));
+    };
+    const recent = this.#oracle.since(askedAt - FRESHNESS_MS);
+    assert.ok(reply.elapsedMs <= DEADLINE_MS, `a query took ${reply.elapsedMs} ms: ${said}`);
+    assert.ok(reply.text === 'SERVFAIL' || this.#oracle.timeline.some(saysSo), `no revision says so: ${said}`);
     assert.ok(
-      reply.text === 'SERVFAIL' || mayBeGone || history.some((entry) => answerOf(entry) === reply.text),
-      `no revision says so: ${said}`,
+      reply.text !== 'NXDOMAIN' || recent.some(saysSo),
+      `a name is denied after its push was acknowledged: ${said}`,
     );
 
-    const isWell = this.#wellFor(this.kvWellSince);
-    const recent = history.slice(
-      Math.max(
-        0,
-        history.findLastIndex(({ at }) => at < askedAt - FRESHNESS_MS),
-      ),
+    // A cluster that is partly lost fails its own names, and leaves every shared name that is missing in doubt.
+    const isInDoubt = ({ partlyLost }) =>
+      partlyLost.includes(cluster) || (partlyLost.length > 0 && name.includes('.lb.'));
+    if (!this.#mustBeFresh(isolate, askedAt) || (reply.text === 'SERVFAIL' && recent.some(isInDoubt))) return;
+    if (recent.some(({ partlyLost }) => partlyLost.includes(cluster))) return;
+    assert.ok(recent.some(saysSo), `with the Registry well, answers are fresh: ${said}`);
+    if (askedAt - this.kvWellSince <= RECOVERY_MS) return;
+    if (kind === 'cold')
+      assert.ok(reply.elapsedMs <= 5 * LATENCY_MS, `a cold query took ${reply.elapsedMs} ms: ${said}`);
+    if (kind === 'warm') assert.equal(reply.elapsedMs, 0, `a warm query waits for no store: ${said}`);
+  }
+
+  /** Gives 'active' or 'stale' if a cluster must have been that throughout a query, and otherwise nothing. */
+  #livenessOf(cluster, askedAt) {
+    const report = this.#oracle.reports.get(cluster);
+    const catalogFrom = askedAt - FRESHNESS_MS;
+    if (!report || report.at >= catalogFrom) return undefined;
+    const staleAfterMs = INTERVALS_UNTIL_STALE * report.intervalMs;
+    if (this.#world.clock.now() - report.at <= staleAfterMs) return 'active';
+    // The Registry may excuse the time until it has seen, from its next tick, that an outage is over.
+    const silentSince = Math.max(report.at, this.registryUpSince + report.intervalMs);
+    return catalogFrom - silentSince > staleAfterMs ? 'stale' : undefined;
+  }
+
+  /** Checks the name that has every healthy cluster's address. Gives the clusters that it had to leave out as stale. */
+  checkMergedAnswer(isolate, reply, askedAt) {
+    const said = `${MERGED_NAME} answered ${reply.text} (${reply.errors})`;
+    const [rcode, ...addresses] = reply.text.split(' ');
+    const balancersIn = (facts) =>
+      facts.flatMap(({ clusters }) => CLUSTERS.map((id) => balancerOf(id, clusters[id].state)));
+    const allFrom = (facts) => addresses.every((address) => balancersIn(facts).includes(address));
+    assert.ok(rcode === 'SERVFAIL' || addresses.length > 0, `a name that always exists is denied: ${said}`);
+    assert.ok(allFrom(this.#oracle.timeline), `no revision says so: ${said}`);
+    if (!this.#mustBeFresh(isolate, askedAt)) return [];
+
+    const recent = this.#oracle.since(askedAt - FRESHNESS_MS);
+    if (recent.some(({ partlyLost }) => partlyLost.length > 0)) return [];
+    assert.ok(rcode === 'NOERROR' && allFrom(recent), `with the Registry well, answers are fresh: ${said}`);
+    const always = (id, holds) => recent.every(({ clusters }) => holds(clusters[id]));
+    const isAnswered = (id) => recent.some(({ clusters }) => addresses.includes(balancerOf(id, clusters[id].state)));
+    const healthy = CLUSTERS.filter(
+      (id) =>
+        always(id, ({ state, drained }) => state !== undefined && !drained) &&
+        this.#livenessOf(id, askedAt) === 'active',
     );
-    if (askedAt - this.registryWellSince > RECOVERY_MS && !recent.some(({ broken }) => broken)) {
-      assert.ok(
-        recent.some((entry) => answerOf(entry) === reply.text),
-        `with the Registry well, answers are fresh: ${said}`,
-      );
-      if (isWell && kind === 'cold')
-        assert.ok(reply.elapsedMs <= 4 * LATENCY_MS, `a cold query took ${reply.elapsedMs} ms: ${said}`);
-      if (isWell && kind === 'warm') assert.equal(reply.elapsedMs, 0, `a warm query waits for no store: ${said}`);
+    for (const id of healthy) assert.ok(isAnswered(id), `${id} is healthy, but is left out: ${said}`);
+    // With nothing healthy, the name fails open.
+    if (healthy.length === 0) return [];
+    const stale = CLUSTERS.filter((id) => this.#livenessOf(id, askedAt) === 'stale');
+    for (const id of stale)
+      assert.ok(!isAnswered(id), `${id} has been silent for three intervals, but answers: ${said}`);
+    for (const id of CLUSTERS.filter((each) => always(each, ({ drained }) => drained))) {
+      assert.ok(!isAnswered(id), `${id} is drained, but answers: ${said}`);
     }
+    return stale;
+  }
+
+  checkToken(isolate, id, isAccepted, askedAt) {
+    if (!this.#mustBeFresh(isolate, askedAt)) return;
+    const agrees = ({ tokens }) => tokens.includes(id) === isAccepted;
+    assert.ok(
+      this.#oracle.since(askedAt - FRESHNESS_MS).some(agrees),
+      `token ${id} is ${isAccepted ? 'accepted' : 'refused'}`,
+    );
   }
 
   /** Called with the catalog that an isolate would answer from just now. */
@@ -139,7 +163,8 @@ export class Properties {
     this.#seenByIsolate.set(isolate, catalog);
     if (!before) return;
     assert.ok(compareVersions(catalog, before) >= 0, "an isolate's catalog never moves backwards");
-    for (const [owner, { revision }] of catalog.epoch === before.epoch ? ownersIn(before) : []) {
+    if (catalog.epoch !== before.epoch || this.#oracle.rolledBackEpochs.has(catalog.epoch)) return;
+    for (const [owner, { revision }] of ownersIn(before)) {
       const now = ownersIn(catalog).find(([id]) => id === owner)?.[1].revision ?? Infinity;
       assert.ok(now >= revision, `an isolate's revision of ${owner} never moves backwards`);
     }
@@ -156,17 +181,15 @@ export class Properties {
       for (const key of keysOf(owner, manifest, (each) => kv.latest(each)))
         assert.ok(kv.latest(key), `KV alone answers every name, but lacks ${key}`);
     }
-    if (this.#adopting) return;
+    // A Registry is empty while it copies what KV holds.
+    if (this.#oracle.loss && !registry.document('meta')) return;
 
+    const { clusters, tokens, partlyLost } = this.#oracle.now;
+    assert.deepEqual(this.#oracle.factsInRegistry(), { clusters, tokens }, 'nothing that was acknowledged is lost');
     const read = (key) => registry.sql('SELECT text FROM bodies WHERE key = ?', key)[0]?.text;
-    for (const [id, history] of this.history) {
-      const cluster = registry.document('cluster', id);
-      const last = history.at(-1);
-      assert.equal(this.#stateByManifest.get(cluster?.manifest), last?.state, `no acknowledged push of ${id} is lost`);
-      if (!cluster || last.broken) continue;
-      assert.equal(cluster.revision, last.revision);
-      for (const key of keysOf(id, cluster.manifest, read))
-        assert.ok(read(key), `the Registry lacks ${key}, which is in use`);
+    for (const { id, manifest } of registry.documents('cluster')) {
+      if (partlyLost.includes(id)) continue;
+      for (const key of keysOf(id, manifest, read)) assert.ok(read(key), `the Registry lacks ${key}, which is in use`);
     }
   }
 
@@ -174,13 +197,15 @@ export class Properties {
     const { kv, registry } = this.#world;
     const catalog = JSON.parse(kv.latest('catalog'));
     assert.equal(catalog.version, registry.document('meta').version, 'KV has the last catalog');
+    // A rollback that left no trace in any catalog is never noticed, and the blobs that it forgot stay in KV.
+    const forgotten = this.#oracle.loss?.keysInKv ?? [];
     const wanted = ownersIn(catalog)
       .flatMap(([owner, { manifest }]) => keysOf(owner, manifest, (key) => kv.latest(key)))
       .sort();
     assert.deepEqual(
       kv
         .keys()
-        .filter((key) => key !== 'catalog')
+        .filter((key) => key !== 'catalog' && (wanted.includes(key) || !forgotten.includes(key)))
         .sort(),
       wanted,
       'KV holds only what is referred to',
@@ -193,9 +218,4 @@ export class Properties {
       );
     }
   }
-}
-
-function keysOf(owner, manifest, read) {
-  const text = read(blobKey(owner, manifest));
-  return [manifest, ...(text ? allShardsOf(JSON.parse(text)) : [])].map((hash) => blobKey(owner, hash));
 }

@@ -44,3 +44,8 @@ export function questionsFor(cluster) {
     { name: `web.app.lb.${zone}`, answer: (state) => `NOERROR ${at(state, 6)}` },
   ].map((question) => ({ ...question, cluster }));
 }
+
+/** This name has the load balancer of every healthy cluster. */
+export const MERGED_NAME = 'web.app.lb.fleet.internal';
+
+export const balancerOf = (cluster, state) => `10.${numberOf(cluster)}.${state}.6`;

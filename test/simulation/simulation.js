@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import { Problem } from '../../src/api/problem.ts';
 import { exportOnce } from '../../src/exporter/once.ts';
+import { LATENCY_MS } from './fake-kv.js';
+import { Oracle } from './oracle.js';
 import { Properties } from './properties.js';
-import { CLUSTERS, questionsFor, STATES, snapshotFor } from './scenario.js';
+import { CLUSTERS, MERGED_NAME, questionsFor, STATES, snapshotFor } from './scenario.js';
 import { World } from './world.js';
 
 const STEPS = 60;
@@ -13,6 +15,9 @@ const QUESTIONS = CLUSTERS.flatMap(questionsFor);
 const QUIET_LOG = { info() {} };
 /** How often `west` reports, without fail. */
 const STEADY_INTERVAL_MS = MINUTE;
+/** `temp` promises to report often, but reports only when it changes, so it keeps going stale. */
+const INTERVALS_MS = { east: DAY, west: STEADY_INTERVAL_MS, temp: 40_000 };
+const TOKENS = ['one', 'two'];
 
 class Died extends Error {}
 
@@ -23,10 +28,13 @@ class Simulation {
     this.clock = this.world.clock;
     this.filler = seed % 10 === 0 ? 600 : 24;
     this.budget = this.random.pick([120, 800, 100_000]);
-    this.properties = new Properties(this.world, this.budget);
+    // Some Registries lose their memory between any two calls.
+    if (seed % 7 === 0) this.world.registry.evictAfterMs = 0;
+    this.oracle = new Oracle(this.world);
+    this.properties = new Properties(this.world, this.oracle, this.budget);
     this.isolates = ['a', 'a', 'b', 'c'].map((location) => this.world.isolate(location));
     this.states = new Map(CLUSTERS.map((cluster) => [cluster, 0]));
-    this.stats = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0 };
+    this.stats = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0, rollbacks: 0, failovers: 0 };
   }
 
   /** Starts work that runs beside the next steps. A refusal or a death is part of life; anything else is a bug. */
@@ -37,14 +45,11 @@ class Simulation {
   list(cluster) {
     const state = this.states.get(cluster);
     const snapshot = snapshotFor(cluster, state, this.filler);
-    this.properties.listed(snapshot, state);
+    this.oracle.listed(snapshot, state);
     return snapshot;
   }
 
-  async export(
-    cluster,
-    { listingMs = 0, requestsLeft = Infinity, intervalMs = cluster === 'west' ? STEADY_INTERVAL_MS : DAY } = {},
-  ) {
+  async export(cluster, { listingMs = 0, requestsLeft = Infinity, intervalMs = INTERVALS_MS[cluster] } = {}) {
     const isolate = this.random.pick(this.isolates);
     const beforeRequest = () => {
       if (requestsLeft-- <= 0) throw new Died();
@@ -54,11 +59,12 @@ class Simulation {
       await this.clock.sleep(listingMs);
       return snapshot;
     };
+    const { losses } = this.oracle;
     const { pushed } = await exportOnce(source, isolate.pusher(cluster, { beforeRequest, intervalMs }), QUIET_LOG);
     this.stats.commits += Number(pushed.changed);
     const catalog = isolate.peek();
     const seen = catalog?.clusters.find(({ id }) => id === cluster)?.revision ?? Infinity;
-    assert.ok(seen >= pushed.revision, 'the isolate that took a write sees it at once');
+    assert.ok(seen >= pushed.revision || this.oracle.losses > losses, 'the isolate that took a write sees it at once');
   }
 
   async ask(isolate, question, kind) {
@@ -68,8 +74,61 @@ class Simulation {
     this.stats.answers++;
     this.stats.servfails += Number(reply.text === 'SERVFAIL');
     this.stats.unreadable += Number(reply.errors.includes('unreadable'));
-    this.properties.checkAnswer(question, reply, askedAt, kind);
+    this.properties.checkAnswer(isolate, question, reply, askedAt, kind);
     return reply;
+  }
+
+  async askMerged(isolate) {
+    const askedAt = this.clock.now();
+    const reply = await isolate.ask(MERGED_NAME);
+    this.stats.answers++;
+    this.stats.failovers += this.properties.checkMergedAnswer(isolate, reply, askedAt).length;
+  }
+
+  async tryToken(isolate, id) {
+    const askedAt = this.clock.now();
+    this.properties.checkToken(isolate, id, await isolate.accepts(id), askedAt);
+  }
+
+  /** Calls that come just after each eviction must not put off the moment at which a silent cluster goes stale. */
+  async watchClusterGoSilent() {
+    const isolate = this.world.isolate('a');
+    await this.export('temp');
+    for (let calls = 0; calls < 12 && !this.ended; calls++) {
+      await this.clock.sleep(13_000);
+      await this.askMerged(isolate);
+    }
+  }
+
+  /** The first time, this copies the Registry's storage. The next time, it puts the copy back. */
+  copyOrRollBack() {
+    const { oracle, world } = this;
+    if (!this.copy) {
+      if (!oracle.loss) this.copy = { facts: oracle.now, putBack: world.registry.copy() };
+      return;
+    }
+    this.stats.rollbacks++;
+    this.copy.putBack();
+    oracle.rolledBack(this.copy.facts, world.kv.mode === 'up');
+    this.copy = undefined;
+  }
+
+  setDistance(roundTripMs) {
+    if (roundTripMs === this.world.registry.roundTripMs) return;
+    this.world.registry.roundTripMs = roundTripMs;
+    this.properties.registryNearSince = roundTripMs === LATENCY_MS ? this.clock.now() : Infinity;
+  }
+
+  /** Cancels requests while they are refreshing the catalog or loading shards, and then asks again. */
+  async cancelAndAskAgain() {
+    const { random } = this;
+    const isolate = random.pick(this.isolates);
+    const question = random.pick(QUESTIONS);
+    this.spawn(this.ask(isolate, question));
+    await this.clock.sleep(random.pick([1, 15, 25, 600]));
+    if (this.ended) return;
+    isolate.cancelRequests();
+    await this.ask(isolate, question);
   }
 
   /** A push that must be refused, whatever else is going on. */
@@ -83,7 +142,7 @@ class Simulation {
     const { registry } = this.world;
     if (mode === registry.mode) return;
     registry.setMode(mode);
-    this.properties.registryWellSince = mode === 'up' && !this.properties.isAdopting ? this.clock.now() : Infinity;
+    this.properties.registryUpSince = Infinity;
     // Only a caller that saw the cut can tell the Registry of it, and lost calls are not the Registry's to excuse.
     if (mode === 'cut off') this.mayBeStaleUntil = Infinity;
     else if (this.mayBeStaleUntil === Infinity) this.mayBeStaleUntil = this.clock.now();
@@ -92,6 +151,7 @@ class Simulation {
   setKv(mode) {
     if (mode === this.world.kv.mode) return;
     this.world.kv.mode = mode;
+    if (mode !== 'up') this.oracle.kvFailed();
     this.properties.kvWellSince = mode === 'up' ? this.clock.now() : Infinity;
   }
 
@@ -113,7 +173,8 @@ class Simulation {
   }
 
   actions() {
-    const { random, world, properties } = this;
+    const { random, world, oracle } = this;
+    const anyIsolate = () => random.pick(this.isolates);
     const change = () => {
       const cluster = random.pick(CLUSTERS);
       this.states.set(cluster, random.pick(STATES));
@@ -134,7 +195,7 @@ class Simulation {
     const wipe = () => {
       this.stats.wipes++;
       world.registry.wipe();
-      properties.wiped();
+      oracle.wiped();
     };
     const corrupt = () => {
       const { blob, shards, ...rest } = snapshotFor('east', 7, this.filler);
@@ -154,6 +215,17 @@ class Simulation {
       [2, () => this.spawn(this.failAfterPush())],
       [2, () => world.registry.restart()],
       [0.5, wipe],
+      [1.5, () => this.copyOrRollBack()],
+      [2, () => this.setDistance(random.pick([LATENCY_MS, LATENCY_MS, LATENCY_MS, 280, 700]))],
+      [2, () => this.spawn(this.cancelAndAskAgain())],
+      [4, () => this.spawn(this.askMerged(anyIsolate()))],
+      [1.5, () => this.spawn(this.watchClusterGoSilent())],
+      [
+        2,
+        () => this.spawn(anyIsolate().call('setDrained', { cluster: random.pick(CLUSTERS), drained: random() < 0.4 })),
+      ],
+      [2, () => this.spawn(this.addOrRevokeToken(anyIsolate(), random.pick(TOKENS)))],
+      [2, () => this.spawn(this.tryToken(anyIsolate(), random.pick(TOKENS)))],
       [1, () => this.spawn(random.pick(this.isolates).call('removeCluster', { cluster: 'temp' }))],
       [
         0.5,
@@ -163,6 +235,13 @@ class Simulation {
       [0.5, () => this.spawn(this.mustRefuse(corrupt(), 'a shard with the wrong hash was committed'))],
       [0.5, () => this.tryMassDeletion()],
     ];
+  }
+
+  async addOrRevokeToken(isolate, id) {
+    if (this.oracle.now.tokens.includes(id)) await isolate.call('revokeToken', { id });
+    else await isolate.call('addToken', { id, hash: id, role: 'query', expiresAt: null });
+    await this.clock.sleep(6000);
+    await this.tryToken(this.random.pick(this.isolates), id);
   }
 
   tryMassDeletion() {
@@ -191,7 +270,8 @@ class Simulation {
       const catalog = isolate.peek();
       if (catalog) properties.checkForwards(isolate, catalog);
     }
-    if (world.registry.mode === 'lossy' || properties.isAdopting) this.mayBeStaleUntil ??= clock.now();
+    const hasLostData = this.oracle.loss || !this.oracle.reports.has('west');
+    if (world.registry.mode === 'lossy' || hasLostData) this.mayBeStaleUntil ??= clock.now();
     if (this.mayBeStaleUntil === undefined)
       assert.ok(!world.registry.document('cluster', 'west').stale, 'a cluster that reports on time is stale');
   }
@@ -220,22 +300,29 @@ class Simulation {
     this.setRegistry('up');
     this.setKv('up');
     world.kv.dailyQuota = Infinity;
-    this.spawn(world.home.call('poll'));
+    this.setDistance(LATENCY_MS);
+    await clock.advance(MINUTE);
+    for (const isolate of this.isolates) this.spawn(isolate.call('poll'));
     await clock.advance(70 * MINUTE);
     for (const cluster of CLUSTERS) await clock.run(this.export(cluster, { intervalMs: 300 * DAY }));
     await clock.advance(this.budget > 1000 ? 90 * MINUTE : 2 * DAY);
     this.check();
     properties.checkNothingIsLeftOver();
 
-    const converged = async (isolate) => {
+    const converged = async (isolate, denial) => {
       for (const question of QUESTIONS) {
         const { text } = await clock.run(this.ask(isolate, question));
-        assert.equal(text, question.answer(this.states.get(question.cluster)), `${question.name} converges`);
+        assert.equal(
+          text,
+          question.answer(this.states.get(question.cluster)).replace('NXDOMAIN', denial),
+          `${question.name} converges`,
+        );
       }
     };
-    for (const isolate of this.isolates) await converged(isolate);
+    for (const isolate of this.isolates) await converged(isolate, 'NXDOMAIN');
     this.setRegistry('down');
-    await converged(world.isolate('far away'));
+    // KV alone answers every name that exists, but cannot know that one does not.
+    await converged(world.isolate('far away'), 'SERVFAIL');
     return this.stats;
   }
 }

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { simulate } from './simulation.js';
 
 test('the properties hold for a quick set of seeds, in which every kind of thing happens', async () => {
-  const totals = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0 };
+  const totals = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0, rollbacks: 0, failovers: 0 };
   for (let seed = 1; seed <= 100; seed++) {
     for (const [name, amount] of Object.entries(await simulate(seed))) totals[name] += amount;
   }

@@ -1,0 +1,166 @@
+import assert from 'node:assert/strict';
+import { isDeepStrictEqual } from 'node:util';
+import { blobKey } from '../../src/snapshot/catalog.ts';
+import { allShardsOf } from '../../src/snapshot/manifest.ts';
+import { CLUSTERS } from './scenario.js';
+
+/** By this time a write to KV has reached every location, and outlived every cached read. */
+const KV_SPREAD_MS = 60_000;
+const NO_CLUSTER = { state: undefined, drained: false };
+
+export function keysOf(owner, manifest, read) {
+  const text = read(blobKey(owner, manifest));
+  return [manifest, ...(text ? allShardsOf(JSON.parse(text)) : [])].map((hash) => blobKey(owner, hash));
+}
+
+/**
+ * Works out what is true of the fleet from the calls that the Registry acknowledged, and from the faults that were
+ * injected. Nothing that the product thinks of its own health goes into it.
+ */
+export class Oracle {
+  /** Each entry is `{at, clusters, tokens, partlyLost}`, and holds from `at` until the next. */
+  timeline = [
+    { at: 0, clusters: Object.fromEntries(CLUSTERS.map((id) => [id, NO_CLUSTER])), tokens: [], partlyLost: [] },
+  ];
+  /** Each cluster's last report as `{at, intervalMs}`. A loss of the Registry's data empties this. */
+  reports = new Map();
+  /** This describes a wipe or a rollback, until the Registry has started a new epoch. */
+  loss;
+  losses = 0;
+  rolledBackEpochs = new Set();
+  /** Told whenever the Registry's data is replaced. */
+  onReplaced = () => {};
+  #world;
+  #stateByManifest = new Map();
+  #catalogPutAt = 0;
+
+  constructor(world) {
+    this.#world = world;
+  }
+
+  get now() {
+    return this.timeline.at(-1);
+  }
+
+  /** Everything that has been true at some moment from `time` on. */
+  since(time) {
+    return this.timeline.slice(
+      Math.max(
+        0,
+        this.timeline.findLastIndex(({ at }) => at < time),
+      ),
+    );
+  }
+
+  /** Notes which of the scenario's states a snapshot is. */
+  listed(snapshot, state) {
+    this.#stateByManifest.set(snapshot.blob.hash, state);
+    this.#stateByManifest.set(snapshot.blob.text, state);
+  }
+
+  #change(change) {
+    this.timeline.push({ ...this.now, ...change, at: this.#world.clock.now() });
+  }
+
+  #changeCluster(id, change, more) {
+    const { clusters } = this.now;
+    this.#change({ clusters: { ...clusters, [id]: { ...clusters[id], ...change } }, ...more });
+  }
+
+  acknowledged({ operation, input }, result) {
+    assert.ok(!this.loss?.mustBeNoticed, 'a Registry that has lost what KV knows serves no call before it recovers');
+    const { tokens, partlyLost } = this.now;
+    const madeWhole = { partlyLost: partlyLost.filter((id) => id !== input?.cluster) };
+    if (operation === 'addToken') this.#change({ tokens: [...new Set(tokens).add(input.id)].sort() });
+    if (operation === 'revokeToken') this.#change({ tokens: tokens.filter((id) => id !== input.id) });
+    if (operation === 'setDrained') this.#changeCluster(input.cluster, { drained: input.drained });
+    if (operation === 'removeCluster') this.#changeCluster(input.cluster, NO_CLUSTER, madeWhole);
+    if (operation === 'commit' && result.changed) {
+      assert.equal(input.base, result.revision - 1, 'a commit follows the revision that its listing began at');
+      this.#changeCluster(input.cluster, { state: this.#stateByManifest.get(input.manifest) }, madeWhole);
+    }
+    if (operation === 'commit' || operation === 'heartbeat') {
+      this.reports.set(input.cluster, { at: this.#world.clock.now(), intervalMs: input.intervalSeconds * 1000 });
+    }
+  }
+
+  /** The facts in a catalog, in the timeline's form. */
+  factsIn({ clusters, tokens }) {
+    const factsOf = (id) => {
+      const stored = clusters.find((cluster) => cluster.id === id);
+      return stored ? { state: this.#stateByManifest.get(stored.manifest), drained: stored.drained } : NO_CLUSTER;
+    };
+    return {
+      clusters: Object.fromEntries(CLUSTERS.map((id) => [id, factsOf(id)])),
+      tokens: tokens.map(({ id }) => id).sort(),
+    };
+  }
+
+  factsInRegistry() {
+    const { registry } = this.#world;
+    return this.factsIn({ clusters: registry.documents('cluster'), tokens: registry.documents('token') });
+  }
+
+  #kvCatalog() {
+    return JSON.parse(this.#world.kv.latest('catalog'));
+  }
+
+  #replaced() {
+    this.losses++;
+    this.reports.clear();
+    this.onReplaced();
+  }
+
+  wiped() {
+    this.loss = { epoch: undefined, mustTakeKv: true, mustBeNoticed: true };
+    this.#replaced();
+  }
+
+  /** `facts` are what was true when the copy that the Registry now holds was made. */
+  rolledBack(facts, isKvWell) {
+    const { clock, kv, registry } = this.#world;
+    const { epoch, version } = registry.document('meta');
+    const inKv = this.#kvCatalog();
+    const kvKnowsBetter = (inKv.epoch - epoch || inKv.version - version) > 0;
+    const mustTakeKv = kvKnowsBetter && clock.now() - this.#catalogPutAt > KV_SPREAD_MS;
+    this.loss = { epoch, mustTakeKv, mustBeNoticed: mustTakeKv && isKvWell, keysInKv: kv.keys() };
+    this.rolledBackEpochs.add(epoch);
+    this.#change(facts);
+    this.#replaced();
+  }
+
+  /** While KV is failing, a Registry that has gone back in time has no way of noticing. */
+  kvFailed() {
+    if (this.loss?.epoch) this.loss.mustBeNoticed = false;
+  }
+
+  catalogPut() {
+    assert.ok(!this.loss?.mustTakeKv, 'a Registry never overwrites a catalog that knows better than it does');
+    this.#catalogPutAt = this.#world.clock.now();
+  }
+
+  /** A recovery ends in a new epoch. What is true from then on must be what KV held, or else what was true before. */
+  checkForRecovery() {
+    const { kv, registry } = this.#world;
+    if (!this.loss) return;
+    const epoch = registry.document('meta')?.epoch;
+    if (epoch === undefined || epoch === this.loss.epoch) return;
+    const { mustTakeKv } = this.loss;
+    this.loss = undefined;
+
+    const catalog = this.#kvCatalog();
+    const facts = this.factsInRegistry();
+    const { clusters, tokens } = this.now;
+    if (isDeepStrictEqual(facts, this.factsIn(catalog))) {
+      const lacksBlobs = ({ id, manifest }) =>
+        keysOf(id, manifest, (key) => kv.latest(key)).some((key) => !kv.latest(key));
+      const partlyLost = catalog.clusters.filter(lacksBlobs).map(({ id }) => id);
+      // Where the Registry's facts are the same as KV's, it may have kept its own blobs, whole or not.
+      this.#change({ ...facts, partlyLost: mustTakeKv ? partlyLost : [...partlyLost, ...this.now.partlyLost] });
+    } else {
+      assert.ok(!mustTakeKv, 'the Registry recovers what KV holds');
+      assert.deepEqual(facts, { clusters, tokens }, 'a Registry that takes nothing from KV loses nothing');
+    }
+    this.#replaced();
+  }
+}
