@@ -3,7 +3,7 @@ import type { Clock } from '../base/clock.ts';
 import { Ede, Rcode } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
-import { FORWARDING_BUDGET_MS, type QueryBudget } from './budget.ts';
+import type { QueryBudget } from './budget.ts';
 import { UpstreamCache } from './cache.ts';
 import { Flights, type Outcome } from './flights.ts';
 import { raceUpstreams } from './race.ts';

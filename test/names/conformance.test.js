@@ -31,7 +31,10 @@ describe('from KV alone, in a cold Worker whose Registry is unreachable', () => 
     worker = await startWorker({ dataDir: worker.dataDir, registryDown: true });
   });
 
-  test.for(CONFORMANCE_CASES)('$about: $name $type', check);
+  // A checkpoint may lag, so KV alone cannot know that a name does not exist.
+  test.for(CONFORMANCE_CASES)('$about: $name $type', (each) =>
+    check(each.expected.startsWith('NXDOMAIN') ? { ...each, expected: 'SERVFAIL -' } : each),
+  );
 
   test('answers say that they may be stale, writes are refused, and the log holds no token', async () => {
     expect((await worker.ask('web.shop.svc.cluster.local')).errors).toMatch(/^3 the Registry is not answering/);
