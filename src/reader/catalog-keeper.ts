@@ -5,9 +5,10 @@ import { backoffMs, sleep, withTimeout } from '../base/clock.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
 import type { CatalogVersion } from '../snapshot/catalog.ts';
 import { CATALOG_KEY, type Catalog, compareVersions, parseCatalog } from '../snapshot/catalog.ts';
+import { QUERY_DEADLINE_MS } from '../upstream/budget.ts';
 import { keepingLaterRevisions } from './checkpoints.ts';
 import { QueryCounter } from './query-counter.ts';
-import { type Background, KV_TIMEOUT_MS, QUERY_DEADLINE_MS, type Stores, WAIT_STEP_MS } from './stores.ts';
+import { type Background, KV_TIMEOUT_MS, type Stores, WAIT_STEP_MS } from './stores.ts';
 
 /** A query waits this long for the Registry before it goes on with what KV has. */
 const POLL_TIMEOUT_MS = 500;

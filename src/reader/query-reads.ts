@@ -5,9 +5,9 @@ import type { RowReader } from '../resolver/context.ts';
 import type { Cluster, Stored } from '../snapshot/catalog.ts';
 import { FLEET } from '../snapshot/catalog.ts';
 import type { Family, FleetFamily, FleetRow } from '../snapshot/families/family.ts';
+import { QUERY_DEADLINE_MS } from '../upstream/budget.ts';
 import { type Snapshots, Unreadable } from './snapshots.ts';
 import type { Asking } from './stores.ts';
-import { QUERY_DEADLINE_MS } from './stores.ts';
 
 /** Reads the rows for one query under one catalog, within the query's deadline, and remembers what it read from. */
 export class QueryReads implements RowReader {

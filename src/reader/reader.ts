@@ -6,7 +6,7 @@ import { CatalogView } from '../resolver/catalog-view.ts';
 import type { Context, RowReader } from '../resolver/context.ts';
 import { resolve } from '../resolver/resolve.ts';
 import { FLEET } from '../snapshot/catalog.ts';
-import { QueryBudget } from '../upstream/budget.ts';
+import { QUERY_DEADLINE_MS, QueryBudget } from '../upstream/budget.ts';
 import { markOf, UpstreamClient } from '../upstream/client.ts';
 import { AnswerCache } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
@@ -14,7 +14,6 @@ import { stepBack } from './checkpoints.ts';
 import { QueryReads } from './query-reads.ts';
 import { Snapshots, Unreadable } from './snapshots.ts';
 import type { Asking, Stores } from './stores.ts';
-import { QUERY_DEADLINE_MS } from './stores.ts';
 
 const UNCONFIRMED = 'the Registry is not answering, so this may be out of date';
 

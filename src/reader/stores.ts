@@ -19,9 +19,6 @@ export const KV_TIMEOUT_MS = 1000;
 /** A promise that belongs to one request hangs in others, so a request waits for another's work by looking again. */
 export const WAIT_STEP_MS = 4;
 
-/** CoreDNS gives up on a query at 2 s. All waiting ends after this long, which leaves time to reply within 1.8 s. */
-export const QUERY_DEADLINE_MS = 1700;
-
 /** The request that a question came in. */
 export interface Asking {
   askedAt: number;

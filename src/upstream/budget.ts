@@ -1,3 +1,5 @@
+/** CoreDNS gives up on a query at 2 s. All waiting ends after this long, which leaves time to reply within 1.8 s. */
+export const QUERY_DEADLINE_MS = 1700;
 /** Cloudflare's free plan allows a request 50 subrequests. The rest are left for reading the stores. */
 export const MAX_UPSTREAM_REQUESTS = 40;
 

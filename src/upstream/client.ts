@@ -4,6 +4,7 @@ import { Ede, Rcode } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
 import type { QueryBudget } from './budget.ts';
+import { QUERY_DEADLINE_MS } from './budget.ts';
 import { UpstreamCache } from './cache.ts';
 import { Flights, type Outcome } from './flights.ts';
 import { raceUpstreams } from './race.ts';
@@ -50,7 +51,7 @@ export class UpstreamClient {
   }
 
   async #ask(key: string, question: Question, { upstreams, budget }: Route): Promise<Outcome> {
-    const startedLate = budget.deadline - this.#clock.now() < FORWARDING_BUDGET_MS / 2;
+    const startedLate = budget.deadline - this.#clock.now() < QUERY_DEADLINE_MS / 2;
     const result = await raceUpstreams(this.#clock, upstreams, question, budget);
     if ('reply' in result) {
       this.#cache.store(key, result.reply, this.#clock.now());
