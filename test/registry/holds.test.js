@@ -32,9 +32,7 @@ test('a cluster that keeps churning gets through, even if the Registry restarts'
   await expectPushed(churned(4));
 });
 
-test("one namespace's deletions are held only while no neighbour's service waits behind them", async () => {
+test('a listing that lost one large namespace is held, whatever else changed', async () => {
   await world.push('a', [all, neighbours]);
-  await expectHeld(neighbours);
-  await expectHeld([service('shop/new')]);
-  await expectPushed([neighbours, service('shop/new')]);
+  await expectHeld([neighbours, service('shop/new')]);
 });

@@ -1,17 +1,11 @@
 import { Buffer } from 'node:buffer';
 import { inBatches } from '../../base/lists.ts';
-import { IMPORTS, SERVICES } from '../../snapshot/families/services.ts';
-import { SHARED } from '../../snapshot/families/shared.ts';
+import { SERVICES } from '../../snapshot/families/services.ts';
 import { bucketsOf, shardsIn } from '../../snapshot/manifest.ts';
-import { namespaceOf } from '../../snapshot/rows.ts';
-import type { ManifestPair } from '../snapshot-diff.ts';
-import { bucketsOnlyIn, changedRows } from '../snapshot-diff.ts';
-import type { State } from '../state.ts';
+import { bucketsOnlyIn } from '../snapshot-diff.ts';
 import type { HoldReason } from './holds.ts';
 
 const MASS_DELETION_FLOOR = 20;
-/** A deletion is one namespace's own doing if it has this much of it. */
-const OWN_DOING = 0.9;
 
 /** Objects to a push that drops over half of a sizeable cluster's services. */
 export const MASS_DELETION: HoldReason = {
@@ -28,8 +22,6 @@ export const MASS_DELETION: HoldReason = {
     if (dropped.size <= total / 2) return undefined;
 
     const services = keysIn(bucketsOf(before, SERVICES.name).map(shardsIn));
-    const tenant = namespaceBehind(dropped, services);
-    if (tenant !== undefined && hasNewsOfNeighbours(state, cluster, push, tenant)) return undefined;
     return {
       loss: `drops ${dropped.size} of ${total} services`,
       evidence: bitmapOf(services, dropped),
@@ -41,24 +33,6 @@ export const MASS_DELETION: HoldReason = {
 
 function losesMost(services: string[], dropped: Set<string>): boolean {
   return services.filter((key) => dropped.has(key)).length > services.length / 2;
-}
-
-/** Gives the namespace that has nearly all of the deletions, if the rest of the cluster looks well. */
-function namespaceBehind(dropped: Set<string>, services: string[]): string | undefined {
-  for (const [namespace, own] of Map.groupBy(dropped, namespaceOf)) {
-    if (own.length < dropped.size * OWN_DOING) continue;
-    const neighbours = services.filter((key) => namespaceOf(key) !== namespace);
-    return losesMost(neighbours, dropped) ? undefined : namespace;
-  }
-  return undefined;
-}
-
-/** A push is all or nothing, so holding one namespace's deletions would also hold up its neighbours' services. */
-function hasNewsOfNeighbours(state: State, cluster: string, push: ManifestPair, tenant: string): boolean {
-  return [SERVICES, SHARED, IMPORTS].some(({ name }) => {
-    const changes = [...changedRows(state, cluster, name, push)];
-    return changes.some(([key, rows]) => rows.length > 0 && namespaceOf(key) !== tenant);
-  });
 }
 
 /** Records a set of the head's services in one bit for each. */
