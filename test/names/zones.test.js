@@ -3,7 +3,7 @@ import { service } from '../support/objects.js';
 import { startWorker } from '../support/worker.js';
 
 const PUBLIC = ['com', 'dev', 'co.uk', 'xn--p1ai'];
-const PRIVATE = ['local', 'k8s', 'internal', 'k8s.corp.example'];
+const PRIVATE = ['staging', 'local', 'k8s', 'internal', 'k8s.corp.example'];
 const web = service('shop/web', { ips: ['10.96.0.1'] });
 
 let worker;
