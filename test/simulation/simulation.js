@@ -3,7 +3,7 @@ import { Problem } from '../../src/api/problem.ts';
 import { exportOnce } from '../../src/exporter/once.ts';
 import { LATENCY_MS } from './fake-kv.js';
 import { Oracle } from './oracle.js';
-import { Properties } from './properties.js';
+import { FRESHNESS_MS, Properties } from './properties.js';
 import { CLUSTERS, MERGED_NAME, questionsFor, STATES, snapshotFor } from './scenario.js';
 import { World } from './world.js';
 
@@ -119,6 +119,19 @@ class Simulation {
     this.properties.registryNearSince = roundTripMs === LATENCY_MS ? this.clock.now() : Infinity;
   }
 
+  /** A new isolate that is far from the Registry starts from KV, which has not heard of the latest push. */
+  async askFromAfarAfterPush() {
+    const cluster = this.random.pick(CLUSTERS);
+    this.states.set(cluster, this.random.pick([1, 1, 2]));
+    await this.export(cluster);
+    await this.clock.sleep(FRESHNESS_MS + 1000);
+    if (this.ended) return;
+    this.setDistance(700);
+    const isolate = this.world.isolate('d');
+    await Promise.all(questionsFor(cluster).map((question) => this.ask(isolate, question)));
+    this.setDistance(LATENCY_MS);
+  }
+
   /** Cancels requests while they are refreshing the catalog or loading shards, and then asks again. */
   async cancelAndAskAgain() {
     const { random } = this;
@@ -218,6 +231,7 @@ class Simulation {
       [1.5, () => this.copyOrRollBack()],
       [2, () => this.setDistance(random.pick([LATENCY_MS, LATENCY_MS, LATENCY_MS, 280, 700]))],
       [2, () => this.spawn(this.cancelAndAskAgain())],
+      [1, () => this.spawn(this.askFromAfarAfterPush())],
       [4, () => this.spawn(this.askMerged(anyIsolate()))],
       [1.5, () => this.spawn(this.watchClusterGoSilent())],
       [
