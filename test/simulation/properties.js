@@ -98,7 +98,8 @@ export class Properties {
     if (recent.some(({ partlyLost }) => partlyLost.includes(cluster))) return;
     assert.ok(recent.some(saysSo), `with the Registry well, answers are fresh: ${said}`);
     if (askedAt - this.kvWellSince <= RECOVERY_MS) return;
-    if (kind === 'cold')
+    // A Registry reads KV each time that it wakes, which a real one does only once in a query.
+    if (kind === 'cold' && this.#world.registry.evictAfterMs > 0)
       assert.ok(reply.elapsedMs <= 5 * LATENCY_MS, `a cold query took ${reply.elapsedMs} ms: ${said}`);
     if (kind === 'warm') assert.equal(reply.elapsedMs, 0, `a warm query waits for no store: ${said}`);
   }

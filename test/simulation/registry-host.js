@@ -147,8 +147,9 @@ export class RegistryHost {
           (error) => (this.#instance === instance ? Promise.reject(error) : NEVER),
         );
     const kv = Object.entries(this.#kv.at('registry')).map(([name, work]) => [name, mortal(work)]);
+    const { now, random, after } = this.#clock;
     instance.registry = new Registry({
-      clock: this.#clock,
+      clock: { now, random, after: (ms, callback) => after(ms, () => this.#instance === instance && callback()) },
       sql: this.sql,
       transaction: (work) => {
         this.sql('BEGIN');
