@@ -161,6 +161,12 @@ class Simulation {
     else if (this.mayBeStaleUntil === Infinity) this.mayBeStaleUntil = this.clock.now();
   }
 
+  /** Calls that are in flight never get their replies. */
+  restartRegistry() {
+    this.world.registry.restart();
+    this.properties.registryUpSince = Infinity;
+  }
+
   setKv(mode) {
     if (mode === this.world.kv.mode) return;
     this.world.kv.mode = mode;
@@ -226,7 +232,7 @@ class Simulation {
       [3, () => this.setKv(random.pick(['up', 'up', 'up', 'slow', 'flaky', 'down']))],
       [1, () => Object.assign(world.kv, { dailyQuota: random.pick([0, 60, Infinity]) })],
       [2, () => this.spawn(this.failAfterPush())],
-      [2, () => world.registry.restart()],
+      [2, () => this.restartRegistry()],
       [0.5, wipe],
       [1.5, () => this.copyOrRollBack()],
       [2, () => this.setDistance(random.pick([LATENCY_MS, LATENCY_MS, LATENCY_MS, 280, 700]))],
