@@ -21,21 +21,13 @@ function objectsOf(cluster, state) {
   ];
 }
 
-/** These lie in two namespaces, because one namespace's deletions are not held while its neighbours change. */
-function fillerServices(count) {
-  return manyServices(count).map(([object], at) => ({
-    ...object,
-    metadata: { ...object.metadata, namespace: `bulk-${at % 2}` },
-  }));
-}
-
 const snapshots = new Map();
 
 /** `filler` services spread a cluster over several shards; with none, a push is a mass deletion. */
 export function snapshotFor(cluster, state, filler, uid = `uid-${cluster}`) {
   const key = [cluster, state, filler, uid].join();
   if (!snapshots.has(key))
-    snapshots.set(key, snapshotOf([namespace('kube-system', uid), objectsOf(cluster, state), fillerServices(filler)]));
+    snapshots.set(key, snapshotOf([namespace('kube-system', uid), objectsOf(cluster, state), manyServices(filler)]));
   return snapshots.get(key);
 }
 
