@@ -73,6 +73,11 @@ export interface Kind<Value = unknown> {
   namespaced: boolean;
   /** A cluster may lack an optional kind, so the API server is asked which of its versions it serves. */
   optional?: boolean;
+  /**
+   * The RBAC of an older release does not cover this kind. If it has always been forbidden, the exporter warns and
+   * passes over it. If it could be read before, the listing fails, because its objects are then unknown.
+   */
+  mayBeForbidden?: boolean;
   /** How many objects to list at a time, if not the usual number. A page is in memory whole. */
   pageSize?: number;
   /** Each object is itself a namespace, so the namespace filters apply to its name. */
