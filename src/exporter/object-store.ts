@@ -117,7 +117,7 @@ export class ObjectStore implements Related {
     }
     if (kind.obeysLabelSelector && !this.#matchesSelector(labels ?? {})) return undefined;
     if (kind.isWanted?.(this.#config) === false) return undefined;
-    return kind.trim(object, warn);
+    return kind.trim(object, warn, this.#config);
   }
 
   #replace(kind: Kind, key: string, value: unknown, warnings: string[]): boolean {

@@ -1,17 +1,32 @@
 import { z } from 'zod';
-import { unique } from '../../base/lists.ts';
+import { compareText, inBatches, unique } from '../../base/lists.ts';
+import type { ExporterConfig } from '../../config/exporter.ts';
 import { isLabel } from '../../dns/name.ts';
+import { ENDPOINTS_PER_ROW } from '../../snapshot/limits.ts';
 import type { Endpoint, EndpointsRow } from '../../snapshot/rows.ts';
 import { addressOf } from '../../snapshot/rows.ts';
-import { optionalList, optionalText, portsShape, quoted, readAddresses, readPorts, readShape } from './fields.ts';
+import {
+  asLabel,
+  optionalList,
+  optionalText,
+  portsShape,
+  quoted,
+  readAddresses,
+  readPorts,
+  readShape,
+} from './fields.ts';
 import type { Kind, KubeObject, Warn } from './kind.ts';
 
 export interface Slice extends EndpointsRow {
-  /** The name of the Service that the slice belongs to. */
-  service: string;
+  /** The name of the Service that the slice belongs to. A slice that was mirrored from another cluster has none. */
+  service: string | undefined;
+  /** The ServiceImport that the slice is for, and the cluster that it came from, as a DNS label. */
+  imported?: { service: string; source: string };
   /** The addresses among `endpoints` that cannot take traffic. Most slices have none, and lack this field. */
   unserving?: string[];
 }
+
+const KUBERNETES_CONTROLLER = 'endpointslice-controller.k8s.io';
 
 const condition = z.boolean().nullish();
 const endpointShape = z.object({
@@ -30,14 +45,38 @@ export const ENDPOINT_SLICE: Kind<Slice> = {
   namespaced: true,
   requiredField: 'addressType',
   trim: trimSlice,
-  groupsOf: ({ namespace, value }) => [`${namespace}/${value.service}`],
+  groupsOf({ namespace, value: { service, imported } }) {
+    const groups = service ? [`${namespace}/${service}`] : [];
+    return imported ? [...groups, importGroup(`${namespace}/${imported.service}`)] : groups;
+  },
 };
 
-function trimSlice(object: KubeObject, warn: Warn): Slice | undefined {
-  const service = object.metadata.labels?.['kubernetes.io/service-name'];
-  if (typeof service !== 'string') return undefined;
+/** Names the group in which the ServiceImport with this key finds its slices. */
+export function importGroup(key: string): string {
+  return `import ${key}`;
+}
+
+/** Says what a slice is for, from the labels that Kubernetes and other multi-cluster systems put on it. */
+function purposeOf({ metadata }: KubeObject, ownCluster: string | undefined): Pick<Slice, 'service' | 'imported'> {
+  const label = (name: string): string | undefined => {
+    const value = metadata.labels?.[name];
+    return typeof value === 'string' && value !== '' ? value : undefined;
+  };
+  const source = label('multicluster.kubernetes.io/source-cluster') ?? ownCluster;
+  // Kubernetes copies a Service's labels to the slices that it makes, but their pods are always in this cluster.
+  const isOurs = source === ownCluster || label('endpointslice.kubernetes.io/managed-by') === KUBERNETES_CONTROLLER;
+  const importedFor = label('multicluster.kubernetes.io/service-name');
+  return {
+    service: isOurs ? label('kubernetes.io/service-name') : undefined,
+    ...(importedFor && { imported: { service: importedFor, source: asLabel(source) ?? 'unknown' } }),
+  };
+}
+
+function trimSlice(object: KubeObject, warn: Warn, { cluster }: ExporterConfig): Slice | undefined {
+  const purpose = purposeOf(object, cluster);
+  if (!purpose.service && !purpose.imported) return undefined;
   const slice = readShape(sliceShape, object, warn);
-  if (!service || !slice) return undefined;
+  if (!slice) return undefined;
   if (slice.addressType === 'FQDN') {
     warn('skipped: its addressType is FQDN, and only IPv4 and IPv6 can be served');
     return undefined;
@@ -50,7 +89,7 @@ function trimSlice(object: KubeObject, warn: Warn): Slice | undefined {
       if (!takesTraffic(endpoint)) unserving.push(addressOf(published));
     }
   }
-  return { service, ports: readPorts(slice.ports, warn), endpoints, ...(unserving.length > 0 && { unserving }) };
+  return { ...purpose, ports: readPorts(slice.ports, warn), endpoints, ...(unserving.length > 0 && { unserving }) };
 }
 
 /**
@@ -87,4 +126,20 @@ function readyEndpoints(endpoint: z.output<typeof endpointShape>, warn: Warn): E
   if (isLabel(hostname)) return addresses.map((address) => [address, hostname]);
   warn(`the hostname ${quoted(hostname)} is not a DNS label, and is ignored`);
   return addresses;
+}
+
+/** Merges slices by their ports, so that how Kubernetes happened to slice a service leaves no trace. */
+export function mergeSlices(slices: readonly Slice[]): EndpointsRow[] {
+  const slicesByPorts = Map.groupBy(slices, ({ ports }) => ports.join(' '));
+  return [...slicesByPorts.values()].flatMap((alike) => {
+    const ports = alike[0]?.ports ?? [];
+    const sorted = sortedEndpoints(alike.flatMap(({ endpoints }) => endpoints));
+    return inBatches(sorted, ENDPOINTS_PER_ROW).map((endpoints) => ({ ports, endpoints }));
+  });
+}
+
+/** An endpoint that is moving between slices may be in both, and is given once. */
+function sortedEndpoints(endpoints: Endpoint[]): Endpoint[] {
+  const byText = new Map(endpoints.map((endpoint) => [String(endpoint), endpoint]));
+  return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, endpoint]) => endpoint);
 }

@@ -5,11 +5,21 @@ import { NAMESPACE } from './namespace.ts';
 import { NODE } from './node.ts';
 import { POD } from './pod.ts';
 import { SERVICE } from './service.ts';
-import { SERVICE_EXPORT } from './service-export.ts';
-import { SERVICE_IMPORT } from './service-import.ts';
+import { GKE_SERVICE_EXPORT, SERVICE_EXPORT } from './service-export.ts';
+import { GKE_SERVICE_IMPORT, SERVICE_IMPORT } from './service-import.ts';
 
 /** Every kind that the exporter reads. A one-shot export lists them in this order. */
-export const KINDS: readonly Kind[] = [NAMESPACE, NODE, SERVICE, ENDPOINT_SLICE, POD, SERVICE_EXPORT, SERVICE_IMPORT];
+export const KINDS: readonly Kind[] = [
+  NAMESPACE,
+  NODE,
+  SERVICE,
+  ENDPOINT_SLICE,
+  POD,
+  SERVICE_EXPORT,
+  SERVICE_IMPORT,
+  GKE_SERVICE_EXPORT,
+  GKE_SERVICE_IMPORT,
+];
 
 export function kindsToRead(config: ExporterConfig): Kind[] {
   return KINDS.filter((kind) => kind.isWanted?.(config) ?? true);

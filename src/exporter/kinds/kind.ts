@@ -93,7 +93,7 @@ export interface Kind<Value = unknown> {
   /** Gives the cluster's identity, if this object carries it. It is asked before any filter. */
   clusterUidOf?(object: KubeObject): string | undefined;
   /** Cuts an object down to plain JSON data. Gives nothing if it has no bearing on DNS, or cannot be used. */
-  trim(object: KubeObject, warn: Warn): Value | undefined;
+  trim(object: KubeObject, warn: Warn, config: ExporterConfig): Value | undefined;
   /** Names the groups in which `Related.inGroup` finds this object. */
   groupsOf?(object: Trimmed<Value>): string[];
   /** Gives the rows that depend on this object alone. They cost no bookkeeping. */

@@ -1,8 +1,8 @@
 import { compareText } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
-import { MAX_LABEL_LENGTH } from '../../dns/name.ts';
 import { MAX_PLACES } from '../../snapshot/limits.ts';
 import type { Place } from '../../snapshot/manifest.ts';
+import { asLabel } from './fields.ts';
 import type { Kind, KubeObject, ObjectsOf } from './kind.ts';
 
 /** Nodes give no rows. They say which zones and regions the cluster spans. */
@@ -21,16 +21,6 @@ function topologyOf({ metadata: { labels, annotations } }: KubeObject, level: 'z
   return (
     asLabel(labels?.[`topology.kubernetes.io/${level}`]) ?? asLabel(labels?.[legacy]) ?? asLabel(annotations?.[legacy])
   );
-}
-
-/** Zones and regions become parts of DNS names, so `Old Zone` turns into `old-zone`. */
-function asLabel(value: unknown): string | undefined {
-  if (typeof value !== 'string' && typeof value !== 'number') return undefined;
-  const dashed = String(value)
-    .toLowerCase()
-    .replace(/[^a-z0-9]/g, '-')
-    .replace(/^-+/, '');
-  return dashed.slice(0, MAX_LABEL_LENGTH).replace(/-+$/, '') || undefined;
 }
 
 function placeOf(zone: string | undefined, region: string | undefined): Place {

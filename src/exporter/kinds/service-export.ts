@@ -20,3 +20,11 @@ export const SERVICE_EXPORT: Kind<ServiceExport> = {
   nameIsLabel: true,
   trim: (object, warn) => ({ since: createdAt(object), annotations: readAnnotations(object, warn) }),
 };
+
+/** GKE's multi-cluster Services have the same kind in a group of their own. */
+export const GKE_SERVICE_EXPORT: Kind<ServiceExport> = {
+  ...SERVICE_EXPORT,
+  group: 'net.gke.io',
+  versions: ['v1'],
+  mayBeForbidden: true,
+};

@@ -1,14 +1,20 @@
 import { z } from 'zod';
 import { PARENTS } from '../../snapshot/families/parents.ts';
 import type { ServiceRow } from '../../snapshot/families/services.ts';
-import { IMPORTS } from '../../snapshot/families/services.ts';
-import { optionalList, portsShape, readClusterIps, readPorts, readShape } from './fields.ts';
-import type { Kind } from './kind.ts';
+import { IMPORTED_ENDPOINTS, IMPORTS } from '../../snapshot/families/services.ts';
+import { ENDPOINT_SLICE, importGroup, mergeSlices } from './endpoint-slice.ts';
+import { optionalList, optionalText, portsShape, readClusterIps, readPorts, readShape } from './fields.ts';
+import type { Kind, Output, Related, Trimmed } from './kind.ts';
 
-const importShape = z.object({ spec: z.object({ ips: optionalList(z.string()), ports: portsShape }) });
+const importShape = z.object({
+  spec: z.object({ type: optionalText, ips: optionalList(z.string()), ports: portsShape }),
+});
 
-/** Another multi-cluster system writes these. Those that have a clusterset IP are served. */
-export const SERVICE_IMPORT: Kind<ServiceRow> = {
+/** A headless import has no addresses of its own, only the slices that were imported for it. */
+type ServiceImport = ServiceRow | 'headless';
+
+/** Another multi-cluster system writes these, and they answer for clients in the cluster that has them. */
+export const SERVICE_IMPORT: Kind<ServiceImport> = {
   name: 'ServiceImport',
   group: 'multicluster.x-k8s.io',
   plural: 'serviceimports',
@@ -19,12 +25,37 @@ export const SERVICE_IMPORT: Kind<ServiceRow> = {
 
   trim(object, warn) {
     const spec = readShape(importShape, object, warn)?.spec;
+    if (spec?.type === 'Headless') return 'headless';
     const ips = readClusterIps(spec?.ips ?? [], warn);
     return ips.length > 0 ? { ips, ports: readPorts(spec?.ports, warn) } : undefined;
   },
 
-  emit({ namespace, name, value }, output) {
-    output.row(IMPORTS, `${name}.${namespace}`, value);
-    output.row(PARENTS, `import/${namespace}`, {});
+  emitRelated: emitImport,
+};
+
+/** GKE has the same kind in a group of its own. Where a service has both, the standard one counts. */
+export const GKE_SERVICE_IMPORT: Kind<ServiceImport> = {
+  ...SERVICE_IMPORT,
+  group: 'net.gke.io',
+  versions: ['v1'],
+  mayBeForbidden: true,
+  emitRelated(object, output, related) {
+    if (!related.get(SERVICE_IMPORT, object.key)) emitImport(object, output, related);
   },
 };
+
+function emitImport({ key, namespace, name, value }: Trimmed<ServiceImport>, output: Output, related: Related): void {
+  const serviceKey = `${name}.${namespace}`;
+  if (value !== 'headless') {
+    output.row(IMPORTS, serviceKey, value);
+    output.row(PARENTS, `import/${namespace}`, {});
+    return;
+  }
+  const slices = related.inGroup(ENDPOINT_SLICE, importGroup(key));
+  for (const [source = '', ofSource] of Map.groupBy(slices, ({ imported }) => imported?.source)) {
+    for (const row of mergeSlices(ofSource)) {
+      output.row(IMPORTED_ENDPOINTS, serviceKey, { source, ...row });
+      output.row(PARENTS, `import/${namespace}`, {});
+    }
+  }
+}

@@ -1,4 +1,4 @@
-import { compareText, inBatches } from '../../base/lists.ts';
+import { inBatches } from '../../base/lists.ts';
 import { blockOf, REVERSE } from '../../snapshot/families/addresses.ts';
 import { LABELS } from '../../snapshot/families/labels.ts';
 import { PARENTS } from '../../snapshot/families/parents.ts';
@@ -6,10 +6,10 @@ import { NAMESPACES, SERVICES } from '../../snapshot/families/services.ts';
 import { SHARED } from '../../snapshot/families/shared.ts';
 import { UNSERVING } from '../../snapshot/families/unserving.ts';
 import { ENDPOINTS_PER_ROW } from '../../snapshot/limits.ts';
-import type { Endpoint, EndpointsRow } from '../../snapshot/rows.ts';
+import type { EndpointsRow } from '../../snapshot/rows.ts';
 import { addressOf, hostnameOf } from '../../snapshot/rows.ts';
 import type { Slice } from './endpoint-slice.ts';
-import { isServing, unservingAddresses } from './endpoint-slice.ts';
+import { isServing, mergeSlices, unservingAddresses } from './endpoint-slice.ts';
 import type { Output } from './kind.ts';
 import type { Service } from './service.ts';
 import type { ServiceExport } from './service-export.ts';
@@ -52,22 +52,6 @@ export function emitServiceRows(inputs: ServiceInputs, output: Output): void {
 
 function isExported({ service, serviceExport }: ServiceInputs): boolean {
   return serviceExport !== undefined || service.annotations?.exported === true;
-}
-
-/** Merges slices by their ports, so that how Kubernetes happened to slice a service leaves no trace. */
-function mergeSlices(slices: readonly Slice[]): EndpointsRow[] {
-  const slicesByPorts = Map.groupBy(slices, ({ ports }) => ports.join(' '));
-  return [...slicesByPorts.values()].flatMap((alike) => {
-    const ports = alike[0]?.ports ?? [];
-    const sorted = sortedEndpoints(alike.flatMap(({ endpoints }) => endpoints));
-    return inBatches(sorted, ENDPOINTS_PER_ROW).map((endpoints) => ({ ports, endpoints }));
-  });
-}
-
-/** An endpoint that is moving between slices may be in both, and is given once. */
-function sortedEndpoints(endpoints: Endpoint[]): Endpoint[] {
-  const byText = new Map(endpoints.map((endpoint) => [String(endpoint), endpoint]));
-  return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, endpoint]) => endpoint);
 }
 
 function emitEndpointRows(key: string, endpointRows: EndpointsRow[], output: Output): void {

@@ -22,7 +22,7 @@ import {
   readShape,
 } from './fields.ts';
 import type { Kind, KubeObject, ObjectsOf, Warn } from './kind.ts';
-import { SERVICE_EXPORT } from './service-export.ts';
+import { GKE_SERVICE_EXPORT, SERVICE_EXPORT } from './service-export.ts';
 import { emitServiceRows } from './service-rows.ts';
 
 export interface Service {
@@ -61,7 +61,7 @@ export const SERVICE: Kind<Service> = {
   trim: trimService,
   emitRelated({ key, namespace, name, value: service }, output, related) {
     const slices = related.inGroup(ENDPOINT_SLICE, key);
-    const serviceExport = related.get(SERVICE_EXPORT, key);
+    const serviceExport = related.get(SERVICE_EXPORT, key) ?? related.get(GKE_SERVICE_EXPORT, key);
     emitServiceRows({ namespace, name, service, slices, serviceExport }, output);
   },
   review: (objectsOf, config) => [...exportsWithoutService(objectsOf), ...unmatchedSelector(objectsOf, config)],
@@ -110,7 +110,7 @@ function readBalancer({ ingress }: z.output<typeof balancerShape>, warn: Warn): 
 
 function exportsWithoutService(objectsOf: ObjectsOf): Warning[] {
   const services = objectsOf(SERVICE);
-  return [...objectsOf(SERVICE_EXPORT).keys()]
+  return unique([...objectsOf(SERVICE_EXPORT).keys(), ...objectsOf(GKE_SERVICE_EXPORT).keys()])
     .filter((key) => !services.has(key))
     .map((key) => ({ object: `ServiceExport ${key}`, message: 'ignored: there is no Service of that name' }));
 }

@@ -1,12 +1,12 @@
 import { unique } from '../../base/lists.ts';
 import { PARENTS } from '../../snapshot/families/parents.ts';
-import type { ServiceRow } from '../../snapshot/families/services.ts';
-import { IMPORTS } from '../../snapshot/families/services.ts';
+import type { ImportedEndpointsRow, ServiceRow } from '../../snapshot/families/services.ts';
+import { IMPORTED_ENDPOINTS, IMPORTS } from '../../snapshot/families/services.ts';
 import type { Visit } from '../context.ts';
 import type { Entry, PortTarget } from '../entry.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
 import type { Fields, NameRule } from '../name-rule.ts';
-import { endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
+import { endpointAddresses, endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
 import { networkGap, unroutable } from '../steering/offer.ts';
 import { select } from '../steering/select.ts';
 import type { ServiceCandidate, ServiceOffer } from '../steering/service-offers.ts';
@@ -37,11 +37,13 @@ export const CLUSTERSET_NAMES: NameRule<ClustersetField> = {
 
     const key = `${service}.${namespace}`;
     const serviceName = `${key}.svc.${visit.zone}`;
-    const [offers, [imported]] = await Promise.all([
+    const [offers, [imported], importedEndpoints] = await Promise.all([
       serviceOffers(visit, key),
       home ? context.rowReader.cluster(home, IMPORTS, key) : [],
+      home ? context.rowReader.cluster(home, IMPORTED_ENDPOINTS, key) : [],
     ]);
     if (imported) return importedEntry(visit, imported, serviceName, fields);
+    if (importedEndpoints.length > 0) return importedHeadlessEntry(visit, importedEndpoints, serviceName, fields);
 
     const exported = offers.filter((offer) => offer.service.exported);
     const [senior] = exported;
@@ -70,6 +72,27 @@ function importedEntry(visit: Visit, imported: ServiceRow, serviceName: string, 
   const targets = portTargets(imported.ports, serviceName, imported.ips);
   if (fields.port) return portEntry(fields.port, targets, ttl);
   return { kind: 'records', ttl, addresses: imported.ips, ports: () => targets };
+}
+
+/** The system that imported these endpoints has already chosen them, and connects the networks. */
+function importedHeadlessEntry(
+  visit: Visit,
+  rows: readonly ImportedEndpointsRow[],
+  serviceName: string,
+  { cluster, endpoint, port, isTooDeep }: ClustersetFields,
+): Entry {
+  visit.rule = "clusterset: the home cluster's headless ServiceImport";
+  const ttl = visit.context.view.config.sharedTTL;
+  const bySource = Map.groupBy(rows, ({ source }) => source);
+  const ports = (): PortTarget[] =>
+    [...bySource].flatMap(([source, ofSource]) => endpointTargets(ofSource, `${source}.${serviceName}`));
+  if (port) return portEntry(port, ports(), ttl);
+  if (cluster === undefined) return { kind: 'records', ttl, addresses: endpointAddresses(rows), ports };
+
+  if (isTooDeep) return NO_SUCH_SHAPE;
+  const ofCluster = bySource.get(cluster);
+  if (!ofCluster) return absent(`the ServiceImport has no ready endpoint from ${cluster}`);
+  return endpoint === undefined ? PARENT : endpointEntry(ofCluster, endpoint, `${cluster}.${serviceName}`, ttl);
 }
 
 /** A service with cluster IPs answers from the clusters that its policy chooses. */

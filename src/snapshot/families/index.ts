@@ -2,7 +2,7 @@ import { PODS, REVERSE } from './addresses.ts';
 import type { Family, FleetFamily } from './family.ts';
 import { LABELS } from './labels.ts';
 import { PARENTS } from './parents.ts';
-import { IMPORTS, NAMESPACES, SERVICES } from './services.ts';
+import { IMPORTED_ENDPOINTS, IMPORTS, NAMESPACES, SERVICES } from './services.ts';
 import { SHARED } from './shared.ts';
 import { UNSERVING } from './unserving.ts';
 
@@ -17,6 +17,7 @@ export const FAMILIES: readonly Family[] = [
   LABELS,
   PARENTS,
   UNSERVING,
+  IMPORTED_ENDPOINTS,
 ];
 
 /** Gives nothing for a family that a later release added. */

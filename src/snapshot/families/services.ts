@@ -36,3 +36,15 @@ export const SERVICES: Family<ServiceRow | EndpointsRow> = {
 
 /** Maps `<service>.<namespace>` to the addresses and ports of a ServiceImport. */
 export const IMPORTS: Family<ServiceRow> = { name: 'imports', key: serviceKey, rows: rowsOfOneService(serviceRow) };
+
+export interface ImportedEndpointsRow extends EndpointsRow {
+  /** The cluster that the endpoints are in, as the system that imported them calls it. */
+  source: string;
+}
+
+/** Maps `<service>.<namespace>` to the ready endpoints of a headless ServiceImport. */
+export const IMPORTED_ENDPOINTS: Family<ImportedEndpointsRow> = {
+  name: 'importedEndpoints',
+  key: serviceKey,
+  rows: z.array(endpointsRow.extend({ source: label })),
+};
