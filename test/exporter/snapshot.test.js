@@ -27,7 +27,7 @@ function expectAcceptable({ blob, shards }) {
   for (const shard of shards) expect(checkShard(shard).hash).toBe(shard.hash);
 }
 
-test("the order of objects, and of what is in them, never changes a snapshot's bytes", () => {
+test("the order of objects, and of what is in them, never changes a snapshot's bytes", async () => {
   const property = fc.property(fc.nat(), (seed) => {
     const random = seededRandom(seed);
     const shuffled = (items) =>
@@ -42,10 +42,10 @@ test("the order of objects, and of what is in them, never changes a snapshot's b
     expect(snapshotOf(reordered)).toEqual(snapshotOf(objects));
     expectAcceptable(snapshotOf(objects));
   });
-  fc.assert(property, { seed: 1, numRuns: 40 });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
-test('after any churn, a model equals one built afresh', () => {
+test('after any churn, a model equals one built afresh', async () => {
   const property = fc.property(fc.nat(), (seed) => {
     const random = seededRandom(seed);
     const pool = [randomCluster(seed), randomCluster(seed + 1), manyServices(700)].flat(Infinity);
@@ -66,7 +66,7 @@ test('after any churn, a model equals one built afresh', () => {
       expect(model.snapshot(DOMAINS).blob).toEqual(snapshotOf([...present.values()]).blob);
     }
   });
-  fc.assert(property, { seed: 2, numRuns: 15 });
+  await fc.assert(property, { seed: 2, numRuns: 15 });
 });
 
 test('a change rebuilds only the shards that it touches', () => {
@@ -80,7 +80,7 @@ test('a change rebuilds only the shards that it touches', () => {
   ]);
 });
 
-test('whatever an object holds, the rest is exported and the Worker accepts it', () => {
+test('whatever an object holds, the rest is exported and the Worker accepts it', async () => {
   const paths = (value, path = []) =>
     value && typeof value === 'object'
       ? Object.keys(value).flatMap((key) => [[...path, key], ...paths(value[key], [...path, key])])
@@ -100,7 +100,7 @@ test('whatever an object holds, the rest is exported and the Worker accepts it',
       expect(rowsOf(snapshot, 'services').map(([key]) => key)).toContain('web.good');
     },
   );
-  fc.assert(property, { seed: 3, numRuns: 1500 });
+  await fc.assert(property, { seed: 3, numRuns: 1500 });
 });
 
 test('an unusable object is skipped with a warning that names it', () => {
