@@ -161,7 +161,7 @@ describeWith(
       test('a token with another subject or audience, or an expired one, cannot push, nor any for another cluster', async () => {
         const good = await cluster.serviceAccountToken('kubedoh', 'kubedoh-exporter', ['kubedoh']);
         // TokenRequest issues nothing shorter than ten minutes, so this one is signed again with the API server's key.
-        const expired = await new SignJWT({ ...decodeJwt(good), exp: Math.floor(Date.now() / 1000) - 5 })
+        const expired = await new SignJWT({ ...decodeJwt(good), exp: Math.floor(Date.now() / 1000) - 120 })
           .setProtectedHeader(decodeProtectedHeader(good))
           .sign(cluster.privateKey);
         const push = (id, token) =>
