@@ -72,7 +72,14 @@ export class Properties {
 
   /** Whether nothing has been in an isolate's way, so that its answer must be as fresh as `freshnessSeconds` says. */
   #mustBeFresh(isolate, askedAt) {
-    const troubleEndedAt = Math.max(this.registryUpSince, this.registryNearSince, isolate.cancelledAt ?? 0);
+    // A Registry reads KV each time that it wakes, so a slow KV slows one that wakes for every call.
+    const kvMatteredUntil = this.#world.registry.evictAfterMs === 0 ? this.kvWellSince : 0;
+    const troubleEndedAt = Math.max(
+      this.registryUpSince,
+      this.registryNearSince,
+      kvMatteredUntil,
+      isolate.cancelledAt ?? 0,
+    );
     return askedAt - troubleEndedAt > RECOVERY_MS;
   }
 
