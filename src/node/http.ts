@@ -1,14 +1,19 @@
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest, type RequestOptions } from 'node:https';
+import type { IncomingMessage } from 'node:http';
+import type { RequestOptions } from 'node:https';
 import { setTimeout as delay } from 'node:timers/promises';
 import { backoffMs, systemClock } from '../base/clock.ts';
 import { Failure, messageOf } from '../base/errors.ts';
 import { readLimited } from '../base/read-limited.ts';
 import { USER_AGENT } from '../base/version.ts';
+import { chooseProxy } from './proxy-choice.ts';
+import { isReadByProxy, ProxyError, proxyRefusal, requestDirectly, requestThrough } from './proxy-request.ts';
 
 const MAX_RETRY_AFTER_MS = 5 * 60_000;
 const FIRST_RETRY_MS = 400;
 const LONGEST_RETRY_MS = 8000;
+const PROXY_CERTIFICATE_HINT = 'Name the certificate that signed it in NODE_EXTRA_CA_CERTS';
+/** A proxy answers with these when it will not, or cannot, pass a request on. */
+const PROXY_STATUSES = [403, 407, 502, 503, 504];
 
 /** Reads Retry-After, which is a number of seconds or a date. Gives 0 if there is none. */
 function retryAfterMsOf(response: IncomingMessage | undefined): number {
@@ -34,11 +39,14 @@ export function isTransientStatus(status: number): boolean {
 export interface SendOptions extends RequestOptions {
   /** This sentence tells the user what to do if the peer's certificate is not trusted. */
   certificateHint?: string;
+  /** This is a kubeconfig's `proxy-url`. Without it, HTTPS_PROXY, HTTP_PROXY and NO_PROXY decide. */
+  proxyUrl?: string | undefined;
+  /** The peer is part of this program, so no proxy is used, whichever address it listens on. */
+  direct?: boolean | undefined;
 }
 
-function connectionFailure(peer: string, url: URL, error: NodeJS.ErrnoException, certificateHint?: string): Failure {
+function connectionFailure(start: string, url: URL, error: NodeJS.ErrnoException, certificateHint?: string): Failure {
   const { code = '', message } = error;
-  const start = `cannot reach ${peer} at ${url.origin}`;
   if (/CERT|SIGNATURE/.test(code)) {
     // After a semicolon, Node suggests flags of its own.
     const [cause] = message.split(';');
@@ -51,27 +59,49 @@ function connectionFailure(peer: string, url: URL, error: NodeJS.ErrnoException,
   return new Transient(`${start}: ${message.trim() || code}${hint}`);
 }
 
+function proxyFailure(start: string, url: URL, { message, response, cause }: ProxyError): Failure {
+  const text = `${start}: ${message}`;
+  if (!response) return connectionFailure(text, url, cause as Error, PROXY_CERTIFICATE_HINT);
+  const status = response.statusCode ?? 0;
+  if (isTransientStatus(status)) return new Transient(text, response);
+  if (status === 407) return new Failure(`${text}. Give the right user and password in the proxy's URL`);
+  return new Failure(`${text}. Have the proxy allow ${url.host}, or reach that host without it`);
+}
+
+/** The Worker and the API server both refuse in JSON, so an error page of another type is the proxy's own. */
+function isProxysErrorPage({ statusCode = 0, headers }: IncomingMessage): boolean {
+  return PROXY_STATUSES.includes(statusCode) && !headers['content-type']?.includes('json');
+}
+
 /**
  * Sends a request. Errors call the other side `peer`, as in "the Worker".
  * The option `timeout` is how long the connection may be silent, before the response or within it.
  */
-export function send(
+export async function send(
   peer: string,
   url: URL,
-  { certificateHint, ...options }: SendOptions,
+  { certificateHint, proxyUrl, direct, ...given }: SendOptions,
   body?: Uint8Array | string,
 ): Promise<IncomingMessage> {
-  const startRequest = url.protocol === 'https:' ? httpsRequest : httpRequest;
-  return new Promise((resolve, reject) => {
-    const request = startRequest(
-      url,
-      { ...options, headers: { ...options.headers, 'user-agent': USER_AGENT } },
-      resolve,
-    );
+  const options = { ...given, headers: { ...given.headers, 'user-agent': USER_AGENT } };
+  const proxy = direct ? undefined : chooseProxy(url, proxyUrl);
+  const start = `cannot reach ${peer} at ${url.origin}${proxy ? ` through ${proxy.description}` : ''}`;
+  const request = proxy ? requestThrough(proxy, url, options) : requestDirectly(url, options);
+
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    request.on('response', resolve);
     request.on('timeout', () => request.destroy(new Error('it has gone silent')));
-    request.on('error', (error) => reject(connectionFailure(peer, url, error, certificateHint)));
+    request.on('error', (error) => {
+      if (error instanceof ProxyError) reject(proxyFailure(start, url, error));
+      else reject(connectionFailure(start, url, error, certificateHint));
+    });
     request.end(body);
   });
+  if (proxy && isReadByProxy(proxy, url) && isProxysErrorPage(response)) {
+    response.destroy();
+    throw proxyFailure(start, url, proxyRefusal(response));
+  }
+  return response;
 }
 
 export async function bodyOf(peer: string, response: IncomingMessage, limit: number): Promise<Buffer> {

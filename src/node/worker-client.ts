@@ -18,6 +18,8 @@ export interface WorkerAccess {
   token(): Promise<string | undefined>;
   /** Certificates to trust, as PEM. */
   ca?: string | undefined;
+  /** `serve` sets this for its own Worker, which it never calls through a proxy. */
+  direct?: boolean;
 }
 
 /** Calls the Worker. A refusal is thrown as its `Problem`. */
@@ -49,13 +51,14 @@ export class WorkerClient {
   #request(method: string, path: string, headers: object, accept: string, body?: Uint8Array | string): Promise<Buffer> {
     const url = new URL(this.#access.url.replace(/\/+$/, '') + path);
     return withRetries(this.#retries, async () => {
-      const { ca } = this.#access;
+      const { ca, direct } = this.#access;
       const token = await this.#access.token();
       const options = {
         method,
         headers: { ...headers, accept, ...(token && { authorization: `Bearer ${token}` }) },
         timeout: SILENCE_MS,
         certificateHint: CERTIFICATE_HINT,
+        direct,
         ...(ca && { ca }),
       };
       const response = await send(PEER, url, options, body);

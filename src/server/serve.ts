@@ -102,7 +102,7 @@ function notApplied({ config, federations, demo }: ServeOptions): string {
 
 async function checkKvAnswers(url: string, dataDir: DataDir): Promise<void> {
   await withRetries({ attempts: READY_ATTEMPTS }, async () => {
-    const response = await send('the Worker', new URL('/readyz', url), { timeout: READY_TIMEOUT_MS });
+    const response = await send('the Worker', new URL('/readyz', url), { timeout: READY_TIMEOUT_MS, direct: true });
     response.resume();
     if (response.statusCode === 200) return;
     throw new Transient(
@@ -152,7 +152,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const dataDir = new DataDir(options.dataDir ?? (demo ? '.kubedoh/demo' : '.kubedoh/data'));
   const { adminToken, adminTokenFile } = findAdminToken(dataDir);
   const adminClient = (url: string): WorkerClient =>
-    new WorkerClient({ url, token: async () => adminToken }, { attempts: SET_UP_ATTEMPTS, signal: stop });
+    new WorkerClient({ url, token: async () => adminToken, direct: true }, { attempts: SET_UP_ATTEMPTS, signal: stop });
 
   const runtime = new Runtime();
   const worker = { dataDir: dataDir.path, adminToken };

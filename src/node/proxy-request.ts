@@ -1,0 +1,131 @@
+import { once } from 'node:events';
+import { type ClientRequest, Agent as HttpAgent, request as httpRequest, type IncomingMessage } from 'node:http';
+import { Agent as HttpsAgent, request as httpsRequest, type RequestOptions } from 'node:https';
+import { isIP } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { getCACertificates } from 'node:tls';
+import { SocksClient } from 'socks';
+import { unbracketed } from '../dns/address.ts';
+import { type NetworkProxy, portOf } from './proxy-choice.ts';
+
+/** An idle connection is kept for as long as Node's global agents keep one. */
+const KEEP_ALIVE = { keepAlive: true, timeout: 5000 };
+
+// Under NODE_USE_ENV_PROXY the global agents would choose a proxy again, by other rules.
+const httpAgent = new HttpAgent(KEEP_ALIVE);
+const httpsAgent = new HttpsAgent(KEEP_ALIVE);
+
+/** The proxy failed or refused, so the request never reached its server. */
+export class ProxyError extends Error {
+  readonly response: IncomingMessage | undefined;
+
+  constructor(message: string, details: { cause?: unknown; response?: IncomingMessage }) {
+    super(message, details);
+    this.response = details.response;
+  }
+}
+
+export function proxyRefusal(response: IncomingMessage): ProxyError {
+  return new ProxyError(`the proxy answered HTTP ${response.statusCode}`, { response });
+}
+
+function isSocks(proxy: NetworkProxy): boolean {
+  return proxy.protocol.startsWith('socks');
+}
+
+/** Starts a request to the proxy itself, which is never shown the client's certificate. */
+function requestToProxy(proxy: NetworkProxy, options: RequestOptions): ClientRequest {
+  const { host, port, credentials } = proxy;
+  const { method, path, timeout, signal, ca } = options;
+  const basic = credentials && Buffer.from(`${credentials.user}:${credentials.password}`).toString('base64');
+  const headers = { ...options.headers, ...(basic && { 'proxy-authorization': `Basic ${basic}` }) };
+  const common = { host, port, method, path, headers, timeout, signal };
+  if (proxy.protocol === 'http:') return httpRequest({ ...common, agent: httpAgent });
+  return httpsRequest({
+    ...common,
+    agent: httpsAgent,
+    // Node would otherwise check the proxy's certificate against the Host header, which names the server.
+    servername: isIP(host) ? '' : host,
+    ca: ca && [getCACertificates(), ca].flat(),
+  });
+}
+
+async function openHttpTunnel(proxy: NetworkProxy, url: URL, options: RequestOptions): Promise<Duplex> {
+  const target = `${url.hostname}:${portOf(url)}`;
+  const request = requestToProxy(proxy, { ...options, method: 'CONNECT', path: target, headers: { host: target } });
+  request.on('timeout', () => request.destroy(new Error('it has gone silent')));
+  const [response, socket] = await once(request.end(), 'connect');
+  if (response.statusCode === 200) return socket.setTimeout(0);
+  socket.destroy();
+  throw proxyRefusal(response);
+}
+
+async function openSocksTunnel(proxy: NetworkProxy, url: URL, { timeout }: RequestOptions): Promise<Duplex> {
+  const { host, port, credentials } = proxy;
+  const { socket } = await SocksClient.createConnection({
+    command: 'connect',
+    proxy: { type: 5, host, port, ...(credentials && { userId: credentials.user, password: credentials.password }) },
+    destination: { host: unbracketed(url.hostname), port: portOf(url) },
+    ...(timeout && { timeout }),
+  });
+  return socket;
+}
+
+async function openTunnel(proxy: NetworkProxy, url: URL, options: RequestOptions): Promise<Duplex> {
+  try {
+    return await (isSocks(proxy) ? openSocksTunnel : openHttpTunnel)(proxy, url, options);
+  } catch (error) {
+    throw error instanceof ProxyError ? error : new ProxyError('the proxy failed', { cause: error });
+  }
+}
+
+type OnConnection = (error: Error | null, socket: Duplex) => void;
+
+function handOver(connection: Promise<Duplex>, onConnection: OnConnection): undefined {
+  connection.then((socket) => onConnection(null, socket), onConnection as (error: Error) => void);
+}
+
+interface TunnelOptions extends RequestOptions {
+  openTunnel(): Promise<Duplex>;
+}
+
+/** Speaks TLS inside tunnels, and keeps them alive. Node's pool keeps different servers and certificates apart. */
+class TunnelAgent extends HttpsAgent {
+  override createConnection(options: TunnelOptions, onConnection: OnConnection): undefined {
+    const startTls = (socket: Duplex) => super.createConnection({ ...options, socket } as RequestOptions) as Duplex;
+    return handOver(options.openTunnel().then(startTls), onConnection);
+  }
+}
+
+const tunnelAgents = new Map<string, TunnelAgent>();
+
+function tunnelAgentOf(proxy: NetworkProxy): TunnelAgent {
+  const key = JSON.stringify(proxy);
+  const agent = tunnelAgents.get(key) ?? new TunnelAgent(KEEP_ALIVE);
+  tunnelAgents.set(key, agent);
+  return agent;
+}
+
+/** Whether the proxy reads the request and may answer it itself, which it cannot do inside a tunnel. */
+export function isReadByProxy(proxy: NetworkProxy, url: URL): boolean {
+  return url.protocol === 'http:' && !isSocks(proxy);
+}
+
+export function requestDirectly(url: URL, options: RequestOptions): ClientRequest {
+  if (url.protocol === 'https:') return httpsRequest(url, { agent: httpsAgent, ...options });
+  return httpRequest(url, { agent: httpAgent, ...options });
+}
+
+export function requestThrough(proxy: NetworkProxy, url: URL, options: RequestOptions): ClientRequest {
+  if (isReadByProxy(proxy, url)) {
+    const path = url.origin + url.pathname + url.search;
+    return requestToProxy(proxy, { ...options, path, headers: { ...options.headers, host: url.host } });
+  }
+  const open = () => openTunnel(proxy, url, options);
+  if (url.protocol === 'http:') {
+    const createConnection = (_: unknown, onConnection: OnConnection) => handOver(open(), onConnection);
+    return httpRequest(url, { ...options, agent: undefined, defaultPort: 80, createConnection });
+  }
+  const tunnelOptions: TunnelOptions = { ...options, agent: tunnelAgentOf(proxy), openTunnel: open };
+  return httpsRequest(url, tunnelOptions);
+}
