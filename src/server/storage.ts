@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { Failure, messageOf } from '../base/errors.ts';
-import { printable } from '../base/printable.ts';
+import { tell } from '../node/terminal.ts';
 import {
   ALARMS_FILE,
   diskFault,
@@ -107,7 +107,7 @@ export class Storage {
 }
 
 function warn(text: string): void {
-  console.error(`kubedoh: ${printable(text)}`);
+  tell(`kubedoh: ${text}`);
 }
 
 function stopsRegistry(faults: Fault[]): boolean {
