@@ -74,7 +74,7 @@ export function viaOutside(visit: Visit, offer: ServiceOffer): ServiceCandidate 
     // With one hostname and nothing else the `lb` name is an alias, which an SRV target must not be (RFC 2782).
     return portTargets(ports, outside.length === 1 ? hostname : ownName(visit, offer, 'lb'), []);
   };
-  const route = isRetained(service, visit.context.now) ? 'its held static address' : 'its outside addresses';
+  const route = isRetained(service, visit.context.now) ? 'its retained static address' : 'its outside addresses';
   return { offer, route, addresses: outside, portTargets: targets };
 }
 
