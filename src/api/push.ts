@@ -49,6 +49,7 @@ export const head = z.object({
   revision: z.int(),
   manifest: hash.nullable(),
   shards: z.array(hash).describe('The shards that need not be sent again.'),
+  kinds: z.array(z.string()).optional().describe('The kinds that the revision has objects of, if it recorded them.'),
 });
 
 export const receipt = z.object({ revision: z.int(), changed: z.boolean() });

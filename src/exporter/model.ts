@@ -1,6 +1,7 @@
 import { compareText, unique } from '../base/lists.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import { isLabel } from '../dns/name.ts';
+import { marksForKinds } from '../snapshot/counts.ts';
 import { FAMILIES } from '../snapshot/families/index.ts';
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
@@ -10,9 +11,9 @@ import { warningsThatFit } from '../snapshot/warnings.ts';
 import type { Action } from './contents.ts';
 import { Contents } from './contents.ts';
 import type { Domains } from './domain.ts';
-import { KINDS } from './kinds/index.ts';
+import { KINDS, kindsToRead } from './kinds/index.ts';
 import type { Kind } from './kinds/kind.ts';
-import { namespaceOfObject, trimmedOf } from './kinds/kind.ts';
+import { kindTag, namespaceOfObject, trimmedOf } from './kinds/kind.ts';
 import { NAMESPACE } from './kinds/namespace.ts';
 import { placesOf } from './kinds/node.ts';
 import type { Change } from './object-store.ts';
@@ -52,10 +53,16 @@ export class ClusterModel {
     const places = placesOf(this.objects.of, this.#config);
     // Word of what is left out comes first, so that a namespace's lesser warnings cannot push it out.
     const warnings = [...inOrder(leftOut), ...inOrder(this.#warnings())];
+    const presentKinds = kindsToRead(this.#config).filter((kind) => this.objects.of(kind).size > 0);
     const manifest: ClusterManifest = {
       format: PUSH_FORMAT,
       facts: { domains, domainSource: source, places, network, routable, pods, ttl },
-      counts: { namespaces: this.#objectsPerNamespace.size, ...this.#contents.counts, warnings: warnings.length },
+      counts: {
+        namespaces: this.#objectsPerNamespace.size,
+        ...this.#contents.counts,
+        warnings: warnings.length,
+        ...marksForKinds(presentKinds.map(kindTag)),
+      },
       warnings: warningsThatFit(warnings),
       families,
     };

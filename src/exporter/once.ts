@@ -14,7 +14,7 @@ export async function exportOnce(
 ): Promise<{ snapshot: Snapshot; pushed: Pushed }> {
   for (let races = 1; ; races++) {
     const base = await pusher.head();
-    const snapshot = await source();
+    const snapshot = await source(base);
     try {
       return { snapshot, pushed: await pusher.push(snapshot, base) };
     } catch (error) {

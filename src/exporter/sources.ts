@@ -1,3 +1,4 @@
+import type { Head } from '../api/push.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import type { Log } from '../node/log.ts';
 import { type DomainSources, discoverDomains } from './domain.ts';
@@ -8,8 +9,8 @@ import type { KubeClient } from './kube/client.ts';
 import { listInto, pathOf } from './kube/list.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
 
-/** Takes a whole snapshot, or rejects: there is no partial one. */
-export type Source = () => Promise<Snapshot>;
+/** Takes a whole snapshot, or rejects: there is no partial one. `base` is the stored head, which a dry run lacks. */
+export type Source = (base?: Head) => Promise<Snapshot>;
 
 export interface SourceOptions {
   config: ExporterConfig;

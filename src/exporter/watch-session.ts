@@ -4,6 +4,7 @@ import { parseDuration } from '../base/duration.ts';
 import { messageOf } from '../base/errors.ts';
 import { intervalMsOf } from '../config/exporter.ts';
 import { pause, retryDelayMs } from '../node/http.ts';
+import { shownCounts } from '../snapshot/counts.ts';
 import type { Domains } from './domain.ts';
 import { kindsToRead } from './kinds/index.ts';
 import type { KubeClient } from './kube/client.ts';
@@ -177,6 +178,6 @@ export class WatchSession {
     if (!pushed.changed) return;
     this.#lastPushAt = startedAt;
     const { revision, shardsSent, bytesSent } = pushed;
-    log.info(`pushed revision ${revision}`, { revision, shardsSent, bytesSent, ...snapshot.manifest.counts });
+    log.info(`pushed revision ${revision}`, { revision, shardsSent, bytesSent, ...shownCounts(snapshot.manifest) });
   }
 }

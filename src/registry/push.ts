@@ -3,6 +3,7 @@ import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt, Repo
 import type { CheckedShard } from '../api/push-checks.ts';
 import type { ForCluster } from '../api/registry.ts';
 import { blobKey, type Cluster } from '../snapshot/catalog.ts';
+import { kindsIn } from '../snapshot/counts.ts';
 import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
 import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
 import { blobOf } from '../snapshot/partition.ts';
@@ -29,12 +30,14 @@ function revisionOf(state: State, id: string): number {
 
 export function head(state: State, { cluster: id }: ForCluster): Head {
   const cluster = state.find('cluster', id);
-  const manifest = state.blobs.manifest(id, cluster?.manifest);
+  const manifest = state.blobs.manifest<ClusterManifest>(id, cluster?.manifest);
   const shards = manifest ? allShardsOf(manifest) : [];
   const revision = revisionOf(state, id);
-  if (!state.contactOf(id).incomplete) return { revision, manifest: cluster?.manifest ?? null, shards };
+  const kinds = kindsIn(manifest);
+  const record = kinds.length > 0 ? { kinds } : {};
+  if (!state.contactOf(id).incomplete) return { revision, manifest: cluster?.manifest ?? null, shards, ...record };
   const stored = state.blobs.stored(shards.map((hash) => blobKey(id, hash)));
-  return { revision, manifest: null, shards: shards.filter((hash) => stored.has(blobKey(id, hash))) };
+  return { revision, manifest: null, shards: shards.filter((hash) => stored.has(blobKey(id, hash))), ...record };
 }
 
 export function upload(state: State, { cluster, shards }: ForCluster<{ shards: CheckedShard[] }>): null {

@@ -2,6 +2,7 @@ import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
 import type { QueryCounts, RegistryMetrics, Times } from '../api/registry.ts';
 import { compareText } from '../base/lists.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
+import { shownCounts } from '../snapshot/counts.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
 import { warningsThatFit } from '../snapshot/warnings.ts';
 import { clusterOf } from './cluster-admin.ts';
@@ -27,7 +28,7 @@ function detailOf(state: State, cluster: Cluster, conflicts: Warning[] = []): Cl
   const { places, ...facts } = cluster.facts;
   const { at, changedAt, lease } = state.contactOf(id);
   const manifest = state.blobs.manifest<ClusterManifest>(id, cluster.manifest);
-  const { warnings: skipped = 0, ...counts } = manifest?.counts ?? {};
+  const { warnings: skipped = 0, ...counts } = shownCounts(manifest);
   const own = messagesAbout(state, id).map((message) => ({ object: `Cluster ${id}`, message }));
   return {
     id,

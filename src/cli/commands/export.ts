@@ -17,6 +17,7 @@ import type { Retries } from '../../node/http.ts';
 import { createLog } from '../../node/log.ts';
 import { stopSignal } from '../../node/signals.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
+import { shownCounts } from '../../snapshot/counts.ts';
 import { domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
 import { type ExportOptions, exporterConfigOf } from '../export-config.ts';
 import { command, outputOption } from '../options.ts';
@@ -38,7 +39,7 @@ function outcomeText({ shards, bytes }: Snapshot, pushed: Pushed | undefined): s
 
 function report(options: ExportOptions, { config, log }: Setup, snapshot: Snapshot, pushed?: Pushed): void {
   const { facts, warnings } = snapshot.manifest;
-  const { warnings: warningCount = 0, ...counts } = snapshot.manifest.counts;
+  const { warnings: warningCount = 0, ...counts } = shownCounts(snapshot.manifest);
   log.progress('');
   for (const { object, message } of warnings.slice(0, MAX_WARNINGS_LOGGED)) log.warn(`${object}: ${message}`);
   if (warningCount > MAX_WARNINGS_LOGGED) log.warn(`and ${warningCount - MAX_WARNINGS_LOGGED} more`);

@@ -133,3 +133,18 @@ export function objectId(kind: Kind, key: string): string {
 export function pluralTitle({ name, plural }: Kind): string {
   return plural.startsWith(name.toLowerCase()) ? name + plural.slice(name.length) : plural;
 }
+
+/** A key of a manifest's `counts` has 32 characters, of which the mark takes three. */
+const MAX_TAG_LENGTH = 29;
+
+/**
+ * Names a kind in the record of which kinds a revision has objects of, which `GET head` gives as `kinds`. The tag is
+ * the kind's name and the first word of its group, as in `Pod` and `EndpointSliceDiscovery`.
+ *
+ * @example
+ * const hadObjects = head.kinds?.includes(kindTag(kind));
+ */
+export function kindTag({ name, group }: Kind): string {
+  const [word = ''] = group.split(/[.-]/);
+  return (name + word.charAt(0).toUpperCase() + word.slice(1)).slice(0, MAX_TAG_LENGTH);
+}

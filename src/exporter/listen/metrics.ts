@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { VERSION } from '../../base/version.ts';
+import { shownCounts } from '../../snapshot/counts.ts';
 import type { WatchStatus } from '../watch-status.ts';
 
 type Sample = { labels?: Record<string, string>; value: number };
@@ -29,7 +30,7 @@ export function exporterMetrics(cluster: string, status: WatchStatus): Registry 
   addGauge('leader', '1 while this watcher holds the lease.', [], () => [{ value: Number(status.leading) }]);
   addGauge('resident_memory_bytes', "The process's resident memory.", [], () => [{ value: process.memoryUsage.rss() }]);
   addGauge('objects', 'Objects in the snapshot.', ['kind'], () => {
-    const counts = status.snapshot?.manifest.counts ?? {};
+    const counts = shownCounts(status.snapshot?.manifest);
     return Object.entries(counts).map(([kind, value]) => ({ labels: { kind }, value }));
   });
   addGauge('cluster_domain_info', 'Each cluster domain, and where it was found.', ['domain', 'source'], () => {
