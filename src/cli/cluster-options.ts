@@ -14,7 +14,7 @@ export interface DomainOptions extends Where {
 
 export function withKubeOptions(command: Command): Command {
   return command
-    .option('--kubeconfig <file>', "the cluster to read; by default the pod's own, else the usual kubeconfig")
+    .option('--kubeconfig <file>', "the cluster to read; by default kubectl's, else the pod's own")
     .option('--context <name>', "the kubeconfig's context; by default its current one");
 }
 

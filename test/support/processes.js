@@ -21,7 +21,12 @@ export async function cleanUp() {
 }
 
 export function findProgram(name) {
-  const folders = [join(root, '.tools/kubernetes/bin'), ...process.env.PATH.split(delimiter), '/usr/sbin'];
+  const folders = [
+    join(root, '.tools/kubernetes/bin'),
+    join(root, '.tools/kubectl/bin'),
+    ...process.env.PATH.split(delimiter),
+    '/usr/sbin',
+  ];
   return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
 }
 

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { discoverDomains } from '../../exporter/domain.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
+import type { Connection } from '../../exporter/kube/connection.ts';
 import { findConnection } from '../../exporter/kube/connection.ts';
 import { createLog } from '../../node/log.ts';
 import { type DomainOptions, domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
@@ -18,8 +19,10 @@ export function addDomain(program: Command): void {
   )
     .addOption(outputOption('env'))
     .action(async (options: DomainOptions & OutputOption) => {
+      // The cluster is looked for only if no earlier source gives the domain.
+      let connection: Connection | undefined;
       const configMap = async (name: string): Promise<unknown> => {
-        const connection = await findConnection(options);
+        connection ??= await findConnection(options);
         return connection && new KubeClient(connection, { attempts: 4 }).systemConfigMap(name);
       };
       const { domains, source } = await discoverDomains(

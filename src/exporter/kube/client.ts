@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { Failure } from '../../base/errors.ts';
-import { VERSION } from '../../base/version.ts';
 import { bodyOf, isTransientStatus, type Retries, send, Transient, withRetries } from '../../node/http.ts';
+import type { Authentication } from './authentication.ts';
 import type { Connection } from './connection.ts';
 
 const PEER = 'the API server';
@@ -63,22 +63,8 @@ export class KubeClient {
   /** Starts a request, and gives the response if it is a success. */
   async open(path: string, extra: { body?: object | undefined; silenceMs?: number } = {}): Promise<IncomingMessage> {
     const { body, silenceMs = SILENCE_MS } = extra;
-    const { signal } = this.#retries;
-    const options = await this.#connection.options();
-    const headers = {
-      ...options.headers,
-      accept: 'application/json, */*',
-      'content-type': 'application/json',
-      'user-agent': `kubedoh/${VERSION}`,
-    };
     const url = new URL(this.#connection.server.replace(/\/+$/, '') + path);
-    const method = body ? 'POST' : 'GET';
-    const response = await send(
-      PEER,
-      url,
-      { ...options, method, headers, timeout: silenceMs, signal, certificateHint: CERTIFICATE_HINT },
-      body && JSON.stringify(body),
-    );
+    const response = await this.#sendAuthenticated(url, body, silenceMs);
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
 
@@ -87,6 +73,23 @@ export class KubeClient {
     if (isTransientStatus(status)) throw new Transient(message, response);
     const way = { 401: '. Check the credentials', 403: '. Grant it with RBAC, or use other credentials' }[status] ?? '';
     throw new KubeError(status, message + way);
+  }
+
+  /** A credential may lapse before its time, so one that is refused is renewed, and the request is sent once more. */
+  async #sendAuthenticated(url: URL, body: object | undefined, silenceMs: number): Promise<IncomingMessage> {
+    const { signal } = this.#retries;
+    const sendWith = ({ options }: Authentication): Promise<IncomingMessage> => {
+      const method = body ? 'POST' : 'GET';
+      const headers = { ...options.headers, accept: 'application/json, */*', 'content-type': 'application/json' };
+      const request = { ...options, method, headers, timeout: silenceMs, signal, certificateHint: CERTIFICATE_HINT };
+      return send(PEER, url, request, body && JSON.stringify(body));
+    };
+    const authentication = await this.#connection.authenticate(signal);
+    const response = await sendWith(authentication);
+    if (response.statusCode !== 401 || !authentication.renew) return response;
+    response.destroy();
+    authentication.renew();
+    return sendWith(await this.#connection.authenticate(signal));
   }
 
   /** Reads a ConfigMap that may name the cluster domain. One that RBAC forbids is passed over. */

@@ -1,17 +1,22 @@
-import { existsSync } from 'node:fs';
-import type { RequestOptions } from 'node:https';
+import { existsSync, statSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
-import { homedir } from 'node:os';
+import { devNull, homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { Failure, messageOf, UsageError } from '../../base/errors.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { UsageError } from '../../base/errors.ts';
+import type { Log } from '../../node/log.ts';
+import { createLog } from '../../node/log.ts';
 import { readText } from '../../node/read-file.ts';
+import type { Authenticator } from './authentication.ts';
+import { authenticatorFor } from './authentication.ts';
+import { loadContext } from './context.ts';
 
 const RELOAD_MS = 2000;
 
 export interface Connection {
   server: string;
-  /** Called for every request, so that rotated tokens and expired plugin credentials are picked up. */
-  options(): Promise<RequestOptions>;
+  /** This is called for every request, so that rotated and expired credentials are replaced. */
+  authenticate: Authenticator;
 }
 
 export interface Where {
@@ -23,84 +28,81 @@ function serviceAccountFile(name: string): string {
   return join(process.env.KUBEDOH_SERVICE_ACCOUNT_DIR ?? '/var/run/secrets/kubernetes.io/serviceaccount', name);
 }
 
-/** Whether this process is in a pod of the cluster that it is asked about. */
+function isRegularFile(path: string): boolean {
+  return existsSync(path) && statSync(path).isFile();
+}
+
+/** Lists the files that kubectl would read, which passes over those that are missing or empty. */
+function usualKubeconfigs(): string[] {
+  const paths = process.env.KUBECONFIG ? process.env.KUBECONFIG.split(delimiter) : [join(homedir(), '.kube', 'config')];
+  const isEmpty = (path: string): boolean => path === devNull || (isRegularFile(path) && statSync(path).size === 0);
+  return [...new Set(paths)].filter((path) => existsSync(path) && !isEmpty(path));
+}
+
+/** Whether this process is in a pod of the cluster that it is asked about. As for kubectl, any kubeconfig comes first. */
 export function isInOwnPod({ kubeconfig, context }: Where): boolean {
   if (kubeconfig || context || !process.env.KUBERNETES_SERVICE_HOST) return false;
-  return existsSync(serviceAccountFile('token')) || !hasUsualKubeconfig();
+  return usualKubeconfigs().length === 0;
 }
 
-function hasUsualKubeconfig(): boolean {
-  return (process.env.KUBECONFIG || join(homedir(), '.kube', 'config'))
-    .split(delimiter)
-    .some((path) => existsSync(path));
-}
-
-function podConnection(): Connection {
+function podConnection(log: Log): Connection {
   const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
-  return {
-    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-    options: async () => ({
-      ca: await readText(serviceAccountFile('ca.crt')),
-      headers: { authorization: `Bearer ${(await readText(serviceAccountFile('token'))).trim()}` },
-    }),
-  };
-}
-
-async function kubeconfigConnection({ kubeconfig, context }: Where): Promise<Connection> {
-  // The package's index would load a class for every API type, at 75 MB.
-  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
-  const name = kubeconfig ?? 'the kubeconfig';
-  const load = (): InstanceType<typeof KubeConfig> => {
-    const config = new KubeConfig();
-    try {
-      if (kubeconfig) config.loadFromFile(kubeconfig);
-      else config.loadFromDefault();
-    } catch (error) {
-      throw new UsageError(`cannot use ${name} as a kubeconfig: ${messageOf(error).split('\n')[0]}`);
-    }
-    if (context) config.setCurrentContext(context);
-    return config;
-  };
-  let config = load();
-  const server = config.getCurrentCluster()?.server;
-  if (!server || !URL.canParse(server)) {
-    const contexts =
-      config
-        .getContexts()
-        .map((each) => each.name)
-        .join(', ') || 'none';
-    throw new UsageError(
-      `${name} has no usable ${context ? `context ${context}` : 'current context'}: choose with --context (it has ${contexts})`,
-    );
-  }
-  const pinned = config.getCurrentContext();
-  let loadedAt = Date.now();
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  log.info(`using the pod's service account, at ${server}`, { server });
   return {
     server,
-    async options() {
-      // Credentials may be rotated in the file. Plugins keep their own cache, which reloading would empty.
-      const user = config.getCurrentUser();
-      if (!user?.exec && !user?.authProvider && Date.now() - loadedAt > RELOAD_MS)
-        [config, loadedAt] = [load(), Date.now()];
-      config.setCurrentContext(pinned);
-      const options: RequestOptions = {};
-      await config.applyToHTTPSOptions(options).catch((error) => {
-        throw new Failure(`cannot get credentials from ${name}: ${messageOf(error).split('\n')[0]}`);
-      });
-      return options;
+    async authenticate() {
+      const ca = await readText(serviceAccountFile('ca.crt'));
+      const token = await readText(serviceAccountFile('token'));
+      return { options: { ca, headers: { authorization: `Bearer ${token.trim()}` } } };
     },
   };
 }
 
-/** The given kubeconfig, else the pod's service account, else the usual kubeconfig; nothing if there is none. */
-export async function findConnection(where: Where): Promise<Connection | undefined> {
-  if (isInOwnPod(where)) return existsSync(serviceAccountFile('token')) ? podConnection() : undefined;
-  return where.kubeconfig || hasUsualKubeconfig() ? kubeconfigConnection(where) : undefined;
+async function kubeconfigConnection(paths: string[], wanted: string | undefined, log: Log): Promise<Connection> {
+  let context = await loadContext(paths, wanted);
+  // The whole URL is not shown, because it may hold a password.
+  const shownServer = context.server.origin + context.server.pathname.replace(/\/+$/, '');
+  log.info(`using context ${context.name}, at ${shownServer}`, { context: context.name, server: shownServer });
+  let authenticate = authenticatorFor(context, log);
+  let loadedAt = performance.now();
+
+  /** Takes up credentials that were rotated in the files, but never those that are meant for another server. */
+  async function reload(): Promise<void> {
+    loadedAt = performance.now();
+    // A pipe can be read only once.
+    if (!paths.every(isRegularFile)) return;
+    // A file that is being rewritten may be unusable for a moment, and the last good one serves until then.
+    const latest = await loadContext(paths, context.name).catch(() => context);
+    const isChanged = !isDeepStrictEqual([latest.cluster, latest.user], [context.cluster, context.user]);
+    if (!isChanged || latest.server.href !== context.server.href) return;
+    authenticate = authenticatorFor(latest, log);
+    context = latest;
+  }
+
+  return {
+    server: context.server.href,
+    async authenticate(signal) {
+      if (performance.now() - loadedAt > RELOAD_MS) await reload();
+      return authenticate(signal);
+    },
+  };
+}
+
+/** Uses the given kubeconfig, else the usual ones, else the pod's service account, and logs which cluster that is. */
+export async function findConnection(where: Where, log: Log = createLog()): Promise<Connection | undefined> {
+  if (isInOwnPod(where)) return existsSync(serviceAccountFile('token')) ? podConnection(log) : undefined;
+  const paths = where.kubeconfig ? [where.kubeconfig] : usualKubeconfigs();
+  if (paths.length > 0) return kubeconfigConnection(paths, where.context, log);
+  if (where.context)
+    throw new UsageError(`there is no kubeconfig to find context ${where.context} in: give --kubeconfig`);
+  return undefined;
 }
 
 export async function requireConnection(where: Where): Promise<Connection> {
   const connection = await findConnection(where);
-  if (!connection)
+  if (!connection) {
     throw new UsageError('there is no cluster to read: give --kubeconfig, or run in a pod with a service account');
+  }
   return connection;
 }
