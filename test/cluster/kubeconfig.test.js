@@ -227,7 +227,7 @@ describeWith([...KUBERNETES, 'kubectl', 'openssl'], 'kubeconfigs', () => {
     ['an address as tls-server-name', () => atCluster({ 'tls-server-name': '127.0.0.1' }), 'admin'],
     [
       'a server that only its proxy-url can reach',
-      () => atCluster({ server: 'https://api.test', 'tls-server-name': 'localhost', 'proxy-url': networkProxy.url }),
+      () => atCluster({ server: 'https://api.test', 'tls-server-name': 'kubernetes', 'proxy-url': networkProxy.url }),
       'admin',
     ],
     ['insecure-skip-tls-verify', () => atCluster({ ...noAuthority, 'insecure-skip-tls-verify': true }), 'admin'],

@@ -82,7 +82,8 @@ export class KubeClient {
       const method = body ? 'POST' : 'GET';
       const headers = { ...options.headers, accept: 'application/json, */*', 'content-type': 'application/json' };
       const request = { ...options, method, headers, timeout: silenceMs, signal, certificateHint: CERTIFICATE_HINT };
-      return send(PEER, url, request, body && JSON.stringify(body));
+      // Given a body as text, Node would encode the headers' bytes as UTF-8 a second time.
+      return send(PEER, url, request, body && Buffer.from(JSON.stringify(body)));
     };
     const authentication = await this.#connection.authenticate(signal);
     const response = await sendWith(authentication);
