@@ -19,6 +19,8 @@ export interface DomainSources {
   configMap?: ((name: string) => Promise<unknown>) | undefined;
 }
 
+const RKE2_COREDNS = 'rke2-coredns-rke2-coredns';
+
 /** Keeps the valid cluster domains. CoreDNS lists its reverse zones and clusterset.local beside them. */
 function usable(candidates: unknown[]): string[] {
   const domains = candidates.flatMap((candidate) => clusterDomain.safeParse(candidate).data ?? []);
@@ -48,27 +50,34 @@ function zoneOfServer(address: string): string {
   return address.replace(/^\w+:\/\//, '').replace(/:\d+$/, '');
 }
 
-/** Gives the zones of each `kubernetes` stanza, or of its server block where it names none. */
+/** Gives the tokens of each line of a Corefile. A block that is written on one line is spread over several. */
+function corefileLines(text: string): string[][] {
+  const withoutComments = text.replace(/#.*/g, '');
+  const spread = withoutComments.replace(/(?<!\S)[{}](?!\S)/g, '$&\n');
+  return spread.split('\n').map((line) => line.split(/[\s,"]+/).filter(Boolean));
+}
+
+/**
+ * Gives the zones of each `kubernetes` stanza, or of its server block where it names none. A stanza with its own
+ * `kubeconfig` or `endpoint` serves another cluster, and is passed over.
+ */
 export function domainsInCorefile(text: string): string[] {
-  const zones: string[] = [];
+  const plugins: { name: string; zones: string[]; options: string[] }[] = [];
   let serverZones: string[] = [];
-  // Server blocks begin at depth 0, and their plugins at depth 1.
+  // Server blocks begin at depth 0, their plugins at depth 1, and a plugin's options at depth 2.
   let depth = 0;
-  for (const line of text.split('\n')) {
-    const tokens = line
-      .replace(/#.*/, '')
-      .split(/[\s,"]+/)
-      .filter(Boolean);
-    const words = tokens.filter((token) => token !== '{' && token !== '}');
-    const [plugin, ...pluginZones] = words;
-    if (depth === 0 && words.length > 0) serverZones = words.map(zoneOfServer);
-    if (depth === 1 && plugin === 'kubernetes') zones.push(...(pluginZones.length > 0 ? pluginZones : serverZones));
-    for (const token of tokens) {
-      if (token === '{') depth++;
-      if (token === '}') depth--;
-    }
+  for (const tokens of corefileLines(text)) {
+    const [name, ...rest] = tokens.filter((token) => token !== '{' && token !== '}');
+    if (name && depth === 0) serverZones = [name, ...rest].map(zoneOfServer);
+    if (name && depth === 1) plugins.push({ name, zones: rest.length > 0 ? rest : serverZones, options: [] });
+    if (name && depth === 2) plugins.at(-1)?.options.push(name);
+    if (tokens.includes('{')) depth++;
+    if (tokens.includes('}')) depth--;
   }
-  return usable(zones);
+  const ownStanzas = plugins.filter(
+    ({ name, options }) => name === 'kubernetes' && !options.includes('kubeconfig') && !options.includes('endpoint'),
+  );
+  return usable(ownStanzas.flatMap(({ zones }) => zones));
 }
 
 function domainsInKubeadm(text: string): string[] {
@@ -90,6 +99,7 @@ export async function discoverDomains({ given, resolvConf, configMap }: DomainSo
   const sources: [string, () => Promise<string[]>][] = [
     ['resolv.conf', async () => domainsInResolvConf((await resolvConf?.()) ?? '')],
     ['coredns ConfigMap', async () => domainsInCorefile(await field('coredns', 'Corefile'))],
+    [`${RKE2_COREDNS} ConfigMap`, async () => domainsInCorefile(await field(RKE2_COREDNS, 'Corefile'))],
     ['kubeadm-config ConfigMap', async () => domainsInKubeadm(await field('kubeadm-config', 'ClusterConfiguration'))],
   ];
   for (const [source, read] of sources) {

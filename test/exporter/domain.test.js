@@ -19,6 +19,10 @@ test.for([
   ['.:53 {\n # kubernetes old.local\n errors\n}\ndns://own.local:53 {\n kubernetes\n}', ['own.local']],
   ['.:53 {\n kubernetes cluster.local clusterset.local\n hosts {\n  kubernetes other.local\n }\n}', ['cluster.local']],
   ['.:53 {\n kubernetes {$DOMAIN}\n}', []],
+  ['far.local {\n kubernetes {\n  endpoint https://192.0.2.1\n }\n}\n. {\n kubernetes own.local\n}', ['own.local']],
+  ['far.local { kubernetes far.local { kubeconfig /far } }\r\n. { kubernetes own.local }', ['own.local']],
+  ['. {\n kubernetes own.local {\n  endpoint_pod_names\n  # kubeconfig /old\n }\n}', ['own.local']],
+  ['. {\n kubernetes own.local\n etcd {\n  endpoint http://192.0.2.1\n }\n}', ['own.local']],
 ])('Corefile: %j', ([text, domains]) => expect(domainsInCorefile(text)).toEqual(domains));
 
 test('a source that fails for a passing reason is not passed over', async () => {

@@ -52,7 +52,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [coredns, kubeadm-config]
+    resourceNames: [coredns, rke2-coredns-rke2-coredns, kubeadm-config]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
