@@ -7,26 +7,51 @@ export const MAX_YAML_BYTES = 32 * 1024 * 1024;
 /** The parser counts each use of an alias times the aliases within it, so a bomb passes this at once and honest files never. */
 const MAX_ALIAS_COUNT = 10_000;
 
-/** This finds a long run of opening brackets or list dashes before the parser can recurse into it. */
-const DEEP_YAML = new RegExp(`(?:[[{]\\s*|- ){${MAX_NESTING}}`);
 const TOO_DEEP = `nests more than ${MAX_NESTING} levels deep`;
+
+/** The text begins with whole JSON documents, and goes on with something else. */
+export class TextAfterJson extends Failure {}
+
+/** Passes a text that is good JSON as far as it goes, and throws the parser's error for any other. */
+function requireStartOfJson(text: string): void {
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    const message = messageOf(error);
+    const ranOut = message.startsWith('Unexpected end') || message.includes(`at position ${text.length} `);
+    if (!ranOut) throw error;
+  }
+}
+
+/** Gives the text of the object or array that a text begins with. */
+function firstJsonValue(text: string): string {
+  let end = text.length;
+  let openBrackets = 0;
+  const stopped = scanBrackets(text, (depth, at) => {
+    openBrackets = depth;
+    end = at + 1;
+    return depth === 0 || depth > MAX_NESTING;
+  });
+  const value = stopped ? text.slice(0, end) : text;
+  if (openBrackets === 0) return value;
+  // The count of brackets means nothing in YAML, which has other kinds of strings.
+  requireStartOfJson(value);
+  throw new Failure(stopped ? TOO_DEEP : 'is cut off: its JSON ends before its brackets close');
+}
 
 /** Reads one value, or several one after another, as commands write them when their output is joined. */
 function jsonDocuments(text: string): unknown[] {
-  const parts: string[] = [];
-  let start = 0;
-  const tooDeep = scanBrackets(text, (depth, at) => {
-    if (depth === 0) {
-      parts.push(text.slice(start, at + 1));
-      start = at + 1;
-    }
-    return depth > MAX_NESTING;
-  });
-  if (tooDeep) throw new Failure(TOO_DEEP);
-  const rest = text.slice(start).trim();
-  if (/^[[{]/.test(rest)) throw new Failure('is cut off: its JSON ends before its brackets close');
-  if (rest) parts.push(rest);
-  return parts.map((part) => JSON.parse(part));
+  const documents: unknown[] = [];
+  let rest = text.trimStart();
+  while (/^[[{]/.test(rest)) {
+    const value = firstJsonValue(rest);
+    documents.push(JSON.parse(value));
+    rest = rest.slice(value.length).trimStart();
+  }
+  if (rest === '') return documents;
+  if (/^(#|---|\.\.\.)/.test(rest)) throw new SyntaxError('it goes on as YAML');
+  const line = text.slice(0, -rest.length).split('\n').length;
+  throw new TextAfterJson(`has other text after its JSON, from line ${line}`);
 }
 
 function checkDepth(value: unknown, depth = 0): void {
@@ -39,7 +64,6 @@ function yamlDocuments(text: string): unknown[] {
   if (text.length > MAX_YAML_BYTES) {
     throw new Failure(`is over the limit of ${MAX_YAML_BYTES} bytes for YAML: use JSON`);
   }
-  if (DEEP_YAML.test(text)) throw new Failure(TOO_DEEP);
   const withoutLoneReturns = text.replace(/\r(?!\n)/g, '\n');
   return parseAllDocuments(withoutLoneReturns, { merge: true, logLevel: 'silent' }).map((document) => {
     const [error] = document.errors;
@@ -67,6 +91,7 @@ export function parseDocuments(text: string, file: string): unknown[] {
   try {
     return parse(text).filter((document) => document !== null);
   } catch (error) {
+    if (error instanceof TextAfterJson) throw new TextAfterJson(`${file} ${error.message}`);
     if (error instanceof Failure) throw new Failure(`${file} ${error.message}`);
     if (/alias count/i.test(messageOf(error))) {
       throw new Failure(`${file} expands too many YAML aliases: write the values out`);

@@ -1,4 +1,4 @@
-import { parseDocuments } from '../base/documents.ts';
+import { parseDocuments, TextAfterJson } from '../base/documents.ts';
 import { Failure } from '../base/errors.ts';
 import { nameOfFile, readText } from '../node/read-file.ts';
 import { isSystemConfigMap } from './domain.ts';
@@ -67,9 +67,18 @@ function laterCopy(a: KubeObject, b: KubeObject): KubeObject {
   return JSON.stringify(a) > JSON.stringify(b) ? a : b;
 }
 
+function documentsIn(text: string, file: string): unknown[] {
+  try {
+    return parseDocuments(text, file);
+  } catch (error) {
+    if (!(error instanceof TextAfterJson)) throw error;
+    throw new Failure(`${error.message}, like a kubectl cluster-info dump, which cannot be exported. ${HOW}`);
+  }
+}
+
 async function readObjectFile(path: string): Promise<KubeObject[]> {
   const file = nameOfFile(path);
-  const documents = parseDocuments(await readText(path, MAX_FILE_BYTES), file);
+  const documents = documentsIn(await readText(path, MAX_FILE_BYTES), file);
   if (documents.length === 0) throw new Failure(`${file} is empty. ${HOW}`);
   const objects = documents.flatMap((document) => objectsIn(document, file));
 

@@ -20,6 +20,8 @@ const knative = {
   metadata: { name: 'web', namespace: 'shop' },
   spec: {},
 };
+/** Gives the objects, and a ConfigMap whose one string is written as `yaml`. */
+const withString = (yaml) => `{kind: ConfigMap, metadata: {name: art}, data: {art: ${yaml}}}\n---\n${YAML_TEXT}`;
 const utf16 = (text) => Buffer.from(`\ufeff${text}`, 'utf16le');
 
 test.for([
@@ -34,6 +36,9 @@ test.for([
   ['JSON documents', [typedLists.map((each) => JSON.stringify(each)).join('\n')]],
   ['JSON documents between YAML separators', [typedLists.map((each) => JSON.stringify(each)).join('\n---\n')]],
   ['typed lists in several files, one of them empty', [...typedLists, list([])]],
+  ['brackets and dashes in a YAML string', [`# art\n${withString(`"${'[{'.repeat(200)}${'- '.repeat(200)}"`)}`]],
+  ['many brackets in a string of YAML that begins as JSON does', [withString(`'${'['.repeat(200)}'`)]],
+  ['one bracket in such a string', [withString("'['")]],
   ['the same objects twice', [JSON_TEXT, YAML_TEXT]],
   ['other kinds, of the same name too', [list([OBJECTS, knative])]],
 ])('%s', async ([, contents]) => {
@@ -85,6 +90,7 @@ test.for([
     /does not hold Kubernetes objects/,
   ],
   ['a mistyped kind', list([OBJECTS, { ...OBJECTS[0], kind: 'service ' }]), /kind "service ": write Service/],
+  ['logs between lists', `${JSON_TEXT}\n==== START logs\n[warn] "{\n${JSON_TEXT}`, /other text after its JSON/],
   ['an alias bomb', aliasBomb, /too many YAML aliases/],
   ['deep JSON', '['.repeat(200_000), /levels deep/],
   ['deep YAML', `a: ${'{a: '.repeat(50_000)}`, /levels deep/],
