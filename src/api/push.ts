@@ -32,7 +32,12 @@ export const commitRequest = z.strictObject({
   ...report,
   base: z.int().min(0).describe('The revision that was current before the listing began.'),
   manifest: z.string().describe('The manifest, as compact JSON.'),
-  force: z.boolean().default(false).describe('Do not hold a mass deletion.'),
+  force: z.boolean().default(false).describe('Do not hold the push, whatever it deletes.'),
+  unlisted: z
+    .array(z.string().max(32))
+    .max(32)
+    .optional()
+    .describe("Those of the head's `kinds` that the files behind this push have no object of."),
   holder: holder.optional(),
 });
 
@@ -49,7 +54,7 @@ export const head = z.object({
   revision: z.int(),
   manifest: hash.nullable(),
   shards: z.array(hash).describe('The shards that need not be sent again.'),
-  kinds: z.array(z.string()).optional().describe('The kinds that the revision has objects of, if it recorded them.'),
+  kinds: z.array(z.string()).optional().describe('The kinds that the revision is known to have objects of.'),
 });
 
 export const receipt = z.object({ revision: z.int(), changed: z.boolean() });

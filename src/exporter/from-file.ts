@@ -5,11 +5,12 @@ import { isSystemConfigMap } from './domain.ts';
 import { quoted } from './kinds/fields.ts';
 import { KINDS, kindOf } from './kinds/index.ts';
 import { type Kind, type KubeObject, objectId, objectKey } from './kinds/kind.ts';
+import { kubectlLine } from './missing-kinds.ts';
 
 /** V8's longest string is twice this. */
 export const MAX_FILE_BYTES = 256 * 1024 * 1024;
 
-const HOW = 'Make it with: kubectl get namespaces,nodes,services,endpointslices,pods -A -o json';
+const HOW = `Make it with: ${kubectlLine()}`;
 
 export interface FileObjects {
   objects: [Kind, KubeObject][];

@@ -27,6 +27,8 @@ export interface Snapshot {
   shards: Blob[];
   bytes: number;
   uid: string | null;
+  /** For a snapshot from files, these are the tags of the stored kinds that the files have no object of. */
+  unlisted?: string[];
 }
 
 /** Keeps a cluster's snapshot up to date as objects come and go. The same objects always give the same bytes. */

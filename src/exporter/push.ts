@@ -67,7 +67,7 @@ export class Pusher {
   }
 
   /** Sends what differs from `base`, the head as it was before the listing; with no difference, a heartbeat. */
-  async push({ blob, shards, uid }: Snapshot, base: Head): Promise<Pushed> {
+  async push({ blob, shards, uid, unlisted = [] }: Snapshot, base: Head): Promise<Pushed> {
     const bytesBefore = this.#client.bytesSent;
     let shardsSent = 0;
     const finish = async (step: string, fields: object): Promise<Pushed> => {
@@ -82,7 +82,10 @@ export class Pusher {
     const commit = async (toSend: Blob[]): Promise<Pushed> => {
       await this.#upload(toSend);
       shardsSent += toSend.length;
-      return finish('commit', { base: base.revision, manifest: blob.text, force: this.#options.force ?? false });
+      const { force = false } = this.#options;
+      // A Worker of 0.1.0 would refuse this field. Its head names no kinds, so there are none to send it.
+      const missing = unlisted.length > 0 ? { unlisted } : {};
+      return finish('commit', { base: base.revision, manifest: blob.text, force, ...missing });
     };
     const stored = new Set(base.shards);
     return commit(shards.filter(({ hash }) => !stored.has(hash))).catch((error) => {

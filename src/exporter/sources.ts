@@ -1,12 +1,17 @@
 import type { Head } from '../api/push.ts';
+import { Failure } from '../base/errors.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import type { Log } from '../node/log.ts';
+import { nameOfFile } from '../node/read-file.ts';
 import { type DomainSources, discoverDomains } from './domain.ts';
 import { readObjectFiles } from './from-file.ts';
+import { quoted } from './kinds/fields.ts';
 import { kindsToRead } from './kinds/index.ts';
 import { pluralTitle } from './kinds/kind.ts';
+import { SERVICE } from './kinds/service.ts';
 import type { KubeClient } from './kube/client.ts';
 import { listInto, pathOf } from './kube/list.ts';
+import { kubectlLine, missingKinds } from './missing-kinds.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
 
 /** Takes a whole snapshot, or rejects: there is no partial one. `base` is the stored head, which a dry run lacks. */
@@ -18,14 +23,33 @@ export interface SourceOptions {
   log: Log;
 }
 
+/** Manifests and redacted dumps have Services without addresses, and would pass for a cluster that has none. */
+function refuseIfNoServiceIsUsable({ objects }: ClusterModel, paths: string[]): void {
+  if ([...objects.of(SERVICE).values()].some((service) => service !== null)) return;
+  // A Service that the label selector leaves out has no warning.
+  const skipped = objects.warnings().find(({ object }) => object.startsWith(`${SERVICE.name} `));
+  if (!skipped) return;
+  const files = paths.map(nameOfFile).join(', ');
+  const example = `${quoted(skipped.object)}: ${skipped.message}`;
+  throw new Failure(
+    `every Service in ${files} is skipped, so nothing was sent (${example}). Make it with: ${kubectlLine()}`,
+  );
+}
+
 /** The files are read now, so that a bad one is refused before the Worker is called. */
 export async function fileSource(paths: string[], { config, domainSources, log }: SourceOptions): Promise<Source> {
   const { objects, configMaps } = await readObjectFiles(paths);
   const model = new ClusterModel(config);
   for (const [kind, object] of objects) model.objects.set(kind, object);
+  refuseIfNoServiceIsUsable(model, paths);
   const domains = await discoverDomains({ ...domainSources, configMap: async (name) => configMaps.get(name) }, log);
   const snapshot = model.snapshot(domains);
-  return async () => snapshot;
+  const kindsInFiles = new Set(objects.map(([kind]) => kind));
+  return async (base) => {
+    const { unlisted, warnings } = missingKinds(kindsInFiles, config, base);
+    for (const warning of warnings) log.warn(warning);
+    return { ...snapshot, unlisted };
+  };
 }
 
 export function clusterSource(client: KubeClient, { config, domainSources, log }: SourceOptions): Source {

@@ -112,12 +112,13 @@ export function commit(state: State, request: ForCluster<CommitRequest>): Receip
     throw new Problem('too-large', `the fleet has its limit of ${MAX_CLUSTERS} clusters: remove one first`);
   }
   const after = JSON.parse(blob.text) as ClusterManifest;
-  const before = state.blobs.manifest(id, existing?.manifest);
+  const before = state.blobs.manifest<ClusterManifest>(id, existing?.manifest);
   checkDomains(state, id, after.facts.domains);
   checkShards(state, id, after);
 
   const now = state.clock.now();
-  const hold = request.force || rebuilt ? undefined : holdOn(state, id, { before, after });
+  const { unlisted = [] } = request;
+  const hold = request.force || rebuilt ? undefined : holdOn(state, id, { before, after, unlisted });
   if (hold) {
     noteContact(state, id, request, { lease, ...hold.record });
     return hold.problem;

@@ -8,6 +8,7 @@ import { warningsThatFit } from '../snapshot/warnings.ts';
 import { clusterOf } from './cluster-admin.ts';
 import { domainWarnings } from './domains.ts';
 import { currentConflicts } from './fleet/conflicts.ts';
+import { UNLISTED_KINDS } from './holds/unlisted-kinds.ts';
 import { spentToday } from './kv/budget.ts';
 import { reachWarnings } from './reach-warnings.ts';
 import type { State } from './state.ts';
@@ -16,9 +17,10 @@ const iso = (time: number | null): string | null => (time === null ? null : new 
 
 /** What is wrong with a cluster as a whole, rather than with one of its objects. */
 function messagesAbout(state: State, id: string): string[] {
-  const { heldAt, incomplete } = state.contactOf(id);
+  const { heldAt, heldFor, incomplete } = state.contactOf(id);
   const messages: string[] = [];
-  if (heldAt) messages.push(`a push that drops most services has been held since ${iso(heldAt)}`);
+  const loss = heldFor?.[UNLISTED_KINDS.name] ? 'leaves out a whole kind of object' : 'drops most services';
+  if (heldAt) messages.push(`a push that ${loss} has been held since ${iso(heldAt)}`);
   if (incomplete) messages.push('part of the snapshot was lost with the Registry: the next push restores it');
   return messages;
 }

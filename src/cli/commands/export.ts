@@ -153,7 +153,7 @@ export function addExport(program: Command): void {
     .option('--config <file>', 'an ExporterConfiguration; flags override it')
     .option('--validate-config', 'check the file, environment and flags, and exit')
     .option('--dry-run', 'read the cluster, but send nothing')
-    .option('--force', 'do not hold a push that drops most services')
+    .option('--force', 'do not hold a push that drops most services, or a file with no EndpointSlices')
     .addOption(outputOption())
     .action(runExport);
 }

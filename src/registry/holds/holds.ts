@@ -1,13 +1,21 @@
 import { Problem } from '../../api/problem.ts';
+import type { ClusterManifest } from '../../snapshot/manifest.ts';
 import type { Contact } from '../documents.ts';
-import type { ManifestPair } from '../snapshot-diff.ts';
 import type { State } from '../state.ts';
 import { MASS_DELETION } from './mass-deletion.ts';
+import { UNLISTED_KINDS } from './unlisted-kinds.ts';
 
 // A push that looks like an accident is held, until a later push says the same.
 
 /** A push is held for this long before another can confirm it. */
 const HOLD_MS = 60_000;
+
+export interface Push {
+  before: ClusterManifest | undefined;
+  after: ClusterManifest;
+  /** These are the tags of the stored kinds that the exporter's files had no object of. */
+  unlisted: string[];
+}
 
 /** What one reason has against a push. */
 export interface Objection {
@@ -22,7 +30,7 @@ export interface Objection {
 export interface HoldReason {
   /** The Registry stores evidence under this name. */
   name: string;
-  objectionTo(state: State, cluster: string, push: ManifestPair): Objection | undefined;
+  objectionTo(state: State, cluster: string, push: Push): Objection | undefined;
 }
 
 export interface Hold {
@@ -31,10 +39,10 @@ export interface Hold {
   record: Pick<Contact, 'heldAt' | 'heldFor'>;
 }
 
-const HOLD_REASONS: readonly HoldReason[] = [MASS_DELETION];
+const HOLD_REASONS: readonly HoldReason[] = [MASS_DELETION, UNLISTED_KINDS];
 
 /** Gives nothing if the push may go through. A push that loses something new starts the wait again. */
-export function holdOn(state: State, cluster: string, push: ManifestPair): Hold | undefined {
+export function holdOn(state: State, cluster: string, push: Push): Hold | undefined {
   const objections = HOLD_REASONS.flatMap((reason) => {
     const objection = reason.objectionTo(state, cluster, push);
     return objection ? [{ name: reason.name, ...objection }] : [];
