@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from 'vitest';
-import { manyServices, service } from '../support/objects.js';
+import { manyServices, service, snapshotOf } from '../support/objects.js';
 import { MINUTE, SECOND, world } from './fresh-world.js';
 
 const all = manyServices(100);
@@ -35,4 +35,15 @@ test('a cluster that keeps churning gets through, even if the Registry restarts'
 test('a listing that lost one large namespace is held, whatever else changed', async () => {
   await world.push('a', [all, neighbours]);
   await expectHeld([neighbours, service('shop/new')]);
+});
+
+test('a file without EndpointSlices is confirmed by a push a minute later', async () => {
+  const [pg, slice] = service('shop/pg', { endpoints: ['10.244.0.5'] });
+  await expectPushed([all, pg, slice]);
+  const fromFile = { ...snapshotOf([all, pg]), unlisted: ['EndpointSliceDiscovery'] };
+  await expectHeld(fromFile);
+  await world.clock.advance(59 * SECOND);
+  await expectHeld(fromFile);
+  await world.clock.advance(SECOND);
+  await expectPushed(fromFile);
 });
