@@ -5,7 +5,7 @@ import type { ResolverConfig } from './resolver.ts';
 /** No name under these is in the public DNS. `svc` ends the issuer that most clusters have. */
 const PRIVATE_ZONES = ['localhost', 'local', 'localdomain', 'internal', 'svc', 'home.arpa', 'lan', 'home', 'corp'];
 
-function whyUnfetchable(hostname: string): string | undefined {
+export function whyUnfetchable(hostname: string): string | undefined {
   if (canonicalAddress(unbracketed(hostname))) return 'an IP address';
   const name = hostname.replace(/\.$/, '');
   const isPrivate = !name.includes('.') || PRIVATE_ZONES.some((zone) => isWithin(name, zone));

@@ -10,12 +10,15 @@ const AUDIENCE = 'kubedoh';
 const ALGORITHMS = ['RS256', 'ES256', 'ES384', 'ES512'];
 /** A token is used as soon as it is made, so a cluster whose clock runs ahead would otherwise be refused. */
 const CLOCK_SKEW_SECONDS = 60;
+/** A token with an unknown key makes the Worker fetch the issuer's keys again, but no more often than this. */
+const REFETCH_KEYS_SECONDS = 30;
 
 const remoteKeys = new LRUCache<string, JWTVerifyGetKey>({ max: 256 });
 
 function keysOf({ jwks, jwksUri = '' }: ClusterIdentity): JWTVerifyGetKey {
   if (jwks) return createLocalJWKSet(jwks);
-  const keys = remoteKeys.get(jwksUri) ?? createRemoteJWKSet(new URL(jwksUri), { headers: SUBREQUEST_HEADERS });
+  const options = { headers: SUBREQUEST_HEADERS, cooldownDuration: REFETCH_KEYS_SECONDS * 1000 };
+  const keys = remoteKeys.get(jwksUri) ?? createRemoteJWKSet(new URL(jwksUri), options);
   remoteKeys.set(jwksUri, keys);
   return keys;
 }
@@ -24,18 +27,30 @@ function refusal(reason: string): Problem {
   return new Problem('unauthorized', `the ServiceAccount token is refused: ${reason}`);
 }
 
-function problemOf(error: unknown): Problem {
+function unknownKey({ cluster, jwks }: ClusterIdentity): Problem {
+  if (jwks) {
+    return refusal(
+      "it is not signed by one of the cluster's keys in clusterIdentities. If the cluster has rotated its keys, " +
+        `apply what kubedoh identity --cluster ${cluster} prints now. With --jwks-uri the Worker follows rotations`,
+    );
+  }
+  return refusal(
+    "it is not signed by one of the keys at the cluster's jwksUri in clusterIdentities. A new key is seen within " +
+      `${REFETCH_KEYS_SECONDS} s. If this lasts, compare the entry with kubedoh identity --cluster ${cluster} --jwks-uri`,
+  );
+}
+
+function problemOf(error: unknown, identity: ClusterIdentity): Problem {
   if (error instanceof errors.JWTExpired) return refusal('it has expired');
   if (error instanceof errors.JWTClaimValidationFailed) {
     return refusal(
       error.claim === 'aud' ? `its audience must be ${AUDIENCE}` : `its ${error.claim} claim is not valid`,
     );
   }
-  if (
-    error instanceof errors.JOSEError &&
-    /^ERR_(JWS_|JOSE_(ALG|NOT)|JWKS_(NO|MULTIPLE)_MATCHING|JWT_)/.test(error.code)
-  ) {
-    return refusal("it is not signed by one of the cluster's keys in clusterIdentities");
+  const code = error instanceof errors.JOSEError ? error.code : '';
+  if (/^ERR_(JWS_SIGNATURE|JWKS_(NO|MULTIPLE)_MATCHING)/.test(code)) return unknownKey(identity);
+  if (/^ERR_(JWS_|JOSE_(ALG|NOT)|JWT_)/.test(code)) {
+    return refusal(`it must be a well-formed JWT, signed with one of ${ALGORITHMS.join(', ')}`);
   }
   logError("a cluster's keys could not be loaded", error);
   return new Problem('unavailable', "the cluster's keys could not be loaded: check its entry in clusterIdentities");
@@ -71,7 +86,7 @@ export async function verifyIdentity(
       });
       return identity;
     } catch (error) {
-      problem = problemOf(error);
+      problem = problemOf(error, identity);
     }
   }
   throw problem;

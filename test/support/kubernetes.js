@@ -33,7 +33,7 @@ export function multiclusterCrd(kind, version = 'v1alpha1') {
 }
 
 /** A real kube-apiserver on etcd, with RBAC on. No controllers run, so tests write slices and status themselves. */
-export async function startKubernetes({ flags = [] } = {}) {
+export async function startKubernetes({ flags = [], issuer = 'https://kubernetes.default.svc' } = {}) {
   const dir = tempDir();
   const [clientPort, peerPort] = [await freePort(), await freePort()];
   const [etcdUrl, peerUrl] = [clientPort, peerPort].map((port) => `http://127.0.0.1:${port}`);
@@ -68,10 +68,7 @@ export async function startKubernetes({ flags = [] } = {}) {
         '--disable-admission-plugins=ServiceAccount',
         `--service-account-key-file=${dir}/sa.key`,
       ],
-      ...[
-        `--service-account-signing-key-file=${dir}/sa.key`,
-        '--service-account-issuer=https://kubernetes.default.svc',
-      ],
+      ...[`--service-account-signing-key-file=${dir}/sa.key`, `--service-account-issuer=${issuer}`],
       '--service-cluster-ip-range=10.96.0.0/12,fd00:10:96::/112',
       ...flags,
     ]);

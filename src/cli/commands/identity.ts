@@ -3,16 +3,42 @@ import { stringify } from 'yaml';
 import { validated } from '../../config/config-file.ts';
 import { clusterId, label } from '../../config/fields.ts';
 import { resolverConfig } from '../../config/resolver.ts';
+import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
 import { requireConnection, type Where } from '../../exporter/kube/connection.ts';
+import { tell } from '../../node/terminal.ts';
 import { withKubeOptions } from '../cluster-options.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
+import type { Discovery } from '../public-keys-url.ts';
+import { API_SERVER_KEYS_PATH, DISCOVERY_PATH, publicKeysUrl } from '../public-keys-url.ts';
 
 interface IdentityOptions extends Where, OutputOption {
   cluster: string;
   namespace: string;
   serviceAccount: string;
+  jwksUri?: boolean;
+}
+
+const ROTATION_WARNING =
+  "these are today's keys, and pushes will be refused once the cluster signs with a new one. EKS rotates its keys " +
+  'every seven days. Where the issuer is public, as on EKS, GKE and AKS, use --jwks-uri and the Worker follows them';
+
+async function printIdentity(options: IdentityOptions): Promise<void> {
+  const connection = await requireConnection(options);
+  const client = new KubeClient(connection, { attempts: 4 });
+  const discovery = await client.json<Discovery>(DISCOVERY_PATH);
+  // The keys go inline by default, because the Worker cannot reach the issuer that most clusters have.
+  const keys = options.jwksUri
+    ? { jwksUri: await publicKeysUrl(discovery, connection.server) }
+    : { jwks: await client.json(API_SERVER_KEYS_PATH) };
+  const subject = `system:serviceaccount:${options.namespace}:${options.serviceAccount}`;
+  const entries = [{ cluster: options.cluster, issuer: discovery.issuer, subject, ...keys }];
+  const clusterIdentities = validated(resolverConfig.shape.clusterIdentities, entries, "the cluster's issuer");
+  print(options, clusterIdentities[0], () => stringify({ clusterIdentities }, { lineWidth: 0 }).trimEnd());
+
+  const warnings = options.jwksUri ? unfetchableUrlWarnings({ upstreams: [], clusterIdentities }) : [ROTATION_WARNING];
+  for (const warning of warnings) tell(`warning: ${warning}`);
 }
 
 export function addIdentity(program: Command): void {
@@ -22,20 +48,13 @@ export function addIdentity(program: Command): void {
       'identity',
       "Print the clusterIdentities entry that lets a cluster's exporter push with its ServiceAccount token.",
       'kubedoh identity --cluster east --kubeconfig east.kubeconfig',
+      'kubedoh identity --cluster east --jwks-uri',
     ),
   )
     .requiredOption('--cluster <id>', "the cluster's id in the fleet", checkedBy(clusterId, '--cluster'))
     .option('--namespace <name>', 'where the Helm chart is installed', checkedBy(label, '--namespace'), 'kubedoh')
     .option('--service-account <name>', "the exporter's ServiceAccount: <release>-exporter", 'kubedoh-exporter')
+    .option('--jwks-uri', "print the issuer's public URL in place of its keys, so that the Worker follows rotations")
     .addOption(outputOption('yaml'))
-    .action(async (options: IdentityOptions) => {
-      const client = new KubeClient(await requireConnection(options), { attempts: 4 });
-      const { issuer } = await client.json<{ issuer: string }>('/.well-known/openid-configuration');
-      // The keys go inline, because the Worker usually cannot reach a cluster's own issuer.
-      const jwks = await client.json('/openid/v1/jwks');
-      const subject = `system:serviceaccount:${options.namespace}:${options.serviceAccount}`;
-      const entries = [{ cluster: options.cluster, issuer, subject, jwks }];
-      const clusterIdentities = validated(resolverConfig.shape.clusterIdentities, entries, "the cluster's issuer");
-      print(options, clusterIdentities[0], () => stringify({ clusterIdentities }, { lineWidth: 0 }).trimEnd());
-    });
+    .action(printIdentity);
 }
