@@ -18,11 +18,13 @@ const FIRST_START = [
   ['db-1', 'starts', 'old1', ['old0'], ['old0', 'old1']],
   ['db-1', 'passes', 'old1', ['old0', 'old1'], ['old0', 'old1']],
 ];
-const UPDATE = [
+const FIRST_POD_UPDATE = [
   ['db-1', 'terminates', 'old1', ['old0'], ['old0', 'old1']],
   ['db-1', 'exits', 'old1', ['old0'], ['old0']],
   ['db-1', 'starts', 'new1', ['old0'], ['old0', 'new1']],
   ['db-1', 'passes', 'new1', ['old0', 'new1'], ['old0', 'new1']],
+];
+const SECOND_POD_UPDATE = [
   ['db-0', 'terminates', 'old0', ['new1'], ['old0', 'new1']],
   ['db-1', 'fails', 'new1', [], ['old0', 'new1']],
   ['db-0', 'exits', 'old0', [], ['new1']],
@@ -31,11 +33,19 @@ const UPDATE = [
   ['db-1', 'passes', 'new1', ['new0', 'new1'], ['new0', 'new1']],
 ];
 
-function statefulSet(space, image) {
+/** Only the pods whose number is at least `partition` are updated. */
+function statefulSet(space, image, partition = 0) {
   const labels = { app: 'db' };
   // A pod that is bound to a node stays, terminating, until its kubelet removes it.
   const template = { metadata: { labels }, spec: { nodeName: 'n', containers: [{ name: 'db', image }] } };
-  const spec = { serviceName: 'db', replicas: PODS.length, selector: { matchLabels: labels }, template };
+  const updateStrategy = { type: 'RollingUpdate', rollingUpdate: { partition } };
+  const spec = {
+    serviceName: 'db',
+    replicas: PODS.length,
+    selector: { matchLabels: labels },
+    template,
+    updateStrategy,
+  };
   return { apiVersion: 'apps/v1', kind: 'StatefulSet', metadata: { name: 'db', namespace: space }, spec };
 }
 
@@ -130,8 +140,11 @@ describeWith([...KUBERNETES, 'kube-controller-manager'], "a StatefulSet's rollin
 
     await east.apply(namespace(space), headless, front, statefulSet(space, 'db:1'));
     await follow(FIRST_START);
+    // Without a partition, db-0 would start to terminate as soon as the new db-1 passed, before the answers were read.
+    await east.apply(statefulSet(space, 'db:2', 1));
+    await follow(FIRST_POD_UPDATE);
     await east.apply(statefulSet(space, 'db:2'));
-    await follow(UPDATE);
+    await follow(SECOND_POD_UPDATE);
     const { items } = await east.request('GET', `/api/v1/namespaces/${space}/pods`);
     expect(items.map(({ spec }) => spec.containers[0].image)).toEqual(['db:2', 'db:2']);
   });
