@@ -82,6 +82,17 @@ describeWith(KUBERNETES, 'a cluster with a public issuer, behind a proxy', () =>
     expect(await pushWith({ jwksUri: await published(current) })).toMatchObject({ code: 0 });
   });
 
+  test.for([
+    ['domain', 'CONNECT api.test:443'],
+    ['export --cluster east --dry-run', 'CONNECT api.test:443'],
+    ['clusters list', 'GET worker.test'],
+  ])('%s goes through the proxy', async ([command, request]) => {
+    const before = proxy.seen.length;
+    const { code, stderr } = await cli(command.split(' '), { env: { ...worker.env, ...env } });
+    expect(code, stderr).toBe(0);
+    expect(proxy.seen.slice(before)).toContain(request);
+  });
+
   test('a watcher follows changes through the proxy', async () => {
     const args = ['export', '--cluster', 'watched', '--watch', '--domain', 'cluster.local'];
     const watcher = startCli(args, { env: { ...worker.env, ...env } });
