@@ -47,7 +47,11 @@ export const heartbeatRequest = z.strictObject({
   holder: holder.optional(),
 });
 
-export const leaseRequest = z.strictObject({ ...report, holder });
+export const leaseRequest = z.strictObject({
+  ...report,
+  holder,
+  claim: z.boolean().optional().describe('A change is waiting, so take the lease if its owner has fallen silent.'),
+});
 export const releaseRequest = z.strictObject({ format, holder });
 
 export const head = z.object({

@@ -1,5 +1,5 @@
 import { isProblem } from '../api/problem.ts';
-import { type Head, MAX_SHARDS_PER_UPLOAD, type Receipt, type Report } from '../api/push.ts';
+import { type Head, type LeaseRequest, MAX_SHARDS_PER_UPLOAD, type Receipt, type Report } from '../api/push.ts';
 import type { WorkerClient } from '../node/worker-client.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import type { Blob } from '../snapshot/partition.ts';
@@ -55,8 +55,8 @@ export class Pusher {
     return this.#client.json('GET', `${this.#path}/head`);
   }
 
-  takeLease(uid: string | null): Promise<Head> {
-    return this.#client.json('PUT', `${this.#path}/lease`, this.#report(uid));
+  takeLease(uid: string | null, request: Pick<LeaseRequest, 'claim'> = {}): Promise<Head> {
+    return this.#client.json('PUT', `${this.#path}/lease`, { ...this.#report(uid), ...request });
   }
 
   releaseLease(): Promise<void> {

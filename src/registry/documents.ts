@@ -37,7 +37,7 @@ const contact = z.object({
   heldAt: time.optional(),
   /** What that push would lose, under the name of each reason to hold it. */
   heldFor: z.record(z.string(), z.string()).optional(),
-  lease: z.object({ holder: z.string(), until: time }).optional(),
+  lease: z.object({ holder: z.string(), until: time, renewedAt: time.optional() }).optional(),
   /** Until this time, a push with another UID takes the id over. */
   adoptUntil: time.optional(),
   /** Set when part of the current revision is lost or unusable, so that the exporter is asked to send it again. */

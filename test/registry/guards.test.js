@@ -56,6 +56,18 @@ test('a lease excludes other watchers until it is released or two intervals pass
   expect(await take('one')).toMatchObject({ revision: 0 });
 });
 
+test('a lease can be claimed after 17 s of silence, however long its interval', async () => {
+  const watcher = (holder) => world.home.pusher('a', { holder, intervalMs: 3600 * SECOND });
+  const take = (holder, request) => world.clock.run(watcher(holder).takeLease(null, request));
+  await take('one');
+  await world.clock.advance(16 * SECOND);
+  await expect(take('two', { claim: true })).rejects.toMatchObject({ code: 'lease-held' });
+  await world.clock.advance(SECOND);
+  await expect(take('two')).rejects.toMatchObject({ code: 'lease-held' });
+  await take('two', { claim: true });
+  await expect(take('one', { claim: true })).rejects.toMatchObject({ code: 'lease-held' });
+});
+
 test('the Registry itself checks the token of a write', async () => {
   const drain = (credential) =>
     world.clock.run(world.registry.call({ operation: 'setDrained', input: { cluster: 'a' }, credential }));
