@@ -3,16 +3,18 @@ import { Failure } from '../base/errors.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import type { Log } from '../node/log.ts';
 import { nameOfFile } from '../node/read-file.ts';
+import { Access } from './access.ts';
 import { type DomainSources, discoverDomains } from './domain.ts';
 import { readObjectFiles } from './from-file.ts';
 import { quoted } from './kinds/fields.ts';
 import { kindsToRead } from './kinds/index.ts';
 import { pluralTitle } from './kinds/kind.ts';
 import { SERVICE } from './kinds/service.ts';
-import type { KubeClient } from './kube/client.ts';
-import { listInto, pathOf } from './kube/list.ts';
+import { hasStatus, type KubeClient } from './kube/client.ts';
+import { listInto, pathOf, type Scope } from './kube/list.ts';
 import { kubectlLine, missingKinds } from './missing-kinds.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
+import type { ObjectStore } from './object-store.ts';
 
 /** Takes a whole snapshot, or rejects: there is no partial one. `base` is the stored head, which a dry run lacks. */
 export type Source = (base?: Head) => Promise<Snapshot>;
@@ -21,6 +23,8 @@ export interface SourceOptions {
   config: ExporterConfig;
   domainSources: DomainSources;
   log: Log;
+  /** The user has agreed to lose what the stored head has and this export lacks. */
+  force?: boolean | undefined;
 }
 
 /** Manifests and redacted dumps have Services without addresses, and would pass for a cluster that has none. */
@@ -52,15 +56,28 @@ export async function fileSource(paths: string[], { config, domainSources, log }
   };
 }
 
-export function clusterSource(client: KubeClient, { config, domainSources, log }: SourceOptions): Source {
-  return async () => {
+export function clusterSource(client: KubeClient, options: SourceOptions): Source {
+  const { config, domainSources, log } = options;
+  const access = new Access(options);
+
+  async function list(scope: Scope, store: ObjectStore): Promise<void> {
+    const path = await pathOf(client, scope);
+    if (!path) return;
+    const onProgress = (count: number): void => log.progress(`Listing ${pluralTitle(scope.kind)}: ${count}`);
+    try {
+      await listInto(client, store, { ...scope, path, onProgress });
+      access.noteListed(scope);
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      for (const narrower of await access.insteadOf(scope, error as Error, client, store)) await list(narrower, store);
+    }
+  }
+
+  return async (base) => {
+    access.noteHead(base);
     const domains = await discoverDomains({ ...domainSources, configMap: client.systemConfigMap }, log);
     const model = new ClusterModel(config);
-    for (const kind of kindsToRead(config)) {
-      const path = await pathOf(client, kind);
-      const onProgress = (count: number): void => log.progress(`Listing ${pluralTitle(kind)}: ${count}`);
-      if (path) await listInto(client, model.objects, { kind, path, onProgress });
-    }
+    for (const kind of kindsToRead(config)) await list({ kind }, model.objects);
     return model.snapshot(domains);
   };
 }

@@ -5,6 +5,7 @@ import { messageOf } from '../base/errors.ts';
 import { intervalMsOf } from '../config/exporter.ts';
 import { pause, retryDelayMs } from '../node/http.ts';
 import { shownCounts } from '../snapshot/counts.ts';
+import type { Access } from './access.ts';
 import type { Domains } from './domain.ts';
 import { kindsToRead } from './kinds/index.ts';
 import type { KubeClient } from './kube/client.ts';
@@ -12,6 +13,7 @@ import { Informer } from './kube/informer.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
 import type { Pusher } from './push.ts';
 import type { SourceOptions } from './sources.ts';
+import type { Standby } from './standby.ts';
 import type { WatchStatus } from './watch-status.ts';
 import type { WorkerVersion } from './worker-version.ts';
 
@@ -23,7 +25,9 @@ const HELD_RETRY_MS = 15_000;
 
 export interface SessionOptions extends SourceOptions {
   client: KubeClient;
+  access: Access;
   pusher: Pusher;
+  standby: Standby;
   workerVersion: WorkerVersion;
   status: WatchStatus;
   domains: Domains;
@@ -34,7 +38,8 @@ export interface SessionOptions extends SourceOptions {
 
 /**
  * A session lists the cluster once, keeps that listing current with watches, and pushes it as it changes. It ends when
- * another exporter has pushed, because that exporter's listing may be the later one.
+ * another exporter has pushed, because that exporter's listing may be the later one. Its times come from
+ * `performance.now()`, because the wall clock may step.
  */
 export class WatchSession {
   readonly #options: SessionOptions;
@@ -46,8 +51,8 @@ export class WatchSession {
   /** Aborting this wakes `run`, to work out again when the next push is due. */
   #sleep = new AbortController();
   /** This is the time of the oldest change that has not been pushed. The first listing counts as one long ago. */
-  #changedAt: number | undefined = 0;
-  #lastPushAt = 0;
+  #changedAt: number | undefined = -Infinity;
+  #lastPushAt = -Infinity;
   /** A push or a heartbeat is due at this time, even if nothing has changed. */
   #reportDueAt = 0;
   /** After a failure, nothing is sent before this time. */
@@ -56,22 +61,29 @@ export class WatchSession {
   #ownsLease = false;
 
   constructor(options: SessionOptions) {
-    const { config, client, signal, status, log } = options;
+    const { config, client, access, standby, signal, status, log } = options;
     this.#options = options;
     this.#base = options.head;
     this.#model = new ClusterModel(config);
     this.#intervalMs = intervalMsOf(config);
     const onChange = (): void => {
-      status.live = this.#informers.every(({ live }) => live);
-      this.#changedAt ??= Date.now();
+      this.#changedAt ??= performance.now();
+      standby.noteChange();
+      this.#sleep.abort();
+    };
+    const onLiveChange = (): void => {
+      status.live = !signal.aborted && this.#informers.every(({ live }) => live);
       this.#sleep.abort();
     };
     const onError = (message: string): void => {
       status.onError?.('kubernetes');
       log.warn(message);
     };
-    const shared = { client, store: this.#model.objects, intervalMs: this.#intervalMs, signal, onChange, onError };
-    this.#informers = kindsToRead(config).map((kind) => new Informer({ ...shared, kind }));
+    const shared = { client, access, store: this.#model.objects, intervalMs: this.#intervalMs, signal };
+    this.#informers = kindsToRead(config).map(
+      (kind) => new Informer({ ...shared, kind, onChange, onLiveChange, onError }),
+    );
+    standby.begin(options.head);
     signal.addEventListener('abort', () => this.#sleep.abort());
   }
 
@@ -79,7 +91,7 @@ export class WatchSession {
     const { signal } = this.#options;
     for (const informer of this.#informers) void informer.run();
     while (!signal.aborted) {
-      const waitMs = this.#dueAt() - Date.now();
+      const waitMs = this.#dueAt() - performance.now();
       if (waitMs > 0) {
         this.#sleep = new AbortController();
         await pause(Math.min(waitMs, MAX_RETRY_MS), this.#sleep.signal);
@@ -89,9 +101,11 @@ export class WatchSession {
     }
   }
 
-  /** Nothing is due while any watch is down: a blind exporter must go stale rather than vouch for old data. */
+  /** Nothing is due while an informer is blind: the cluster must go stale rather than vouch for old data. */
   #dueAt(): number {
-    if (!this.#options.status.live) return Infinity;
+    const { status, standby } = this.#options;
+    if (!status.live) return Infinity;
+    if (!this.#ownsLease) return Math.max(this.#retryAt, standby.dueAt);
     return Math.max(this.#retryAt, Math.min(this.#reportDueAt, this.#changesDueAt()));
   }
 
@@ -112,7 +126,7 @@ export class WatchSession {
         if (!mayPush) return 'start again';
       }
       const hasChanged = snapshot.blob.hash !== this.#base.manifest;
-      if (hasChanged || Date.now() >= this.#reportDueAt) await this.#push(snapshot);
+      if (hasChanged || performance.now() >= this.#reportDueAt) await this.#push(snapshot);
       this.#failures = 0;
     } catch (error) {
       if (isProblem(error, 'conflict')) return 'start again';
@@ -124,14 +138,14 @@ export class WatchSession {
 
   /** Another watcher owns the lease, so this one waits and then asks for it again. */
   #standBy(reason: string): void {
-    const { status, log } = this.#options;
+    const { status, standby, log } = this.#options;
+    if (status.leading) standby.noteLeaseLost();
     const wasStandingBy = status.accepted && !status.leading;
     if (!wasStandingBy) log.info(`standing by: ${reason}`);
     status.leading = false;
     status.accepted = true;
     this.#ownsLease = false;
     this.#reportDueAt = 0;
-    this.#retryAt = Date.now() + this.#intervalMs / 3;
   }
 
   #scheduleRetry(error: unknown): void {
@@ -143,29 +157,29 @@ export class WatchSession {
     this.#failures++;
     if (isHeld) {
       // A held push is also retried as soon as the cluster changes, since the services may be back.
-      this.#lastPushAt = Date.now();
-      this.#reportDueAt = Date.now() + Math.min(this.#intervalMs, HELD_RETRY_MS);
+      this.#lastPushAt = performance.now();
+      this.#reportDueAt = performance.now() + Math.min(this.#intervalMs, HELD_RETRY_MS);
     } else {
       this.#reportDueAt = 0;
-      this.#retryAt = Date.now() + retryDelayMs(error, this.#failures, Math.min(this.#intervalMs, MAX_RETRY_MS));
+      this.#retryAt = performance.now() + retryDelayMs(error, this.#failures, Math.min(this.#intervalMs, MAX_RETRY_MS));
     }
   }
 
   /** Takes the lease, and says whether this session's listing may be pushed over what its last owner left. */
-  async #takeLease({ uid, blob }: Snapshot): Promise<boolean> {
-    const { pusher, status, log } = this.#options;
-    const head = await pusher.takeLease(uid);
+  async #takeLease(snapshot: Snapshot): Promise<boolean> {
+    const { standby, status, log } = this.#options;
+    const head = await standby.takeLease(snapshot);
     if (!status.leading) log.info('holding the lease');
     status.leading = true;
     this.#ownsLease = true;
-    const isSafe = head.revision === this.#base.revision || head.manifest === blob.hash;
+    const isSafe = head.revision === this.#base.revision || head.manifest === snapshot.blob.hash;
     this.#base = head;
     return isSafe;
   }
 
   async #push(snapshot: Snapshot): Promise<void> {
     const { pusher, status, log } = this.#options;
-    const startedAt = Date.now();
+    const startedAt = performance.now();
     const pushed = await pusher.push(snapshot, this.#base);
     this.#base = {
       revision: pushed.revision,
@@ -174,7 +188,7 @@ export class WatchSession {
     };
     this.#reportDueAt = startedAt + this.#intervalMs;
     status.accepted = true;
-    status.onPush?.(pushed, (Date.now() - startedAt) / 1000);
+    status.onPush?.(pushed, (performance.now() - startedAt) / 1000);
     if (!pushed.changed) return;
     this.#lastPushAt = startedAt;
     const { revision, shardsSent, bytesSent } = pushed;

@@ -1,16 +1,21 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../base/errors.ts';
 import { pause, retryDelayMs } from '../node/http.ts';
+import { Access } from './access.ts';
 import { discoverDomains } from './domain.ts';
 import { KubeClient } from './kube/client.ts';
 import type { Connection } from './kube/connection.ts';
+import { THROTTLED_ATTEMPTS } from './kube/list.ts';
 import type { Pusher } from './push.ts';
 import type { SourceOptions } from './sources.ts';
+import { Standby } from './standby.ts';
 import { WatchSession } from './watch-session.ts';
 import type { WatchStatus } from './watch-status.ts';
 import type { WorkerVersion } from './worker-version.ts';
 
 const MAX_RETRY_MS = 15_000;
+/** A page that fails is asked for again, so that the pages before it are not wasted. */
+const ATTEMPTS = 4;
 const RESTART_PAUSE_MS = 200;
 
 export interface WatchOptions extends SourceOptions {
@@ -24,6 +29,12 @@ export interface WatchOptions extends SourceOptions {
 /** Watches and pushes until `stop`, outliving any outage. It then finishes the push in hand and gives up the lease. */
 export async function watch(options: WatchOptions): Promise<void> {
   const { connection, pusher, workerVersion, status, stop, domainSources, log } = options;
+  const access = new Access(options);
+  const standby = new Standby(pusher, options.config);
+  const onRetry = ({ message }: Error): void => {
+    status.onError?.('kubernetes');
+    log.warn(`${message}; trying again`);
+  };
   let failures = 0;
   while (!stop.aborted) {
     const session = new AbortController();
@@ -34,11 +45,17 @@ export async function watch(options: WatchOptions): Promise<void> {
     try {
       await workerVersion.check();
       const head = await pusher.head();
+      access.noteHead(head);
       peer = 'kubernetes';
-      const client = new KubeClient(connection, { attempts: 1, signal });
+      const client = new KubeClient(connection, {
+        attempts: ATTEMPTS,
+        throttledAttempts: THROTTLED_ATTEMPTS,
+        signal,
+        onRetry,
+      });
       const domains = await discoverDomains({ ...domainSources, configMap: client.systemConfigMap }, log);
       log.info(`watching, with the cluster domain ${domains.domains.join(', ')} (${domains.source})`);
-      await new WatchSession({ ...options, client, domains, head, signal }).run();
+      await new WatchSession({ ...options, client, access, standby, domains, head, signal }).run();
       if (!stop.aborted) log.info('another push came first: listing again');
       failures = 0;
       await pause(RESTART_PAUSE_MS, stop);

@@ -25,10 +25,13 @@ function retryAfterMsOf(response: IncomingMessage | undefined): number {
 /** This failure may pass, so the request is worth another try. */
 export class Transient extends Failure {
   readonly retryAfterMs: number;
+  /** The peer is up, and has asked for fewer requests. */
+  readonly isThrottled: boolean;
 
   constructor(message: string, response?: IncomingMessage) {
     super(message);
     this.retryAfterMs = retryAfterMsOf(response);
+    this.isThrottled = response?.statusCode === 429;
   }
 }
 
@@ -124,19 +127,22 @@ export function retryDelayMs(error: unknown, failures: number, mostMs: number): 
 
 export interface Retries {
   attempts: number;
+  /** A request that is being throttled may deserve more attempts than one that is failing. */
+  throttledAttempts?: number;
   signal?: AbortSignal;
   onRetry?(error: Transient, waitMs: number): void;
 }
 
 export async function withRetries<Result>(
-  { attempts, signal, onRetry }: Retries,
+  { attempts, throttledAttempts = attempts, signal, onRetry }: Retries,
   work: () => Promise<Result>,
 ): Promise<Result> {
   for (let failures = 1; ; failures++) {
     try {
       return await work();
     } catch (error) {
-      if (!(error instanceof Transient) || failures >= attempts || signal?.aborted) throw error;
+      if (!(error instanceof Transient) || signal?.aborted) throw error;
+      if (failures >= (error.isThrottled ? throttledAttempts : attempts)) throw error;
       const waitMs = retryDelayMs(error, failures, LONGEST_RETRY_MS);
       onRetry?.(error, waitMs);
       await pause(waitMs, signal);

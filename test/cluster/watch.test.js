@@ -72,14 +72,18 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
   });
 
   afterEach(async () => {
-    await Promise.all(watchers.splice(0).map((watcher) => watcher.stop()));
+    // A test that fails may leave a watcher paused, and only SIGKILL ends that.
+    await Promise.all(watchers.splice(0).map((watcher) => watcher.stop('SIGKILL')));
     await worker.stop();
   });
 
   test('a name moves to the other cluster when its pods go unready, it is drained, or it falls silent, and comes back', async () => {
     const name = 'web.shop.svc.clusterset.local';
     const [home, away] = ['NOERROR A 10.96.0.10', 'NOERROR A 10.2.0.1'];
-    const [eastWatcher, westWatcher] = [watch('east', east.kubeconfig), watch('west', west.kubeconfig)];
+    // A stale home gives way to another cluster's pods only on a network that is declared.
+    const network = ['--network', 'flat'];
+    const westWatcher = watch('west', west.kubeconfig, ...network);
+    const eastWatcher = await watchEast(east.kubeconfig, ...network);
     await eventually(name, away);
     // Only east has the CRD, and it gets it while its watcher runs.
     await east.apply(multiclusterCrd('ServiceExport'));
@@ -166,15 +170,118 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
     expect(await state('east')).toBe('active');
   });
 
+  test('behind a proxy that throttles and cuts, it stays active, lists each kind once, and ends right', async () => {
+    const proxy = await startFaultyProxy(east);
+    const random = seededRandom(12);
+    const throttle = (response) => response.writeHead(429, { 'retry-after': '1' }).end();
+    let hasThrottledPage = false;
+    proxy.fault = (url, response) => {
+      if (url.searchParams.has('continue') && !hasThrottledPage) {
+        hasThrottledPage = true;
+        return throttle(response);
+      }
+      if (proxy.requests.length % 10 === 0) return throttle(response);
+      // Small pages make a small cluster take several.
+      if (url.searchParams.has('limit')) url.searchParams.set('limit', '2');
+      if (url.searchParams.has('watch')) setTimeout(() => response.destroy(), 300 + random.below(1500));
+      return false;
+    };
+    const watcher = await watchEast(proxy.kubeconfig);
+    for (let at = 0; at < 20; at++) {
+      await east.apply(service(`shop/cut-${at}`, { ips: [`10.96.1.${at + 1}`] }));
+      if (at % 3 === 2) await east.remove(service(`shop/cut-${at - 1}`));
+      await sleep(400);
+      expect(await state('east')).toBe('active');
+    }
+    await expectEqualToFreshExport();
+    expect(watcher.stderr).toMatch(/HTTP 429.*connection broke/s);
+    expect(['namespaces', 'nodes', 'services', 'endpointslices', 'pods'].map(proxy.listings)).toEqual([1, 1, 1, 1, 1]);
+  });
+
+  test('Pods and Nodes that cannot be watched do not hold up reports', async () => {
+    const proxy = await startFaultyProxy(east);
+    const watcher = await watchEast(proxy.kubeconfig);
+    proxy.fault = (url, response) => /(pods|nodes)$/.test(url.pathname) && response.writeHead(503).end();
+    proxy.cut();
+    await watcher.output(/cannot watch Pods/);
+    // Any other kind would be blind after 5 s.
+    await sleep(5500);
+    await east.apply(service('shop/podless', { ips: ['10.96.0.30'] }));
+    await eventually('podless.shop.svc.cluster.local', 'NOERROR A 10.96.0.30');
+  });
+
+  test('an API server that goes back in time, with no outage, is listed again', async () => {
+    // East has seen more writes than west, so to a watcher of east, west is an old backup.
+    for (let at = 0; at < 150; at++)
+      await east.apply({ ...namespace('busy'), metadata: { name: 'busy', labels: { at: `${at}` } } });
+    const proxy = await startFaultyProxy(east);
+    await watchEast(proxy.kubeconfig, '--force');
+    await worker.cli(['clusters', 'adopt', 'east']);
+    proxy.switchTo(west);
+    proxy.cut();
+    await eventually('web.shop.svc.cluster.local', 'NOERROR A 10.96.0.20');
+  });
+
+  test('a wall clock that steps back or forward does not stop it', async () => {
+    const steps = `const { now } = Date;
+      const offsets = [-86_400_000, 86_400_000];
+      process.on('SIGUSR2', () => {
+        const offset = offsets.shift();
+        Date.now = () => now() + offset;
+        console.error('stepped by', offset);
+      });`;
+    worker.env.NODE_OPTIONS = `--import=${tempFile('steps.mjs', steps)}`;
+    const watcher = await watchEast(east.kubeconfig);
+    for (const [at, stepped] of [/stepped by -/, /stepped by 8/].entries()) {
+      watcher.signal('SIGUSR2');
+      await watcher.output(stepped);
+      await east.apply(service(`shop/step-${at}`, { ips: [`10.96.0.4${at}`] }));
+      await eventually(`step-${at}.shop.svc.cluster.local`, `NOERROR A 10.96.0.4${at}`);
+      const lastContact = async () => (await worker.show('east')).lastContact;
+      await expect.poll(lastContact).not.toBe(await lastContact());
+    }
+  });
+
+  test('a lease of two hours is claimed from a killed watcher', async () => {
+    const killed = await watchEast(east.kubeconfig, '--interval', '1h');
+    await watch('east', east.kubeconfig, '--interval', '1h').output(/standing by/);
+    await killed.stop('SIGKILL');
+    await east.apply(service('shop/claimed', { ips: ['10.96.0.31'] }));
+    await eventually('claimed.shop.svc.cluster.local', 'NOERROR A 10.96.0.31');
+  });
+
+  test('a newer kind is passed over while it is forbidden, until it has once been read', async () => {
+    await east.apply(multiclusterCrd('ServiceExport', 'v1', 'net.gke.io'));
+    await east.apply(service('shop/gke', { ips: ['10.96.0.32'], endpoints: ['10.1.0.3'] }));
+    const exported = { ...serviceExport('shop/gke'), apiVersion: 'net.gke.io/v1' };
+    await expect.poll(() => east.apply(exported).then(() => true)).toBe(true);
+    const proxy = await startFaultyProxy(east);
+    const forbid = (url, response) => url.pathname.includes('net.gke.io/v1/') && response.writeHead(403).end();
+    proxy.fault = forbid;
+    const first = await watchEast(proxy.kubeconfig);
+    expect(first.stderr).toMatch(/ServiceExports of net.gke.io are passed over/);
+    proxy.fault = () => false;
+    await eventually('gke.shop.svc.clusterset.local', 'NOERROR A 10.96.0.32');
+
+    proxy.fault = forbid;
+    proxy.cut();
+    await first.output(/could be read before/);
+    await first.stop();
+    // A new process knows it only from the stored revision.
+    await watch('east', proxy.kubeconfig).output(/could be read before/);
+    expect(await answer('gke.shop.svc.clusterset.local')).toBe('NOERROR A 10.96.0.32');
+    await east.remove(exported);
+  });
+
   test('a 410 makes it list again', async () => {
     const proxy = await startFaultyProxy(east);
     await east.apply(service('shop/expired', { ips: ['10.96.0.17'] }));
     await watchEast(proxy.kubeconfig);
     await eventually('expired.shop.svc.cluster.local', 'NOERROR A 10.96.0.17');
-    const lists = () =>
-      proxy.requests.filter(({ url }) => url.pathname.endsWith('/services') && !url.searchParams.has('watch')).length;
+    const lists = () => proxy.listings('services');
     const gone = JSON.stringify({ type: 'ERROR', object: { code: 410, message: 'too old resource version' } });
-    proxy.fault = (url, response) => lists() === 1 && url.pathname.endsWith('/services') && response.end(`${gone}\n`);
+    proxy.fault = (url, response) =>
+      lists() === 1 && url.pathname.endsWith('/services') && url.searchParams.has('watch') && response.end(`${gone}\n`);
     await expect.poll(lists).toBe(2);
     await east.remove(service('shop/expired'));
     await eventually('expired.shop.svc.cluster.local', 'NXDOMAIN -');

@@ -13,18 +13,18 @@ function pathOf({ apiVersion, kind, metadata }) {
   return `${base}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ''}/${kind.toLowerCase()}s`;
 }
 
-export function multiclusterCrd(kind, version = 'v1alpha1') {
+export function multiclusterCrd(kind, version = 'v1alpha1', group = 'multicluster.x-k8s.io') {
   const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: {
-      name: `${plural}.multicluster.x-k8s.io`,
+      name: `${plural}.${group}`,
       annotations: { 'api-approved.kubernetes.io': 'unapproved, a test' },
     },
     spec: {
-      group: 'multicluster.x-k8s.io',
+      group,
       scope: 'Namespaced',
       names: { kind, plural },
       versions: [{ name: version, served: true, storage: true, schema }],

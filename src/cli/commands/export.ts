@@ -6,6 +6,7 @@ import { Failure } from '../../base/errors.ts';
 import { intervalMsOf } from '../../config/exporter.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
 import { requireConnection } from '../../exporter/kube/connection.ts';
+import { THROTTLED_ATTEMPTS } from '../../exporter/kube/list.ts';
 import type { Snapshot } from '../../exporter/model.ts';
 import { exportOnce } from '../../exporter/once.ts';
 import { type Pushed, Pusher } from '../../exporter/push.ts';
@@ -66,7 +67,11 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
   // From here on a signal ends a listing, but lets a push finish.
   const signal = stopSignal();
   const source =
-    fromFiles ?? clusterSource(new KubeClient(await requireConnection(options), { ...retries, signal }), setup);
+    fromFiles ??
+    clusterSource(
+      new KubeClient(await requireConnection(options), { ...retries, throttledAttempts: THROTTLED_ATTEMPTS, signal }),
+      setup,
+    );
   try {
     if (!access) return report(options, setup, await source());
     const pusher = new Pusher(new WorkerClient(access, { ...retries, signal }), {
@@ -113,7 +118,12 @@ async function runWatch(options: ExportOptions, setup: Setup): Promise<void> {
 
 async function runExport(options: ExportOptions): Promise<void> {
   const config = await exporterConfigOf(options);
-  const setup: Setup = { config, domainSources: await domainSourcesOf(options, config.domains), log: createLog() };
+  const setup: Setup = {
+    config,
+    force: options.force,
+    domainSources: await domainSourcesOf(options, config.domains),
+    log: createLog(),
+  };
   if (options.validateConfig) return print(options, config, () => 'The configuration is valid.');
   // Left alone, V8 lets the heap grow to several times what is live, and a pod has a memory limit.
   setFlagsFromString('--semi-space-growth-factor=1');

@@ -78,6 +78,8 @@ export interface Kind<Value = unknown> {
    * passes over it. If it could be read before, the listing fails, because its objects are then unknown.
    */
   mayBeForbidden?: boolean;
+  /** Once it has listed this kind, a watcher goes on reporting even while it cannot watch it. */
+  mayLag?: boolean;
   /** How many objects to list at a time, if not the usual number. A page is in memory whole. */
   pageSize?: number;
   /** Each object is itself a namespace, so the namespace filters apply to its name. */

@@ -13,6 +13,8 @@ export const NODE: Kind<Place> = {
   versions: ['v1'],
   namespaced: false,
   pageSize: 250,
+  mayLag: true,
+  isWanted: ({ zone, region }) => !zone || !region,
   trim: (node) => placeOf(topologyOf(node, 'zone'), topologyOf(node, 'region')),
 };
 

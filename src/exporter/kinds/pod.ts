@@ -17,6 +17,7 @@ export const POD: Kind<string> = {
   versions: ['v1'],
   namespaced: true,
   pageSize: 250,
+  mayLag: true,
   isWanted: (config) => config.pods === 'verified',
 
   trim(object, warn) {

@@ -6,23 +6,31 @@ import { hasStatus, type KubeClient } from './client.ts';
 
 const DEFAULT_PAGE_SIZE = 500;
 const MAX_RESTARTS = 5;
+/** Like client-go, the exporter retries a throttled request ten times. */
+export const THROTTLED_ATTEMPTS = 11;
 
 interface Page {
   metadata?: { continue?: string; resourceVersion?: string };
   items?: KubeObject[] | null;
 }
 
-export interface Listing {
+/** The objects of one kind: those in one namespace, or else all of them. */
+export interface Scope {
   kind: Kind;
+  namespace?: string | undefined;
+}
+
+export interface Listing extends Scope {
   path: string;
   onProgress?(count: number): void;
 }
 
-/** Gives the path at which a kind is listed, or nothing for a CRD that is not installed. */
-export async function pathOf(client: KubeClient, kind: Kind): Promise<string | undefined> {
+/** Gives the path at which a scope is listed, or nothing for a CRD that is not installed. */
+export async function pathOf(client: KubeClient, { kind, namespace }: Scope): Promise<string | undefined> {
+  const resource = namespace ? `namespaces/${namespace}/${kind.plural}` : kind.plural;
   for (const version of kind.versions) {
     const base = kind.group ? `/apis/${kind.group}/${version}` : `/api/${version}`;
-    if (!kind.optional || (await isServed(client, base, kind.plural))) return `${base}/${kind.plural}`;
+    if (!kind.optional || (await isServed(client, base, kind.plural))) return `${base}/${resource}`;
   }
   return undefined;
 }
@@ -33,7 +41,18 @@ async function isServed(client: KubeClient, base: string, plural: string): Promi
   return discovery?.resources?.some(({ name }) => name === plural) ?? false;
 }
 
-/** Makes the store's objects of one kind equal to a whole listing, and gives the version to watch from. */
+export function keysIn(store: ObjectStore, { kind, namespace }: Scope): string[] {
+  const keys = [...store.of(kind).keys()];
+  return namespace ? keys.filter((key) => key.startsWith(`${namespace}/`)) : keys;
+}
+
+/** Gives the version that the API server has reached, at the cost of one object. */
+export async function currentVersion(client: KubeClient, path: string): Promise<string | undefined> {
+  const { metadata } = await client.json<Page>(`${path}?limit=1`);
+  return metadata?.resourceVersion;
+}
+
+/** Makes the store's objects in one scope equal to a whole listing, and gives the version to watch from. */
 export async function listInto(client: KubeClient, store: ObjectStore, listing: Listing): Promise<string> {
   for (let restarts = 0; restarts <= MAX_RESTARTS; restarts++) {
     try {
@@ -49,9 +68,9 @@ export async function listInto(client: KubeClient, store: ObjectStore, listing: 
 async function listAllPages(
   client: KubeClient,
   store: ObjectStore,
-  { kind, path, onProgress }: Listing,
+  { kind, namespace, path, onProgress }: Listing,
 ): Promise<string> {
-  const unseen = new Set(store.of(kind).keys());
+  const unseen = new Set(keysIn(store, { kind, namespace }));
   const query = new URLSearchParams({ limit: String(kind.pageSize ?? DEFAULT_PAGE_SIZE) });
   let count = 0;
   for (;;) {

@@ -1,0 +1,81 @@
+import type { Head } from '../api/push.ts';
+import { unique } from '../base/lists.ts';
+import { type KubeObject, kindTag, pluralTitle } from './kinds/kind.ts';
+import { NAMESPACE } from './kinds/namespace.ts';
+import { NODE } from './kinds/node.ts';
+import { type KubeClient, KubeError } from './kube/client.ts';
+import type { Scope } from './kube/list.ts';
+import type { ObjectStore } from './object-store.ts';
+import type { SourceOptions } from './sources.ts';
+
+function titleOf({ kind, namespace }: Scope): string {
+  const title = kind.group ? `${pluralTitle(kind)} of ${kind.group}` : pluralTitle(kind);
+  return namespace ? `${title} in ${namespace}` : title;
+}
+
+/** Decides what to do when RBAC forbids a listing. A kind that could not be read is unknown, and never empty. */
+export class Access {
+  readonly #options: SourceOptions;
+  /** These are the titles of the scopes that this process has listed. */
+  readonly #listed = new Set<string>();
+  readonly #passedOver = new Set<string>();
+  #storedKinds: string[] = [];
+
+  constructor(options: SourceOptions) {
+    this.#options = options;
+  }
+
+  /** The stored head tells which kinds earlier runs have found objects of. */
+  noteHead(head: Head | undefined): void {
+    this.#storedKinds = this.#options.force ? [] : (head?.kinds ?? []);
+  }
+
+  noteListed(scope: Scope): void {
+    this.#listed.add(titleOf(scope));
+  }
+
+  /** Gives the narrower scopes to list in place of a forbidden one, or none to pass over it. Otherwise it rejects. */
+  async insteadOf(scope: Scope, refusal: Error, client: KubeClient, store: ObjectStore): Promise<Scope[]> {
+    const { kind, namespace } = scope;
+    const { namespaces = [], excludeNamespaces = [] } = this.#options.config;
+    if (namespaces.length > 0 && namespace === undefined) {
+      const wanted = unique(namespaces).filter((name) => !excludeNamespaces.includes(name));
+      if (kind.namespaced) return wanted.map((name) => ({ kind, namespace: name }));
+      if (kind === NAMESPACE) {
+        await this.#assumeNamespaces(wanted, client, store);
+        return [];
+      }
+    }
+    if (kind === NODE) throw new KubeError(403, `${refusal.message}. With --zone and --region, Nodes are not read`);
+    if (!kind.mayBeForbidden) throw refusal;
+
+    const title = titleOf(scope);
+    const wasListed = this.#listed.has(title) || this.#listed.has(titleOf({ kind }));
+    if (wasListed || this.#storedKinds.includes(kindTag(kind))) {
+      const way = 'They could be read before. To go on without them, start the exporter with --force';
+      throw new KubeError(403, `${refusal.message}. ${way}`);
+    }
+    if (this.#isFirstTime(title)) {
+      this.#options.log.warn(`${title} are passed over, because RBAC forbids listing them: grant it to export them`);
+    }
+    return [];
+  }
+
+  /** Rights to list Services in a namespace show that it exists, and the export fails without those rights. */
+  async #assumeNamespaces(names: string[], client: KubeClient, store: ObjectStore): Promise<void> {
+    for (const name of names) store.set(NAMESPACE, { metadata: { name } });
+    const system = await client.optional<KubeObject>('/api/v1/namespaces/kube-system', 403, 404);
+    if (system) store.set(NAMESPACE, system);
+    if (!store.uid && this.#isFirstTime('kube-system')) {
+      this.#options.log.info(
+        'RBAC hides the namespace kube-system, so the Worker cannot check by its UID that this is the right cluster',
+      );
+    }
+  }
+
+  #isFirstTime(title: string): boolean {
+    const isNew = !this.#passedOver.has(title);
+    this.#passedOver.add(title);
+    return isNew;
+  }
+}
