@@ -11,6 +11,8 @@ watch:
   interval: 15s
   # HTTPS, for probes and metrics.
   port: 8443
+  # Makes the ClusterRoles that let the exporter check who asks for /metrics. The probes need none.
+  metrics: true
 cron:
   # Sets both the schedule and --interval. It must divide an hour.
   everyMinutes: 5
@@ -24,6 +26,7 @@ tokenSecret:
 caConfigMap: ""
 
 # More fields of ExporterConfiguration, such as network, pods or excludeNamespaces.
+# With namespaces, zone, region and domains all given, the exporter gets Roles in those namespaces alone.
 config: {}
 
 # No image is published. Build deploy/Dockerfile, and name here where you pushed it.

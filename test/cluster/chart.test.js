@@ -5,7 +5,7 @@ import { bodyOf, send } from '../../src/node/http.ts';
 import { askPlain, startCoreDns } from '../support/coredns.js';
 import { runPod } from '../support/kubelet.js';
 import { multiclusterCrd, startKubernetes, TOKENS } from '../support/kubernetes.js';
-import { node, pod, service, serviceExport } from '../support/objects.js';
+import { namespace, node, pod, service, serviceExport } from '../support/objects.js';
 import { freePort, mustRun, run, start, tempDir, tempFile, until } from '../support/processes.js';
 import { describeWith, KUBERNETES } from '../support/programs.js';
 import { RESOLVER, startServe } from '../support/worker.js';
@@ -122,6 +122,59 @@ describeWith(
         zone: 'us-1',
         counts: { pods: 1, exports: 1 },
       });
+    });
+
+    test('with namespaces, zone, region and domains, it makes only Roles, and they are enough', async () => {
+      await cluster.apply(namespace('team'), namespace('empty'), service('team/api', { ips: ['10.96.0.30'] }));
+      await cluster.apply(inNamespace('Secret', 'team', { stringData: { token: await worker.token('push', 'team') } }));
+      const config = { namespaces: ['team', 'empty'], zone: 'us-1', region: 'us', domains: ['cluster.local'] };
+      const watch = { port: await freePort(), metrics: false };
+      await install('team', { cluster: 'team', tokenSecret: { name: 'team' }, watch, config });
+      const kinds = (await helm('get', 'manifest', 'team')).stdout.match(/(?<=^kind: )\w*Role\w*/gm);
+      expect(kinds.sort()).toEqual(['Role', 'Role', 'RoleBinding', 'RoleBinding']);
+
+      const { spec } = await admittedPod('/apis/apps/v1/namespaces/kubedoh/deployments/team-exporter');
+      const exporter = await runPod(cluster, 'kubedoh', spec);
+      await exporter.output(/pushed revision/);
+      await cluster.apply(service('team/new', { ips: ['10.96.0.31'] }));
+      await expect.poll(async () => (await worker.show('team')).counts).toMatchObject({ namespaces: 2, services: 2 });
+      expect(exporter.stderr).not.toMatch(/"warn"/);
+      await exporter.stop();
+
+      // A snapshot records where its domain came from, so this too comes from a config file.
+      const configFile = tempFile(
+        'config.yaml',
+        'apiVersion: kubedoh/v1alpha1\nkind: ExporterConfiguration\ndomains: [cluster.local]\n',
+      );
+      const flags = ['--cluster', 'team', '--namespaces', 'team,empty', '--zone', 'us-1', '--config', configFile];
+      const exportWith = (kubeconfig, ...args) => worker.cli(['export', '--kubeconfig', kubeconfig, ...flags, ...args]);
+      const own = cluster.kubeconfigFor(await cluster.serviceAccountToken('kubedoh', 'team-exporter'));
+      for (const kubeconfig of [own, cluster.kubeconfig])
+        expect((await exportWith(kubeconfig, '--region', 'us')).stdout).toMatch(/Unchanged/);
+      expect(await exportWith(own)).toMatchObject({ code: 1, stderr: expect.stringMatching(/--zone and --region/) });
+      await worker.cli(['clusters', 'remove', 'team']);
+    });
+
+    test('a newer kind that was always forbidden is passed over, and one that was read before fails the run', async () => {
+      await cluster.apply(multiclusterCrd('ServiceExport', 'v1', 'net.gke.io'));
+      const exported = { ...serviceExport('default/web'), apiVersion: 'net.gke.io/v1' };
+      await until(() => cluster.apply(exported).then(() => true), 'the CRD to be served');
+      await install('gke', { mode: 'cron' });
+      const kubeconfig = cluster.kubeconfigFor(await cluster.serviceAccountToken('kubedoh', 'gke-exporter'));
+      const exportOnce = (cluster, ...args) =>
+        worker.cli(['export', '--cluster', cluster, '--kubeconfig', kubeconfig, ...args]);
+      expect(await exportOnce('before')).toMatchObject({ code: 0, stderr: expect.not.stringMatching(/passed over/) });
+
+      const role = `/apis/${RBAC}/v1/clusterroles/kubedoh:gke:exporter`;
+      const { rules } = await cluster.request('GET', role);
+      for (const rule of rules) rule.apiGroups = rule.apiGroups.filter((group) => group !== 'net.gke.io');
+      await cluster.request('PATCH', role, { rules });
+      const passedOver = { code: 0, stderr: expect.stringMatching(/ServiceExports of net.gke.io are passed over/) };
+      expect(await exportOnce('never')).toMatchObject(passedOver);
+      expect(await exportOnce('before')).toMatchObject({ code: 1, stderr: expect.stringMatching(/read before/) });
+      expect(await exportOnce('before', '--force')).toMatchObject(passedOver);
+      for (const id of ['before', 'never']) await worker.cli(['clusters', 'remove', id]);
+      await cluster.remove(exported);
     });
 
     describe('watch mode, with no secret', () => {

@@ -1,28 +1,68 @@
+{{/* The rules for the kinds that lie in namespaces. Takes (list $ verbs). */}}
+{{- define "kubedoh.namespacedRules" -}}
+- apiGroups: [""]
+  resources: [services{{ if eq (default "verified" (first .).Values.config.pods) "verified" }}, pods{{ end }}]
+  verbs: {{ last . }}
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: {{ last . }}
+- apiGroups: [multicluster.x-k8s.io, net.gke.io]
+  resources: [serviceexports, serviceimports]
+  verbs: {{ last . }}
+{{- end }}
+
 {{- $verbs := ternary "[list, watch]" "[list]" (eq .Values.mode "watch") }}
 {{- $labels := include "kubedoh.labels" (list . "exporter") }}
+{{- $config := .Values.config }}
+{{- /* With all four of these given, the exporter reads nothing outside its namespaces. */}}
+{{- $namespaced := and $config.namespaces $config.zone $config.region $config.domains }}
+{{- $metrics := and (eq .Values.mode "watch") (ne (toString .Values.watch.metrics) "false") }}
+{{- $name := printf "%s:exporter" (include "kubedoh.globalName" .) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ include "kubedoh.exporter" . }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- $labels | nindent 4 }}
+{{- if $namespaced }}
+{{- range $namespace := uniq $config.namespaces }}
+{{- if not (has $namespace (default list $config.excludeNamespaces)) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote $namespace }}
+  labels: {{- $labels | nindent 4 }}
+rules: {{- include "kubedoh.namespacedRules" (list $ $verbs) | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote $namespace }}
+  labels: {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "kubedoh.exporter" $ }}, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if or $metrics (not $namespaced) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "kubedoh.globalName" . }}:exporter
+  name: {{ $name }}
   labels: {{- $labels | nindent 4 }}
 rules:
+  {{- if not $namespaced }}
   - apiGroups: [""]
-    resources: [namespaces, nodes, services{{ if eq (default "verified" .Values.config.pods) "verified" }}, pods{{ end }}]
+    resources: [namespaces{{ if not (and $config.zone $config.region) }}, nodes{{ end }}]
     verbs: {{ $verbs }}
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: {{ $verbs }}
-  - apiGroups: [multicluster.x-k8s.io]
-    resources: [serviceexports, serviceimports]
-    verbs: {{ $verbs }}
-  {{- if eq .Values.mode "watch" }}
+  {{- include "kubedoh.namespacedRules" (list . $verbs) | nindent 2 }}
+  {{- end }}
+  {{- if $metrics }}
   # To check who is asking for /metrics.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -35,11 +75,12 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ include "kubedoh.globalName" . }}:exporter
+  name: {{ $name }}
   labels: {{- $labels | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ include "kubedoh.globalName" . }}:exporter"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "kubedoh.exporter" . }}, namespace: {{ quote .Release.Namespace }}}
+{{- end }}
 {{- if not .Values.config.domains }}
 ---
 # To find the cluster domain where the pod's resolv.conf does not give it.
@@ -65,7 +106,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "{{ include "ku
 subjects:
   - {kind: ServiceAccount, name: {{ include "kubedoh.exporter" . }}, namespace: {{ quote .Release.Namespace }}}
 {{- end }}
-{{- if eq .Values.mode "watch" }}
+{{- if $metrics }}
 ---
 # Bound to nobody: bind it to whatever scrapes the exporter.
 apiVersion: rbac.authorization.k8s.io/v1
