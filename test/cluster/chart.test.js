@@ -115,7 +115,9 @@ describeWith(
       });
       const { owner, spec } = await admittedPod('/apis/batch/v1/namespaces/kubedoh/cronjobs/nightly-exporter');
       expect(owner).toMatchObject({ schedule: '*/10 * * * *', concurrencyPolicy: 'Forbid' });
-      expect(await (await runPod(cluster, 'kubedoh', spec)).done).toMatchObject({ code: 0, stderr: '' });
+      const { code, stderr } = await (await runPod(cluster, 'kubedoh', spec)).done;
+      expect(code).toBe(0);
+      expect(JSON.parse(stderr)).toMatchObject({ level: 'info', msg: expect.stringMatching(/pod's service account/) });
       expect(await worker.show('east')).toMatchObject({
         intervalSeconds: 600,
         ttl: 7,
