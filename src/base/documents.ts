@@ -1,4 +1,4 @@
-import { parseAllDocuments } from 'yaml';
+import { Composer, type CST, Lexer, LineCounter, Parser } from 'yaml';
 import { Failure, messageOf } from './errors.ts';
 import { MAX_NESTING, scanBrackets } from './nesting.ts';
 
@@ -60,16 +60,31 @@ function checkDepth(value: unknown, depth = 0): void {
   for (const inner of Object.values(value)) checkDepth(inner, depth + 1);
 }
 
+/** Runs the parser a step at a time, to stop it before a text of nothing but opening brackets fills the memory. */
+function* yamlTokens(text: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    // The stack holds the document and the current scalar too. `checkDepth` applies the exact limit.
+    if (parser.stack.length > 2 * MAX_NESTING) throw new Failure(TOO_DEEP);
+  }
+  yield* parser.end();
+}
+
 function yamlDocuments(text: string): unknown[] {
   if (text.length > MAX_YAML_BYTES) {
     throw new Failure(`is over the limit of ${MAX_YAML_BYTES} bytes for YAML: use JSON`);
   }
   const withoutLoneReturns = text.replace(/\r(?!\n)/g, '\n');
-  return parseAllDocuments(withoutLoneReturns, { merge: true, logLevel: 'silent' }).map((document) => {
+  const lines = new LineCounter();
+  const documents = new Composer({ merge: true, logLevel: 'silent' }).compose(yamlTokens(withoutLoneReturns, lines));
+  return Array.from(documents, (document) => {
     const [error] = document.errors;
-    if (error?.code === 'RESOURCE_EXHAUSTION') throw new Failure(TOO_DEEP);
-    // Only the first line is shown, because the rest quotes the file, which may hold a secret.
-    if (error) throw new Failure(`is not valid JSON or YAML: ${error.message.split('\n')[0]?.replace(/:$/, '')}`);
+    if (error) {
+      const { line, col } = lines.linePos(error.pos[0]);
+      throw new Failure(`is not valid JSON or YAML: ${error.message.split('\n')[0]} at line ${line}, column ${col}`);
+    }
     const value: unknown = document.toJS({ maxAliasCount: MAX_ALIAS_COUNT });
     checkDepth(value);
     return value;

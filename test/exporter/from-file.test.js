@@ -97,7 +97,7 @@ test.for([
   ['logs between lists', `${JSON_TEXT}\n==== START logs\n[warn] "{\n${JSON_TEXT}`, /other text after its JSON/],
   ['an alias bomb', aliasBomb, /too many YAML aliases/],
   ['deep JSON', '['.repeat(200_000), /levels deep/],
-  ['deep YAML', `a: ${'{a: '.repeat(50_000)}`, /levels deep/],
+  ['deep YAML', `a: ${'{a: '.repeat(5_000_000)}`, /levels deep/],
   ['deeply indented YAML', Array.from({ length: 2000 }, (_, at) => `${' '.repeat(at)}a:`).join('\n'), /levels deep/],
   ['too much YAML', `a: b\n${' '.repeat(32 * 1024 * 1024)}`, /over the limit.*use JSON/],
 ])('%s is refused by name, and the stored snapshot stays', async ([, content, cause]) => {
