@@ -29,6 +29,9 @@ caConfigMap: ""
 # With namespaces, zone, region and domains all given, the exporter gets Roles in those namespaces alone.
 config: {}
 
+# More environment variables for the exporter, such as HTTPS_PROXY and NO_PROXY, written as in a pod's env.
+extraEnv: []
+
 # No image is published. Build deploy/Dockerfile, and name here where you pushed it.
 image:
   repository: kubedoh-exporter

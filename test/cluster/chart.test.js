@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { parseAllDocuments } from 'yaml';
 import { bodyOf, send } from '../../src/node/http.ts';
 import { askPlain, startCoreDns } from '../support/coredns.js';
 import { runPod } from '../support/kubelet.js';
@@ -104,6 +105,19 @@ describeWith(
         code: 1,
         stderr: expect.stringMatching(cause),
       });
+    });
+
+    test.for(['watch', 'cron'])('extraEnv reaches the exporter in %s mode', async (mode) => {
+      const extraEnv = [
+        { name: 'HTTPS_PROXY', valueFrom: { secretKeyRef: { name: 'proxy', key: 'url' } } },
+        { name: 'NO_PROXY', value: '10.96.0.0/12,.svc' },
+      ];
+      const values = tempFile('values.json', { cluster: 'east', url: worker.tlsUrl, mode, extraEnv });
+      const { stdout } = await helm('template', 'proxied', 'deploy/chart', '--values', values);
+      const objects = parseAllDocuments(stdout).map((document) => document.toJS());
+      const { spec } = objects.find((object) => ['Deployment', 'CronJob'].includes(object?.kind));
+      const { containers } = (spec.jobTemplate?.spec ?? spec).template.spec;
+      expect(containers[0].env).toEqual(expect.arrayContaining(extraEnv));
     });
 
     test('cron mode, with a token from a Secret', async () => {

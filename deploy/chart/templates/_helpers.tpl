@@ -75,9 +75,6 @@ spec:
         - --watch
         - --interval={{ .Values.watch.interval }}
         - --listen=[$(POD_IP)]:{{ .Values.watch.port }}
-      env:
-        - name: POD_IP
-          valueFrom: {fieldRef: {fieldPath: status.podIP}}
       ports:
         - {name: https, containerPort: {{ .Values.watch.port }}}
       livenessProbe:
@@ -89,6 +86,12 @@ spec:
         timeoutSeconds: 5
         {{- else }}
         - --interval={{ .Values.cron.everyMinutes }}m
+        {{- end }}
+      env:
+        - name: POD_IP
+          valueFrom: {fieldRef: {fieldPath: status.podIP}}
+        {{- range .Values.extraEnv }}
+        - {{ toJson . }}
         {{- end }}
       resources: {{ toJson .Values.resources }}
       securityContext:
