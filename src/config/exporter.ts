@@ -7,9 +7,9 @@ import {
   duration,
   label,
   MAX_DOMAINS,
-  MAX_TTL,
   POD_MODES,
   ROUTABLE,
+  ttlSeconds,
   webUrl,
 } from './fields.ts';
 import { parseLabelSelector } from './label-selector.ts';
@@ -38,7 +38,7 @@ export const exporterConfig = z.strictObject({
   zone: placeName.optional().describe("The cloud zone; by default, the nodes'."),
   region: placeName.optional().describe("The cloud region; by default, the nodes'."),
   pods: z.enum(POD_MODES).default('verified').describe('Which names answer under pod.<cluster domain>.'),
-  ttl: z.int().min(0).max(MAX_TTL).default(30).describe("The TTL of this cluster's own names."),
+  ttl: ttlSeconds.default(30).describe("The TTL of this cluster's own names."),
   network: label.default('default').describe('Clusters on one network can reach each other directly.'),
   routable: z.enum(ROUTABLE).default('pods').describe('What others on the network can reach.'),
   namespaces: namespaces.optional().describe('Export these namespaces only.'),

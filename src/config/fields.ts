@@ -20,6 +20,15 @@ export const label = z
   .string()
   .regex(LABEL_PATTERN, 'must be one DNS label: up to 63 lower-case letters, digits and inner dashes');
 
+export const labelGlob = z
+  .string()
+  .regex(/^[-a-z0-9*]{1,63}$/, 'must be a name or a pattern, such as payments or pay-*');
+
+export const ttlSeconds = z.int().min(0).max(MAX_TTL);
+
+/** Builds the schema of an object, and so decides what becomes of its unknown fields. */
+export type ObjectOf = typeof z.strictObject;
+
 export const clusterId = label.refine(
   (id) => !RESERVED_CLUSTER_IDS.includes(id),
   `is reserved: a cluster id cannot be ${RESERVED_CLUSTER_IDS.join(', ')}`,

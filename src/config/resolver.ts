@@ -1,10 +1,7 @@
 import { z } from 'zod';
 import { isWithin } from '../dns/name.ts';
-import { API_VERSION, clusterDomain, clusterId, label, MAX_TTL, secureUrl } from './fields.ts';
-
-type ObjectOf = typeof z.strictObject;
-
-const ttl = z.int().min(0).max(MAX_TTL);
+import { API_VERSION, clusterDomain, clusterId, label, type ObjectOf, secureUrl, ttlSeconds } from './fields.ts';
+import { checkHostConfig, hostZone, MAX_HOST_ZONES, MAX_RECORDS, staticRecord } from './host-fields.ts';
 
 const publicKey = z
   .object({ kty: z.enum(['RSA', 'EC', 'OKP']) })
@@ -48,8 +45,8 @@ function resolverConfigSchema(object: ObjectOf) {
       .describe('The zone of the names that clusters share.'),
     defaultCluster: clusterId.optional().describe('Answers for a domain that several clusters have, failing a home.'),
     freshnessSeconds: z.int().min(1).max(300).default(5).describe('How old a catalog may be when it answers.'),
-    negativeTTL: ttl.default(5).describe('The TTL of NXDOMAIN and NODATA.'),
-    sharedTTL: ttl.default(10).describe('The TTL of federation and fleet names.'),
+    negativeTTL: ttlSeconds.default(5).describe('The TTL of NXDOMAIN and NODATA.'),
+    sharedTTL: ttlSeconds.default(10).describe('The TTL of federation and fleet names.'),
     kvWritesPerDay: z.int().min(0).max(10_000_000).default(800).describe('The budget of checkpoints, per UTC day.'),
     anonymousQueries: z.boolean().default(false).describe('Resolve names for callers with no token.'),
     federations: z
@@ -63,11 +60,17 @@ function resolverConfigSchema(object: ObjectOf) {
       .max(1000)
       .default([])
       .describe('Which ServiceAccount tokens may push which cluster.'),
+    hostZones: z
+      .array(hostZone(object))
+      .max(MAX_HOST_ZONES)
+      .default([])
+      .describe('The domains in which the hostnames of Ingresses, routes and annotations are served.'),
+    records: z.array(staticRecord(object)).max(MAX_RECORDS).default([]).describe('Fixed records in the host zones.'),
   });
 }
 
 /** A config as people write it, where an unknown field is a mistake. */
-export const resolverConfig = resolverConfigSchema(z.strictObject);
+export const resolverConfig = resolverConfigSchema(z.strictObject).superRefine(checkHostConfig);
 
 /** A config as it was stored. An unknown field comes from a later release, and is dropped. */
 export const storedResolverConfig = resolverConfigSchema(z.object as ObjectOf);

@@ -20,8 +20,10 @@ export const MAX_ROW_BYTES = 160 * 1024;
 export const MAX_WARNINGS_BYTES = 80 * 1024;
 /** A query for a label reads one key for each of its services. */
 export const MAX_SERVICES_PER_LABEL = 32;
-/** The fleet index keeps this many of one cluster's claims to one label. */
+/** The fleet index keeps this many of one cluster's claims to one label or hostname. */
 export const MAX_CLAIMS_PER_CLUSTER = 256;
+/** Of those claims to a hostname, one namespace may have this many. */
+export const MAX_CLAIMS_PER_NAMESPACE = 64;
 
 /** With `MAX_PORTS`, this keeps any one row within a shard. */
 export const ENDPOINTS_PER_ROW = 500;

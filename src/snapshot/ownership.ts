@@ -57,16 +57,20 @@ export class Ownership<Row extends { since: number }> {
   }
 
   /** Gives the rows that the index should hold for a cluster, in the order of the queue. */
-  merge(change: Merge<Row, Row & Claim>): (Row & Claim)[] {
+  merge(change: Merge<Row, Row & Claim>, placesAhead = 0): (Row & Claim)[] {
     const standing = change.indexed.filter((claim) => !hasLapsed(claim, change.now));
-    const claims = this.#queued(change, standing);
+    const claims = this.#queued(change, standing, placesAhead);
     return [...this.#reservation(change, standing, claims), ...claims];
   }
 
   /** A namespace keeps its place while it has a claim or a reservation. Newcomers join the end, the oldest first. */
-  #queued({ cluster, pushed }: Merge<Row, Row & Claim>, standing: (Row & Claim)[]): (Row & Claim)[] {
+  #queued(
+    { cluster, pushed }: Merge<Row, Row & Claim>,
+    standing: (Row & Claim)[],
+    placesAhead: number,
+  ): (Row & Claim)[] {
     const places = new Map(standing.map((row) => [this.#namespaceOf(row), row.claim]));
-    let lastPlace = standing.reduce((last, { claim }) => Math.max(last, claim), 0);
+    let lastPlace = standing.reduce((last, { claim }) => Math.max(last, claim), placesAhead);
     const oldestFirst = pushed.toSorted((a, b) => a.since - b.since);
     const claims = oldestFirst.map((row) => {
       const namespace = this.#namespaceOf(row);

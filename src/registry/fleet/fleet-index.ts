@@ -40,6 +40,7 @@ export function mergeIntoFleet(
   after: Manifest | undefined,
 ): void {
   const now = state.clock.now();
+  const { config } = state.get('meta');
   const isUnknown = before === 'unknown';
   editFleet(state, (family) => {
     const changes = changedRows(state, cluster, family.name, { before: isUnknown ? undefined : before, after });
@@ -47,7 +48,7 @@ export function mergeIntoFleet(
       const others = indexed.filter((row) => row.cluster !== cluster);
       // Nothing is reserved or retained for a cluster that an operator has removed.
       if (!after) return others;
-      return [...others, ...family.merge({ cluster, pushed: changes.get(key) ?? [], indexed, now })];
+      return [...others, ...family.merge({ key, cluster, pushed: changes.get(key) ?? [], indexed, now, config })];
     };
     return { keys: [...changes.keys()], everyKey: isUnknown, rewrite };
   });
@@ -99,8 +100,8 @@ function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit:
       const rows = keysToRewrite.has(key) ? edit.rewrite(key, standing).sort(byCluster) : standing;
       if (rows.length > 0) rowsByKey.set(key, rows);
       else rowsByKey.delete(key);
-      if (family.conflicts)
-        recordConflicts(state, `${family.name}/${key}`, family.conflicts(key, rows, state.clock.now()));
+      const conflicts = family.conflicts?.(key, rows, state.clock.now(), state.get('meta').config);
+      if (conflicts) recordConflicts(state, `${family.name}/${key}`, conflicts);
     }
     edited.keys += rowsByKey.size;
     edited.buckets.push(...storeBuckets(state, family, rangeOf(index.buckets, at), rowsByKey));

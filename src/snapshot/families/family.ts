@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { ResolverConfig } from '../../config/resolver.ts';
 import type { Warning } from '../manifest.ts';
 
 /**
@@ -22,12 +23,14 @@ export interface FleetRow {
 
 /** What a family is told when one cluster's rows for a key have changed. */
 export interface Merge<Row, Indexed> {
+  key: string;
   cluster: string;
   /** What the cluster now says of the key. This is empty when the key has gone from the cluster. */
   pushed: Row[];
   /** What the fleet index held for the key until now, from every cluster. */
   indexed: Indexed[];
   now: number;
+  config: ResolverConfig;
 }
 
 /** A warning that comes from comparing clusters. `clusters show` lists it for each of `clusters`. */
@@ -47,5 +50,5 @@ export interface FleetFamily<Row = unknown, Indexed extends FleetRow = FleetRow>
   merge(change: Merge<Row, Indexed>): Indexed[];
   /** Says that a row no longer means anything. It is then dropped when its bucket is next written. */
   hasLapsed?(row: Indexed, now: number): boolean;
-  conflicts?(key: string, rows: Indexed[], now: number): Conflict[];
+  conflicts?(key: string, rows: Indexed[], now: number, config: ResolverConfig): Conflict[];
 }

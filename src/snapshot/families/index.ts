@@ -1,5 +1,7 @@
 import { PODS, REVERSE } from './addresses.ts';
 import type { Family, FleetFamily } from './family.ts';
+import { HOST_PARENTS } from './host-parents.ts';
+import { HOSTNAMES } from './hostnames.ts';
 import { LABELS } from './labels.ts';
 import { PARENTS } from './parents.ts';
 import { IMPORTED_ENDPOINTS, IMPORTS, NAMESPACES, SERVICES } from './services.ts';
@@ -18,6 +20,8 @@ export const FAMILIES: readonly Family[] = [
   PARENTS,
   UNSERVING,
   IMPORTED_ENDPOINTS,
+  HOSTNAMES,
+  HOST_PARENTS,
 ];
 
 /** Gives nothing for a family that a later release added. */

@@ -1,0 +1,84 @@
+import { z } from 'zod';
+import { isClaimable } from '../dns/hostname.ts';
+import { isWithin, tidyDomain } from '../dns/name.ts';
+import { canonicalValue, VALUE_FORMS, VALUE_TYPES } from '../dns/zone-values.ts';
+import { clusterDomain, labelGlob, type ObjectOf, ttlSeconds } from './fields.ts';
+
+// The parts of a ResolverConfiguration that are about hostnames.
+
+export const MAX_HOST_ZONES = 1024;
+export const MAX_RECORDS = 10_000;
+const MAX_VALUES = 128;
+const MAX_PATTERNS = 1000;
+
+/** These zones are kubedoh's own, beside the fleet's. */
+const RESERVED_ZONES = ['cluster.local', 'clusterset.local', 'arpa'];
+
+export function hostZone(object: ObjectOf) {
+  const patterns = z.array(labelGlob).max(MAX_PATTERNS).optional();
+  return object({
+    domain: clusterDomain.describe('Hostnames are served in this domain.'),
+    unclaimed: z
+      .enum(['forward', 'refuse', 'nxdomain'])
+      .default('forward')
+      .describe('What becomes of a name that nothing claims.'),
+    namespaces: patterns.describe('Only these namespaces may claim names here, and they share them.'),
+    clusters: patterns.describe('Only these clusters may claim names here.'),
+  });
+}
+
+export function staticRecord(object: ObjectOf) {
+  return object({
+    name: z.string().overwrite(tidyDomain).refine(isClaimable, 'must be a hostname, such as db.corp.example'),
+    type: z.enum(VALUE_TYPES),
+    values: z.array(z.string()).min(1).max(MAX_VALUES).describe('Each is written as in a zone file.'),
+    ttl: ttlSeconds.optional().describe('By default, sharedTTL.'),
+  });
+}
+
+export type HostZone = z.output<ReturnType<typeof hostZone>>;
+export type StaticRecord = z.output<ReturnType<typeof staticRecord>>;
+
+export interface HostConfig {
+  fleetDomain: string;
+  hostZones: HostZone[];
+  records: StaticRecord[];
+}
+
+type Refuse = (path: (string | number)[], message: string) => void;
+
+/** Checks what no single field shows. A stored config has passed this, and is not checked again. */
+export function checkHostConfig(config: HostConfig, context: z.RefinementCtx): void {
+  const refuse: Refuse = (path, message) => context.addIssue({ code: 'custom', path, message });
+  checkZones(config, refuse);
+  checkRecords(config, refuse);
+}
+
+function checkZones({ hostZones, fleetDomain }: HostConfig, refuse: Refuse): void {
+  const seen = new Set<string>();
+  for (const [at, { domain }] of hostZones.entries()) {
+    const path = ['hostZones', at, 'domain'];
+    const taken = [fleetDomain, ...RESERVED_ZONES].find((zone) => isWithin(domain, zone) || isWithin(zone, domain));
+    if (taken) refuse(path, `overlaps ${taken}, whose names are not for hostnames: choose a domain beside it`);
+    if (seen.has(domain)) refuse(path, `${domain} is listed twice: merge the two entries`);
+    seen.add(domain);
+  }
+}
+
+function checkRecords({ hostZones, records }: HostConfig, refuse: Refuse): void {
+  const byName = Map.groupBy(records, ({ name }) => name);
+  for (const [at, { name, type, values }] of records.entries()) {
+    if (!hostZones.some(({ domain }) => isWithin(name, domain))) {
+      refuse(['records', at, 'name'], 'lies in no host zone: add its domain to hostZones');
+    }
+    for (const [valueAt, value] of values.entries()) {
+      if (canonicalValue(type, value) !== undefined) continue;
+      refuse(['records', at, 'values', valueAt], `must be ${VALUE_FORMS[type]}`);
+    }
+    if (type !== 'CNAME') continue;
+    if (values.length > 1) refuse(['records', at, 'values'], 'a CNAME has one value: keep one, or use A records');
+    if (byName.get(name)?.length !== 1) {
+      refuse(['records', at, 'type'], `a CNAME must be the only record of ${name}: remove it, or the others`);
+    }
+  }
+}

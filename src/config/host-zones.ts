@@ -1,0 +1,57 @@
+import { matchesAnyGlob } from '../base/glob.ts';
+import { parentsOf } from '../dns/hostname.ts';
+import { parentOf } from '../dns/name.ts';
+import type { HostConfig, HostZone, StaticRecord } from './host-fields.ts';
+
+const indexes = new WeakMap<HostConfig, HostZones>();
+
+/** A config's host zones and static records, indexed by name. */
+export class HostZones {
+  readonly #zones: Map<string, HostZone>;
+  readonly #records: Map<string, StaticRecord[]>;
+  readonly #parents: Set<string>;
+
+  /** Builds the index once for each config. */
+  static of(config: HostConfig): HostZones {
+    const index = indexes.get(config) ?? new HostZones(config);
+    indexes.set(config, index);
+    return index;
+  }
+
+  private constructor({ hostZones, records }: HostConfig) {
+    this.#zones = new Map(hostZones.map((zone) => [zone.domain, zone]));
+    this.#records = Map.groupBy(records, ({ name }) => name);
+    this.#parents = new Set([...this.#zones.keys(), ...this.#records.keys()].flatMap(parentsOf));
+  }
+
+  /** Gives the longest zone that a name lies in. */
+  zoneOf(name: string): HostZone | undefined {
+    if (this.#zones.size === 0) return undefined;
+    for (let suffix = name; suffix !== ''; suffix = parentOf(suffix)) {
+      const zone = this.#zones.get(suffix);
+      if (zone) return zone;
+    }
+    return undefined;
+  }
+
+  recordsAt(name: string): readonly StaticRecord[] {
+    return this.#records.get(name) ?? [];
+  }
+
+  /** Whether a static record or a nested zone lies below a name. */
+  hasNamesBelow(name: string): boolean {
+    return this.#parents.has(name);
+  }
+}
+
+/** Says why a zone does not let a namespace of a cluster claim its names, or nothing if it does. */
+export function whyBarred(
+  { domain, namespaces, clusters }: HostZone,
+  { namespace, cluster }: { namespace: string; cluster: string },
+): string | undefined {
+  if (clusters && !matchesAnyGlob(clusters, cluster)) return `the host zone ${domain} does not list cluster ${cluster}`;
+  if (namespaces && !matchesAnyGlob(namespaces, namespace)) {
+    return `the host zone ${domain} does not list namespace ${namespace}`;
+  }
+  return undefined;
+}

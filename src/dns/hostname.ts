@@ -1,0 +1,36 @@
+import { MAX_NAME_LENGTH, parentOf } from './name.ts';
+
+// A hostname is a name that people choose, such as `shop.corp.example`. Its first label may be the wildcard `*`.
+
+/** A query looks for a wildcard at each of a name's parents, so this bounds what one query reads. */
+export const MAX_WILDCARD_LABELS = 16;
+
+/** Underscores are allowed, because TXT and SRV records have names such as `_dmarc.corp.example`. */
+const HOSTNAME_LABEL = /^[a-z0-9_]([-a-z0-9_]{0,61}[a-z0-9_])?$/;
+
+export function isWildcard(name: string): boolean {
+  return name.startsWith('*.');
+}
+
+/** Whether a name, already in lower case and without its final dot, can be claimed or given records. */
+export function isClaimable(name: string): boolean {
+  const labels = (isWildcard(name) ? parentOf(name) : name).split('.');
+  if (isWildcard(name) && labels.length > MAX_WILDCARD_LABELS) return false;
+  return name.length <= MAX_NAME_LENGTH && labels.every((label) => HOSTNAME_LABEL.test(label));
+}
+
+/** Gives the names above a name, the nearest first: `a.b.c` gives `b.c` and `c`. */
+export function parentsOf(name: string): string[] {
+  const parents: string[] = [];
+  for (let parent = parentOf(name); parent !== ''; parent = parentOf(parent)) parents.push(parent);
+  return parents;
+}
+
+/** Gives the wildcards within a zone that could stand for a name, the longest first. */
+export function wildcardsOver(name: string, zone: string): string[] {
+  // Names such as `_acme-challenge.shop` are for protocols, which must find the real zone's records.
+  const belowZone = name.slice(0, -zone.length);
+  if (`.${belowZone}`.includes('._')) return [];
+  const parents = parentsOf(name).slice(-MAX_WILDCARD_LABELS);
+  return parents.filter((parent) => parent.length >= zone.length).map((parent) => `*.${parent}`);
+}

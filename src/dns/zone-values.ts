@@ -1,0 +1,101 @@
+import { Buffer } from 'node:buffer';
+import { canonicalAddress, isIPv6 } from './address.ts';
+import { Type } from './codes.ts';
+import { isClaimable, isWildcard } from './hostname.ts';
+import { tidyDomain } from './name.ts';
+import { recordText } from './record-layouts.ts';
+
+// Reads the values of records as people write them in a zone file.
+
+export const VALUE_TYPES = ['A', 'AAAA', 'CNAME', 'TXT', 'SRV', 'MX'] as const;
+export type ValueType = (typeof VALUE_TYPES)[number];
+
+/** These types are neither addresses nor aliases, so they are answered just as they were written. */
+export type DataType = Exclude<ValueType, 'A' | 'AAAA' | 'CNAME'>;
+
+/** This has room for a DKIM key of 16,384 bits. */
+export const MAX_TXT_BYTES = 4096;
+const MAX_STRING_BYTES = 255;
+const MAX_NUMBER = 65_535;
+
+/** Each of these finishes the sentence "the value must be". */
+export const VALUE_FORMS: Record<ValueType, string> = {
+  A: 'an IPv4 address, such as 192.0.2.1',
+  AAAA: 'an IPv6 address, such as 2001:db8::1',
+  CNAME: 'a name, such as db.example.net',
+  TXT: `plain text or quoted strings, of at most ${MAX_TXT_BYTES} bytes`,
+  SRV: 'a priority, weight, port and name, such as "10 5 5432 db.example.net"',
+  MX: 'a preference and a name, such as "10 mail.example.net"',
+};
+
+export function isDataType(type: string | undefined): type is DataType {
+  return type === 'TXT' || type === 'SRV' || type === 'MX';
+}
+
+/** Gives a value in the one spelling that kubedoh stores, which is ASCII, or nothing if it does not suit the type. */
+export function canonicalValue(type: ValueType, text: string): string | undefined {
+  if (type === 'CNAME') return targetName(text.trim());
+  if (isDataType(type)) {
+    const data = dataOfValue(type, text);
+    return data && recordText({ type: Type[type], data });
+  }
+  const address = canonicalAddress(text.trim());
+  return address && isIPv6(address) === (type === 'AAAA') ? address : undefined;
+}
+
+/** Gives a value's bytes on the wire, or nothing if it does not suit the type. */
+export function dataOfValue(type: DataType, text: string): Uint8Array | undefined {
+  if (type === 'TXT') return textData(text);
+  return numbersAndName(text, type === 'SRV' ? 3 : 1);
+}
+
+function targetName(text: string): string | undefined {
+  const name = tidyDomain(text);
+  return isClaimable(name) && !isWildcard(name) && !canonicalAddress(name) ? name : undefined;
+}
+
+function numbersAndName(text: string, numberCount: number): Uint8Array | undefined {
+  const words = text.trim().split(/\s+/);
+  const target = words.pop() ?? '';
+  const isNumber = (word: string): boolean => /^\d+$/.test(word) && Number(word) <= MAX_NUMBER;
+  if (words.length !== numberCount || !words.every(isNumber)) return undefined;
+  // The target `.` says that there is no such service (RFC 2782 and RFC 7505).
+  const labels = target === '.' ? [] : targetName(target)?.split('.');
+  if (!labels) return undefined;
+
+  const numberBytes = words.map(Number).flatMap((number) => [number >> 8, number & 0xff]);
+  const nameBytes = labels.flatMap((label) => [label.length, ...Buffer.from(label)]);
+  return Uint8Array.from([...numberBytes, ...nameBytes, 0]);
+}
+
+/** Text that does not start with a quote is one string, spaces and all, as people who paste an SPF rule expect. */
+function textData(text: string): Uint8Array | undefined {
+  const strings = text.trimStart().startsWith('"') ? quotedStrings(text) : [Buffer.from(text)];
+  if (!strings) return undefined;
+  const size = strings.reduce((sum, string) => sum + string.length, 0);
+  if (size > MAX_TXT_BYTES || strings.length > MAX_STRING_BYTES) return undefined;
+  return Uint8Array.from(strings.flatMap(inWireStrings));
+}
+
+/** A string on the wire has a length byte, so a longer text is cut into several, which its reader joins. */
+function inWireStrings(bytes: Buffer): number[] {
+  const first = bytes.subarray(0, MAX_STRING_BYTES);
+  const rest = bytes.subarray(MAX_STRING_BYTES);
+  return [first.length, ...first, ...(rest.length > 0 ? inWireStrings(rest) : [])];
+}
+
+const QUOTED_STRING = /\s*"((?:[^"\\]|\\.)*)"\s*/gsy;
+const ESCAPE = /\\(?:([01]\d\d|2[0-4]\d|25[0-5])|(.))/gs;
+
+function quotedStrings(text: string): Buffer[] | undefined {
+  // Escapes stand for bytes, so the text is read with one character for each byte.
+  const bytes = Buffer.from(text).toString('latin1');
+  if (bytes.replace(QUOTED_STRING, '') !== '') return undefined;
+  return [...bytes.matchAll(QUOTED_STRING)].map(([, inside = '']) => {
+    return Buffer.from(inside.replace(ESCAPE, unescapedByte), 'latin1');
+  });
+}
+
+function unescapedByte(_escape: string, decimal: string | undefined, character: string | undefined): string {
+  return character ?? String.fromCharCode(Number(decimal));
+}

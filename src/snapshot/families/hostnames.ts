@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { label, ttlSeconds } from '../../config/fields.ts';
+import { HostZones, whyBarred } from '../../config/host-zones.ts';
+import { isClaimable } from '../../dns/hostname.ts';
+import { canonicalValue, type DataType } from '../../dns/zone-values.ts';
+import { ENDPOINTS_PER_ROW, MAX_CLAIMS_PER_CLUSTER, MAX_CLAIMS_PER_NAMESPACE, MAX_RANK } from '../limits.ts';
+import { type Claim, hasLapsed, isReservation, Ownership } from '../ownership.ts';
+import { isStoredAddress, unixSeconds } from '../rows.ts';
+import { POLICIES, type Policy } from '../shared-service.ts';
+import type { FleetFamily, Merge } from './family.ts';
+
+/** One object's claim to a hostname. A field that holds its default is left out, because a fleet has so many claims. */
+export interface HostRow {
+  namespace: string;
+  /** The object as warnings name it, such as `Ingress shop/web`. */
+  object: string;
+  /** When the object was created, in seconds since 1970. */
+  since: number;
+  /** Without a type, the values are addresses and the hostnames of load balancers. */
+  type?: 'CNAME' | DataType | undefined;
+  /** This is empty while the object has no address. It then holds its place in the queue, and gives no answer. */
+  values: string[];
+  /** This is set if the addresses are private to the cluster's network. */
+  reach?: 'clusterIps' | 'pods' | undefined;
+  /** Why the object cannot take traffic, if it cannot. */
+  fault?: string | undefined;
+  /** This is set on an Ingress's wildcard, whose star stands for exactly one label. */
+  oneLabel?: true | undefined;
+  ttl?: number | undefined;
+  policy?: Policy | undefined;
+  priority?: number | undefined;
+  weight?: number | undefined;
+}
+
+export type HostClaim = HostRow & Claim;
+
+export const MAX_CLAIM_TEXT = 400;
+
+/** Claims that a zone bars queue from here on, so they take nothing from an owner if the bar is ever lifted. */
+const BARRED_PLACES = 1_000_000_000;
+
+export const HOST_OWNERSHIP = new Ownership<HostRow>(({ namespace }) => namespace);
+
+export const hostnameKey = z.string().refine(isClaimable, 'must be a hostname');
+
+const claimText = z.string().min(1).max(MAX_CLAIM_TEXT);
+const rank = z.int().min(0).max(MAX_RANK).optional();
+
+const hostRow = z
+  .strictObject({
+    namespace: label,
+    object: claimText,
+    since: unixSeconds,
+    type: z.enum(['CNAME', 'TXT', 'SRV', 'MX']).optional(),
+    values: z.array(z.string()).max(ENDPOINTS_PER_ROW),
+    reach: z.enum(['clusterIps', 'pods']).optional(),
+    fault: claimText.optional(),
+    oneLabel: z.literal(true).optional(),
+    ttl: ttlSeconds.optional(),
+    policy: z.enum(POLICIES).optional(),
+    priority: rank,
+    weight: rank,
+  })
+  .refine(hasStoredValues, 'has a value that does not suit its type');
+
+function hasStoredValues({ type, values }: Pick<HostRow, 'type' | 'values'>): boolean {
+  return values.every(
+    (value) => (type === undefined && isStoredAddress(value)) || canonicalValue(type ?? 'CNAME', value) === value,
+  );
+}
+
+/** Maps a hostname or wildcard to the objects that claim it, whether or not it lies in a host zone. */
+export const HOSTNAMES: FleetFamily<HostRow, HostClaim> = {
+  name: 'hostnames',
+  key: hostnameKey,
+  rows: z.array(hostRow),
+  merge: (change) => withinLimits(queued(change)),
+  hasLapsed,
+};
+
+/** Barred claims have a queue of their own, or a namespace could earn a place in one cluster and use it in another. */
+function queued(change: Merge<HostRow, HostClaim>): HostClaim[] {
+  const zone = HostZones.of(change.config).zoneOf(change.key);
+  const isBarred = (namespace: string, cluster: string): boolean =>
+    zone !== undefined && whyBarred(zone, { namespace, cluster }) !== undefined;
+  const part = (barred: boolean): Merge<HostRow, HostClaim> => ({
+    ...change,
+    pushed: change.pushed.filter(({ namespace }) => isBarred(namespace, change.cluster) === barred),
+    indexed: change.indexed.filter(({ namespace, cluster }) => isBarred(namespace, cluster) === barred),
+  });
+  const barred = HOST_OWNERSHIP.merge(part(true), BARRED_PLACES).filter((claim) => !isReservation(claim));
+  return [...HOST_OWNERSHIP.merge(part(false)), ...barred];
+}
+
+/** Every query for a name reads all of its claims. The oldest sets the policy, and after it those that work are kept. */
+function withinLimits(claims: HostClaim[]): HostClaim[] {
+  const isWorking = ({ values, fault }: HostClaim): number => Number(values.length > 0 && !fault);
+  const kept = [...Map.groupBy(claims, ({ namespace }) => namespace).values()].flatMap((own) => {
+    const others = own.slice(1).sort((a, b) => isWorking(b) - isWorking(a));
+    return [...own.slice(0, 1), ...others].slice(0, MAX_CLAIMS_PER_NAMESPACE);
+  });
+  return kept.slice(0, MAX_CLAIMS_PER_CLUSTER);
+}
