@@ -34,6 +34,10 @@ export class HostZones {
     return undefined;
   }
 
+  isZone(domain: string): boolean {
+    return this.#zones.has(domain);
+  }
+
   recordsAt(name: string): readonly StaticRecord[] {
     return this.#records.get(name) ?? [];
   }

@@ -20,11 +20,18 @@ function federationAround(domain: string, { federations }: ResolverConfig): Fede
   return federations.find((federation) => isHiddenBy(domain, federation.domain));
 }
 
+/** A host zone may lie around a cluster's domain, or beside its services, but may not take their names. */
+function hostZoneOver(domain: string, { hostZones }: ResolverConfig): string | undefined {
+  return hostZones.find((zone) => zone.domain === domain || isHiddenBy(zone.domain, domain))?.domain;
+}
+
 /** Says why a cluster may not have a domain, or gives nothing if it may. */
 function domainFault(state: State, id: string, domain: string): string | undefined {
   const { config } = state.get('meta');
   const zone = sharedZoneAround(domain, id, config);
   if (zone) return `lies in the shared zone ${zone}`;
+  const hostZone = hostZoneOver(domain, config);
+  if (hostZone) return `overlaps the host zone ${hostZone}`;
   const others = state.all('cluster').flatMap((cluster) => (cluster.id === id ? [] : cluster.facts.domains));
   const overlapped =
     [...others, 'cluster.local'].find((other) => isHiddenBy(domain, other) || isHiddenBy(other, domain)) ??
@@ -45,6 +52,11 @@ export function checkConfigKeepsDomains(state: State, config: ResolverConfig): v
     for (const domain of facts.domains) {
       const harm = `would cover ${domain}, the domain of cluster ${id}`;
       if (sharedZoneAround(domain, id, config)) throw new Problem('invalid', `fleetDomain: it ${harm}: choose another`);
+      const hostZone = hostZoneOver(domain, config);
+      if (hostZone) {
+        const overlap = `${hostZone} overlaps the names of cluster ${id}, whose domain is ${domain}`;
+        throw new Problem('invalid', `hostZones: ${overlap}: choose a domain beside it`);
+      }
       const federation = federationAround(domain, config);
       if (!federation) continue;
       throw new Problem(

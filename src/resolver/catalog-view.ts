@@ -1,4 +1,5 @@
 import { unique } from '../base/lists.ts';
+import { HostZones } from '../config/host-zones.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { Catalog, Cluster } from '../snapshot/catalog.ts';
 import type { Place } from '../snapshot/manifest.ts';
@@ -9,6 +10,7 @@ export const CLUSTERSET = 'clusterset.local';
 export class CatalogView {
   readonly catalog: Catalog;
   readonly config: ResolverConfig;
+  readonly hostZones: HostZones;
   readonly clusters = new Map<string, Cluster>();
   /** The clusters that have each domain. */
   readonly domains = new Map<string, Cluster[]>();
@@ -20,6 +22,7 @@ export class CatalogView {
   constructor(catalog: Catalog) {
     this.catalog = catalog;
     this.config = catalog.config;
+    this.hostZones = HostZones.of(catalog.config);
     this.federationDomains = unique(catalog.config.federations.map(({ domain }) => domain));
     for (const cluster of catalog.clusters) {
       this.clusters.set(cluster.id, cluster);

@@ -5,6 +5,7 @@ import type { Family, FleetFamily, FleetRow } from '../snapshot/families/family.
 import type { Caller } from './caller.ts';
 import type { CatalogView } from './catalog-view.ts';
 import { type Entry, OUTSIDE } from './entry.ts';
+import type { Overlay } from './overlay.ts';
 
 /** All that the resolver reads. A key that is not there has no rows; a read that fails must reject. */
 export interface RowReader {
@@ -36,6 +37,8 @@ export class Visit {
   entry: Entry = OUTSIDE;
   /** The zone that the name lies in, whose SOA goes with a negative answer. */
   zone = '';
+  /** This is set if the name lies in a host zone. */
+  overlay: Overlay | undefined;
   /** What `--explain` calls the rule that answered. */
   rule = 'outside name';
   /** The cluster in whose own zone the name lies. A shared name has none. */

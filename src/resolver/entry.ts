@@ -20,18 +20,21 @@ export interface Records {
   ports?: () => PortTarget[];
   pointers?: string[];
   texts?: string[];
+  /** Records of one type, already in their form on the wire. */
+  written?: { type: number; data: Uint8Array[] };
 }
 
 /**
  * What a name is, which never depends on the type that was asked for. An `empty` name exists but has no records,
- * an `absent` one does not exist, and an `outside` one is not ours to answer.
+ * an `absent` one does not exist, and an `outside` one is not ours to answer. Only at a hostname is the entry
+ * narrowed by type afterwards, as `overlay.ts` describes.
  */
 export type Entry =
   | Records
   | { kind: 'alias'; target: string; ttl: number }
   | { kind: 'empty'; cause: string }
   | { kind: 'absent'; cause: string }
-  | { kind: 'outside' }
+  | { kind: 'outside'; cause?: string }
   | { kind: 'failure'; rcode: number; error: ExtendedError };
 
 export const OUTSIDE: Entry = { kind: 'outside' };

@@ -13,15 +13,21 @@ export function followsCnames(type: number): boolean {
   return type !== Type.CNAME && type !== Type.ANY;
 }
 
-export function notOurs(): Reply {
-  const text = 'the name is outside the zones of this resolver, and no upstream is configured';
+/** Says why an outside name does not go upstream. */
+export function refusalOf({ overlay }: Visit): Reply {
+  const what = overlay?.claimed ? 'has no record of that type here' : 'is not claimed';
+  const why = overlay?.zone.unclaimed === 'refuse' ? 'that zone is never forwarded' : 'no upstream is configured';
+  const text = overlay
+    ? `the name lies in the host zone ${overlay.zone.domain} but ${what}, and ${why}`
+    : `the name is outside the zones of this resolver, and ${why}`;
   return emptyReply(Rcode.REFUSED, { code: Ede.NOT_AUTHORITATIVE, text });
 }
 
 /** A name under `.local` means nothing to an upstream and would leak a private name, so it is answered here. */
 export function keepLocalNameIn(visit: Visit): void {
   const wouldBeForwarded = visit.entry.kind === 'outside' && visit.context.forward !== undefined;
-  if (!wouldBeForwarded || !isWithin(visit.name, 'local')) return;
+  // A host zone such as `corp.local` is one that the operator says an upstream has.
+  if (!wouldBeForwarded || visit.overlay || !isWithin(visit.name, 'local')) return;
   visit.zone = 'local';
   if (visit.name === 'local') visit.entry = { kind: 'empty', cause: 'it is the zone' };
   else visit.entry = absent('names under .local are never forwarded');

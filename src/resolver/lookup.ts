@@ -21,7 +21,7 @@ export async function lookup(context: Context, name: string, previous?: Cluster)
   const visit = new Visit(context, name, previous);
   visit.entry = (await inFederationDomains(visit)) ?? (await inLongestZone(visit));
   if (visit.entry.kind === 'outside') {
-    visit.rule = 'outside name';
+    if (!visit.overlay) visit.rule = 'outside name';
     visit.cluster = undefined;
     visit.errors.length = 0;
   }
@@ -65,6 +65,7 @@ function inLongestZone(visit: Visit): Entry | Promise<Entry> {
       visit.rule = 'shared zone';
       return inOwnZone(visit, zone as ZoneKind);
     }
+    if (visit.context.view.hostZones.isZone(zone)) return inOwnZone(visit, '<host zone>');
     const entry = inClusterDomain(visit);
     if (entry) return entry;
   }
@@ -111,10 +112,12 @@ function inClusterDomain(visit: Visit): Entry | Promise<Entry> | undefined {
 /**
  * No cluster may take over a public zone by calling itself that. Callers from elsewhere therefore get only
  * Kubernetes' own names from such a domain, and nothing from one like `com`, where `pod.com` is a stranger's.
+ * Within a host zone that goes for every caller, so that a hostname is the same name for all of them.
  */
-function mayAnswer({ name, zone, home }: Visit, holders: Cluster[]): boolean {
-  if (zone.endsWith('.local') || (home && holders.includes(home))) return true;
-  if (mayBePublicSuffix(zone)) return false;
+function mayAnswer({ name, zone, home, context }: Visit, holders: Cluster[]): boolean {
+  const isPrivate = zone.endsWith('.local') || (home !== undefined && holders.includes(home));
+  if (isPrivate && !context.view.hostZones.zoneOf(zone)) return true;
+  if (!isPrivate && mayBePublicSuffix(zone)) return false;
   if (isWithin(name, `svc.${zone}`) || isWithin(name, `pod.${zone}`)) return true;
   return name === `dns-version.${zone}` || name === `cluster-domain.${zone}`;
 }

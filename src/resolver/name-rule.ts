@@ -40,6 +40,7 @@ const ZONE_KINDS = [
   '<cluster>.<fleet domain>',
   '<fleet domain>',
   '<federation domain>',
+  '<host zone>',
   'clusterset.local',
   'in-addr.arpa',
   'ip6.arpa',

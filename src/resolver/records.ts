@@ -9,7 +9,7 @@ import type { Records } from './entry.ts';
 import { portNumber } from './ports.ts';
 
 /** The one RRset that answers ANY (RFC 8482) is the first of these that the name has. */
-const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV];
+const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV, Type.MX];
 const APEX_TTL = 300;
 
 function soaOf({ zone, context, absentUntil }: Visit): ResourceRecord {
@@ -61,6 +61,7 @@ function rrsetOf(visit: Visit, type: number, reply: Reply): ResourceRecord[] {
     if (type === Type.NS) return [{ name, type, ttl: APEX_TTL, data: nameServerOf(zone) }];
   }
   if (entry.kind !== 'records') return [];
+  if (entry.written?.type === type) return entry.written.data.map((data) => ({ name, type, ttl: entry.ttl, data }));
   if (type === Type.SRV) return srvRecords(name, entry, reply);
   let values: string[] | undefined;
   if (type === Type.A || type === Type.AAAA) {

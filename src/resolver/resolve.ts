@@ -1,12 +1,14 @@
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import { fitsOnWire } from '../dns/name.ts';
-import type { ExtendedError, Reply } from '../dns/reply.ts';
+import { targetOf } from '../dns/parse-response.ts';
+import type { ExtendedError, Reply, ResourceRecord } from '../dns/reply.ts';
 import { emptyReply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import { mergeHostnames } from './balancer-hostnames.ts';
 import type { Context, Visit } from './context.ts';
-import { followsCnames, keepLocalNameIn, notOurs, reaches, takeForwarded } from './forwarding.ts';
+import { followsCnames, keepLocalNameIn, reaches, refusalOf, takeForwarded } from './forwarding.ts';
 import { lookup } from './lookup.ts';
+import { denyOnlyTheType, existsHere, narrowToType } from './overlay.ts';
 import { addRecords, keepNameServerName } from './records.ts';
 import { applySearchPath } from './search-path.ts';
 
@@ -19,11 +21,11 @@ export const MAX_CNAME_STEPS = 10;
  * const reply = await resolve(context, 'web.shop.svc.cluster.local', Type.A);
  */
 export function resolve(context: Context, name: string, type: number): Promise<Reply> {
-  return new Chain(context, type, 'question').follow(name);
+  return new Chain(context, type, 0).follow(name);
 }
 
-/** Only the caller's own question gets a search path, and has load balancers' hostnames merged into it. */
-type Purpose = 'question' | 'balancer hostname';
+/** A hostname may lead to load balancers whose names are hostnames too, but each level multiplies the look-ups. */
+const MAX_DEPTH = 2;
 
 /** A step gives the next name of the chain, or else the finished reply. */
 type NextNameOrReply = string | Reply;
@@ -32,7 +34,8 @@ type NextNameOrReply = string | Reply;
 class Chain {
   readonly #context: Context;
   readonly #type: number;
-  readonly #purpose: Purpose;
+  /** This is 0 for the caller's own question, and one more for each chain that another needs for its answer. */
+  readonly #depth: number;
   readonly #reply = emptyReply(Rcode.NOERROR);
   readonly #names: string[] = [];
   /** The cluster that answered the name before this one. */
@@ -40,10 +43,10 @@ class Chain {
   /** What an upstream said of the name before this one, which may cover this one too. */
   #forwarded: Reply | undefined;
 
-  constructor(context: Context, type: number, purpose: Purpose) {
+  constructor(context: Context, type: number, depth: number) {
     this.#context = context;
     this.#type = type;
-    this.#purpose = purpose;
+    this.#depth = depth;
   }
 
   async follow(firstName: string): Promise<Reply> {
@@ -58,7 +61,7 @@ class Chain {
       if (entry.kind === 'failure') return emptyReply(entry.rcode, entry.error);
       this.#addErrors(visit.errors);
       this.#previousCluster = visit.cluster;
-      next = entry.kind === 'outside' ? await this.#forward(visit.name) : this.#answerOurselves(visit);
+      next = entry.kind === 'outside' ? await this.#forward(visit) : this.#answerOurselves(visit);
     }
     return next;
   }
@@ -77,19 +80,24 @@ class Chain {
   /** Looks a name up, and settles what it is. */
   async #visit(name: string): Promise<Visit> {
     const context = this.#context;
-    const isQuestion = this.#purpose === 'question';
+    const isQuestion = this.#depth === 0;
     const visit = await lookup(context, name, this.#previousCluster);
     context.visits.push(visit);
 
     if (isQuestion && this.#isAtFirstName && visit.entry.kind === 'outside') await applySearchPath(visit);
     keepLocalNameIn(visit);
     keepNameServerName(visit);
-    if (isQuestion && visit.entry.kind === 'records' && visit.entry.hostnames?.length) {
-      const resolveHostname = (hostname: string, type: number): Promise<Reply> =>
-        new Chain(context, type, 'balancer hostname').follow(hostname);
-      visit.entry = await mergeHostnames(visit, visit.entry, this.#type, resolveHostname);
+    narrowToType(visit, this.#type);
+    if ((isQuestion || visit.overlay) && visit.entry.kind === 'records' && visit.entry.hostnames?.length) {
+      visit.entry = await mergeHostnames(visit, visit.entry, this.#type, (target, type) => this.#aside(target, type));
     }
     return visit;
+  }
+
+  /** Resolves a name whose records are to stand under another name. */
+  async #aside(name: string, type: number): Promise<Reply> {
+    if (this.#depth < MAX_DEPTH) return new Chain(this.#context, type, this.#depth + 1).follow(name);
+    return emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text: `${name} is behind too many other hostnames` });
   }
 
   #answerOurselves(visit: Visit): NextNameOrReply {
@@ -110,11 +118,13 @@ class Chain {
     return followsCnames(this.#type) ? entry.target : reply;
   }
 
-  async #forward(name: string): Promise<NextNameOrReply> {
-    const context = this.#context;
+  async #forward(visit: Visit): Promise<NextNameOrReply> {
+    const { name, overlay, context } = visit;
     const reply = this.#reply;
-    // With no upstream, a CNAME that leaves our zones is left for the client to follow.
-    if (!context.forward) return this.#isAtFirstName ? notOurs() : reply;
+    if (!context.forward || overlay?.zone.unclaimed === 'refuse') {
+      // A CNAME that leads to such a name is left for the client to follow, if the client will see it.
+      return this.#isAtFirstName || this.#depth > 0 ? refusalOf(visit) : reply;
+    }
     context.volatile = true;
 
     if (!this.#forwarded || !reaches(this.#forwarded, name)) this.#forwarded = await context.forward(name, this.#type);
@@ -123,7 +133,26 @@ class Chain {
     // A reply is authenticated only if every name in its chain is.
     reply.authenticated = forwarded.authenticated && (this.#isAtFirstName || reply.authenticated);
     this.#addErrors(forwarded.errors);
-    return takeForwarded(reply, forwarded, name, this.#type, context.random) ?? reply;
+
+    const alias = forwarded.answers.find((record) => record.name === name && record.type === Type.CNAME);
+    if (alias && overlay?.claimed) return this.#answerInPlaceOf(alias);
+    const target = takeForwarded(reply, forwarded, name, this.#type, context.random);
+    const isNegative = reply.rcode === Rcode.NXDOMAIN || !forwarded.answers.some((record) => record.name === name);
+    if (target === undefined && isNegative && existsHere(visit)) denyOnlyTheType(reply);
+    return target ?? reply;
+  }
+
+  /** A cache that saw the real zone's CNAME at a claimed name would follow it for addresses too, so it is left out. */
+  async #answerInPlaceOf(alias: ResourceRecord): Promise<Reply> {
+    const found = await this.#aside(targetOf(alias), this.#type);
+    if (found.rcode !== Rcode.NOERROR && found.rcode !== Rcode.NXDOMAIN) return found;
+    const records = [...found.answers, ...found.rrset];
+    const ttl = Math.min(alias.ttl, ...records.map((record) => record.ttl));
+    const asked = records.filter(({ type }) => type === this.#type);
+    this.#reply.rrset = asked.map((record) => ({ ...record, name: alias.name, ttl }));
+    this.#reply.authority = found.authority;
+    denyOnlyTheType(this.#reply);
+    return this.#reply;
   }
 
   #addErrors(errors: ExtendedError[]): void {

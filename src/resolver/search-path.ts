@@ -21,5 +21,6 @@ export async function applySearchPath(visit: Visit): Promise<void> {
   );
   if (!found) return;
   visit.rule = `search path of namespace ${context.caller.namespace}`;
+  visit.overlay = undefined;
   visit.entry = { kind: 'alias', target: found.name, ttl: home.facts.ttl };
 }

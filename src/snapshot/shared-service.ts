@@ -5,6 +5,10 @@ import type { EndpointsRow, Port } from './rows.ts';
 export const POLICIES = ['nearest', 'failover', 'weighted', 'all'] as const;
 export type Policy = (typeof POLICIES)[number];
 
+export const DEFAULT_POLICY: Policy = 'nearest';
+export const DEFAULT_PRIORITY = 100;
+export const DEFAULT_WEIGHT = 1;
+
 /** What a cluster tells the fleet about a service that it exports, or that can be reached from outside. */
 export interface SharedRow {
   ips: string[];

@@ -8,14 +8,12 @@ import { UNSERVING } from '../../snapshot/families/unserving.ts';
 import { ENDPOINTS_PER_ROW } from '../../snapshot/limits.ts';
 import type { EndpointsRow } from '../../snapshot/rows.ts';
 import { addressOf, hostnameOf } from '../../snapshot/rows.ts';
+import { DEFAULT_POLICY, DEFAULT_PRIORITY, DEFAULT_WEIGHT } from '../../snapshot/shared-service.ts';
 import type { Slice } from './endpoint-slice.ts';
 import { isServing, mergeSlices, unservingAddresses } from './endpoint-slice.ts';
 import type { Output } from './kind.ts';
 import type { Service } from './service.ts';
 import type { ServiceExport } from './service-export.ts';
-
-const DEFAULT_PRIORITY = 100;
-const DEFAULT_WEIGHT = 1;
 
 /** All the objects that bear on one service's names. */
 export interface ServiceInputs {
@@ -87,7 +85,7 @@ function emitSharedRows(key: string, inputs: ServiceInputs, endpointRows: Endpoi
     externalIPs,
     balancer,
     staticIp,
-    policy: serviceExport?.annotations?.policy ?? annotations?.policy ?? 'nearest',
+    policy: serviceExport?.annotations?.policy ?? annotations?.policy ?? DEFAULT_POLICY,
     priority: serviceExport?.annotations?.priority ?? annotations?.priority ?? DEFAULT_PRIORITY,
     weight: serviceExport?.annotations?.weight ?? annotations?.weight ?? DEFAULT_WEIGHT,
   });

@@ -4,6 +4,7 @@ import { CLUSTERSET_NAMES } from './clusterset.ts';
 import { DNSCRYPT_PROBE_NAMES } from './dnscrypt-probe.ts';
 import { FEDERATION_NAMES } from './federation.ts';
 import { FEDERATION_TARGET_NAMES } from './federation-targets.ts';
+import { HOST_NAMES } from './hostnames.ts';
 import { LABEL_NAMES } from './labels.ts';
 import { POD_NAMES } from './pods.ts';
 import { REVERSE_NAMES } from './reverse.ts';
@@ -22,6 +23,7 @@ export const NAME_RULES: NameRule[] = [
   CLUSTERSET_NAMES, // <service>.<namespace>.svc.clusterset.local or .svc.<fleet domain>, with its ports and endpoints
   BALANCER_NAMES, // <service>.<namespace>.lb[.<cluster>].<fleet domain>, with its ports
   LABEL_NAMES, // <label>[.<region>].app.<fleet domain>, with its ports
+  HOST_NAMES, // <any labels>.<host zone>, and the zone's apex
   VERSION_NAMES, // dns-version.<cluster domain>, .clusterset.local or .<fleet domain>
   CLUSTER_DOMAIN_NAMES, // cluster-domain.<cluster domain>
   REVERSE_NAMES, // <reversed address>.in-addr.arpa or .ip6.arpa

@@ -1,0 +1,100 @@
+import { unique } from '../../base/lists.ts';
+import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
+import { Type } from '../../dns/codes.ts';
+import { canonicalValue, type DataType, dataOfValue, isDataType } from '../../dns/zone-values.ts';
+import type { HostClaim } from '../../snapshot/families/hostnames.ts';
+import type { Visit } from '../context.ts';
+import type { Entry, Records } from '../entry.ts';
+import { hostCandidates } from '../steering/host-offers.ts';
+import { select } from '../steering/select.ts';
+import { sharedEntry } from '../steering/shared-entry.ts';
+
+// Turns the static records and winning claims of one hostname into what it answers.
+
+/** Where a hostname leads a client that wants to connect. */
+interface Destination {
+  entry: Entry;
+  /** Whether somebody wrote a CNAME, as opposed to a load balancer having a hostname. */
+  isWrittenAlias: boolean;
+}
+
+/** Gives the name's addresses or alias, and leaves its other records in `visit.overlay` for those who ask. */
+export function claimedEntry(
+  visit: Visit,
+  zone: HostZone,
+  records: readonly StaticRecord[],
+  claims: readonly HostClaim[],
+): Entry {
+  const writtenRecords = new Map<number, () => Records>();
+  const dataClaims = claims.filter(({ values }) => values.length > 0);
+  for (const type of unique([...records, ...dataClaims].map((each) => each.type))) {
+    if (type === undefined || type === 'CNAME') continue;
+    writtenRecords.set(Type[type], () => writtenEntry(visit, type, records, dataClaims));
+  }
+
+  const { entry, isWrittenAlias } = staticDestination(visit, records) ?? steeredDestination(visit, claims);
+  // A CNAME must be the only record of its name, and an apex always has others.
+  const hasOtherRecords = visit.name === zone.domain || writtenRecords.size > 0;
+  const aliasesEveryType = entry.kind === 'alias' && isWrittenAlias && !hasOtherRecords;
+  visit.overlay = { zone, claimed: { writtenRecords, aliasesEveryType } };
+  if (entry.kind === 'alias' && hasOtherRecords && visit.context.forward) {
+    return { kind: 'records', ttl: entry.ttl, hostnames: [entry.target] };
+  }
+  return entry;
+}
+
+function staticDestination(visit: Visit, records: readonly StaticRecord[]): Destination | undefined {
+  const leading = records.filter(({ type }) => !isDataType(type));
+  const [first] = leading;
+  if (!first) return undefined;
+  const ttl = lowestTtl(visit, leading);
+  const values = leading.flatMap(storedValues);
+  if (first.type !== 'CNAME') return { entry: { kind: 'records', ttl, addresses: values }, isWrittenAlias: false };
+  return { entry: { kind: 'alias', ttl, target: values[0] ?? '' }, isWrittenAlias: true };
+}
+
+function steeredDestination(visit: Visit, claims: readonly HostClaim[]): Destination {
+  const leading = claims.filter(({ type }) => !isDataType(type));
+  if (leading.every(({ values }) => values.length === 0)) {
+    return { entry: { kind: 'records', ttl: visit.context.view.config.sharedTTL }, isWrittenAlias: false };
+  }
+  const candidates = hostCandidates(visit, leading);
+  const chosen = select(visit, candidates, { health: 'fail open', usePolicy: true });
+  const chosenClaims = chosen.map(({ offer }) => offer.claim);
+  return {
+    entry: sharedEntry(visit, { candidates, chosen, ttl: lowestTtl(visit, chosenClaims) }),
+    isWrittenAlias: chosenClaims.every(({ type }) => type === 'CNAME'),
+  };
+}
+
+/** Gives the records of one type just as they were written. A type has static records or claims, and never both. */
+function writtenEntry(
+  visit: Visit,
+  type: DataType | 'A' | 'AAAA',
+  records: readonly StaticRecord[],
+  claims: readonly HostClaim[],
+): Records {
+  const statics = records.filter((record) => record.type === type);
+  const chosen = chosenDataClaims(visit, type, claims);
+  const ttl = lowestTtl(visit, [...statics, ...chosen]);
+  const values = unique([...statics.flatMap(storedValues), ...chosen.flatMap((claim) => claim.values)]);
+  if (!isDataType(type)) return { kind: 'records', ttl, addresses: values };
+  const data = values.flatMap((value) => dataOfValue(type, value) ?? []);
+  return { kind: 'records', ttl, written: { type: Type[type], data } };
+}
+
+/** SRV and MX records lead to servers, so they follow drains. A TXT record only states something. */
+function chosenDataClaims(visit: Visit, type: string, claims: readonly HostClaim[]): HostClaim[] {
+  const ofType = claims.filter((claim) => claim.type === type);
+  const chosen = select(visit, hostCandidates(visit, ofType), { health: type === 'TXT' ? 'ignore' : 'fail open' });
+  return chosen.map(({ offer }) => offer.claim);
+}
+
+function storedValues({ type, values }: StaticRecord): string[] {
+  return values.flatMap((value) => canonicalValue(type, value) ?? []);
+}
+
+function lowestTtl({ context }: Visit, sources: readonly { ttl?: number | undefined }[]): number {
+  const { sharedTTL } = context.view.config;
+  return sources.length === 0 ? sharedTTL : Math.min(...sources.map(({ ttl }) => ttl ?? sharedTTL));
+}

@@ -1,0 +1,103 @@
+import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
+import { whyBarred } from '../../config/host-zones.ts';
+import { wildcardsOver } from '../../dns/hostname.ts';
+import { parentOf } from '../../dns/name.ts';
+import { HOST_PARENTS } from '../../snapshot/families/host-parents.ts';
+import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
+import { type Standing, standingOf } from '../../snapshot/host-standing.ts';
+import { describeOwner } from '../../snapshot/ownership.ts';
+import type { Visit } from '../context.ts';
+import { absent, type Entry, PARENT } from '../entry.ts';
+import type { NameRule } from '../name-rule.ts';
+import { claimedEntry } from './host-records.ts';
+
+/** An explanation lists no more losing claims than this. `names show` has them all. */
+const MAX_LOSERS_NOTED = 32;
+
+/** What one key, either the name itself or a wildcard over it, has for the name. */
+interface Match extends Pick<Standing, 'owner' | 'losing'> {
+  key: string;
+  records: readonly StaticRecord[];
+  winning: HostClaim[];
+}
+
+/** The names that Ingresses, routes, annotations and static records lay over somebody's real zone. */
+export const HOST_NAMES: NameRule = {
+  shapes: ['<hostname>.<host zone>'],
+
+  async answer(visit) {
+    const zone = visit.context.view.hostZones.zoneOf(visit.name);
+    if (!zone) return undefined;
+    const exact = await matchOf(visit, visit.name);
+    if (hasAnswer(exact)) return answerFrom(visit, zone, exact);
+
+    const [wildcards, isParent] = await Promise.all([
+      Promise.all(wildcardsOver(visit.name, zone.domain).map((wildcard) => matchOf(visit, wildcard))),
+      hasNamesBelow(visit, zone),
+    ]);
+    const causes: string[] = [];
+    for (const match of [exact, ...wildcards]) {
+      if (hasAnswer(match)) return answerFrom(visit, zone, match);
+      causes.push(...noteWhyNoAnswer(visit, match));
+    }
+    return unclaimedEntry(visit, zone, isParent, causes[0] ?? 'nothing claims the name');
+  },
+};
+
+async function matchOf({ context, name }: Visit, key: string): Promise<Match> {
+  const rows = await context.rowReader.fleet(HOSTNAMES, key);
+  const standing = standingOf(key, rows, context.view.hostZones, context.now);
+  // A reservation ends with no push, and the next claim in the queue then answers.
+  if (standing.owner?.reservedUntil !== undefined) context.volatile = true;
+  const isOneLabelAway = parentOf(key) === parentOf(name);
+  const winning = standing.winning.filter(({ oneLabel }) => isOneLabelAway || !oneLabel);
+  return { ...standing, key, winning };
+}
+
+function hasAnswer({ records, winning }: Match): boolean {
+  return records.length > 0 || winning.some(({ values }) => values.length > 0);
+}
+
+function answerFrom(visit: Visit, zone: HostZone, match: Match): Entry {
+  const source = match.winning.length > 0 ? 'hostname' : 'static record';
+  visit.rule = match.key === visit.name ? source : `${source} ${match.key}`;
+  const entry = claimedEntry(visit, zone, match.records, match.winning);
+  noteLosers(visit, match);
+  return entry;
+}
+
+function noteSkipped(visit: Visit, { cluster, object }: HostClaim, reason: string): void {
+  visit.verdicts.push({ cluster, service: object, taken: false, reason, addresses: [] });
+}
+
+function noteLosers(visit: Visit, { losing }: Match): void {
+  for (const { claim, reason } of losing.slice(0, MAX_LOSERS_NOTED)) noteSkipped(visit, claim, reason);
+}
+
+/** Notes the claims that came to nothing, and gives the causes that a user should hear of. */
+function noteWhyNoAnswer(visit: Visit, match: Match): string[] {
+  const { key, owner, winning, losing } = match;
+  for (const claim of winning) noteSkipped(visit, claim, 'it has no address yet');
+  noteLosers(visit, match);
+  if (owner?.reservedUntil !== undefined) {
+    visit.absentUntil = Math.min(visit.absentUntil, owner.reservedUntil);
+    return [`${key} ${describeOwner(owner)}`];
+  }
+  return [...winning.map(({ object }) => `${object} has no address yet`), ...losing.map(({ reason }) => reason)];
+}
+
+async function hasNamesBelow({ context, name }: Visit, zone: HostZone): Promise<boolean> {
+  const isUnmarkedApex = !name.includes('.');
+  if (isUnmarkedApex || context.view.hostZones.hasNamesBelow(name)) return true;
+  const marks = await context.rowReader.fleet(HOST_PARENTS, name);
+  return marks.some(({ cluster, namespaces }) =>
+    namespaces.some((namespace) => !whyBarred(zone, { namespace, cluster })),
+  );
+}
+
+function unclaimedEntry(visit: Visit, zone: HostZone, isParent: boolean, cause: string): Entry {
+  visit.rule = 'unclaimed name';
+  visit.overlay = { zone, isParent };
+  if (zone.unclaimed !== 'nxdomain') return { kind: 'outside', cause };
+  return isParent || visit.name === zone.domain ? PARENT : absent(cause);
+}
