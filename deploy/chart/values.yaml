@@ -25,7 +25,7 @@ tokenSecret:
 # An existing ConfigMap whose ca.crt signed the Worker's certificate, if no public authority did.
 caConfigMap: ""
 
-# More fields of ExporterConfiguration, such as network, pods or excludeNamespaces.
+# More fields of ExporterConfiguration, such as network, pods, excludeNamespaces, sources or ingressClasses.
 # With namespaces, zone, region and domains all given, the exporter gets Roles in those namespaces alone.
 config: {}
 

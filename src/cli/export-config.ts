@@ -22,11 +22,16 @@ const FLAGS = {
   namespaces: 'namespaces',
   excludeNamespaces: 'exclude-namespaces',
   labelSelector: 'label-selector',
+  sources: 'sources',
+  ingressClasses: 'ingress-classes',
+  gatewayClasses: 'gateway-classes',
   listen: 'listen',
   tlsCertFile: 'tls-cert',
   tlsKeyFile: 'tls-key',
   profiling: 'profiling',
 } as const satisfies Partial<Record<keyof ExporterConfig, string>>;
+
+const LIST_FIELDS = ['namespaces', 'excludeNamespaces', 'sources', 'ingressClasses', 'gatewayClasses'];
 
 export interface ExportOptions extends WorkerOptions, DomainOptions, OutputOption {
   config?: string;
@@ -43,7 +48,7 @@ function optionName(flag: string): string {
 
 /** Flags and variables come as text, which this turns into the field's type. The schema refuses what is left. */
 function typed(field: string, value: unknown): unknown {
-  if (field === 'namespaces' || field === 'excludeNamespaces') return splitList([value as string].flat());
+  if (LIST_FIELDS.includes(field)) return splitList([value as string].flat());
   if (field === 'ttl') return /^\d+$/.test(String(value)) ? Number(value) : value;
   if ((field === 'watch' || field === 'profiling') && (value === 'true' || value === 'false')) return value === 'true';
   return value;

@@ -21,11 +21,15 @@ export function parseListenAddress(text: string): { host: string | undefined; po
   return { host: bracketed || plain || undefined, port: Number(port) };
 }
 
+/** These are the kinds of object that hostnames can come from. */
+export const HOST_SOURCES = ['ingress', 'gateway', 'service', 'dnsendpoint'] as const;
+
 const path = z.string().min(1).max(4096);
 const placeName = z
   .string()
   .max(253)
   .regex(/[a-z0-9]/i, 'must hold a letter or digit');
+const classNames = z.array(z.string().min(1).max(253)).max(256);
 const namespaces = z.array(label).max(10_000);
 
 export const exporterConfig = z.strictObject({
@@ -49,6 +53,13 @@ export const exporterConfig = z.strictObject({
     .refine((text) => parseLabelSelector(text), 'must be a label selector, such as "tier in (web,api),!canary"')
     .optional()
     .describe('Export only the Services that match.'),
+  sources: z
+    .array(z.enum(HOST_SOURCES))
+    .max(16)
+    .default([...HOST_SOURCES])
+    .describe('Where hostnames come from.'),
+  ingressClasses: classNames.default([]).describe('Take hostnames from Ingresses of these classes; by default, all.'),
+  gatewayClasses: classNames.default([]).describe('Take hostnames from Gateways of these classes; by default, all.'),
   watch: z.boolean().default(false).describe('Keep running, and push each change.'),
   interval: duration('1s', '365d').optional().describe('How often it promises to report: 5m, or 15s when watching.'),
   minPushInterval: duration('0s', '1h').default('2s').describe('The least time between two pushes when watching.'),

@@ -9,6 +9,26 @@
 - apiGroups: [multicluster.x-k8s.io, net.gke.io]
   resources: [serviceexports, serviceimports]
   verbs: {{ last . }}
+{{- $config := (first .).Values.config }}
+{{- $sources := ternary $config.sources (list "ingress" "gateway" "dnsendpoint") (hasKey $config "sources") }}
+{{- if has "ingress" $sources }}
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: {{ last . }}
+{{- end }}
+{{- if has "gateway" $sources }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes]
+  verbs: {{ last . }}
+- apiGroups: [gateway.networking.x-k8s.io]
+  resources: [xlistenersets]
+  verbs: {{ last . }}
+{{- end }}
+{{- if has "dnsendpoint" $sources }}
+- apiGroups: [externaldns.k8s.io]
+  resources: [dnsendpoints]
+  verbs: {{ last . }}
+{{- end }}
 {{- end }}
 
 {{- $verbs := ternary "[list, watch]" "[list]" (eq .Values.mode "watch") }}
