@@ -4,7 +4,7 @@ import type { Labels } from '../config/label-selector.ts';
 import { parseLabelSelector } from '../config/label-selector.ts';
 import { isLabel } from '../dns/name.ts';
 import type { Warning } from '../snapshot/manifest.ts';
-import type { Kind, KubeObject, ObjectsOf, Related, Warn } from './kinds/kind.ts';
+import type { Kind, KubeObject, Lookups, ObjectsOf, Warn } from './kinds/kind.ts';
 import { namespaceOfObject, objectKey, trimmedOf } from './kinds/kind.ts';
 import { MultiMap } from './multi-map.ts';
 
@@ -35,7 +35,7 @@ export function groupsOfValue(kind: Kind, key: string, value: unknown): string[]
 }
 
 /** Keeps the trimmed objects of a cluster that pass the filters, and what was wrong with any of them. */
-export class ObjectStore implements Related {
+export class ObjectStore implements Lookups {
   /** This tells the cluster from others, whatever the filters say. */
   uid: string | null = null;
   readonly #shelves = new Map<Kind, Shelf>();
@@ -62,6 +62,11 @@ export class ObjectStore implements Related {
 
   inGroup<Value>(kind: Kind<Value>, group: string): readonly Value[] {
     return this.#shelf(kind).groups.get(group) as readonly Value[];
+  }
+
+  isLeftOut(kind: Kind, key: string): boolean {
+    const namespace = namespaceOfObject(kind, key);
+    return this.of(kind).get(key) === null || (namespace !== undefined && !this.#passesFilters(namespace));
   }
 
   warnings(): Warning[] {

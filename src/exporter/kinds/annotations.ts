@@ -8,6 +8,10 @@ const EXPORT = 'kubedoh/export';
 const POLICY = 'kubedoh/policy';
 const PRIORITY = 'kubedoh/priority';
 const WEIGHT = 'kubedoh/weight';
+export const HOSTNAME = 'kubedoh/hostname';
+export const HEALTH = 'kubedoh/health';
+export const IGNORE = 'kubedoh/ignore';
+const OUR_ANNOTATIONS = [EXPORT, POLICY, PRIORITY, WEIGHT, HOSTNAME, HEALTH, IGNORE];
 const STATIC_IP = 'service.alpha.kubernetes.io/static-ip';
 const LABEL = 'service.alpha.kubernetes.io/dns-label-name';
 const AZURE_LABEL = 'service.beta.kubernetes.io/azure-dns-label-name';
@@ -21,31 +25,53 @@ export interface Annotations {
   weight: number | undefined;
 }
 
-/** Reads the annotations that kubedoh knows. A bad one is ignored with a warning, and the rest still count. */
-export function readAnnotations({ metadata }: KubeObject, warn: Warn): Annotations | undefined {
-  const annotations = metadata.annotations;
-  if (typeof annotations !== 'object' || annotations === null) return undefined;
-  for (const name of Object.keys(annotations)) {
-    if (!name.startsWith('kubedoh/') || [EXPORT, POLICY, PRIORITY, WEIGHT].includes(name)) continue;
-    warn(`the annotation ${quoted(name)} is unknown: there are ${EXPORT}, ${POLICY}, ${PRIORITY} and ${WEIGHT}`);
-  }
+/** Gives an annotation's value, or nothing if it is absent or bad. `parse` gets it trimmed and in lower case. */
+export type ReadAnnotation = <Value>(
+  name: string,
+  expected: string,
+  parse: (text: string) => Value | undefined,
+) => Value | undefined;
 
-  function read<Value>(name: string, expected: string, parse: (text: string) => Value | undefined): Value | undefined {
-    const given = annotations?.[name];
+export function annotationReader({ metadata }: KubeObject, warn: Warn): ReadAnnotation {
+  return (name, expected, parse) => {
+    const given = metadata.annotations?.[name];
     if (given === undefined) return undefined;
     const value = typeof given === 'object' ? undefined : parse(String(given).trim().toLowerCase());
     if (value === undefined) warn(`the annotation ${name} is ignored: ${quoted(given)} is not ${expected}`);
     return value;
+  };
+}
+
+export function readFlag(read: ReadAnnotation, name: string): boolean | undefined {
+  return read(name, '"true" or "false"', parseFlag);
+}
+
+export function readChoice<Choice extends string>(
+  read: ReadAnnotation,
+  name: string,
+  choices: readonly Choice[],
+): Choice | undefined {
+  return read(name, `one of ${choices.join(', ')}`, (text) => choices.find((choice) => choice === text));
+}
+
+/** Reads the annotations that kubedoh knows. A bad one is ignored with a warning, and the rest still count. */
+export function readAnnotations(object: KubeObject, warn: Warn): Annotations | undefined {
+  const { annotations } = object.metadata;
+  if (typeof annotations !== 'object' || annotations === null) return undefined;
+  for (const name of Object.keys(annotations)) {
+    if (!name.startsWith('kubedoh/') || OUR_ANNOTATIONS.includes(name)) continue;
+    warn(`the annotation ${quoted(name)} is unknown: there are ${OUR_ANNOTATIONS.join(', ')}`);
   }
-  const flag = (name: string) => read(name, '"true" or "false"', parseFlag);
+
+  const read = annotationReader(object, warn);
   const label = (name: string) => read(name, 'one DNS label', (text) => (isLabel(text) ? text : undefined));
   const rank = (name: string) => read(name, `a whole number from 0 to ${MAX_RANK}`, parseRank);
 
   return {
-    exported: flag(EXPORT),
-    staticIp: flag(STATIC_IP),
+    exported: readFlag(read, EXPORT),
+    staticIp: readFlag(read, STATIC_IP),
     label: label(LABEL) ?? label(AZURE_LABEL),
-    policy: read(POLICY, `one of ${POLICIES.join(', ')}`, (text) => POLICIES.find((policy) => policy === text)),
+    policy: readChoice(read, POLICY, POLICIES),
     priority: rank(PRIORITY),
     weight: rank(WEIGHT),
   };

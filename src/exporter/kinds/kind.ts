@@ -44,6 +44,21 @@ export interface Related {
   get<Value>(kind: Kind<Value>, key: string): Value | undefined;
   /** Gives the objects whose `groupsOf` names this group, in no fixed order. */
   inGroup<Value>(kind: Kind<Value>, group: string): readonly Value[];
+  /** Whether the filters hide an object, or it was skipped. `get` does not find such an object, but it may exist. */
+  isLeftOut(kind: Kind, key: string): boolean;
+  ask<Answer>(question: Question<Answer>, subject: string): Answer;
+}
+
+/** A question is answered from the objects alone, and asks no other. */
+export type Lookups = Omit<Related, 'ask'>;
+
+/**
+ * Something that many objects want to know, such as whether an ingress controller is up. Those that asked emit again
+ * only when the answer changes, and not whenever one of the controller's pods does. The answer is plain JSON data.
+ */
+export interface Question<Answer = unknown> {
+  name: string;
+  answer(subject: string, lookups: Lookups): Answer;
 }
 
 /** Gives all objects of a kind by key. The value is null for one that was skipped, or that has no bearing on DNS. */

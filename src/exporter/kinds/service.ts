@@ -21,11 +21,13 @@ import {
   readPorts,
   readShape,
 } from './fields.ts';
-import type { Kind, KubeObject, ObjectsOf, Warn } from './kind.ts';
+import { type Kind, type KubeObject, type ObjectsOf, objectKey, type Warn } from './kind.ts';
 import { GKE_SERVICE_EXPORT, SERVICE_EXPORT } from './service-export.ts';
 import { emitServiceRows } from './service-rows.ts';
 
 export interface Service {
+  /** This is `<namespace>/<name>`. */
+  key: string;
   /** When the service was created, in seconds since 1970. */
   since: number;
   annotations: Annotations | undefined;
@@ -59,6 +61,8 @@ export const SERVICE: Kind<Service> = {
   obeysLabelSelector: true,
   requiredField: 'spec',
   trim: trimService,
+  // A claim to a hostname finds its way in by the address.
+  groupsOf: ({ value }) => value.balancer,
   emitRelated({ key, namespace, name, value: service }, output, related) {
     const slices = related.inGroup(ENDPOINT_SLICE, key);
     const serviceExport = related.get(SERVICE_EXPORT, key) ?? related.get(GKE_SERVICE_EXPORT, key);
@@ -75,6 +79,7 @@ function trimService(object: KubeObject, warn: Warn): Service | undefined {
   const outside = (all: string[]): string[] =>
     capped(unique(all).sort(), MAX_OUTSIDE_ADDRESSES, 'outside addresses', warn);
   return {
+    key: objectKey(SERVICE, object),
     since: createdAt(object),
     annotations: readAnnotations(object, warn),
     row,

@@ -1,0 +1,136 @@
+import { parseDuration } from '../../base/duration.ts';
+import { unique } from '../../base/lists.ts';
+import { ttlSeconds } from '../../config/fields.ts';
+import { canonicalAddress } from '../../dns/address.ts';
+import { isClaimable } from '../../dns/hostname.ts';
+import { tidyDomain } from '../../dns/name.ts';
+import { canonicalValue } from '../../dns/zone-values.ts';
+import type { HostRow } from '../../snapshot/families/hostnames.ts';
+import { MAX_OUTSIDE_ADDRESSES } from '../../snapshot/limits.ts';
+import {
+  annotationReader,
+  HEALTH,
+  HOSTNAME,
+  IGNORE,
+  readAnnotations,
+  readChoice,
+  readFlag,
+} from '../kinds/annotations.ts';
+import { capped, createdAt, quoted } from '../kinds/fields.ts';
+import type { KubeObject, Trimmed, Warn } from '../kinds/kind.ts';
+
+/** If an object has an annotation under both prefixes, the first wins. */
+const PREFIXES = ['external-dns.kubernetes.io/', 'external-dns.alpha.kubernetes.io/'];
+const COREDNS_HOSTNAME = 'coredns.io/hostname';
+const IGNORE_LABEL = 'k8s-gateway.dns/ignore';
+const OUR_CONTROLLER = 'dns-controller';
+
+const HEALTH_MODES = ['any', 'all', 'ignore'] as const;
+export type HealthMode = (typeof HEALTH_MODES)[number];
+
+const NAME_SOURCES = ['defined-hosts-only', 'annotation-only'] as const;
+
+/** What an object's metadata says about its claims. Whatever it does not say is left out, to save memory. */
+export interface HostAnnotations extends Pick<HostRow, 'since' | 'ttl' | 'policy' | 'priority' | 'weight'> {
+  hostnames?: string[];
+  internalHostnames?: string[];
+  /** These addresses and names replace the object's own. The list is never empty. */
+  targets?: string[];
+  /** This limits the object to the hosts in its spec, or to those in its annotations. */
+  nameSource?: (typeof NAME_SOURCES)[number];
+  health?: HealthMode;
+}
+
+/** Gives the full name under which an object has one of external-dns's annotations, if it has it. */
+export function externalDnsKey({ metadata }: KubeObject, name: string): string | undefined {
+  return PREFIXES.map((prefix) => prefix + name).find((key) => metadata.annotations?.[key] !== undefined);
+}
+
+/**
+ * Reads the annotations that bear on hostnames. A bad one is skipped with a warning, and the rest still count.
+ * `nameSourceKey` is the annotation that this kind has for choosing between its spec's hosts and its annotated ones.
+ */
+export function readHostAnnotations(
+  object: KubeObject,
+  warn: Warn,
+  nameSourceKey?: 'ingress-hostname-source' | 'gateway-hostname-source',
+): HostAnnotations | 'ignored' {
+  if (isIgnored(object, warn)) return 'ignored';
+  const read = annotationReader(object, warn);
+  const keyOf = (name: string): string | undefined => externalDnsKey(object, name);
+  const list = (key: string | undefined): string[] => (key && read(key, 'a list with commas', splitAtCommas)) || [];
+  const ttlKey = keyOf('ttl');
+  const sourceKey = nameSourceKey && keyOf(nameSourceKey);
+  const { policy, priority, weight } = readAnnotations(object, warn) ?? {};
+
+  const all = {
+    hostnames: readHostnames([keyOf('hostname'), HOSTNAME, COREDNS_HOSTNAME].flatMap(list), warn),
+    internalHostnames: readHostnames(list(keyOf('internal-hostname')), warn),
+    targets: readTargets(list(keyOf('target')), warn),
+    nameSource: sourceKey && readChoice(read, sourceKey, NAME_SOURCES),
+    health: readChoice(read, HEALTH, HEALTH_MODES),
+    ttl: ttlKey && read(ttlKey, `seconds or a duration such as 5m, up to ${ttlSeconds.maxValue} seconds`, parseTtl),
+    policy,
+    priority,
+    weight,
+  };
+  const given = Object.entries(all).filter(([, value]) =>
+    Array.isArray(value) ? value.length > 0 : value !== undefined,
+  );
+  return { since: createdAt(object), ...Object.fromEntries(given) };
+}
+
+function isIgnored(object: KubeObject, warn: Warn): boolean {
+  const { labels, annotations } = object.metadata;
+  const controllerKey = externalDnsKey(object, 'controller');
+  if (controllerKey && String(annotations?.[controllerKey]).trim() !== OUR_CONTROLLER) return true;
+  return String(labels?.[IGNORE_LABEL]) === 'true' || readFlag(annotationReader(object, warn), IGNORE) === true;
+}
+
+function splitAtCommas(text: string): string[] {
+  return text.split(',').map((item) => item.trim());
+}
+
+function parseTtl(text: string): number | undefined {
+  const seconds = /^\d+$/.test(text) ? Number(text) : Math.floor(parseDuration(text) / 1000);
+  return ttlSeconds.safeParse(seconds).data;
+}
+
+/** Gives the hostnames and wildcards that can be claimed, tidied and in order. An empty text is no name. */
+export function readHostnames(texts: readonly (string | null | undefined)[], warn: Warn): string[] {
+  const names = texts.flatMap((given) => {
+    if (!given) return [];
+    const name = tidyDomain(given.trim());
+    if (isClaimable(name)) return name;
+    warn(`the host ${quoted(given)} is not a DNS name or a wildcard such as *.example.com, and is left out`);
+    return [];
+  });
+  return unique(names).sort();
+}
+
+/** Gives addresses and the names of load balancers in their stored form, and in order. An empty text is no target. */
+export function readTargets(texts: readonly (string | null | undefined)[], warn: Warn): string[] {
+  const targets = texts.flatMap((given) => {
+    if (!given) return [];
+    // No top-level domain is a number, so `10.0.0.256` is a mistyped address.
+    const looksLikeAddress = /(^|\.)\d+\.?$/.test(given);
+    const target = canonicalAddress(given) ?? (looksLikeAddress ? undefined : canonicalValue('CNAME', given));
+    if (!target) warn(`the target ${quoted(given)} is neither an IP address nor a DNS name, and is left out`);
+    return target ?? [];
+  });
+  return capped(unique(targets).sort(), MAX_OUTSIDE_ADDRESSES, 'targets', warn);
+}
+
+/**
+ * Gives the part of a claim that is the same for all of an object's hostnames.
+ *
+ * @example
+ * emitClaim(output, hostname, { ...claimOf('Ingress', ingress, annotations), values, fault });
+ */
+export function claimOf(
+  kindName: string,
+  { key, namespace }: Pick<Trimmed<unknown>, 'key' | 'namespace'>,
+  { since, ttl, policy, priority, weight }: HostAnnotations,
+): Omit<HostRow, 'values'> {
+  return { namespace, object: `${kindName} ${key}`, since, ttl, policy, priority, weight };
+}

@@ -1,0 +1,59 @@
+// Builders for the objects that claim hostnames. Services are built by `service` in objects.js.
+
+/** `{hostname: 'a.example'}` as external-dns's annotations. A key with a slash stays as it is. */
+export function hostAnnotations(short = {}) {
+  const fullKey = (key) => (key.includes('/') ? key : `external-dns.kubernetes.io/${key}`);
+  return Object.fromEntries(Object.entries(short).map(([key, value]) => [fullKey(key), value]));
+}
+
+export function hostMetadata(path, { annotations, labels, created = 2026 } = {}) {
+  const [namespace, name] = path.split('/');
+  const creationTimestamp = `${created}-01-01T00:00:00Z`;
+  return { name, namespace, creationTimestamp, labels, annotations: hostAnnotations(annotations) };
+}
+
+const backend = (name) => ({ service: { name, port: { number: 80 } } });
+
+/** `rules` maps each host to the names of its backend Services. The host '' stands for a rule with none. */
+export function ingress(path, rules = {}, options = {}) {
+  const { balancer = ['192.0.2.1'], tls, defaultBackend, className } = options;
+  const pathTo = (name) => ({ path: `/${name}`, pathType: 'Prefix', backend: backend(name) });
+  const status = balancer.map((each) => (/^[\d.]+$|:/.test(each) ? { ip: each } : { hostname: each }));
+  return {
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'Ingress',
+    metadata: hostMetadata(path, options),
+    spec: {
+      ingressClassName: className,
+      defaultBackend: defaultBackend && backend(defaultBackend),
+      tls: tls && [{ hosts: tls }],
+      rules: Object.entries(rules).map(([host, services]) => ({
+        ...(host && { host }),
+        ...(services.length > 0 && { http: { paths: services.map(pathTo) } }),
+      })),
+    },
+    status: { loadBalancer: { ingress: status } },
+  };
+}
+
+/** Each record is `[dnsName, recordType, targets, recordTTL]`. */
+export function dnsEndpoint(path, records, options = {}) {
+  const endpoints = records.map(([dnsName, recordType, targets, recordTTL]) => ({
+    dnsName,
+    recordType,
+    targets,
+    recordTTL,
+  }));
+  return {
+    apiVersion: 'externaldns.k8s.io/v1alpha1',
+    kind: 'DNSEndpoint',
+    metadata: hostMetadata(path, options),
+    spec: { endpoints },
+  };
+}
+
+/** Gives a snapshot's claims, by hostname. */
+export function claimsIn({ shards }) {
+  const ofHostnames = shards.map(({ text }) => JSON.parse(text)).filter(({ family }) => family === 'hostnames');
+  return Object.fromEntries(ofHostnames.flatMap(({ entries }) => entries));
+}
