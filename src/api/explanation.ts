@@ -27,6 +27,10 @@ export const explanation = z.object({
   answers: z.array(z.object({ name: z.string(), ttl: z.int(), type: z.string(), data: z.string() })),
   errors: z.array(z.object({ code: z.int(), text: z.string() })),
   home: z.object({ cluster: z.string().nullable(), reason: z.string() }),
+  location: z
+    .object({ place: z.object({ latitude: z.number(), longitude: z.number() }).nullable(), reason: z.string() })
+    .optional()
+    .describe("The client's place that was steered by. It is left out where no place was given and none would count."),
   steps: z.array(step),
   revisions: z.array(
     z.object({

@@ -54,7 +54,12 @@ function stepLines(step: Step, index: number): string[] {
   return [`${index + 1}. ${step.name}`, ...details.filter(Boolean).map((line) => `   ${line}`)];
 }
 
-export function explanationText({ name, type, status, answers, errors, home, steps, revisions }: Explanation): string {
+function locationLine({ place, reason }: NonNullable<Explanation['location']>): string {
+  return `Client's place: ${place ? `${place.latitude},${place.longitude}` : 'none'}, because ${reason}`;
+}
+
+export function explanationText(explanation: Explanation): string {
+  const { name, type, status, answers, errors, home, location, steps, revisions } = explanation;
   const age = (seconds: number | null): string | null => (seconds === null ? null : formatDuration(seconds * 1000));
   const revisionRows = revisions.map((each) => [
     each.source,
@@ -69,6 +74,7 @@ export function explanationText({ name, type, status, answers, errors, home, ste
     ...answers.map((record) => [record.name, record.ttl, 'IN', record.type, record.data].join('\t')),
     '',
     `Home cluster: ${home.cluster ?? 'none'}, because ${home.reason}`,
+    ...(location ? [locationLine(location)] : []),
     '',
     ...steps.flatMap(stepLines),
     ...(revisions.length > 0

@@ -8,6 +8,7 @@ import {
   label,
   MAX_DOMAINS,
   POD_MODES,
+  placeName,
   ROUTABLE,
   ttlSeconds,
   webUrl,
@@ -25,10 +26,6 @@ export function parseListenAddress(text: string): { host: string | undefined; po
 export const HOST_SOURCES = ['ingress', 'gateway', 'service', 'dnsendpoint'] as const;
 
 const path = z.string().min(1).max(4096);
-const placeName = z
-  .string()
-  .max(253)
-  .regex(/[a-z0-9]/i, 'must hold a letter or digit');
 const classNames = z.array(z.string().min(1).max(253)).max(256);
 const namespaces = z.array(label).max(10_000);
 

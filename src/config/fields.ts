@@ -63,3 +63,9 @@ export function duration(least: string, most: string): z.ZodString {
       `must be from ${least} to ${most}`,
     );
 }
+
+/** The name of a zone or a region. */
+export const placeName = z
+  .string()
+  .max(253)
+  .regex(/[a-z0-9]/i, 'must hold a letter or digit');

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { isWithin } from '../dns/name.ts';
 import { API_VERSION, clusterDomain, clusterId, label, type ObjectOf, secureUrl, ttlSeconds } from './fields.ts';
 import { checkHostConfig, hostZone, MAX_HOST_ZONES, MAX_RECORDS, staticRecord } from './host-fields.ts';
+import { regionList } from './regions.ts';
 
 const publicKey = z
   .object({ kty: z.enum(['RSA', 'EC', 'OKP']) })
@@ -66,6 +67,11 @@ function resolverConfigSchema(object: ObjectOf) {
       .default([])
       .describe('The domains in which the hostnames of Ingresses, routes and annotations are served.'),
     records: z.array(staticRecord(object)).max(MAX_RECORDS).default([]).describe('Fixed records in the host zones.'),
+    steerByLocation: z
+      .boolean()
+      .default(false)
+      .describe('Let the policy nearest send a client with no home cluster to the closest region.'),
+    regions: regionList(object).default([]).describe('Where regions are, beside those of AWS, GCP and Azure.'),
   });
 }
 

@@ -79,3 +79,12 @@ export function parseName(text: string): string | undefined {
   const fits = (label: string): boolean => label !== '' && unescaped(label).length <= MAX_LABEL_LENGTH;
   return name.split('.').every(fits) && fitsOnWire(name) ? name : undefined;
 }
+
+/** Makes any text into a label, so that `West_US` gives `west-us`. Text with no letter or digit gives an empty one. */
+export function labelOf(text: string): string {
+  const dashed = text
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, '-')
+    .replace(/^-+/, '');
+  return dashed.slice(0, MAX_LABEL_LENGTH).replace(/-+$/, '');
+}

@@ -10,6 +10,7 @@ import { domainWarnings } from './domains.ts';
 import { currentConflicts } from './fleet/conflicts.ts';
 import { UNLISTED_KINDS } from './holds/unlisted-kinds.ts';
 import { spentToday } from './kv/budget.ts';
+import { locationWarnings } from './location-warnings.ts';
 import { reachWarnings } from './reach-warnings.ts';
 import type { State } from './state.ts';
 
@@ -67,7 +68,11 @@ function conflictsByCluster(state: State): Map<string, Warning[]> {
 export function showCluster(state: State, { cluster: id }: { cluster: string }): ClusterDetail {
   const cluster = clusterOf(state, id);
   const conflicts = conflictsByCluster(state).get(id) ?? [];
-  return detailOf(state, cluster, [...conflicts, ...reachWarnings(state, cluster)]);
+  return detailOf(state, cluster, [
+    ...conflicts,
+    ...reachWarnings(state, cluster),
+    ...locationWarnings(state, cluster),
+  ]);
 }
 
 export function listClusters(state: State): ClusterSummary[] {

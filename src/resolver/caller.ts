@@ -1,21 +1,27 @@
+import type { RegionRanks } from './steering/region-map.ts';
+
 /** Everything about who is asking that can change an answer. */
 export interface CallerFacts {
   /** The id of the caller's home cluster. A token may name one that has not pushed yet. */
   home?: string | undefined;
   /** The namespace whose search path applies, as it would for a pod there. */
   namespace?: string | undefined;
+  /** Where the caller is. It is kept as an order of regions, so that a whole part of the world shares its answers. */
+  regionRanks?: RegionRanks | undefined;
 }
 
 /** Who is asking. A new fact goes into `cacheKey` too, or callers who differ in it would get each other's answers. */
 export class Caller implements CallerFacts {
   readonly home: string | undefined;
   readonly namespace: string | undefined;
+  readonly regionRanks: RegionRanks | undefined;
   /** Two callers with the same key get the same answers. */
   readonly cacheKey: string;
 
-  constructor({ home, namespace }: CallerFacts = {}) {
+  constructor({ home, namespace, regionRanks }: CallerFacts = {}) {
     this.home = home;
     this.namespace = namespace;
-    this.cacheKey = `${home ?? ''} ${namespace ?? ''}`;
+    this.regionRanks = regionRanks;
+    this.cacheKey = `${home ?? ''} ${namespace ?? ''} ${regionRanks?.join('<') ?? ''}`;
   }
 }

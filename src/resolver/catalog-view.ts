@@ -3,6 +3,7 @@ import { HostZones } from '../config/host-zones.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { Catalog, Cluster } from '../snapshot/catalog.ts';
 import type { Place } from '../snapshot/manifest.ts';
+import { RegionMap } from './steering/region-map.ts';
 
 export const CLUSTERSET = 'clusterset.local';
 
@@ -16,6 +17,8 @@ export class CatalogView {
   readonly domains = new Map<string, Cluster[]>();
   readonly federationDomains: readonly string[];
   readonly regions = new Set<string>();
+  /** There is a map only under `steerByLocation`. */
+  readonly regionMap: RegionMap | undefined;
   /** The regions that have a zone of each name; undefined stands for an unknown region. */
   readonly zones = new Map<string, Set<string | undefined>>();
 
@@ -39,6 +42,7 @@ export class CatalogView {
         this.zones.set(zone, regionsOfZone);
       }
     }
+    this.regionMap = this.config.steerByLocation ? new RegionMap(this.regions, this.config.regions) : undefined;
   }
 
   /** Whether a zone's name alone could be taken for some other place. */

@@ -32,7 +32,7 @@ export interface Env {
   SNAPSHOTS: KVNamespace;
   REGISTRY: DurableObjectNamespace<Registry>;
   KUBEDOH_ADMIN_TOKEN?: string;
-  /** Set by `kubedoh serve`, whose KV never lags. */
+  /** Set by `kubedoh serve`, whose KV never lags, and whose `request.cf` is not Cloudflare's. */
   KUBEDOH_LOCAL?: string;
   /** `kubedoh serve` sets this while the Registry's files are damaged, or their disk is full. */
   KUBEDOH_KV_ONLY?: string;

@@ -3,6 +3,7 @@ import type { Explanation } from '../../api/explanation.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
 import { dohPath } from '../../client-setups/index.ts';
 import { label } from '../../config/fields.ts';
+import { coordinatesText } from '../../config/regions.ts';
 import { canonicalAddress, reverseName } from '../../dns/address.ts';
 import { rcodeName, Type } from '../../dns/codes.ts';
 import { jsonReply } from '../../dns/json-reply.ts';
@@ -19,6 +20,7 @@ interface QueryOptions extends WorkerOptions, OutputOption {
   cluster?: string;
   namespace?: string;
   explain?: boolean;
+  from?: string;
 }
 
 function questionOf(text: string | undefined, typeText: string | undefined, reverse: string | undefined): Question {
@@ -41,11 +43,12 @@ function questionOf(text: string | undefined, typeText: string | undefined, reve
 
 /** Asks the question, prints the answer, and gives the name of its rcode. */
 async function ask(question: Question, options: QueryOptions): Promise<string> {
-  const { cluster, namespace } = options;
+  const { cluster, namespace, from } = options;
   if (namespace && !cluster) throw new UsageError('--namespace needs --cluster');
+  if (from && !options.explain) throw new UsageError('--from needs --explain: a real query cannot choose its place');
   const client = await workerClient(options);
   if (options.explain) {
-    const scope = { ...(cluster && { cluster }), ...(namespace && { namespace }) };
+    const scope = { ...(cluster && { cluster }), ...(namespace && { namespace }), ...(from && { from }) };
     const search = new URLSearchParams({ name: `${question.name}.`, type: String(question.type), ...scope });
     const explanation = await client.json<Explanation>('GET', `/v1/explain?${search}`);
     print(options, explanation, explanationText);
@@ -70,6 +73,7 @@ export function addQuery(program: Command): void {
     .option('--cluster <id>', 'the home cluster', checkedBy(label, '--cluster'))
     .option('--namespace <name>', 'apply the search path of a pod in this namespace', checkedBy(label, '--namespace'))
     .option('--explain', 'say why the name answers as it does (needs the role view)')
+    .option('--from <lat,lon>', 'with --explain: answer as for a client there', checkedBy(coordinatesText, '--from'))
     .addOption(outputOption())
     .action(async (name: string | undefined, type: string | undefined, options: QueryOptions) => {
       const status = await ask(questionOf(name, type, options.x), options);

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { unique } from '../../base/lists.ts';
 import { describeIssues } from '../../base/schema-issues.ts';
 import { canonicalAddress } from '../../dns/address.ts';
-import { isLabel, MAX_LABEL_LENGTH } from '../../dns/name.ts';
+import { isLabel, labelOf } from '../../dns/name.ts';
 import { MAX_PORTS } from '../../snapshot/limits.ts';
 import type { Port } from '../../snapshot/rows.ts';
 import { PROTOCOLS } from '../../snapshot/rows.ts';
@@ -76,9 +76,5 @@ export function readPorts(ports: z.output<typeof portsShape>, warn: Warn): Port[
 /** Zones and regions become parts of DNS names, so `Old Zone` turns into `old-zone`. */
 export function asLabel(value: unknown): string | undefined {
   if (typeof value !== 'string' && typeof value !== 'number') return undefined;
-  const dashed = String(value)
-    .toLowerCase()
-    .replace(/[^a-z0-9]/g, '-')
-    .replace(/^-+/, '');
-  return dashed.slice(0, MAX_LABEL_LENGTH).replace(/-+$/, '') || undefined;
+  return labelOf(String(value)) || undefined;
 }

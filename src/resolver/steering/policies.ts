@@ -15,8 +15,9 @@ function everyOffer(description: string): Preference {
   return { description, prefers: () => true };
 }
 
-function nearest({ home }: Visit, offers: Offer[]): Preference {
-  if (!home) return everyOffer('one of all, since the query has no home cluster');
+function nearest(visit: Visit, offers: Offer[]): Preference {
+  const { home } = visit;
+  if (!home) return closestToClient(visit, offers);
   const { places } = home.facts;
   const nearestFirst: Preference[] = [
     { description: 'the home cluster', prefers: ({ cluster }) => cluster === home },
@@ -30,6 +31,28 @@ function nearest({ home }: Visit, offers: Offer[]): Preference {
     },
   ];
   return nearestFirst.find(({ prefers }) => offers.some(prefers)) ?? everyOffer('one of all, since none is near');
+}
+
+/** A cluster whose place is unknown may be the closest, so with one of those in the running none is passed over. */
+function closestToClient({ context }: Visit, offers: Offer[]): Preference {
+  const { regionRanks } = context.caller;
+  const { regionMap } = context.view;
+  if (!regionRanks || !regionMap) return everyOffer('one of all, since the query has no home cluster');
+
+  const isPlaced = ({ cluster }: Offer): boolean =>
+    cluster.facts.places.some(({ region }) => region && regionMap.has(region));
+  const unplaced = offers.find((offer) => !isPlaced(offer));
+  if (unplaced) return everyOffer(`one of all, since it is not known where ${unplaced.cluster.id} is`);
+
+  for (const rank of regionRanks) {
+    const regions = rank.filter((region) => offers.some(({ cluster }) => spans(cluster, { region })));
+    if (regions.length === 0) continue;
+    return {
+      description: `a cluster in ${regions.join(' or ')}, the region closest to the client`,
+      prefers: ({ cluster }) => regions.some((region) => spans(cluster, { region })),
+    };
+  }
+  return everyOffer('one of all');
 }
 
 function failover(_: Visit, offers: Offer[]): Preference {

@@ -9,6 +9,7 @@ import type { Asking } from '../../reader/stores.ts';
 import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { checkCaller, headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
+import { placeMatters, placeOfClient } from '../client-place.ts';
 import { logError, problemResponse } from '../errors.ts';
 import type { Env } from '../isolate.ts';
 import { readerOf } from '../isolate.ts';
@@ -33,8 +34,8 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
     const now = Date.now();
     let view = reader.catalog.peek(now, ctx) ?? (await reader.catalog.current(ctx));
     if (view && !reader.catalog.confirms(view, now))
-      view = await viewThatMayAdmit(reader, view, (each) => admit(request, route, each, now), now);
-    const caller = view && admit(request, route, view, now);
+      view = await viewThatMayAdmit(reader, view, (each) => admit(request, route, env, each, now), now);
+    const caller = view && admit(request, route, env, view, now);
 
     const { message, form } = method === 'POST' ? await askedInBody(request) : askedInUrl(route);
     const query = parseQuery(message);
@@ -54,7 +55,7 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
 }
 
 /** Lets a query in or refuses it, and finds its home cluster: the URL's, else the token's. */
-export function admit(request: Request, route: DnsRoute, view: CatalogView, now: number): Caller {
+export function admit(request: Request, route: DnsRoute, env: Env, view: CatalogView, now: number): Caller {
   const token = route.token ?? headerToken(request.headers.get('authorization'));
   const grant = token === undefined ? undefined : recognise(token, view, now);
   if (!grant && (token !== undefined || !view.config.anonymousQueries)) throw unauthorized(token);
@@ -63,7 +64,9 @@ export function admit(request: Request, route: DnsRoute, view: CatalogView, now:
     throw new Problem('forbidden', 'URLs get logged, so only a token with the role query may stand in one');
   }
   checkCaller(route, view);
-  return new Caller({ home: route.home ?? grant?.cluster ?? undefined, namespace: route.namespace });
+  const home = route.home ?? grant?.cluster ?? undefined;
+  const place = placeMatters(view, home) ? placeOfClient(request, env) : undefined;
+  return new Caller({ home, namespace: route.namespace, regionRanks: place && view.regionMap?.ranksFrom(place) });
 }
 
 /** KV's catalog may lack a new token or cluster, so a query that it would refuse waits for the poll in flight. */

@@ -3,12 +3,15 @@ import { clientInfo, namePage } from '../../api/admin.ts';
 import { explanation } from '../../api/explanation.ts';
 import { Problem } from '../../api/problem.ts';
 import { systemClock, withTimeout } from '../../base/clock.ts';
+import { parseCoordinates } from '../../base/coordinates.ts';
 import { label } from '../../config/fields.ts';
+import { coordinatesText } from '../../config/regions.ts';
 import { explain } from '../../reader/explain.ts';
 import { listNames } from '../../reader/name-list.ts';
 import { Unreadable } from '../../reader/snapshots.ts';
 import { Caller } from '../../resolver/caller.ts';
 import { checkCaller } from '../access.ts';
+import { explainedPlace, placeOfClient } from '../client-place.ts';
 import { questionIn } from '../doh/request.ts';
 import { readerOf } from '../isolate.ts';
 import { type App, endpoint, viewOf } from './endpoint.ts';
@@ -21,6 +24,7 @@ const explainQuery = z
     type: z.string().max(16).default('A'),
     cluster: label.optional().describe('The home cluster.'),
     namespace: label.optional().describe("Apply this namespace's search path."),
+    from: coordinatesText.optional().describe("The client's place, as LAT,LON. By default, this request's."),
   })
   .refine(({ cluster, namespace }) => cluster || !namespace, { path: ['namespace'], error: 'needs a cluster' });
 
@@ -42,7 +46,7 @@ export function addInspectionRoutes(app: App): void {
       query: explainQuery,
       result: explanation,
     },
-    async (c, { query: { name, type, cluster, namespace } }) => {
+    async (c, { query: { name, type, cluster, namespace, from } }) => {
       const question = questionIn(new URLSearchParams({ name, type }));
       // An explanation is wanted most in an outage, so it goes on without the ages.
       const times = await withTimeout(systemClock, TIMES_TIMEOUT_MS, c.var.registry.times()).catch(() => ({}));
@@ -51,15 +55,19 @@ export function addInspectionRoutes(app: App): void {
       const home = cluster ?? c.var.grant.cluster ?? undefined;
       const tokenReason = home ? 'the token is bound to it' : 'neither the request nor the token names one';
       const homeReason = cluster ? 'the request names it' : tokenReason;
-      return explain(readerOf(c.env), {
+      const namedPlace = from === undefined ? undefined : parseCoordinates(from);
+      const location = explainedPlace(view, home, namedPlace, placeOfClient(c.req.raw, c.env));
+      const regionRanks = location?.place ? view.regionMap?.ranksFrom(location.place) : undefined;
+      const explained = await explain(readerOf(c.env), {
         view,
-        caller: new Caller({ home, namespace }),
+        caller: new Caller({ home, namespace, regionRanks }),
         homeReason,
         question,
         times,
         askedAt: Date.now(),
         background: c.executionCtx,
       });
+      return { ...explained, location };
     },
   );
 
@@ -95,6 +103,7 @@ export function addInspectionRoutes(app: App): void {
         forwards: config.upstreams.length > 0,
         fleetDomain: config.fleetDomain,
         federations: config.federations.map(({ name, domain }) => ({ name, domain })),
+        hostZones: config.hostZones.map(({ domain, unclaimed }) => ({ domain, unclaimed })),
         clusters: catalog.clusters.map(({ id, facts }) => ({ id, domains: facts.domains })),
       };
     },

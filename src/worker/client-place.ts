@@ -1,0 +1,32 @@
+import type { Explanation } from '../api/explanation.ts';
+import { type Coordinates, parseCoordinates } from '../base/coordinates.ts';
+import type { CatalogView } from '../resolver/catalog-view.ts';
+import type { Env } from './isolate.ts';
+
+/** Whether it can change an answer where a client with this home is. A home that has not pushed yet counts as none. */
+export function placeMatters(view: CatalogView, home: string | undefined): boolean {
+  return view.config.steerByLocation && (home === undefined || !view.clusters.has(home));
+}
+
+/** Gives the place where Cloudflare says that a request comes from, if it says. */
+export function placeOfClient(request: Request, env: Env): Coordinates | undefined {
+  // Under `kubedoh serve`, Miniflare fills `request.cf` from a header that any client can set.
+  if (env.KUBEDOH_LOCAL) return undefined;
+  const { cf } = request;
+  return cf && parseCoordinates(`${cf.latitude},${cf.longitude}`);
+}
+
+/** Says which place an explanation is worked out for, and why. It is `from` if given, else the request's own. */
+export function explainedPlace(
+  view: CatalogView,
+  home: string | undefined,
+  from: Coordinates | undefined,
+  own: Coordinates | undefined,
+): Explanation['location'] {
+  if (!view.config.steerByLocation) return from && { place: null, reason: 'steerByLocation is off in the config' };
+  if (!placeMatters(view, home))
+    return from && { place: null, reason: 'a client with a home cluster is steered by that' };
+  if (from) return { place: from, reason: 'the request names it' };
+  if (own) return { place: own, reason: 'Cloudflare places the request there' };
+  return { place: null, reason: 'Cloudflare has not placed the request: try one with --from LAT,LON' };
+}
