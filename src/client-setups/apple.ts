@@ -1,5 +1,6 @@
 import type { ClientInfo } from '../api/admin.ts';
 import { unique } from '../base/lists.ts';
+import { hostDomains } from './host-zones.ts';
 import type { Setup, SetupInput } from './setup.ts';
 
 function plistString(text: string): string {
@@ -25,7 +26,7 @@ function payloadKeys(type: string, id: string, { fleetDomain }: ClientInfo): str
 function dnsSettings({ info, url }: SetupInput): string[] {
   const clusterDomains = info.clusters.flatMap(({ domains }) => domains);
   const subtrees = clusterDomains.flatMap((domain) => [`svc.${domain}`, `pod.${domain}`]);
-  const zones = unique([info.fleetDomain, 'clusterset.local', ...subtrees]);
+  const zones = unique([info.fleetDomain, 'clusterset.local', ...subtrees, ...hostDomains(info)]);
   return [
     `<key>DNSProtocol</key>${plistString('HTTPS')}`,
     `<key>ServerURL</key>${plistString(url.href)}`,

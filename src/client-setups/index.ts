@@ -6,6 +6,7 @@ import { dig, kdig } from './dig.ts';
 import { dnsdist } from './dnsdist.ts';
 import { dnsproxy } from './dnsproxy.ts';
 import { firefox } from './firefox.ts';
+import { hostZoneWarnings } from './host-zones.ts';
 import type { Setup, SetupInput } from './setup.ts';
 
 /** A new client needs a file in this folder, and a place in this list. */
@@ -39,6 +40,7 @@ export function dohUrl(base: string, parts: DohPathParts): URL {
 export function clientSetup(client: Client, input: SetupInput): Setup {
   const { text, warnings } = SETUPS[client](input);
   const { url, info } = input;
+  warnings.push(...hostZoneWarnings(info));
   // CoreDNS never sees the URL, so the warnings below do not concern it.
   if (client === 'coredns') return { text, warnings };
   if (url.protocol !== 'https:') {
@@ -49,7 +51,7 @@ export function clientSetup(client: Client, input: SetupInput): Setup {
   }
   if (!info.home && info.clusters.length > 1) {
     warnings.push(
-      'There is no home cluster, so nearest cannot prefer one, and a domain that several clusters have needs defaultCluster.',
+      'There is no home cluster, so nearest cannot prefer one without steerByLocation, and a domain that several clusters have needs defaultCluster.',
     );
   }
   return { text, warnings };

@@ -1,0 +1,35 @@
+import type { ClientInfo } from '../api/admin.ts';
+
+const MAX_ZONES_NAMED = 10;
+
+export function hostDomains({ hostZones = [] }: ClientInfo): string[] {
+  return hostZones.map(({ domain }) => domain);
+}
+
+function inWords(domains: string[]): string {
+  const named = domains.slice(0, MAX_ZONES_NAMED).join(', ');
+  return domains.length > MAX_ZONES_NAMED ? `${named} and ${domains.length - MAX_ZONES_NAMED} more` : named;
+}
+
+/** Says which hostnames a set-up brings, and what becomes of the other names in those zones, which come along. */
+export function hostZoneWarnings(info: ClientInfo): string[] {
+  const { hostZones = [], forwards } = info;
+  if (hostZones.length === 0) return [];
+  const domainsThat = (unclaimed: string): string[] =>
+    hostZones.filter((zone) => zone.unclaimed === unclaimed).map(({ domain }) => domain);
+  const forwarded = forwards ? domainsThat('forward') : [];
+  const refused = [...(forwards ? [] : domainsThat('forward')), ...domainsThat('refuse')];
+
+  const warnings = [`This set-up asks kubedoh for the hostnames in ${inWords(hostDomains(info))}.`];
+  if (forwarded.length > 0) {
+    warnings.push(
+      `Other names in ${inWords(forwarded)} go to kubedoh's upstreams: add any that only a private resolver knows to records.`,
+    );
+  }
+  if (refused.length > 0) {
+    warnings.push(
+      `Other names in ${inWords(refused)} are REFUSED: if this client needs them, set upstreams and unclaimed: forward.`,
+    );
+  }
+  return warnings;
+}
