@@ -1,8 +1,10 @@
 import type { HostZone, StaticRecord } from '../config/host-fields.ts';
 import { type HostZones, whyBarred } from '../config/host-zones.ts';
 import { isDataType } from '../dns/zone-values.ts';
-import { HOST_OWNERSHIP, type HostClaim } from './families/hostnames.ts';
-import { describeOwner, isReservation, type NameOwner } from './ownership.ts';
+import type { HostClaim, HostRow } from './families/hostnames.ts';
+import { describeOwner, isReservation, type NameOwner, Ownership } from './ownership.ts';
+
+export const HOST_OWNERSHIP = new Ownership<HostRow>(({ namespace }) => namespace);
 
 export interface LosingClaim {
   claim: HostClaim;

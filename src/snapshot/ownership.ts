@@ -1,4 +1,4 @@
-import type { FleetRow, Merge } from './families/family.ts';
+import type { Conflict, FleetRow, Merge } from './families/family.ts';
 
 // Decides which namespace owns a name that several may claim. The claims are rows of the fleet index.
 
@@ -30,6 +30,20 @@ export function isReservation({ reservedUntil }: Claim): boolean {
 
 export function hasLapsed({ reservedUntil = Infinity }: Claim, now: number): boolean {
   return reservedUntil <= now;
+}
+
+/** No push marks the end of a reservation, so the conflicts that follow it are worked out beforehand. */
+export function conflictsOverTime(
+  owner: NameOwner | undefined,
+  now: number,
+  conflictsAt: (time: number) => Conflict[],
+): Conflict[] {
+  const end = owner?.reservedUntil;
+  if (end === undefined) return conflictsAt(now);
+  return [
+    ...conflictsAt(now).map((conflict) => ({ ...conflict, until: end })),
+    ...conflictsAt(end).map((conflict) => ({ ...conflict, from: end })),
+  ];
 }
 
 /**

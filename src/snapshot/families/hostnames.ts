@@ -3,11 +3,13 @@ import { label, ttlSeconds } from '../../config/fields.ts';
 import { HostZones, whyBarred } from '../../config/host-zones.ts';
 import { isClaimable } from '../../dns/hostname.ts';
 import { canonicalValue, type DataType } from '../../dns/zone-values.ts';
+import { HOST_OWNERSHIP } from '../host-standing.ts';
 import { ENDPOINTS_PER_ROW, MAX_CLAIMS_PER_CLUSTER, MAX_CLAIMS_PER_NAMESPACE, MAX_RANK } from '../limits.ts';
-import { type Claim, hasLapsed, isReservation, Ownership } from '../ownership.ts';
+import { type Claim, hasLapsed, isReservation } from '../ownership.ts';
 import { isStoredAddress, unixSeconds } from '../rows.ts';
 import { POLICIES, type Policy } from '../shared-service.ts';
 import type { FleetFamily, Merge } from './family.ts';
+import { hostConflicts } from './host-conflicts.ts';
 
 /** One object's claim to a hostname. A field that holds its default is left out, because a fleet has so many claims. */
 export interface HostRow {
@@ -38,8 +40,6 @@ export const MAX_CLAIM_TEXT = 400;
 
 /** Claims that a zone bars queue from here on, so they take nothing from an owner if the bar is ever lifted. */
 const BARRED_PLACES = 1_000_000_000;
-
-export const HOST_OWNERSHIP = new Ownership<HostRow>(({ namespace }) => namespace);
 
 export const hostnameKey = z.string().refine(isClaimable, 'must be a hostname');
 
@@ -76,6 +76,7 @@ export const HOSTNAMES: FleetFamily<HostRow, HostClaim> = {
   rows: z.array(hostRow),
   merge: (change) => withinLimits(queued(change)),
   hasLapsed,
+  conflicts: hostConflicts,
 };
 
 /** Barred claims have a queue of their own, or a namespace could earn a place in one cluster and use it in another. */

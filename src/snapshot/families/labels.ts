@@ -3,7 +3,7 @@ import { unique } from '../../base/lists.ts';
 import { label } from '../../config/fields.ts';
 import { MAX_CLAIMS_PER_CLUSTER, MAX_SERVICES_PER_LABEL } from '../limits.ts';
 import type { Claim, NameOwner } from '../ownership.ts';
-import { describeOwner, hasLapsed, isReservation, Ownership } from '../ownership.ts';
+import { conflictsOverTime, describeOwner, hasLapsed, isReservation, Ownership } from '../ownership.ts';
 import { namespaceOf, serviceKey, serviceTitle, unixSeconds } from '../rows.ts';
 import type { Conflict, FleetFamily } from './family.ts';
 
@@ -46,14 +46,8 @@ export function answeringClaims(claims: readonly LabelClaim[], owner: NameOwner 
   return own.filter(({ service }) => services.has(service));
 }
 
-/** No push marks the end of a reservation, so the conflicts that follow it are worked out beforehand. */
 function labelConflicts(label: string, claims: LabelClaim[], now: number): Conflict[] {
-  const end = LABEL_OWNERSHIP.ownerAt(claims, now)?.reservedUntil;
-  if (end === undefined) return ignoredClaims(label, claims, now);
-  return [
-    ...ignoredClaims(label, claims, now).map((conflict) => ({ ...conflict, until: end })),
-    ...ignoredClaims(label, claims, end).map((conflict) => ({ ...conflict, from: end })),
-  ];
+  return conflictsOverTime(LABEL_OWNERSHIP.ownerAt(claims, now), now, (time) => ignoredClaims(label, claims, time));
 }
 
 function ignoredClaims(label: string, claims: LabelClaim[], time: number): Conflict[] {
