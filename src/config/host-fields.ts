@@ -54,11 +54,16 @@ export function checkHostConfig(config: HostConfig, context: z.RefinementCtx): v
   checkRecords(config, refuse);
 }
 
+/** Gives the zone of kubedoh's own that keeps a domain from being a host zone, if there is one. */
+export function ownZoneOverlapping(domain: string, fleetDomain: string): string | undefined {
+  return [fleetDomain, ...RESERVED_ZONES].find((zone) => isWithin(domain, zone) || isWithin(zone, domain));
+}
+
 function checkZones({ hostZones, fleetDomain }: HostConfig, refuse: Refuse): void {
   const seen = new Set<string>();
   for (const [at, { domain }] of hostZones.entries()) {
     const path = ['hostZones', at, 'domain'];
-    const taken = [fleetDomain, ...RESERVED_ZONES].find((zone) => isWithin(domain, zone) || isWithin(zone, domain));
+    const taken = ownZoneOverlapping(domain, fleetDomain);
     if (taken) refuse(path, `overlaps ${taken}, whose names are not for hostnames: choose a domain beside it`);
     if (seen.has(domain)) refuse(path, `${domain} is listed twice: merge the two entries`);
     seen.add(domain);

@@ -21,8 +21,12 @@ function federationAround(domain: string, { federations }: ResolverConfig): Fede
 }
 
 /** A host zone may lie around a cluster's domain, or beside its services, but may not take their names. */
+export function takesClusterNames(hostZone: string, clusterDomain: string): boolean {
+  return hostZone === clusterDomain || isHiddenBy(hostZone, clusterDomain);
+}
+
 function hostZoneOver(domain: string, { hostZones }: ResolverConfig): string | undefined {
-  return hostZones.find((zone) => zone.domain === domain || isHiddenBy(zone.domain, domain))?.domain;
+  return hostZones.find((zone) => takesClusterNames(zone.domain, domain))?.domain;
 }
 
 /** Says why a cluster may not have a domain, or gives nothing if it may. */

@@ -11,6 +11,7 @@ import { currentConflicts } from './fleet/conflicts.ts';
 import { UNLISTED_KINDS } from './holds/unlisted-kinds.ts';
 import { spentToday } from './kv/budget.ts';
 import { locationWarnings } from './location-warnings.ts';
+import { unzonedWarnings } from './names/unzoned.ts';
 import { reachWarnings } from './reach-warnings.ts';
 import type { State } from './state.ts';
 
@@ -69,6 +70,7 @@ export function showCluster(state: State, { cluster: id }: { cluster: string }):
   const cluster = clusterOf(state, id);
   const conflicts = conflictsByCluster(state).get(id) ?? [];
   return detailOf(state, cluster, [
+    ...unzonedWarnings(state, cluster),
     ...conflicts,
     ...reachWarnings(state, cluster),
     ...locationWarnings(state, cluster),
