@@ -9,6 +9,7 @@ const KINDS = {
   'other-cluster': [409, 'The id belongs to another cluster'],
   'lease-held': [409, 'Another watcher holds the lease'],
   held: [409, 'The push is held'],
+  'not-reserved': [409, 'The name is not reserved'],
   'too-large': [413, 'Over a limit'],
   'unsupported-type': [415, 'Unsupported media type'],
   internal: [500, 'Internal error'],

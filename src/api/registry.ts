@@ -4,6 +4,7 @@ import type { ClusterDetail, ClusterSummary } from './admin.ts';
 import type { ProblemDocument } from './problem.ts';
 import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt } from './push.ts';
 import type { CheckedShard } from './push-checks.ts';
+import type { ReleasedName, SharedNameDetail, SharedNameFilter, SharedNamePage } from './shared-names.ts';
 
 // The contract between the Worker's isolates and the Registry.
 
@@ -38,6 +39,8 @@ export interface RegistryOperations {
 
   listClusters(): ClusterSummary[];
   showCluster(request: ForCluster): ClusterDetail;
+  listSharedNames(filter: SharedNameFilter): SharedNamePage;
+  showSharedName(request: { name: string }): SharedNameDetail;
   times(): Times;
   metrics(): RegistryMetrics;
   getConfig(): ResolverConfig;
@@ -48,6 +51,7 @@ export interface RegistryOperations {
   setDrained(request: ForCluster<{ drained: boolean }>): null;
   adoptCluster(request: ForCluster): null;
   removeCluster(request: ForCluster): null;
+  releaseName(request: { name: string }): ReleasedName;
   applyConfig(config: ResolverConfig): { changed: boolean };
 }
 
@@ -65,6 +69,8 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   releaseLease: 'push',
   listClusters: 'view',
   showCluster: 'view',
+  listSharedNames: 'view',
+  showSharedName: 'view',
   times: 'view',
   metrics: 'view',
   getConfig: 'view',
@@ -74,6 +80,7 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   setDrained: 'admin',
   adoptCluster: 'admin',
   removeCluster: 'admin',
+  releaseName: 'admin',
   applyConfig: 'admin',
 };
 

@@ -4,9 +4,21 @@ import { addConfig } from './commands/config.ts';
 import { addDomain } from './commands/domain.ts';
 import { addExport } from './commands/export.ts';
 import { addIdentity } from './commands/identity.ts';
+import { addNames } from './commands/names.ts';
 import { addQuery } from './commands/query.ts';
 import { addServe } from './commands/serve.ts';
 import { addTokens } from './commands/tokens.ts';
 import { run } from './run.ts';
 
-await run([addServe, addExport, addQuery, addTokens, addClusters, addConfig, addDomain, addIdentity, addClientConfig]);
+await run([
+  addServe,
+  addExport,
+  addQuery,
+  addTokens,
+  addClusters,
+  addNames,
+  addConfig,
+  addDomain,
+  addIdentity,
+  addClientConfig,
+]);

@@ -13,7 +13,9 @@ export function print<Data>({ output }: OutputOption, data: Data, text: (data: D
 export function columns(rows: (string | number | null | undefined)[][]): string {
   const cells = rows.map((row) => row.map((cell) => printableLine(String(cell ?? '-'))));
   const [firstRow = []] = cells;
-  const widths = firstRow.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
+  const widths = firstRow.map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
   const lines = cells.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  '));
   return lines.map((line) => line.trimEnd()).join('\n');
 }

@@ -6,6 +6,9 @@ import type { ClusterIdentity } from '../config/resolver.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
 import { releaseLease } from './lease.ts';
+import { listSharedNames } from './names/list.ts';
+import { releaseName } from './names/release.ts';
+import { showSharedName } from './names/show.ts';
 import { commit, head, heartbeat, takeLease, upload } from './push.ts';
 import { addToken, applyConfig, revokeToken } from './settings.ts';
 import type { State } from './state.ts';
@@ -34,6 +37,8 @@ const HANDLERS: Handlers = {
   releaseLease,
   listClusters,
   showCluster,
+  listSharedNames,
+  showSharedName,
   times,
   metrics,
   getConfig: (state) => state.get('meta').config,
@@ -43,6 +48,7 @@ const HANDLERS: Handlers = {
   setDrained,
   adoptCluster,
   removeCluster,
+  releaseName,
   applyConfig,
 };
 

@@ -60,6 +60,17 @@ export function tidyFleet(state: State): void {
   editFleet(state, () => ({ keys: [], everyKey: true, rewrite }));
 }
 
+/** Takes some of one key's rows out of the index. */
+export function dropFromFleet<Row extends FleetRow>(
+  state: State,
+  family: FleetFamily<unknown, Row>,
+  key: string,
+  isDropped: (row: Row) => boolean,
+): void {
+  const rewrite = (_: string, rows: Row[]): Row[] => rows.filter((row) => !isDropped(row));
+  editFleet(state, ({ name }) => ({ keys: name === family.name ? [key] : [], everyKey: false, rewrite }));
+}
+
 /** Edits each family, and makes the result the index's next revision if it differs from the current one. */
 function editFleet(state: State, editOf: (family: FleetFamily) => Edit): void {
   const { fleet } = state.get('meta');

@@ -10,6 +10,7 @@ import { addInspectionRoutes } from './inspect.ts';
 import { addOpenApiRoute } from './openapi.ts';
 import { addPushRoutes } from './push.ts';
 import { addConfigRoutes, addTokenRoutes } from './settings.ts';
+import { addSharedNameRoutes } from './shared-names.ts';
 
 /** Every route but the DNS ones. */
 export const app: App = new OpenAPIHono();
@@ -23,6 +24,7 @@ app.use(async (c, next) => {
 addHealthRoutes(app);
 addPushRoutes(app);
 addClusterRoutes(app);
+addSharedNameRoutes(app);
 addTokenRoutes(app);
 addConfigRoutes(app);
 addInspectionRoutes(app);

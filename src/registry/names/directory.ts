@@ -1,0 +1,149 @@
+import type { NameClaim, SharedNameSummary } from '../../api/shared-names.ts';
+import { unique } from '../../base/lists.ts';
+import type { StaticRecord } from '../../config/host-fields.ts';
+import { HostZones } from '../../config/host-zones.ts';
+import type { ResolverConfig } from '../../config/resolver.ts';
+import { CLUSTERSET } from '../../resolver/catalog-view.ts';
+import { clusterFault } from '../../resolver/steering/select.ts';
+import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
+import { answeringClaims, LABEL_OWNERSHIP, LABELS, type LabelClaim } from '../../snapshot/families/labels.ts';
+import { SHARED } from '../../snapshot/families/shared.ts';
+import { whyNotServing } from '../../snapshot/families/unserving.ts';
+import { standingOf } from '../../snapshot/host-standing.ts';
+import { MAX_SERVICES_PER_LABEL } from '../../snapshot/limits.ts';
+import { describeOwner, isReservation, type NameOwner } from '../../snapshot/ownership.ts';
+import { isEndpoints, isSummary, namespaceOf, serviceTitle } from '../../snapshot/rows.ts';
+import { outsideOf } from '../../snapshot/shared-service.ts';
+import { IndexReader } from '../fleet/index-reader.ts';
+import type { State } from '../state.ts';
+
+/** Says where in the fleet index a name is. A service has one name for its export and one for its outside addresses. */
+export interface NameKey {
+  shape: 'hostname' | 'label' | 'export' | 'balancer';
+  key: string;
+}
+
+/** All that is known of one name. */
+export interface SharedName extends NameKey {
+  name: string;
+  /** There is none if the name is a service's, or its zone lets namespaces share it. */
+  owner?: NameOwner | undefined;
+  zone?: string | undefined;
+  records: readonly StaticRecord[];
+  claims: NameClaim[];
+}
+
+type Facts = Omit<SharedName, keyof NameKey | 'name'>;
+
+const KIND_OF_SHAPE = { hostname: 'hostname', label: 'label', export: 'service', balancer: 'service' } as const;
+
+/** Describes the fleet's shared names. Whatever `kubedoh names` shows of a name has come through `describe`. */
+export class NameDirectory {
+  readonly index: IndexReader;
+  readonly config: ResolverConfig;
+  readonly zones: HostZones;
+  readonly #state: State;
+  readonly #now: number;
+
+  constructor(state: State) {
+    this.index = new IndexReader(state);
+    this.config = state.get('meta').config;
+    this.zones = HostZones.of(this.config);
+    this.#state = state;
+    this.#now = state.clock.now();
+  }
+
+  nameOf({ shape, key }: NameKey): string {
+    if (shape === 'hostname') return key;
+    if (shape === 'export') return `${key}.svc.${CLUSTERSET}`;
+    return `${key}.${shape === 'label' ? 'app' : 'lb'}.${this.config.fleetDomain}`;
+  }
+
+  /** Gives nothing for a name that has no claim, record or reservation. */
+  describe(at: NameKey): SharedName | undefined {
+    const facts = this.#factsOf(at);
+    const exists = facts.claims.length > 0 || facts.records.length > 0 || facts.owner !== undefined;
+    return exists ? { ...at, name: this.nameOf(at), ...facts } : undefined;
+  }
+
+  #factsOf({ shape, key }: NameKey): Facts {
+    if (shape === 'hostname') return this.#hostname(key);
+    if (shape === 'label') return this.#label(key);
+    return { records: [], claims: this.#serviceClaims(key, shape) };
+  }
+
+  #hostname(name: string): Facts {
+    const rows = this.index.rowsAt(HOSTNAMES, name);
+    const { zone, records, owner, winning, losing } = standingOf(name, rows, this.zones, this.#now);
+    const factsOf = ({ cluster, namespace, object, type, values }: HostClaim) => {
+      return { cluster, namespace, object, type: type ?? null, values };
+    };
+    const faultOf = ({ values, fault }: HostClaim) => (values.length === 0 ? 'it has no address yet' : fault);
+    const claims = [
+      ...winning.map((claim) => ({ ...factsOf(claim), ...this.#health(claim.cluster, faultOf(claim)) })),
+      ...losing.map(({ claim, reason }) => ({ ...factsOf(claim), state: 'ignored' as const, reason })),
+    ];
+    return { zone: zone?.domain, records, owner, claims };
+  }
+
+  #label(label: string): Facts {
+    const rows = this.index.rowsAt(LABELS, label);
+    const owner = LABEL_OWNERSHIP.ownerAt(rows, this.#now);
+    if (!owner) return { records: [], claims: [] };
+    const answering = new Set(answeringClaims(rows, owner));
+    const claimOf = (claim: LabelClaim): NameClaim => {
+      const { cluster, service } = claim;
+      const facts = { ...serviceFacts(cluster, service), values: [] };
+      if (answering.has(claim)) {
+        const offered = this.#serviceClaims(service, 'balancer').find((each) => each.cluster === cluster);
+        return offered ?? { ...facts, ...this.#health(cluster, 'the service has no outside address') };
+      }
+      const isOwners = facts.namespace === owner.namespace;
+      const cause = isOwners ? `has its limit of ${MAX_SERVICES_PER_LABEL} services` : describeOwner(owner);
+      return { ...facts, state: 'ignored', reason: `the label ${cause}` };
+    };
+    return { records: [], owner, claims: rows.filter((row) => !isReservation(row)).map(claimOf) };
+  }
+
+  #serviceClaims(key: string, shape: 'export' | 'balancer'): NameClaim[] {
+    const rows = this.index.rowsAt(SHARED, key);
+    const endpoints = Map.groupBy(rows.filter(isEndpoints), ({ cluster }) => cluster);
+    return rows.filter(isSummary).flatMap((service) => {
+      const { cluster, exported, ready, ips } = service;
+      const outside = outsideOf(service, this.#now);
+      const hasThisName = shape === 'export' ? exported : outside.length > 0;
+      if (!hasThisName) return [];
+      const values = shape === 'export' ? [...ips, ...outside] : outside;
+      const fault = ready ? undefined : whyNotServing(endpoints.get(cluster) ?? []);
+      return [{ ...serviceFacts(cluster, key), values, ...this.#health(cluster, fault) }];
+    });
+  }
+
+  #health(id: string, ownFault: string | undefined): Pick<NameClaim, 'state' | 'reason'> {
+    const cluster = this.#state.find('cluster', id);
+    const reason = (cluster && clusterFault(cluster)) ?? ownFault ?? null;
+    return { state: reason === null ? 'healthy' : 'unhealthy', reason };
+  }
+}
+
+function serviceFacts(cluster: string, key: string): Pick<NameClaim, 'cluster' | 'namespace' | 'object' | 'type'> {
+  return { cluster, namespace: namespaceOf(key), object: serviceTitle(key), type: null };
+}
+
+export function summaryOf({ name, shape, owner, zone, records, claims }: SharedName): SharedNameSummary {
+  const counting = claims.filter(({ state }) => state !== 'ignored');
+  const healthy = claims.filter(({ state }) => state === 'healthy');
+  const reservedUntil = owner?.reservedUntil;
+  const owners = owner && reservedUntil ? [owner.namespace] : counting.map(({ namespace }) => namespace);
+  return {
+    name,
+    kind: KIND_OF_SHAPE[shape],
+    owners: unique(owners).sort(),
+    reservedUntil: reservedUntil ? new Date(reservedUntil).toISOString() : null,
+    static: records.length > 0,
+    clusters: unique(counting.map(({ cluster }) => cluster)),
+    healthyClusters: unique(healthy.map(({ cluster }) => cluster)),
+    ignoredClaims: claims.length - counting.length,
+    inNoZone: shape === 'hostname' && zone === undefined,
+  };
+}

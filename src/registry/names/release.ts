@@ -1,0 +1,25 @@
+import { Problem } from '../../api/problem.ts';
+import type { ReleasedName } from '../../api/shared-names.ts';
+import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
+import { LABELS } from '../../snapshot/families/labels.ts';
+import { describeOwner, isReservation } from '../../snapshot/ownership.ts';
+import { dropFromFleet } from '../fleet/fleet-index.ts';
+import type { State } from '../state.ts';
+import { NameDirectory, summaryOf } from './directory.ts';
+import { findName } from './show.ts';
+
+/** Ends the reservation of a hostname or label, so that it passes to the next namespace in its queue. */
+export function releaseName(state: State, request: { name: string }): ReleasedName {
+  const { name, shape, key, owner } = findName(new NameDirectory(state), request.name);
+  if (!owner) throw new Problem('not-reserved', `${name} is not reserved, so there is nothing to release`);
+  if (owner.reservedUntil === undefined) {
+    const remedy = 'remove the claims that kubedoh names show lists, and then release it';
+    throw new Problem('not-reserved', `${name} is not reserved: it ${describeOwner(owner)}. To move it, ${remedy}`);
+  }
+  if (shape === 'label') dropFromFleet(state, LABELS, key, isReservation);
+  else dropFromFleet(state, HOSTNAMES, key, isReservation);
+  state.catalogChanged('urgent');
+
+  const after = new NameDirectory(state).describe({ shape, key });
+  return { name, releasedFrom: owner.namespace, owners: after ? summaryOf(after).owners : [] };
+}
