@@ -33,6 +33,7 @@ test.for([
     '/configz',
     '/metrics',
     '/v1/names',
+    '/v1/shared-names',
     `/v1/explain${QUERY}`,
   ].map((path) => ['GET', path, [401, 401, 403, 403, 200, 200]]),
   ['GET', '/v1/tokens', [401, 401, 403, 403, 403, 200]],
