@@ -1,7 +1,7 @@
 import type { Head } from '../api/push.ts';
 import { unique } from '../base/lists.ts';
-import { type KubeObject, kindTag, pluralTitle } from './kinds/kind.ts';
-import { NAMESPACE } from './kinds/namespace.ts';
+import { type KubeObject, kindTag, outsideTag, pluralTitle } from './kinds/kind.ts';
+import { assumedNamespace, NAMESPACE } from './kinds/namespace.ts';
 import { NODE } from './kinds/node.ts';
 import { type KubeClient, KubeError } from './kube/client.ts';
 import type { Scope } from './kube/list.ts';
@@ -11,6 +11,11 @@ import type { SourceOptions } from './sources.ts';
 function titleOf({ kind, namespace }: Scope): string {
   const title = kind.group ? `${pluralTitle(kind)} of ${kind.group}` : pluralTitle(kind);
   return namespace ? `${title} in ${namespace}` : title;
+}
+
+function lostRight(refusal: Error): KubeError {
+  const way = 'They could be read before. To go on without them, start the exporter with --force';
+  return new KubeError(403, `${refusal.message}. ${way}`);
 }
 
 /** Decides what to do when RBAC forbids a listing. A kind that could not be read is unknown, and never empty. */
@@ -40,6 +45,9 @@ export class Access {
     const { namespaces = [], excludeNamespaces = [] } = this.#options.config;
     if (namespaces.length > 0 && namespace === undefined) {
       const wanted = unique(namespaces).filter((name) => !excludeNamespaces.includes(name));
+      // The narrower scopes would leave out what was read in other namespaces, such as a shared Gateway.
+      const sawOutside = this.#listed.has(titleOf(scope)) || this.#storedKinds.includes(outsideTag(kind));
+      if (kind.servesOtherNamespaces && sawOutside) throw lostRight(refusal);
       if (kind.namespaced) return wanted.map((name) => ({ kind, namespace: name }));
       if (kind === NAMESPACE) {
         await this.#assumeNamespaces(wanted, client, store);
@@ -51,10 +59,7 @@ export class Access {
 
     const title = titleOf(scope);
     const wasListed = this.#listed.has(title) || this.#listed.has(titleOf({ kind }));
-    if (wasListed || this.#storedKinds.includes(kindTag(kind))) {
-      const way = 'They could be read before. To go on without them, start the exporter with --force';
-      throw new KubeError(403, `${refusal.message}. ${way}`);
-    }
+    if (wasListed || this.#storedKinds.includes(kindTag(kind))) throw lostRight(refusal);
     if (this.#isFirstTime(title)) {
       this.#options.log.warn(`${title} are passed over, because RBAC forbids listing them: grant it to export them`);
     }
@@ -63,7 +68,7 @@ export class Access {
 
   /** Rights to list Services in a namespace show that it exists, and the export fails without those rights. */
   async #assumeNamespaces(names: string[], client: KubeClient, store: ObjectStore): Promise<void> {
-    for (const name of names) store.set(NAMESPACE, { metadata: { name } });
+    for (const name of names) store.set(NAMESPACE, assumedNamespace(name));
     const system = await client.optional<KubeObject>('/api/v1/namespaces/kube-system', 403, 404);
     if (system) store.set(NAMESPACE, system);
     if (!store.uid && this.#isFirstTime('kube-system')) {

@@ -13,7 +13,7 @@ import { Contents } from './contents.ts';
 import type { Domains } from './domain.ts';
 import { KINDS, kindsToRead } from './kinds/index.ts';
 import type { Kind } from './kinds/kind.ts';
-import { kindTag, namespaceOfObject, trimmedOf } from './kinds/kind.ts';
+import { kindTag, namespaceOfObject, outsideTag, trimmedOf } from './kinds/kind.ts';
 import { NAMESPACE } from './kinds/namespace.ts';
 import { placesOf } from './kinds/node.ts';
 import type { Change } from './object-store.ts';
@@ -64,11 +64,18 @@ export class ClusterModel {
         ...this.#contents.counts,
         warnings: warnings.length,
         ...marksForKinds(presentKinds.map(kindTag)),
+        ...marksForKinds(presentKinds.filter((kind) => this.#hasObjectsOutsideFilters(kind)).map(outsideTag)),
       },
       warnings: warningsThatFit(warnings),
       families,
     };
     return { manifest, blob: blobOf(JSON.stringify(manifest)), shards, bytes, uid: this.objects.uid };
+  }
+
+  #hasObjectsOutsideFilters(kind: Kind): boolean {
+    if (!kind.servesOtherNamespaces) return false;
+    const keys = [...this.objects.of(kind).keys()];
+    return keys.some((key) => !this.objects.passesFilters(namespaceOfObject(kind, key) ?? ''));
   }
 
   #beforeChange(change: Change): void {
@@ -82,7 +89,7 @@ export class ClusterModel {
   #emit(kind: Kind, key: string, value: unknown, action: Action): void {
     const output = this.#contents.outputFor(kind, key, action);
     const namespace = namespaceOfObject(kind, key);
-    if (namespace !== undefined && isLabel(namespace)) {
+    if (namespace !== undefined && isLabel(namespace) && this.objects.passesFilters(namespace)) {
       const before = this.#objectsPerNamespace.get(namespace) ?? 0;
       const after = action === 'add' ? before + 1 : before - 1;
       if (after > 0) this.#objectsPerNamespace.set(namespace, after);

@@ -66,7 +66,7 @@ export class ObjectStore implements Lookups {
 
   isLeftOut(kind: Kind, key: string): boolean {
     const namespace = namespaceOfObject(kind, key);
-    return this.of(kind).get(key) === null || (namespace !== undefined && !this.#passesFilters(namespace));
+    return this.of(kind).get(key) === null || this.#isHidden(kind, namespace);
   }
 
   warnings(): Warning[] {
@@ -84,7 +84,7 @@ export class ObjectStore implements Lookups {
 
     const key = objectKey(kind, object);
     const namespace = namespaceOfObject(kind, key);
-    if (namespace !== undefined && !this.#passesFilters(namespace)) return false;
+    if (this.#isHidden(kind, namespace)) return false;
 
     const warnings: string[] = [];
     const value = this.#trim(kind, object, namespace, (message) => warnings.push(message)) ?? null;
@@ -105,7 +105,11 @@ export class ObjectStore implements Lookups {
     return shelf;
   }
 
-  #passesFilters(namespace: string): boolean {
+  #isHidden(kind: Kind, namespace: string | undefined): boolean {
+    return namespace !== undefined && !kind.servesOtherNamespaces && !this.passesFilters(namespace);
+  }
+
+  passesFilters(namespace: string): boolean {
     if (this.#excludedNamespaces.has(namespace)) return false;
     return this.#onlyNamespaces.size === 0 || this.#onlyNamespaces.has(namespace);
   }

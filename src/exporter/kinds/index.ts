@@ -1,9 +1,12 @@
 import type { ExporterConfig } from '../../config/exporter.ts';
 import { ENDPOINT_SLICE } from './endpoint-slice.ts';
+import { GATEWAY } from './gateway.ts';
 import type { Kind, KubeObject } from './kind.ts';
+import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET } from './listener-set.ts';
 import { NAMESPACE } from './namespace.ts';
 import { NODE } from './node.ts';
 import { POD } from './pod.ts';
+import { ROUTES } from './route.ts';
 import { SERVICE } from './service.ts';
 import { GKE_SERVICE_EXPORT, SERVICE_EXPORT } from './service-export.ts';
 import { GKE_SERVICE_IMPORT, SERVICE_IMPORT } from './service-import.ts';
@@ -19,6 +22,10 @@ export const KINDS: readonly Kind[] = [
   SERVICE_IMPORT,
   GKE_SERVICE_EXPORT,
   GKE_SERVICE_IMPORT,
+  GATEWAY,
+  LISTENER_SET,
+  EXPERIMENTAL_LISTENER_SET,
+  ...ROUTES,
 ];
 
 export function kindsToRead(config: ExporterConfig): Kind[] {

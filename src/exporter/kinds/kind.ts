@@ -99,6 +99,8 @@ export interface Kind<Value = unknown> {
   pageSize?: number;
   /** Each object is itself a namespace, so the namespace filters apply to its name. */
   isNamespace?: boolean;
+  /** Objects in other namespaces depend on this kind, so the namespace filters do not apply to it. It emits nothing. */
+  servesOtherNamespaces?: boolean;
   /** The object's name becomes part of a DNS name, so an object whose name is not a label is skipped. */
   nameIsLabel?: boolean;
   obeysLabelSelector?: boolean;
@@ -164,4 +166,9 @@ const MAX_TAG_LENGTH = 29;
 export function kindTag({ name, group }: Kind): string {
   const [word = ''] = group.split(/[.-]/);
   return (name + word.charAt(0).toUpperCase() + word.slice(1)).slice(0, MAX_TAG_LENGTH);
+}
+
+/** This tag records that a revision rests on objects of a kind from namespaces that the filters leave out. */
+export function outsideTag({ name }: Kind): string {
+  return `${name}Outside`;
 }

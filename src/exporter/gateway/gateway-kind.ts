@@ -1,0 +1,18 @@
+import type { ExporterConfig } from '../../config/exporter.ts';
+import type { KubeObject } from '../kinds/kind.ts';
+import { GATEWAY_GROUP } from './references.ts';
+
+/** Every kind of the Gateway API has these traits. */
+export const GATEWAY_API_KIND = {
+  group: GATEWAY_GROUP,
+  namespaced: true,
+  optional: true,
+  mayBeForbidden: true,
+  requiredField: 'spec',
+  isWanted: ({ sources }: ExporterConfig): boolean => sources.includes('gateway'),
+};
+
+/** A reference that names no namespace means this one. */
+export function ownNamespaceOf({ metadata }: KubeObject): string {
+  return metadata.namespace || 'default';
+}

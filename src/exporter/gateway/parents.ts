@@ -1,0 +1,39 @@
+import { GATEWAY } from '../kinds/gateway.ts';
+import type { Kind, Related, Warn } from '../kinds/kind.ts';
+import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET, type ListenerSet } from '../kinds/listener-set.ts';
+import { allowsNamespace } from './allowed-namespaces.ts';
+import type { Listener } from './listeners.ts';
+import type { ParentReference } from './references.ts';
+
+/** What a Gateway or a ListenerSet offers to the routes that attach to it. */
+export interface Parent {
+  listeners: Listener[];
+  addresses: string[];
+}
+
+/** Finds a route's parent. It gives nothing if that is refused, left out, or of another kind, such as a mesh's Service. */
+export function findParent(reference: ParentReference, related: Related, warn: Warn): Parent | undefined {
+  const isNamed = ({ group, name }: Kind): boolean => group === reference.group && name === reference.kind;
+  if (isNamed(GATEWAY)) return lookUp(GATEWAY, reference.key, related, warn);
+  const setKind = [LISTENER_SET, EXPERIMENTAL_LISTENER_SET].find(isNamed);
+  const set = setKind && lookUp(setKind, reference.key, related, warn);
+  return set && throughGateway(set, related, warn);
+}
+
+function throughGateway(set: ListenerSet, related: Related, warn: Warn): Parent | undefined {
+  const gateway = lookUp(GATEWAY, set.gatewayKey, related, warn);
+  if (!gateway || !allowsNamespace(gateway.listenerSetNamespaces, set.namespace, related)) return undefined;
+  return { listeners: set.listeners, addresses: set.targets ?? gateway.addresses };
+}
+
+/** A controller has accepted the route for this parent, so one that is missing may only be hidden by RBAC. */
+function lookUp<Value>(kind: Kind<Value>, key: string, related: Related, warn: Warn): Value | undefined {
+  const found = related.get(kind, key);
+  if (found === undefined && !related.isLeftOut(kind, key)) {
+    const rights = `the rights to list and watch ${kind.plural}.${kind.group} across the cluster`;
+    warn(
+      `its ${kind.name} ${key} cannot be read, and gives it no hostnames. If it exists, the exporter needs ${rights}`,
+    );
+  }
+  return found;
+}
