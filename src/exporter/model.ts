@@ -2,6 +2,7 @@ import { compareText, unique } from '../base/lists.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import { isLabel } from '../dns/name.ts';
 import { marksForKinds } from '../snapshot/counts.ts';
+import { HOSTNAMES } from '../snapshot/families/hostnames.ts';
 import { FAMILIES } from '../snapshot/families/index.ts';
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
@@ -56,12 +57,14 @@ export class ClusterModel {
     // Word of what is left out comes first, so that a namespace's lesser warnings cannot push it out.
     const warnings = [...inOrder(leftOut), ...inOrder(this.#warnings())];
     const presentKinds = kindsToRead(this.#config).filter((kind) => this.objects.of(kind).size > 0);
+    const hostnames = families[HOSTNAMES.name]?.keys;
     const manifest: ClusterManifest = {
       format: PUSH_FORMAT,
       facts: { domains, domainSource: source, places, network, routable, pods, ttl },
       counts: {
         namespaces: this.#objectsPerNamespace.size,
         ...this.#contents.counts,
+        ...(hostnames && { hostnames }),
         warnings: warnings.length,
         ...marksForKinds(presentKinds.map(kindTag)),
         ...marksForKinds(presentKinds.filter((kind) => this.#hasObjectsOutsideFilters(kind)).map(outsideTag)),

@@ -24,6 +24,10 @@ export const MAX_SERVICES_PER_LABEL = 32;
 export const MAX_CLAIMS_PER_CLUSTER = 256;
 /** Of those claims to a hostname, one namespace may have this many. */
 export const MAX_CLAIMS_PER_NAMESPACE = 64;
+/** An object's hostnames multiply with its addresses, so one object could otherwise fill the exporter's memory. */
+export const MAX_OBJECT_CLAIM_BYTES = 16 * 1024 * 1024;
+/** Each hostname of a headless Service makes one more for each of its pods. */
+export const MAX_HEADLESS_HOSTNAMES = 32;
 
 /** With `MAX_PORTS`, this keeps any one row within a shard. */
 export const ENDPOINTS_PER_ROW = 500;

@@ -6,7 +6,7 @@ import { list, node, pod, service, serviceExport, snapshotOf } from '../support/
 import { tempFile } from '../support/processes.js';
 import { startWorker } from '../support/worker.js';
 
-const KUBECTL = 'kubectl get namespaces,nodes,services,endpointslices,pods -A -o json';
+const KUBECTL = 'kubectl get namespaces,nodes,services,endpointslices,pods,ingresses -A -o json';
 const WHOLE = [service('shop/pg', { endpoints: ['pg-0@10.244.0.5'] }), pod('shop/pg-0', ['10.244.0.5'])].flat();
 const GET_ALL = WHOLE.filter(({ kind }) => kind !== 'EndpointSlice');
 
@@ -54,7 +54,7 @@ test('any other kind that has gone gets a warning, unless the config has no use 
   const withoutPods = WHOLE.filter(({ kind }) => kind !== 'Pod');
   const { code, stderr } = await exportObjects('other', withoutPods, '--pods', 'disabled');
   expect([code, stderr.match(/(?<=has no )\w+/g)]).toEqual([0, ['Nodes', 'ServiceExports']]);
-  expect(stderr).toContain('pods,serviceexports.multicluster.x-k8s.io -A');
+  expect(stderr).toContain('pods,ingresses,serviceexports.multicluster.x-k8s.io -A');
 });
 
 test.for([

@@ -139,7 +139,7 @@ export function addExport(program: Command): void {
     'export',
     "Push a cluster's services and pods: once, or with --watch as they change.",
     'kubedoh export --cluster east --kubeconfig ~/.kube/config',
-    'kubectl get namespaces,nodes,services,endpointslices,pods -A -o json | kubedoh export --cluster east --from-file -',
+    'kubectl get namespaces,nodes,services,endpointslices,pods,ingresses -A -o json | kubedoh export --cluster east --from-file -',
   ).option('--cluster <id>', "the cluster's id in the fleet");
   withWorkerOptions(withDomainOptions(exporter))
     .option('--from-file <file...>', 'read what kubectl get -o json or -o yaml printed; - is stdin')

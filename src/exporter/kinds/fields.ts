@@ -17,6 +17,9 @@ export const optionalList = <Item>(item: z.ZodType<Item>) => z.array(item).nulli
 export const portsShape = optionalList(
   z.object({ name: optionalText, protocol: optionalText, port: z.number().nullish() }),
 );
+export const balancerShape = z.object({
+  ingress: optionalList(z.object({ ip: optionalText, hostname: optionalText })),
+});
 
 /** Shows a value from an object inside a warning. */
 export function quoted(value: unknown): string {

@@ -1,6 +1,8 @@
 import type { ExporterConfig } from '../../config/exporter.ts';
+import { DNS_ENDPOINT } from './dns-endpoint.ts';
 import { ENDPOINT_SLICE } from './endpoint-slice.ts';
 import { GATEWAY } from './gateway.ts';
+import { INGRESS } from './ingress.ts';
 import type { Kind, KubeObject } from './kind.ts';
 import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET } from './listener-set.ts';
 import { NAMESPACE } from './namespace.ts';
@@ -18,6 +20,8 @@ export const KINDS: readonly Kind[] = [
   SERVICE,
   ENDPOINT_SLICE,
   POD,
+  INGRESS,
+  DNS_ENDPOINT,
   SERVICE_EXPORT,
   SERVICE_IMPORT,
   GKE_SERVICE_EXPORT,

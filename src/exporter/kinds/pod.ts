@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { blockOf, PODS } from '../../snapshot/families/addresses.ts';
+import { externalDnsKey } from '../hostnames/host-annotations.ts';
 import { optionalList, optionalText, readAddresses, readShape } from './fields.ts';
 import type { Kind } from './kind.ts';
 
@@ -20,7 +21,9 @@ export const POD: Kind<string> = {
   mayLag: true,
   isWanted: (config) => config.pods === 'verified',
 
-  trim(object, warn) {
+  trim(object, warn, { sources }) {
+    const target = sources.includes('service') && externalDnsKey(object, 'target');
+    if (target) warn(`the annotation ${target} is not supported on a pod: put it on the Service, or use a DNSEndpoint`);
     const status = readShape(podShape, object, warn)?.status;
     // A pod that has finished still shows its address, which another pod may now have.
     if (!status || !['Pending', 'Running'].includes(status.phase || 'Pending')) return undefined;

@@ -6,10 +6,12 @@ import type { ServiceRow } from '../../snapshot/families/services.ts';
 import { isAliasTarget } from '../../snapshot/families/services.ts';
 import { MAX_OUTSIDE_ADDRESSES } from '../../snapshot/limits.ts';
 import type { Warning } from '../../snapshot/manifest.ts';
+import { emitServiceClaims, readServiceHosts, type ServiceHosts } from '../hostnames/service-claims.ts';
 import type { Annotations } from './annotations.ts';
 import { readAnnotations } from './annotations.ts';
 import { ENDPOINT_SLICE } from './endpoint-slice.ts';
 import {
+  balancerShape,
   capped,
   createdAt,
   optionalList,
@@ -35,6 +37,7 @@ export interface Service {
   externalIPs: string[];
   /** The addresses and hostnames of its load balancer. */
   balancer: string[];
+  hosts: ServiceHosts | undefined;
 }
 
 const specShape = z.object({
@@ -45,7 +48,6 @@ const specShape = z.object({
   externalIPs: optionalList(z.string()),
   ports: portsShape,
 });
-const balancerShape = z.object({ ingress: optionalList(z.object({ ip: optionalText, hostname: optionalText })) });
 const serviceShape = z.object({
   spec: specShape,
   status: z.object({ loadBalancer: balancerShape.nullish() }).nullish(),
@@ -63,28 +65,34 @@ export const SERVICE: Kind<Service> = {
   trim: trimService,
   // A claim to a hostname finds its way in by the address.
   groupsOf: ({ value }) => value.balancer,
-  emitRelated({ key, namespace, name, value: service }, output, related) {
+  emitRelated(object, output, related) {
+    const { key, namespace, name, value: service } = object;
     const slices = related.inGroup(ENDPOINT_SLICE, key);
     const serviceExport = related.get(SERVICE_EXPORT, key) ?? related.get(GKE_SERVICE_EXPORT, key);
     emitServiceRows({ namespace, name, service, slices, serviceExport }, output);
+    emitServiceClaims(object, output, related);
   },
   review: (objectsOf, config) => [...exportsWithoutService(objectsOf), ...unmatchedSelector(objectsOf, config)],
 };
 
-function trimService(object: KubeObject, warn: Warn): Service | undefined {
+function trimService(object: KubeObject, warn: Warn, { sources }: ExporterConfig): Service | undefined {
   const service = readShape(serviceShape, object, warn);
   if (!service) return undefined;
   const row = summaryRow(service.spec, warn);
   if (!row) return undefined;
   const outside = (all: string[]): string[] =>
     capped(unique(all).sort(), MAX_OUTSIDE_ADDRESSES, 'outside addresses', warn);
+  const externalIPs = outside(readAddresses(service.spec.externalIPs ?? [], warn));
+  const balancer = outside(readBalancer(service.status?.loadBalancer ?? {}, warn));
+  const addressed = { type: service.spec.type, row, externalIPs, balancer };
   return {
     key: objectKey(SERVICE, object),
     since: createdAt(object),
     annotations: readAnnotations(object, warn),
     row,
-    externalIPs: outside(readAddresses(service.spec.externalIPs ?? [], warn)),
-    balancer: outside(readBalancer(service.status?.loadBalancer ?? {}, warn)),
+    externalIPs,
+    balancer,
+    hosts: sources.includes('service') ? readServiceHosts(object, addressed, warn) : undefined,
   };
 }
 
