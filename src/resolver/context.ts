@@ -48,7 +48,7 @@ export class Visit {
   missing: string | undefined;
   /** When a name that does not exist may appear with no push. A negative answer must not be cached past this. */
   absentUntil = Infinity;
-  readonly verdicts: Verdict[] = [];
+  verdicts: Verdict[] = [];
   readonly errors: ExtendedError[] = [];
 
   constructor(context: Context, name: string, previous: Cluster | undefined) {

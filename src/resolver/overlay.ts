@@ -34,8 +34,8 @@ export function narrowToType(visit: Visit, askedType: number): void {
   const written = writtenRecords.get(type);
   if (!written && DESTINATION_TYPES.includes(type)) return;
 
-  // How the addresses were chosen has no bearing on this answer.
-  visit.verdicts.length = 0;
+  // How addresses were chosen has no bearing on this answer. The notes on losing claims, which have none, still do.
+  visit.verdicts = visit.verdicts.filter(({ addresses }) => addresses.length === 0);
   visit.errors.length = 0;
   visit.entry = written ? written() : entryForOtherType(overlay.zone, type);
 }

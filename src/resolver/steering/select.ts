@@ -98,7 +98,12 @@ export function select<Offered extends Offer>(
   );
   if (usePolicy) standing += `; ${narrowByPolicy(shortlist, senior.offer.policy)}`;
   for (const candidate of shortlist.candidates) {
-    shortlist.note(candidate, true, `${standing}; answers with ${candidate.route}`);
+    const fault = health === 'fail open' && healthFault(candidate);
+    shortlist.note(
+      candidate,
+      true,
+      `${standing}; answers with ${candidate.route}${fault ? `, although ${fault}` : ''}`,
+    );
   }
   const mismatched = shortlist.candidates.find(({ portMismatch }) => portMismatch);
   if (mismatched) {
