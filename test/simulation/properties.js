@@ -3,7 +3,7 @@ import { compareVersions, FLEET } from '../../src/snapshot/catalog.ts';
 import { MAX_SHARD_BYTES } from '../../src/snapshot/limits.ts';
 import { LATENCY_MS } from './fake-kv.js';
 import { keysOf } from './oracle.js';
-import { balancerOf, CLUSTERS, MERGED_NAME } from './scenario.js';
+import { balancerOf, CLUSTERS } from './scenario.js';
 
 export const FRESHNESS_MS = 5000;
 /** After a fault, how long isolates may still be backing off, and slow calls still be under way. */
@@ -84,7 +84,7 @@ export class Properties {
   }
 
   /** `askedAt` is when the query came. `kind` is 'cold' for an isolate's first, and 'warm' for a repeat. */
-  checkAnswer(isolate, { name, cluster, answer }, reply, askedAt, kind) {
+  checkAnswer(isolate, { name, cluster, answer, isShared }, reply, askedAt, kind) {
     const said = `${name} answered ${reply.text} (${reply.errors})`;
     const saysSo = ({ clusters }) => {
       const { state } = clusters[cluster];
@@ -99,8 +99,7 @@ export class Properties {
     );
 
     // A cluster that is partly lost fails its own names, and leaves every shared name that is missing in doubt.
-    const isInDoubt = ({ partlyLost }) =>
-      partlyLost.includes(cluster) || (partlyLost.length > 0 && name.includes('.lb.'));
+    const isInDoubt = ({ partlyLost }) => partlyLost.includes(cluster) || (partlyLost.length > 0 && isShared);
     if (!this.#mustBeFresh(isolate, askedAt) || (reply.text === 'SERVFAIL' && recent.some(isInDoubt))) return;
     if (recent.some(({ partlyLost }) => partlyLost.includes(cluster))) return;
     assert.ok(recent.some(saysSo), `with the Registry well, answers are fresh: ${said}`);
@@ -123,9 +122,9 @@ export class Properties {
     return catalogFrom - silentSince > staleAfterMs ? 'stale' : undefined;
   }
 
-  /** Checks the name that has every healthy cluster's address. Gives the clusters that it had to leave out as stale. */
-  checkMergedAnswer(isolate, reply, askedAt) {
-    const said = `${MERGED_NAME} answered ${reply.text} (${reply.errors})`;
+  /** Checks a name that has every healthy cluster's address. Gives the clusters that it had to leave out as stale. */
+  checkMergedAnswer(isolate, name, reply, askedAt) {
+    const said = `${name} answered ${reply.text} (${reply.errors})`;
     const [rcode, ...addresses] = reply.text.split(' ');
     const balancersIn = (facts) =>
       facts.flatMap(({ clusters }) => CLUSTERS.map((id) => balancerOf(id, clusters[id].state)));

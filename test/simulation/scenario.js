@@ -1,8 +1,12 @@
+import { ingress } from '../support/hostnames.js';
 import { alias, manyServices, namespace, node, service, slices, snapshotOf } from '../support/objects.js';
 
 export const CLUSTERS = ['east', 'west', 'temp'];
 /** Few states, so that content often goes A, B, A. */
 export const STATES = [0, 1, 2, 3, 4];
+
+export const HOST_ZONE = 'corp.example';
+const MERGED_HOSTNAME = `web.${HOST_ZONE}`;
 
 const numberOf = (cluster) => CLUSTERS.indexOf(cluster) + 1;
 
@@ -17,6 +21,15 @@ function objectsOf(cluster, state) {
     // Its target is in this state alone, so an answer that mixed two revisions would show.
     alias('app/link', `only-${state}.app.svc.cluster.local`),
     service('app/web', { ips: [at(4)], endpoints: [at(5)], balancer: [at(6)], exported: true }),
+    ingress(
+      'app/site',
+      {
+        [MERGED_HOSTNAME]: ['web'],
+        [`only-${state}.${cluster}.${HOST_ZONE}`]: ['web'],
+        [`*.any.${cluster}.${HOST_ZONE}`]: ['web'],
+      },
+      { balancer: [at(6)] },
+    ),
     slices('app/broken', ['not-an-address']),
   ];
 }
@@ -41,11 +54,17 @@ export function questionsFor(cluster) {
     { name: `link.app.svc.${zone}`, answer: (state) => `NOERROR ${at(state, 3)} only-${state}.app.svc.cluster.local` },
     { name: `only-1.app.svc.${zone}`, answer: (state) => (state === 1 ? `NOERROR ${at(1, 3)}` : 'NXDOMAIN') },
     { name: `never.app.svc.${zone}`, answer: () => 'NXDOMAIN' },
-    { name: `web.app.lb.${zone}`, answer: (state) => `NOERROR ${at(state, 6)}` },
+    { name: `web.app.lb.${zone}`, answer: (state) => `NOERROR ${at(state, 6)}`, isShared: true },
+    {
+      name: `only-1.${cluster}.${HOST_ZONE}`,
+      answer: (state) => (state === 1 ? `NOERROR ${at(1, 6)}` : 'NXDOMAIN'),
+      isShared: true,
+    },
+    { name: `x.any.${cluster}.${HOST_ZONE}`, answer: (state) => `NOERROR ${at(state, 6)}`, isShared: true },
   ].map((question) => ({ ...question, cluster }));
 }
 
-/** This name has the load balancer of every healthy cluster. */
-export const MERGED_NAME = 'web.app.lb.fleet.internal';
+/** These names have the load balancer of every healthy cluster. */
+export const MERGED_NAMES = ['web.app.lb.fleet.internal', MERGED_HOSTNAME];
 
 export const balancerOf = (cluster, state) => `10.${numberOf(cluster)}.${state}.6`;

@@ -4,7 +4,7 @@ import { exportOnce } from '../../src/exporter/once.ts';
 import { LATENCY_MS } from './fake-kv.js';
 import { Oracle } from './oracle.js';
 import { FRESHNESS_MS, Properties } from './properties.js';
-import { CLUSTERS, MERGED_NAME, questionsFor, STATES, snapshotFor } from './scenario.js';
+import { CLUSTERS, HOST_ZONE, MERGED_NAMES, questionsFor, STATES, snapshotFor } from './scenario.js';
 import { World } from './world.js';
 
 const STEPS = 60;
@@ -80,9 +80,10 @@ class Simulation {
 
   async askMerged(isolate) {
     const askedAt = this.clock.now();
-    const reply = await isolate.ask(MERGED_NAME);
+    const name = this.random.pick(MERGED_NAMES);
+    const reply = await isolate.ask(name);
     this.stats.answers++;
-    this.stats.failovers += this.properties.checkMergedAnswer(isolate, reply, askedAt).length;
+    this.stats.failovers += this.properties.checkMergedAnswer(isolate, name, reply, askedAt).length;
   }
 
   async tryToken(isolate, id) {
@@ -298,7 +299,7 @@ class Simulation {
 
   async run() {
     const { world, clock, random, properties } = this;
-    await world.configure({ kvWritesPerDay: this.budget });
+    await world.configure({ kvWritesPerDay: this.budget, hostZones: [{ domain: HOST_ZONE, unclaimed: 'nxdomain' }] });
     for (const cluster of ['east', 'west']) await clock.run(this.export(cluster, { intervalMs: DAY }));
     await clock.advance(2 * MINUTE);
     for (const isolate of this.isolates) await clock.run(isolate.call('poll'));
