@@ -3,13 +3,12 @@ import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import dnsPacket from 'dns-packet';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { generateCertificate } from '../../src/node/certificate.ts';
 import { opt } from '../support/answers.js';
-import { startCoreDns } from '../support/coredns.js';
+import { startBehindCoreDns } from '../support/coredns.js';
 import { alias, node, service } from '../support/objects.js';
-import { freePort, root, serveOnLoopback, tempFile } from '../support/processes.js';
+import { freePort, root, serveOnLoopback } from '../support/processes.js';
 import { describeWith } from '../support/programs.js';
-import { ADMIN, startServe, startWorker } from '../support/worker.js';
+import { startWorker } from '../support/worker.js';
 
 const OBJECTS = [
   node('n', 'us', 'us-1'),
@@ -28,17 +27,9 @@ describeWith(['coredns'], 'with a real CoreDNS as the upstream', () => {
   let worker;
 
   beforeAll(async () => {
-    const { cert, key } = await generateCertificate([]);
-    const [certFile, keyFile, port] = [tempFile('cert', cert), tempFile('key', key), await freePort()];
-    const zone = tempFile('zone', readFileSync(`${root}test/fixtures/example.org.zone`));
-    await startCoreDns(
-      `https://.:${port} {\n bind 127.0.0.1\n tls ${certFile} ${keyFile}\n file ${zone} example.org\n}`,
-    );
-    worker = await startServe([], { env: { KUBEDOH_ADMIN_TOKEN: ADMIN, NODE_EXTRA_CA_CERTS: certFile } });
-    await worker.configure({
-      upstreams: [`https://localhost:${port}/dns-query`],
-      federations: [{ name: 'fed', domain: 'example.org' }],
-    });
+    const started = await startBehindCoreDns(readFileSync(`${root}test/fixtures/example.org.zone`));
+    worker = started.worker;
+    await worker.configure({ upstreams: [started.upstream], federations: [{ name: 'fed', domain: 'example.org' }] });
     await worker.push('one', OBJECTS);
   });
 

@@ -1,13 +1,25 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import dnsPacket from 'dns-packet';
+import { generateCertificate } from '../../src/node/certificate.ts';
 import { queryBytes, readReply } from './answers.js';
-import { start, tempFile } from './processes.js';
+import { freePort, start, tempFile } from './processes.js';
+import { ADMIN, startServe } from './worker.js';
 
 export async function startCoreDns(corefile) {
   const server = start('coredns', ['-conf', tempFile('Corefile', corefile)]);
   await server.output(/CoreDNS-/);
   return server;
+}
+
+/** Starts a CoreDNS that serves `example.org` over DoH at `upstream`, and a `kubedoh serve` that trusts it. */
+export async function startBehindCoreDns(zoneText) {
+  const { cert, key } = await generateCertificate([]);
+  const [certFile, keyFile, port] = [tempFile('cert', cert), tempFile('key', key), await freePort()];
+  const zone = tempFile('zone', zoneText);
+  await startCoreDns(`https://.:${port} {\n bind 127.0.0.1\n tls ${certFile} ${keyFile}\n file ${zone} example.org\n}`);
+  const worker = await startServe([], { env: { KUBEDOH_ADMIN_TOKEN: ADMIN, NODE_EXTRA_CA_CERTS: certFile } });
+  return { worker, upstream: `https://localhost:${port}/dns-query` };
 }
 
 /** Plain DNS over TCP, so that nothing is truncated. */
