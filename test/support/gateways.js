@@ -1,6 +1,7 @@
 // Builders for the objects of the Gateway API, with the status that a controller would give them.
 
 import { hostMetadata } from './hostnames.js';
+import { multiclusterCrd } from './kubernetes.js';
 
 export const GATEWAY_GROUP = 'gateway.networking.k8s.io';
 const apiVersion = `${GATEWAY_GROUP}/v1`;
@@ -68,4 +69,11 @@ export function route(path, hostnames, options = {}) {
     spec: { parentRefs: parents, hostnames, rules: [{ backendRefs }] },
     status: { parents: [...acceptedBy.map(statusOf(true)), ...refusedBy.map(statusOf(false))] },
   };
+}
+
+/** A minimal CRD, which takes any fields and keeps the status apart as the real ones do. */
+export function gatewayCrd(kind, version = 'v1') {
+  const crd = multiclusterCrd(kind, version, GATEWAY_GROUP);
+  crd.spec.versions[0].subresources = { status: {} };
+  return crd;
 }

@@ -10,7 +10,8 @@ export const TOKENS = { admin: 'admin-token', nobody: 'nobody-token' };
 
 function pathOf({ apiVersion, kind, metadata }) {
   const base = apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
-  return `${base}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ''}/${kind.toLowerCase()}s`;
+  const plural = kind.toLowerCase() + (kind.endsWith('s') ? 'es' : 's');
+  return `${base}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ''}/${plural}`;
 }
 
 export function multiclusterCrd(kind, version = 'v1alpha1', group = 'multicluster.x-k8s.io') {
