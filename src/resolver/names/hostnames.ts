@@ -50,7 +50,9 @@ async function matchOf({ context, name }: Visit, key: string): Promise<Match> {
   // A reservation ends with no push, and the next claim in the queue then answers.
   if (standing.owner?.reservedUntil !== undefined) context.volatile = true;
   const isOneLabelAway = parentOf(key) === parentOf(name);
-  const winning = standing.winning.filter(({ oneLabel }) => isOneLabelAway || !oneLabel);
+  // A checkpoint of the index may still name a cluster that was removed.
+  const inFleet = standing.winning.filter(({ cluster }) => context.view.clusters.has(cluster));
+  const winning = inFleet.filter(({ oneLabel }) => isOneLabelAway || !oneLabel);
   return { ...standing, key, winning };
 }
 

@@ -17,7 +17,6 @@ const PRIVATE_ROUTES = { clusterIps: 'its cluster IPs', pods: 'its ready pods' }
 export function hostCandidates(visit: Visit, claims: readonly HostClaim[]): Candidate<HostOffer>[] {
   const offers: HostOffer[] = [];
   for (const claim of claims) {
-    // A checkpoint of the index may still name a cluster that was removed.
     const cluster = visit.context.view.clusters.get(claim.cluster);
     if (!cluster) continue;
     offers.push({
