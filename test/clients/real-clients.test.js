@@ -3,16 +3,18 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { beforeAll, expect, test } from 'vitest';
 import { openPage } from '../support/browser.js';
+import { ingress } from '../support/hostnames.js';
 import { alias, service } from '../support/objects.js';
-import { mustRun, serveOnLoopback } from '../support/processes.js';
+import { mustRun, serveOnLoopback, tempFile } from '../support/processes.js';
 import { describeWith } from '../support/programs.js';
-import { startServe } from '../support/worker.js';
+import { RESOLVER, startServe } from '../support/worker.js';
 
 let worker;
 let pagePort;
 
 beforeAll(async () => {
-  worker = await startServe(['--tls-port', 0, '--federations', 'fed=example.com']);
+  const config = tempFile('config.json', JSON.stringify({ ...RESOLVER, hostZones: [{ domain: 'corp.example' }] }));
+  worker = await startServe(['--tls-port', 0, '--config', config, '--federations', 'fed=example.com']);
   pagePort = new URL(
     await serveOnLoopback(createServer(({ headers }, response) => response.end(`Hello, ${headers.host}`))),
   ).port;
@@ -22,6 +24,7 @@ beforeAll(async () => {
     service('shop/many', { endpoints: addresses }),
     service('shop/web', { ips: ['10.96.0.2'], endpoints: ['10.1.0.1'], balancer: ['127.0.0.1'] }),
     alias('shop/front', 'web.shop.lb.fleet.internal'),
+    ingress('shop/storefront', { 'shop.corp.example': ['web'] }, { balancer: ['127.0.0.1'] }),
   ]);
 });
 
@@ -52,18 +55,20 @@ for (const program of ['dig', 'kdig']) {
 }
 
 describeWith(['curl'], 'curl, as client-config sets it up', () => {
-  test.for(['web.shop.lb.fleet.internal', 'front.shop.svc.cluster.local', 'web.shop.fed.svc.example.com'])(
-    'loads a page at %s',
-    async (name) => {
-      expect(await shell(asking(await setUp('curl'), `-sS http://${name}:${pagePort}/`))).toBe(
-        `Hello, ${name}:${pagePort}`,
-      );
-    },
-  );
+  test.for([
+    'web.shop.lb.fleet.internal',
+    'front.shop.svc.cluster.local',
+    'web.shop.fed.svc.example.com',
+    'shop.corp.example',
+  ])('loads a page at %s', async (name) => {
+    expect(await shell(asking(await setUp('curl'), `-sS http://${name}:${pagePort}/`))).toBe(
+      `Hello, ${name}:${pagePort}`,
+    );
+  });
 });
 
 describeWith(['chromium'], "Chromium, with client-config's settings", () => {
-  test('loads a page by its fleet name, and finds no other', async () => {
+  test('loads a page by its fleet name and by the host of its Ingress, and finds no other', async () => {
     const { DnsOverHttpsMode: mode, DnsOverHttpsTemplates: templates } = JSON.parse(await setUp('chrome'));
     const publicKey = new X509Certificate(readFileSync(worker.caFile)).publicKey.export({
       type: 'spki',
@@ -76,20 +81,35 @@ describeWith(['chromium'], "Chromium, with client-config's settings", () => {
     });
     await page.goto(`http://web.shop.lb.fleet.internal:${pagePort}/`);
     expect(await page.textContent('body')).toBe(`Hello, web.shop.lb.fleet.internal:${pagePort}`);
+    await page.goto(`http://shop.corp.example:${pagePort}/`);
+    expect(await page.textContent('body')).toBe(`Hello, shop.corp.example:${pagePort}`);
     await expect(page.goto(`http://none.shop.lb.fleet.internal:${pagePort}/`)).rejects.toThrow(/NAME_NOT_RESOLVED/);
   });
 });
 
 test.for([
   ['firefox', /network.trr.uri", "https:\/\/localhost:\d+\/dns-query\/kdh_/, /never sends names under .local/],
-  ['apple', /SupplementalMatchDomains.*fleet.internal.*clusterset.local/s, /multicast DNS/],
+  ['apple', /SupplementalMatchDomains.*fleet.internal.*clusterset.local.*>corp.example</s, /multicast DNS/],
   ['dnsproxy', /--upstream=https:\/\/localhost:\d+\/dns-query\/kdh_/, /query string/],
-  ['coredns', /^fleet.internal:53 clusterset.local:53 fed.svc.cluster.local:53 \{/, /can send no token/],
+  [
+    'coredns',
+    /^fleet.internal:53 clusterset.local:53 fed.svc.cluster.local:53 corp.example:53 \{/,
+    /can send no token/,
+  ],
 ])(
   'the set-up of %s is filled in, warns of its traps, and never holds the admin token',
   async ([client, text, warning]) => {
     const { stdout, stderr } = await clientConfig(client);
     expect([stdout, stderr]).toEqual([expect.stringMatching(text), expect.stringMatching(warning)]);
+    expect(stderr).toMatch(/hostnames in corp.example.*Other names in corp.example are REFUSED/s);
     expect(stdout).not.toContain(worker.env.KUBEDOH_TOKEN);
   },
 );
+
+test("CoreDNS is not sent to kubedoh for the Worker's own name", async () => {
+  const blocks = async (url) => (await setUp('coredns', '--public-url', url)).split(/(?<=\})\n/).slice(1);
+  expect(await blocks('https://dns.corp.example')).toEqual([
+    'dns.corp.example:53 {\n    errors\n    forward . /etc/resolv.conf\n}',
+  ]);
+  expect(await blocks('https://dns.other.example')).toEqual([]);
+});

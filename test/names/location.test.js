@@ -2,6 +2,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { CLOUD_REGIONS } from '../../src/config/cloud-regions.ts';
 import { RegionMap } from '../../src/resolver/steering/region-map.ts';
 import { queryBytes, readReply } from '../support/answers.js';
+import { ingress } from '../support/hostnames.js';
 import { node, service } from '../support/objects.js';
 import { until } from '../support/processes.js';
 import { startWorker } from '../support/worker.js';
@@ -21,7 +22,7 @@ const WITH_EDGE = `
 const PLACES = { paris: '48.9,2.4', boston: '42.4,-71.1', samoa: '-13.8,-171.8', oslo: '59.9,10.8' };
 /** Each cluster's region, and the last byte of its addresses. */
 const CLUSTERS = { aws: ['us-east-1', 1], gcp: ['europe-west1', 2], azure: ['australiaeast', 3], own: ['DC_1', 4] };
-const STEERED = { steerByLocation: true, freshnessSeconds: 1 };
+const STEERED = { steerByLocation: true, freshnessSeconds: 1, hostZones: [{ domain: 'corp.example' }] };
 const WEB = 'web.shop.lb.fleet.internal';
 
 let worker;
@@ -35,6 +36,7 @@ function objectsOf(id) {
   return [
     everywhere,
     service('shop/web', { ...serving, exported: true, annotations: label }),
+    ingress('shop/front', { 'shop.corp.example': ['web'] }, { balancer: serving.balancer }),
     service('shop/all', { ...serving, annotations: { 'kubedoh/policy': 'all' } }),
     service('shop/sick', { ...serving, ...(id === 'gcp' && { endpoints: ['!10.2.0.1'] }) }),
   ];
@@ -76,7 +78,7 @@ describe('with steerByLocation', () => {
     await until(async () => (await answering(WEB, placedAt('paris'))) === 'gcp', 'the config');
   });
 
-  test.for([WEB, 'web.shop.svc.clusterset.local', 'store.app.fleet.internal'])(
+  test.for([WEB, 'web.shop.svc.clusterset.local', 'store.app.fleet.internal', 'shop.corp.example'])(
     '%s gives each client its closest region, from the cache too',
     async (name) => {
       const answers = [];
