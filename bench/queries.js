@@ -4,10 +4,10 @@ import { apiServerWith } from './support/api-server.js';
 import { clusterObjects, range, SERVICES, serviceFacts, sharedFrom } from './support/clusters.js';
 import { workload } from './support/load.js';
 import { peakMibOf } from './support/memory.js';
-import { median, printTable, whole } from './support/report.js';
+import { printTable, whole } from './support/report.js';
+import { alternate, rowOf } from './support/rounds.js';
 import { SERVER_CORE, startWorkerd } from './support/workerd.js';
 
-const ROUNDS = 17;
 const SECONDS = 1;
 /** In rounds as short as the others, CoreDNS gives half of its steady rate. */
 const SECONDS_WITH_COREDNS = 4;
@@ -62,34 +62,6 @@ function workloadsFor(token) {
     shared: workload(named(SERVICES, 'clusterset.local', balancers), get),
     small: workload(named(SMALL, 'small.local'), get),
   };
-}
-
-/** Each round runs every `[load, server]` in turn. Short rounds keep the machine's drift out of the ratios. */
-async function alternate(turns, seconds, loads, urls) {
-  const answering = turns.filter(([, server]) => !['empty', 'floor'].includes(server));
-  for (const [load, server] of answering) {
-    for (let sent = 0; sent < 3 * SERVICES; ) sent += (await loads[load].run(urls[server], 2)).requests;
-  }
-  const rounds = [];
-  for (const round of range(ROUNDS)) {
-    const results = {};
-    for (const [load, server] of round % 2 ? turns.toReversed() : turns)
-      results[`${load} ${server}`] = await loads[load].run(urls[server], seconds);
-    for (const [load, server] of answering) await loads[load].checkSample(urls[server]);
-    rounds.push(results);
-  }
-  return rounds;
-}
-
-function rowOf(title, rounds, key, others) {
-  const of = (field) => median(rounds.map((results) => results[key][field]));
-  const ratios = others.map((other) => {
-    if (other === key || !rounds[0][other]) return '';
-    const sorted = rounds.map((results) => results[key].rate / results[other].rate).sort((a, b) => a - b);
-    const [low, middle, high] = [1, 2, 3].map((quarter) => sorted[((ROUNDS - 1) * quarter) / 4].toFixed(2));
-    return `${middle} (${low} to ${high})`;
-  });
-  return [title, whole(of('rate')), of('p50').toFixed(1), whole(of('p99')), ...ratios];
 }
 
 /** Warm queries: kubedoh, the empty Worker and CoreDNS, in turn on one core, over TLS and HTTP/1.1. */
