@@ -87,4 +87,18 @@ items:
     status:
       phase: Running
       podIP: 10.3.1.5
+  - apiVersion: networking.k8s.io/v1
+    kind: Ingress
+    metadata:
+      name: storefront
+      namespace: shop
+    spec:
+      rules:
+        - host: shop.corp.example
+          http:
+            paths:
+              - { path: /, pathType: Prefix, backend: { service: { name: web, port: { name: http } } } }
+    status:
+      loadBalancer:
+        ingress: [{ ip: 203.0.113.35 }]
 kind: List

@@ -5,3 +5,5 @@ defaultCluster: east
 federations:
   - name: myfederation
     domain: example.com
+hostZones:
+  - domain: corp.example

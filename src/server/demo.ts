@@ -5,7 +5,8 @@ import { shellWord } from '../base/shell.ts';
 import { dohPath } from '../client-setups/index.ts';
 import { exporterConfig, intervalMsOf } from '../config/exporter.ts';
 import { API_VERSION } from '../config/fields.ts';
-import type { ResolverConfig } from '../config/resolver.ts';
+import { HostZones } from '../config/host-zones.ts';
+import { type SparseResolverConfig, storedResolverConfig } from '../config/resolver.ts';
 import { exportOnce } from '../exporter/once.ts';
 import { Pusher } from '../exporter/push.ts';
 import { fileSource } from '../exporter/sources.ts';
@@ -14,6 +15,8 @@ import type { WorkerClient } from '../node/worker-client.ts';
 import type { DataDir } from './data-dir.ts';
 
 const CLUSTERS = { east: {}, west: {}, eu: { network: 'europe' } };
+/** An Ingress in each of the example clusters has this host. */
+const HOSTNAME = 'shop.corp.example';
 
 export function exampleFile(name: string): string {
   // This code runs from the bundle, in dist/.
@@ -59,16 +62,19 @@ export function shortPath(path: string): string {
 export interface DemoFacts {
   url: string;
   token: string;
-  config: ResolverConfig;
+  config: SparseResolverConfig;
   /** There is no file if the admin token came from the environment. */
   adminTokenFile: string | undefined;
 }
 
-export function demoText({ url, token, config, adminTokenFile }: DemoFacts): string {
+export function demoText({ url, token, config: sparseConfig, adminTokenFile }: DemoFacts): string {
+  const config = storedResolverConfig.parse(sparseConfig);
   const [federation] = config.federations;
   const shared = federation
     ? `checkout.shop.${federation.name}.svc.cluster.local`
     : 'checkout.shop.svc.clusterset.local';
+  // A config of the user's own may have no host zone for the demo's hostname.
+  const everywhere = HostZones.of(config).zoneOf(HOSTNAME) ? HOSTNAME : `web.shop.lb.${config.fleetDomain}`;
   const curl = (name: string, cluster?: string): string =>
     `  curl -s '${url}${dohPath({ cluster, token })}?name=${name}'`;
   // The commands avoid npx. Where that does not find this install, it fetches whatever package has the name.
@@ -86,10 +92,13 @@ ${curl(`web.shop.lb.${config.fleetDomain}`)}
 A federated lookup from east, which has no checkout service of its own, ends in west's address:
 ${curl(shared, 'east')}
 
-Watch it fail over to eu, and come back:
+All three serve ${everywhere}, and a client in east gets east's address:
+${curl(everywhere, 'east')}
+
+Watch it fail over to west, and come back:
   export KUBEDOH_URL=${url} KUBEDOH_TOKEN=${adminToken}
-  ${kubedoh} clusters drain west
-  ${kubedoh} query ${shared} --cluster east --explain
-  ${kubedoh} clusters undrain west
+  ${kubedoh} clusters drain east
+  ${kubedoh} query ${everywhere} --cluster east --explain
+  ${kubedoh} clusters undrain east
 `;
 }

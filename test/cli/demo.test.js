@@ -9,7 +9,7 @@ let printed;
 
 beforeAll(async () => {
   demo = await startServe(['--demo']);
-  await demo.server.output(/undrain west/);
+  await demo.server.output(/undrain east/);
   printed = demo.server.stdout.split('\n').flatMap((line) => (line.startsWith('  ') ? line.trim() : []));
 });
 
@@ -21,15 +21,20 @@ test('the curl lines that it prints give addresses', async () => {
     const { Answer } = JSON.parse(await mustRun('sh', ['-c', line]));
     answers.push(Answer.flatMap(({ type, data }) => (type === 1 ? data : [])).sort());
   }
-  expect(answers).toEqual([['10.102.0.20'], ['203.0.113.10', '203.0.113.20', '203.0.113.30'], ['203.0.113.21']]);
+  expect(answers).toEqual([
+    ['10.102.0.20'],
+    ['203.0.113.10', '203.0.113.20', '203.0.113.30'],
+    ['203.0.113.21'],
+    ['203.0.113.15'],
+  ]);
 });
 
 test('the commands that it prints show a failover, and undo it', async () => {
   const script = printed.filter((line) => !line.startsWith('curl')).join('\n');
   const env = { KUBEDOH_ADMIN_TOKEN: demo.env.KUBEDOH_TOKEN, PATH: `${dirname(process.execPath)}:${process.env.PATH}` };
   const output = await mustRun('sh', ['-ec', script], { env });
-  expect(output).toMatch(/IN\tA\t203.0.113.31/);
-  expect(output).toMatch(/left +west .*drained/);
+  expect(output).toMatch(/shop.corp.example.\t10\tIN\tA\t203.0.113.25/);
+  expect(output).toMatch(/left +east .*drained/);
   expect((await json('clusters', 'list')).map(({ id, state }) => `${id} ${state}`)).toEqual([
     'east active',
     'eu active',
@@ -56,11 +61,18 @@ test.for(EXAMPLES.map((match) => match.slice(1)))('the manual is right about %s 
   );
 });
 
-test("the README's query prints what it says", async () => {
-  const [, command, shown] = /^\$ node dist\/kubedoh.js (.+?)\n(.+?)\n…/ms.exec(
-    readFileSync(join(root, 'README.md'), 'utf8'),
-  );
-  expect((await demo.cli(command.split(' '))).stdout).toContain(shown);
+test("the README's commands print what it says", async () => {
+  const readme = readFileSync(join(root, 'README.md'), 'utf8');
+  const steps = [...readme.matchAll(/^\$ node dist\/kubedoh.js (.+?)\n(.*?)(?=^[$…`])/gms)];
+  expect(steps).toHaveLength(2);
+  try {
+    for (const [, command, shown] of steps) {
+      const { stdout, stderr } = await demo.cli(command.split(' '));
+      expect(stdout + stderr).toContain(shown);
+    }
+  } finally {
+    await demo.cli(['clusters', 'undrain', 'east']);
+  }
 });
 
 test('query prints like dig, and exits 1 only if it gets no answer', async () => {

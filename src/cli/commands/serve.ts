@@ -29,7 +29,7 @@ export function addServe(program: Command): void {
     .option('--data-dir <dir>', 'where the data is kept (default: .kubedoh/data, or .kubedoh/demo)')
     .option('--config <file>', 'a ResolverConfiguration to apply (default: keep the stored one)')
     .option('--federations <name=domain,…>', "replaces the config's federations", parseFederations)
-    .option('--demo', 'load three example clusters and a federation')
+    .option('--demo', 'load three example clusters, a host zone and a federation')
     .action(async (options: ServeOptions) => {
       // The server is loaded only now, so that the other commands start sooner.
       const { serve } = await import('../../server/serve.ts');
