@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { PUSH_FORMAT } from '../../src/snapshot/formats.ts';
 import { startFaultyProxy } from '../support/faulty-proxy.js';
+import { dnsEndpoint, randomClaimants } from '../support/hostnames.js';
 import { multiclusterCrd, startKubernetes } from '../support/kubernetes.js';
 import { namespace, node, seededRandom, service, serviceExport, slices } from '../support/objects.js';
 import { startOlderWorker } from '../support/older-worker.js';
@@ -155,6 +156,26 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
       else await east.remove(object).then(() => present.delete(object));
     }
     await expectEqualToFreshExport();
+  });
+
+  test('after churn of hostnames, and a CRD installed late, the snapshot equals a fresh export', async () => {
+    await watchEast(east.kubeconfig, '--force');
+    const record = dnsEndpoint('shop/db', [['db.corp.example', 'A', ['192.0.2.201']]]);
+    await east.apply(multiclusterCrd('DNSEndpoint', 'v1alpha1', 'externaldns.k8s.io'));
+    await expect.poll(() => east.apply(record).then(() => true)).toBe(true);
+    const random = seededRandom(8);
+    const pool = randomClaimants(8);
+    const present = new Set();
+    for (let step = 0; step < 80; step++) {
+      const object = random.pick(pool);
+      if (present.delete(object)) await east.remove(object);
+      else await east.apply(object).then(() => present.add(object));
+    }
+    await expectEqualToFreshExport();
+    expect((await worker.show('east')).counts.hostnames).toBeGreaterThan(1);
+    await worker.configure({ hostZones: [{ domain: 'corp.example' }] });
+    await eventually('db.corp.example', 'NOERROR A 192.0.2.201');
+    await east.remove(record, [...present]);
   });
 
   test('a connection that goes silent is noticed, and a blind watcher goes stale', async () => {

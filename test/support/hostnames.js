@@ -1,5 +1,7 @@
 // Builders for the objects that claim hostnames. Services are built by `service` in objects.js.
 
+import { seededRandom, service } from './objects.js';
+
 /** `{hostname: 'a.example'}` as external-dns's annotations. A key with a slash stays as it is. */
 export function hostAnnotations(short = {}) {
   const fullKey = (key) => (key.includes('/') ? key : `external-dns.kubernetes.io/${key}`);
@@ -56,4 +58,26 @@ export function dnsEndpoint(path, records, options = {}) {
 export function claimsIn({ shards }) {
   const ofHostnames = shards.map(({ text }) => JSON.parse(text)).filter(({ family }) => family === 'hostnames');
   return Object.fromEntries(ofHostnames.flatMap(({ entries }) => entries));
+}
+
+/** Objects that claim a few hostnames between them, with backends and controllers that a real API server accepts. */
+export function randomClaimants(seed, space = 'shop') {
+  const random = seededRandom(seed);
+  const host = () => random.pick(['a.corp.example', 'b.corp.example', 'c.b.corp.example', '*.corp.example']);
+  const app = () => `app-${random.below(5)}`;
+  const balancer = () => random.pick([[], ['192.0.2.201'], ['192.0.2.202', 'lb.example.net']]);
+  const annotations = () =>
+    random.pick([{}, { hostname: host() }, { 'internal-hostname': host() }, { 'kubedoh/health': 'all' }]);
+  const services = [0, 1, 2, 3].flatMap((at) =>
+    service(`${space}/app-${at}`, {
+      ...(at > 0 && { ips: [`10.96.250.${at}`] }),
+      ...(at > 1 && { balancer: balancer() }),
+      endpoints: [`pod-0@10.244.250.${at}`, `${random.pick(['', '!'])}fd00:250::${at + 1}`],
+      annotations: hostAnnotations(annotations()),
+    }),
+  );
+  const ingresses = [0, 1, 2, 3, 4, 5].map((at) =>
+    ingress(`${space}/in-${at}`, { [host()]: [app(), app()] }, { balancer: balancer(), annotations: annotations() }),
+  );
+  return [...services, ...ingresses];
 }
