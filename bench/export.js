@@ -3,7 +3,7 @@ import { podEnvironment } from '../test/support/kubelet.js';
 import { TOKENS } from '../test/support/kubernetes.js';
 import { root, run } from '../test/support/processes.js';
 import { startServe } from '../test/support/worker.js';
-import { addPods, apiServerWith } from './support/api-server.js';
+import { addIngresses, addPods, apiServerWith } from './support/api-server.js';
 import { range, SERVICES } from './support/clusters.js';
 import { peakMibIn } from './support/memory.js';
 import { median, printTable, whole } from './support/report.js';
@@ -47,8 +47,16 @@ export async function exporting() {
   ]);
 }
 
+export async function exportingIngresses() {
+  const cluster = await apiServerWith(SERVICES);
+  await addIngresses();
+  printTable('One-shot export, with an Ingress for each service', HEAD, [await measure('In a pod', cluster)]);
+}
+
 export async function exportingPods() {
   const cluster = await apiServerWith(SERVICES);
   await addPods();
-  printTable('One-shot export, with pods', HEAD, [await measure('In a pod', cluster, { times: 1 })]);
+  // An earlier part may have added Ingresses, which are no part of this figure.
+  const options = { times: 1, flags: ['--sources', 'service'] };
+  printTable('One-shot export, with pods', HEAD, [await measure('In a pod', cluster, options)]);
 }

@@ -4,14 +4,24 @@ import installPrograms from '../test/support/install-programs.js';
 import { cleanUp, findProgram } from '../test/support/processes.js';
 import { cold } from './cold.js';
 import { cost } from './cost.js';
-import { exporting, exportingPods } from './export.js';
+import { exporting, exportingIngresses, exportingPods } from './export.js';
 import { heap } from './heap.js';
 import { hostnames } from './hostnames.js';
 import { queries } from './queries.js';
 import { watching } from './watch.js';
 
 // The parts share an API server that only ever grows, so `export` is first and `pods` last.
-const PARTS = { export: exporting, watch: watching, queries, hostnames, cold, heap, cost, pods: exportingPods };
+const PARTS = {
+  export: exporting,
+  watch: watching,
+  queries,
+  hostnames,
+  cold,
+  heap,
+  cost,
+  ingresses: exportingIngresses,
+  pods: exportingPods,
+};
 
 const named = process.argv.slice(2);
 const unknown = named.find((name) => !(name in PARTS));

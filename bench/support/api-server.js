@@ -1,5 +1,7 @@
+import { ingress } from '../../test/support/hostnames.js';
 import { startKubernetes } from '../../test/support/kubernetes.js';
-import { ENDPOINTS_EACH, range, SERVICES, serviceObjects, surroundings } from './clusters.js';
+import { service } from '../../test/support/objects.js';
+import { ENDPOINTS_EACH, range, SERVICES, serviceFacts, serviceObjects, surroundings } from './clusters.js';
 import { realisticPod } from './pod.js';
 
 /** etcd takes 128 operations in a transaction. */
@@ -29,6 +31,19 @@ export async function apiServerWith(services) {
   await inParallel(range(services, loaded), (at) => cluster.apply(serviceObjects(at)));
   loaded = Math.max(loaded, services);
   return cluster;
+}
+
+/** Puts an Ingress in front of each service, all behind one controller. */
+export async function addIngresses() {
+  console.error('Loading an Ingress for each service');
+  const balancer = ['192.0.2.1'];
+  await cluster.apply(service('team-0/controller', { ips: ['10.96.0.80'], endpoints: ['10.127.0.1'], balancer }));
+  await inParallel(range(SERVICES), (at) => {
+    const { path, host } = serviceFacts(at);
+    const [, name] = path.split('/');
+    const hostname = `${host}.corp.example`;
+    return cluster.apply(ingress(path, { [hostname]: [name] }, { balancer, tls: [hostname] }));
+  });
 }
 
 const base64 = (text) => Buffer.from(text).toString('base64');
