@@ -38,6 +38,11 @@ export const commitRequest = z.strictObject({
     .max(32)
     .optional()
     .describe("Those of the head's `kinds` that the files behind this push have no object of."),
+  sourcesOff: z
+    .array(z.string().max(32))
+    .max(32)
+    .optional()
+    .describe('The sources of hostnames that the exporter was told not to read. Losing their hostnames is not held.'),
   holder: holder.optional(),
 });
 

@@ -24,6 +24,7 @@ export function parseListenAddress(text: string): { host: string | undefined; po
 
 /** These are the kinds of object that hostnames can come from. */
 export const HOST_SOURCES = ['ingress', 'gateway', 'service', 'dnsendpoint'] as const;
+export type HostSource = (typeof HOST_SOURCES)[number];
 
 const path = z.string().min(1).max(4096);
 const classNames = z.array(z.string().min(1).max(253)).max(256);

@@ -1,5 +1,5 @@
 import { compareText, unique } from '../base/lists.ts';
-import type { ExporterConfig } from '../config/exporter.ts';
+import { type ExporterConfig, HOST_SOURCES, type HostSource } from '../config/exporter.ts';
 import { isLabel } from '../dns/name.ts';
 import { marksForKinds } from '../snapshot/counts.ts';
 import { HOSTNAMES } from '../snapshot/families/hostnames.ts';
@@ -30,6 +30,8 @@ export interface Snapshot {
   uid: string | null;
   /** For a snapshot from files, these are the tags of the stored kinds that the files have no object of. */
   unlisted?: string[];
+  /** These are the sources of hostnames that the config leaves out. */
+  sourcesOff: HostSource[];
 }
 
 /** Keeps a cluster's snapshot up to date as objects come and go. The same objects always give the same bytes. */
@@ -72,7 +74,8 @@ export class ClusterModel {
       warnings: warningsThatFit(warnings),
       families,
     };
-    return { manifest, blob: blobOf(JSON.stringify(manifest)), shards, bytes, uid: this.objects.uid };
+    const sourcesOff = HOST_SOURCES.filter((each) => !this.#config.sources.includes(each));
+    return { manifest, blob: blobOf(JSON.stringify(manifest)), shards, bytes, uid: this.objects.uid, sourcesOff };
   }
 
   #hasObjectsOutsideFilters(kind: Kind): boolean {

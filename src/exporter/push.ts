@@ -67,7 +67,7 @@ export class Pusher {
   }
 
   /** Sends what differs from `base`, the head as it was before the listing; with no difference, a heartbeat. */
-  async push({ blob, shards, uid, unlisted = [] }: Snapshot, base: Head): Promise<Pushed> {
+  async push({ blob, shards, uid, unlisted = [], sourcesOff }: Snapshot, base: Head): Promise<Pushed> {
     const bytesBefore = this.#client.bytesSent;
     let shardsSent = 0;
     const finish = async (step: string, fields: object): Promise<Pushed> => {
@@ -83,9 +83,10 @@ export class Pusher {
       await this.#upload(toSend);
       shardsSent += toSend.length;
       const { force = false } = this.#options;
-      // A Worker of 0.1.0 would refuse this field. Its head names no kinds, so there are none to send it.
+      // A Worker of 0.1.0 would refuse these fields. Its head names no kinds, so it is sent neither.
       const missing = unlisted.length > 0 ? { unlisted } : {};
-      return finish('commit', { base: base.revision, manifest: blob.text, force, ...missing });
+      const turnedOff = base.kinds && sourcesOff.length > 0 ? { sourcesOff } : {};
+      return finish('commit', { base: base.revision, manifest: blob.text, force, ...missing, ...turnedOff });
     };
     const stored = new Set(base.shards);
     return commit(shards.filter(({ hash }) => !stored.has(hash))).catch((error) => {

@@ -117,8 +117,8 @@ export function commit(state: State, request: ForCluster<CommitRequest>): Receip
   checkShards(state, id, after);
 
   const now = state.clock.now();
-  const { unlisted = [] } = request;
-  const hold = request.force || rebuilt ? undefined : holdOn(state, id, { before, after, unlisted });
+  const { unlisted = [], sourcesOff = [] } = request;
+  const hold = request.force || rebuilt ? undefined : holdOn(state, id, { before, after, unlisted, sourcesOff });
   if (hold) {
     noteContact(state, id, request, { lease, ...hold.record });
     return hold.problem;

@@ -8,7 +8,7 @@ import { warningsThatFit } from '../snapshot/warnings.ts';
 import { clusterOf } from './cluster-admin.ts';
 import { domainWarnings } from './domains.ts';
 import { currentConflicts } from './fleet/conflicts.ts';
-import { UNLISTED_KINDS } from './holds/unlisted-kinds.ts';
+import { heldLoss } from './holds/holds.ts';
 import { spentToday } from './kv/budget.ts';
 import { locationWarnings } from './location-warnings.ts';
 import { unzonedWarnings } from './names/unzoned.ts';
@@ -21,8 +21,7 @@ const iso = (time: number | null): string | null => (time === null ? null : new 
 function messagesAbout(state: State, id: string): string[] {
   const { heldAt, heldFor, incomplete } = state.contactOf(id);
   const messages: string[] = [];
-  const loss = heldFor?.[UNLISTED_KINDS.name] ? 'leaves out a whole kind of object' : 'drops most services';
-  if (heldAt) messages.push(`a push that ${loss} has been held since ${iso(heldAt)}`);
+  if (heldAt) messages.push(`a push that ${heldLoss(heldFor)} has been held since ${iso(heldAt)}`);
   if (incomplete) messages.push('part of the snapshot was lost with the Registry: the next push restores it');
   return messages;
 }

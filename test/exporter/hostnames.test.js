@@ -146,6 +146,15 @@ test("a controller's pods come and go without touching its Ingresses, until the 
   expect([faultWith('!10.1.0.4'), faultWith('10.1.0.4')]).toEqual([NO_WAY_IN, undefined]);
 });
 
+test.for([3, 400])('when %i of 400 hostnames below one name go, the snapshot equals a fresh one', (going) => {
+  const all = Array.from({ length: 400 }, (_, at) => ingress(`team-${at}/web`, { [`web-${at}.corp.example`]: [] }));
+  const model = modelOf(all);
+  model.snapshot(DOMAINS);
+  for (const object of all.slice(0, going)) model.objects.delete(INGRESS, objectKey(INGRESS, object));
+  model.objects.set(INGRESS, all[0]);
+  expect(model.snapshot(DOMAINS).blob).toEqual(snapshotOf([all[0], all.slice(going)]).blob);
+});
+
 test('after any churn, the claims equal those of a model built afresh', () => {
   const property = fc.property(fc.nat(), (seed) => {
     const random = seededRandom(seed);

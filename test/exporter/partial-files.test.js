@@ -2,6 +2,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { Pusher } from '../../src/exporter/push.ts';
 import { shownCounts } from '../../src/snapshot/counts.ts';
 import { blobOf } from '../../src/snapshot/partition.ts';
+import { ingress } from '../support/hostnames.js';
 import { list, node, pod, service, serviceExport, snapshotOf } from '../support/objects.js';
 import { tempFile } from '../support/processes.js';
 import { startWorker } from '../support/worker.js';
@@ -42,6 +43,15 @@ test('it is held over a revision that has no record of its kinds, as 0.1.0 store
   await pusher.push({ ...snapshot, blob }, await pusher.head());
   expect(await exportObjects('old', GET_ALL)).toMatchObject({ code: 1, stderr: expect.stringContaining('is held') });
   expect(await pg('old')).toContain('10.244.0.5');
+});
+
+test.for([['--sources', 'service'], ['--force']])('a file without its Ingresses is held until %s', async (flags) => {
+  const stored = await exportObjects('hosts', [WHOLE, ingress('shop/web', { 'a.test': ['pg'] })]);
+  expect(stored.stdout).toContain('1 hostname.');
+  const held = await exportObjects('hosts', WHOLE);
+  expect([held.code, held.stderr]).toEqual([1, expect.stringMatching(/pods,ingresses -A.*held.*no Ingress/s)]);
+  expect((await exportObjects('hosts', WHOLE, ...flags)).code).toBe(0);
+  expect((await worker.show('hosts')).counts).not.toHaveProperty('hostnames');
 });
 
 test('a listing of a cluster whose last EndpointSlice has gone is not held', async () => {

@@ -1,4 +1,8 @@
 import { beforeEach, expect, test } from 'vitest';
+import { kindOf } from '../../src/exporter/kinds/index.ts';
+import { kindTag } from '../../src/exporter/kinds/kind.ts';
+import { gateway, route } from '../support/gateways.js';
+import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.js';
 import { manyServices, service, snapshotOf } from '../support/objects.js';
 import { MINUTE, SECOND, world } from './fresh-world.js';
 
@@ -46,4 +50,49 @@ test('a file without EndpointSlices is confirmed by a push a minute later', asyn
   await expectHeld(fromFile);
   await world.clock.advance(SECOND);
   await expectPushed(fromFile);
+});
+
+const ingresses = Array.from({ length: 20 }, (_, at) => ingress(`shop/in-${at}`, { [`host-${at}.test`]: [] }));
+
+test('a drop of most hostnames is held for a minute, though every service stays', async () => {
+  await expectPushed([all, ingresses]);
+  await expect(world.push('a', [all, ingresses.slice(11)])).rejects.toThrow('drops 11 of 20 hostnames');
+  await world.clock.advance(MINUTE);
+  await expectPushed([all, ingresses.slice(11)]);
+});
+
+test('hostnames are not held when they lose their addresses, their pods or their source', async () => {
+  const endpoints = Array.from({ length: 50 }, (_, at) => `pg-${at}@10.1.0.${at}`);
+  const [pg, slice] = service('shop/pg', { endpoints, annotations: hostAnnotations({ hostname: 'pg.test' }) });
+  await expectPushed([all, ingresses, pg, slice]);
+  await expectPushed([all, ingresses.map((each) => ({ ...each, status: {} })), pg]);
+  await expectPushed(snapshotOf([all, ingresses], { sources: ['service'] }));
+});
+
+const CLAIMANTS = [
+  ingress('shop/web', { 'a.test': [] }),
+  dnsEndpoint('shop/db', [['db.test', 'A', ['192.0.2.2']]]),
+  gateway('infra/edge'),
+  route('shop/api', ['api.test']),
+];
+
+test.for([
+  ['Ingress', 'gateway,service,dnsendpoint'],
+  ['DNSEndpoint', 'ingress,gateway,service'],
+  ['Gateway', 'ingress,service,dnsendpoint'],
+  ['HTTPRoute', 'ingress,service,dnsendpoint'],
+])('a file with no %s is held, however long, until the sources are %s', async ([kind, sources]) => {
+  await expectPushed([all, CLAIMANTS]);
+  const missing = CLAIMANTS.find((object) => object.kind === kind);
+  const rest = [all, CLAIMANTS.filter((object) => object !== missing)];
+  const fromFile = (settings) => ({ ...snapshotOf(rest, settings), unlisted: [kindTag(kindOf(missing))] });
+  await expectHeld(fromFile());
+  await world.clock.advance(2 * MINUTE);
+  await expect(world.push('a', fromFile())).rejects.toThrow(new RegExp(`no ${kind},.*--sources ${sources} or --force`));
+  await expectPushed(fromFile({ sources: sources.split(',') }));
+});
+
+test('a file that lacks a kind which gave no hostname is not held', async () => {
+  await expectPushed([all, ingress('shop/bare', {})]);
+  await expectPushed({ ...snapshotOf(all), unlisted: ['IngressNetworking'] });
 });

@@ -166,7 +166,7 @@ export function addExport(program: Command): void {
     .option('--config <file>', 'an ExporterConfiguration; flags override it')
     .option('--validate-config', 'check the file, environment and flags, and exit')
     .option('--dry-run', 'read the cluster, but send nothing')
-    .option('--force', 'do not hold a push that drops most services, or a file with no EndpointSlices')
+    .option('--force', 'do not hold a push that drops most services or hostnames, or a file that lacks a kind')
     .addOption(outputOption())
     .action(runExport);
 }

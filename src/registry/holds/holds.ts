@@ -2,8 +2,9 @@ import { Problem } from '../../api/problem.ts';
 import type { ClusterManifest } from '../../snapshot/manifest.ts';
 import type { Contact } from '../documents.ts';
 import type { State } from '../state.ts';
-import { MASS_DELETION } from './mass-deletion.ts';
+import { MASS_DELETION, MASS_DELETION_OF_HOSTNAMES } from './mass-deletion.ts';
 import { UNLISTED_KINDS } from './unlisted-kinds.ts';
+import { UNLISTED_SOURCES } from './unlisted-sources.ts';
 
 // A push that looks like an accident is held, until a later push says the same.
 
@@ -15,6 +16,8 @@ export interface Push {
   after: ClusterManifest;
   /** These are the tags of the stored kinds that the exporter's files had no object of. */
   unlisted: string[];
+  /** The exporter was told to take no hostnames from these sources. */
+  sourcesOff: string[];
 }
 
 /** What one reason has against a push. */
@@ -25,6 +28,8 @@ export interface Objection {
   evidence: string;
   /** Says whether this push loses much the same as the one that left that evidence. */
   repeats(evidence: string): boolean;
+  /** If this is set, no wait confirms the push, and this says what does. */
+  onlyWayOut?: string;
 }
 
 export interface HoldReason {
@@ -39,7 +44,12 @@ export interface Hold {
   record: Pick<Contact, 'heldAt' | 'heldFor'>;
 }
 
-const HOLD_REASONS: readonly HoldReason[] = [MASS_DELETION, UNLISTED_KINDS];
+const HOLD_REASONS: readonly HoldReason[] = [
+  MASS_DELETION,
+  MASS_DELETION_OF_HOSTNAMES,
+  UNLISTED_KINDS,
+  UNLISTED_SOURCES,
+];
 
 /** Gives nothing if the push may go through. A push that loses something new starts the wait again. */
 export function holdOn(state: State, cluster: string, push: Push): Hold | undefined {
@@ -55,9 +65,17 @@ export function holdOn(state: State, cluster: string, push: Push): Hold | undefi
   const freshEvidence = Object.fromEntries(objections.map(({ name, evidence }) => [name, evidence]));
   const record = isRepeat ? { heldAt, heldFor } : { heldAt: now, heldFor: freshEvidence };
   const waitMs = record.heldAt + HOLD_MS - now;
-  if (waitMs <= 0) return undefined;
+  const onlyWayOut = objections.find((objection) => objection.onlyWayOut)?.onlyWayOut;
+  if (waitMs <= 0 && !onlyWayOut) return undefined;
 
   const losses = objections.map(({ loss }) => loss).join(' and ');
-  const way = `push again in ${Math.ceil(waitMs / 1000)} s to confirm it, or now with --force`;
+  const way = onlyWayOut ?? `push again in ${Math.ceil(waitMs / 1000)} s to confirm it, or now with --force`;
   return { record, problem: new Problem('held', `the push is held, because it ${losses}: ${way}`) };
+}
+
+/** Finishes the words "a push that", for one that is being held. */
+export function heldLoss(heldFor: Contact['heldFor'] = {}): string {
+  if (heldFor[UNLISTED_KINDS.name] || heldFor[UNLISTED_SOURCES.name]) return 'leaves out a whole kind of object';
+  const isOfHostnames = heldFor[MASS_DELETION_OF_HOSTNAMES.name] && !heldFor[MASS_DELETION.name];
+  return isOfHostnames ? 'drops most hostnames' : 'drops most services';
 }
