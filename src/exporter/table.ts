@@ -3,9 +3,9 @@ import { KEY_SPACE, keyPosition } from '../snapshot/hash.ts';
 import { MAX_BUCKET_SHARDS, MAX_SHARD_BYTES } from '../snapshot/limits.ts';
 import type { FamilyIndex, Warning } from '../snapshot/manifest.ts';
 import { type Blob, partition, type ShardEntry, shardEntryOf, writeShards } from '../snapshot/partition.ts';
-import { MultiMap } from './multi-map.ts';
 import type { EmittedRow } from './overflow.ts';
 import { inMebibytes, leftOutWarnings, rowsNotIn, rowsThatFit } from './overflow.ts';
+import { RowLists } from './row-lists.ts';
 
 const MAX_BUCKET_BYTES = MAX_BUCKET_SHARDS * MAX_SHARD_BYTES;
 
@@ -26,7 +26,7 @@ interface WrittenBucket extends Written {
 /** One family's rows. A row may be added more than once, and stays until it is removed as often. */
 export class Table {
   readonly #family: string;
-  readonly #rows = new MultiMap<EmittedRow>();
+  readonly #rows = new RowLists();
   /** These rows are passed over, because their namespace or the cluster has too many. */
   #leftOut = new Set<EmittedRow>();
   /** These keys have had a row added or removed since the last build. */
@@ -41,17 +41,17 @@ export class Table {
   }
 
   add(row: EmittedRow): void {
-    this.#rows.add(row.key, row);
+    this.#rows.add(row);
     this.#touchedKeys.add(row.key);
   }
 
-  remove({ key, json, kind, objectKey }: EmittedRow): void {
-    this.#rows.removeFirst(key, (row) => row.objectKey === objectKey && row.kind === kind && row.json === json);
-    this.#touchedKeys.add(key);
+  remove(row: EmittedRow): void {
+    this.#rows.remove(row);
+    this.#touchedKeys.add(row.key);
   }
 
   allRows(): EmittedRow[] {
-    return [...this.#rows.entries()].flatMap(([, rows]) => rows);
+    return this.#rows.all();
   }
 
   /** Passes over these rows from now on, in place of those that were left out before. */
