@@ -49,6 +49,12 @@ export class ClusterModel {
     this.#relatedRows = new RelatedRows(this.objects, this.#contents);
   }
 
+  /** Gives the same as `snapshot` in less memory, for a model that has had no snapshot and will not change again. */
+  onlySnapshot(domains: Domains): Snapshot {
+    this.#relatedRows.emitForGood();
+    return this.snapshot(domains);
+  }
+
   snapshot({ domains, source }: Domains): Snapshot {
     this.#relatedRows.emitWaiting();
     const { families, shards, leftOut } = this.#buildFamilies();

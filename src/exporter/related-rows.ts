@@ -82,6 +82,22 @@ export class RelatedRows {
     this.#waiting.clear();
   }
 
+  /** Emits what is waiting without noting what it looked for, which saves memory. No object may change after this. */
+  emitForGood(): void {
+    const store = this.#store;
+    const related: Related = {
+      get: (kind, key) => store.get(kind, key),
+      inGroup: (kind, group) => store.inGroup(kind, group),
+      isLeftOut: (kind, key) => store.isLeftOut(kind, key),
+      ask: (question, subject) => question.answer(subject, store),
+    };
+    for (const { kind, key } of this.#waiting.values()) {
+      const object = trimmedOf(kind, key, store.get(kind, key));
+      kind.emitRelated?.(object, this.#contents.outputFor(kind, key, 'add'), related);
+    }
+    this.#waiting.clear();
+  }
+
   #withdraw(id: string): void {
     const dependent = this.#emitted.get(id);
     if (!dependent) return;

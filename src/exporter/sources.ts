@@ -47,7 +47,7 @@ export async function fileSource(paths: string[], { config, domainSources, log }
   for (const [kind, object] of objects) model.objects.set(kind, object);
   refuseIfNoServiceIsUsable(model, paths);
   const domains = await discoverDomains({ ...domainSources, configMap: async (name) => configMaps.get(name) }, log);
-  const snapshot = model.snapshot(domains);
+  const snapshot = model.onlySnapshot(domains);
   const kindsInFiles = new Set(objects.map(([kind]) => kind));
   return async (base) => {
     const { unlisted, warnings } = missingKinds(kindsInFiles, config, base);
@@ -78,6 +78,6 @@ export function clusterSource(client: KubeClient, options: SourceOptions): Sourc
     const domains = await discoverDomains({ ...domainSources, configMap: client.systemConfigMap }, log);
     const model = new ClusterModel(config);
     for (const kind of kindsToRead(config)) await list({ kind }, model.objects);
-    return model.snapshot(domains);
+    return model.onlySnapshot(domains);
   };
 }

@@ -122,7 +122,7 @@ export function modelOf(objects, settings = {}) {
 }
 
 export function snapshotOf(objects, settings = {}) {
-  return modelOf(objects, settings).snapshot({ domains: settings.domains ?? ['cluster.local'], source: 'test' });
+  return modelOf(objects, settings).onlySnapshot({ domains: settings.domains ?? ['cluster.local'], source: 'test' });
 }
 
 /** A seeded source of numbers in [0, 1) (mulberry32), with helpers. */
