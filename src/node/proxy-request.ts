@@ -1,5 +1,11 @@
 import { once } from 'node:events';
-import { type ClientRequest, Agent as HttpAgent, request as httpRequest, type IncomingMessage } from 'node:http';
+import {
+  type AgentOptions,
+  type ClientRequest,
+  Agent as HttpAgent,
+  request as httpRequest,
+  type IncomingMessage,
+} from 'node:http';
 import { Agent as HttpsAgent, request as httpsRequest, type RequestOptions } from 'node:https';
 import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
@@ -36,14 +42,14 @@ function isSocks(proxy: NetworkProxy): boolean {
 /** Starts a request to the proxy itself, which is never shown the client's certificate. */
 function requestToProxy(proxy: NetworkProxy, options: RequestOptions): ClientRequest {
   const { host, port, credentials } = proxy;
-  const { method, path, timeout, signal, ca } = options;
+  const { method, path, timeout, signal, ca, lookup, agent } = options;
   const basic = credentials && Buffer.from(`${credentials.user}:${credentials.password}`).toString('base64');
   const headers = { ...options.headers, ...(basic && { 'proxy-authorization': `Basic ${basic}` }) };
-  const common = { host, port, method, path, headers, timeout, signal };
-  if (proxy.protocol === 'http:') return httpRequest({ ...common, agent: httpAgent });
+  const common = { host, port, method, path, headers, timeout, signal, lookup };
+  if (proxy.protocol === 'http:') return httpRequest({ ...common, agent: agent ?? httpAgent });
   return httpsRequest({
     ...common,
-    agent: httpsAgent,
+    agent: agent ?? httpsAgent,
     // Node would otherwise check the proxy's certificate against the Host header, which names the server.
     servername: isIP(host) ? '' : host,
     ca: ca && [getCACertificates(), ca].flat(),
@@ -52,7 +58,8 @@ function requestToProxy(proxy: NetworkProxy, options: RequestOptions): ClientReq
 
 async function openHttpTunnel(proxy: NetworkProxy, url: URL, options: RequestOptions): Promise<Duplex> {
   const target = `${url.hostname}:${portOf(url)}`;
-  const request = requestToProxy(proxy, { ...options, method: 'CONNECT', path: target, headers: { host: target } });
+  const connect = { method: 'CONNECT', path: target, headers: { host: target } };
+  const request = requestToProxy(proxy, { ...options, ...connect, agent: undefined });
   request.on('timeout', () => request.destroy(new Error('it has gone silent')));
   const [response, socket] = await once(request.end(), 'connect');
   if (response.statusCode === 200) return socket.setTimeout(0);
@@ -60,13 +67,14 @@ async function openHttpTunnel(proxy: NetworkProxy, url: URL, options: RequestOpt
   throw proxyRefusal(response);
 }
 
-async function openSocksTunnel(proxy: NetworkProxy, url: URL, { timeout }: RequestOptions): Promise<Duplex> {
+async function openSocksTunnel(proxy: NetworkProxy, url: URL, { timeout, lookup }: RequestOptions): Promise<Duplex> {
   const { host, port, credentials } = proxy;
   const { socket } = await SocksClient.createConnection({
     command: 'connect',
     proxy: { type: 5, host, port, ...(credentials && { userId: credentials.user, password: credentials.password }) },
     destination: { host: unbracketed(url.hostname), port: portOf(url) },
     ...(timeout && { timeout }),
+    ...(lookup && { socket_options: { host, port, lookup } }),
   });
   return socket;
 }
@@ -111,6 +119,12 @@ export function isReadByProxy(proxy: NetworkProxy, url: URL): boolean {
   return url.protocol === 'http:' && !isSocks(proxy);
 }
 
+/** Makes a pool of connections for a caller that wants its own. The caller passes it as each request's `agent`. */
+export function createAgent(proxy: NetworkProxy | undefined, url: URL, options: AgentOptions): HttpAgent {
+  if (proxy && url.protocol === 'https:') return new TunnelAgent(options);
+  return (proxy ?? url).protocol === 'https:' ? new HttpsAgent(options) : new HttpAgent(options);
+}
+
 export function requestDirectly(url: URL, options: RequestOptions): ClientRequest {
   if (url.protocol === 'https:') return httpsRequest(url, { agent: httpsAgent, ...options });
   return httpRequest(url, { agent: httpAgent, ...options });
@@ -126,6 +140,6 @@ export function requestThrough(proxy: NetworkProxy, url: URL, options: RequestOp
     const createConnection = (_: unknown, onConnection: OnConnection) => handOver(open(), onConnection);
     return httpRequest(url, { ...options, agent: undefined, defaultPort: 80, createConnection });
   }
-  const tunnelOptions: TunnelOptions = { ...options, agent: tunnelAgentOf(proxy), openTunnel: open };
+  const tunnelOptions: TunnelOptions = { ...options, agent: options.agent ?? tunnelAgentOf(proxy), openTunnel: open };
   return httpsRequest(url, tunnelOptions);
 }

@@ -5,8 +5,8 @@ import { Failure } from '../base/errors.ts';
 import { DNS_MESSAGE } from '../dns/codes.ts';
 import { bodyOf, isTransientStatus, type Retries, send, Transient, withRetries } from './http.ts';
 
-const PEER = 'the Worker';
-const CERTIFICATE_HINT = 'Give the certificate that signed it with --ca-file';
+export const PEER = 'the Worker';
+export const CERTIFICATE_HINT = 'Give the certificate that signed it with --ca-file';
 /** This is under the 30 s that Kubernetes gives a pod to stop. */
 const SILENCE_MS = 20_000;
 const MAX_REPLY_BYTES = 16 * 1024 * 1024;

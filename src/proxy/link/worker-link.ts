@@ -1,0 +1,169 @@
+import type { ClientInfo } from '../../api/admin.ts';
+import type { ProblemDocument } from '../../api/problem.ts';
+import { HINTS_HEADER, hintsIn, NO_FORWARDING } from '../../api/stub.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
+import { DNS_MESSAGE, MAX_MESSAGE_BYTES } from '../../dns/codes.ts';
+import { encodeQuery, type Question } from '../../dns/query.ts';
+import type { Log } from '../../node/log.ts';
+import type { WorkerAccess } from '../../node/worker-client.ts';
+import { type Answer, type ServerAddress, TokenRefused, Unreachable, type WorkerLink } from '../source.ts';
+import { Connection, type WorkerRequest, type WorkerResponse } from './connection.ts';
+import { readReply } from './read-reply.ts';
+import { KeptToken } from './token.ts';
+
+/** The Worker gives up on a query after 1.8 s, and its own account of why is worth waiting for. */
+const DEADLINE_MS = 1950;
+const MAX_CLIENT_INFO_BYTES = 16 * 1024 * 1024;
+
+export interface LinkOptions {
+  access: WorkerAccess;
+  cluster?: string | undefined;
+  fallbacks: ServerAddress[];
+  log: Log;
+}
+
+class UnknownCluster extends Failure {
+  constructor(cluster: string) {
+    super(`the Worker has no cluster ${cluster}. Compare --cluster with: kubedoh clusters list`);
+  }
+}
+
+/** Gives kubedoh's own problem document. An error page from a CDN or a captive portal is none. */
+function problemIn({ headers, body }: WorkerResponse): ProblemDocument | undefined {
+  if (!headers['content-type']?.startsWith('application/problem+json')) return undefined;
+  const problem = JSON.parse(body.toString()) as ProblemDocument;
+  return String(problem.type).startsWith('urn:kubedoh:') ? problem : undefined;
+}
+
+class Link implements WorkerLink {
+  state: WorkerLink['state'] = 'up';
+  readonly hostnames: readonly string[];
+  readonly #options: LinkOptions;
+  readonly #connection: Connection;
+  readonly #token: KeptToken;
+  readonly #dnsPath: string;
+  readonly #deadlines = new Set<AbortController>();
+  #answeredAt = -Infinity;
+  #isClosed = false;
+
+  constructor(options: LinkOptions) {
+    const { access, cluster, fallbacks } = options;
+    this.#options = options;
+    this.#connection = new Connection(access, fallbacks);
+    this.#token = new KeptToken(() => access.token());
+    this.hostnames = this.#connection.hostnames;
+    const home = cluster ? `/clusters/${encodeURIComponent(cluster)}` : '';
+    this.#dnsPath = `${home}/dns-query${fallbacks.length > 0 ? `?${NO_FORWARDING}` : ''}`;
+  }
+
+  async ask(question: Question): Promise<Answer> {
+    const request: WorkerRequest = {
+      method: 'POST',
+      path: this.#dnsPath,
+      headers: { 'content-type': DNS_MESSAGE, accept: DNS_MESSAGE },
+      body: encodeQuery(question),
+      maxResponseBytes: MAX_MESSAGE_BYTES,
+    };
+    const answer = await this.#call(request, ({ headers, body }) => ({
+      reply: readReply(body, question),
+      hints: hintsIn(headers[HINTS_HEADER]?.toString()),
+    }));
+    this.#noteAnswer();
+    return answer;
+  }
+
+  async clientInfo(): Promise<ClientInfo> {
+    const request: WorkerRequest = {
+      method: 'GET',
+      path: '/v1/client-info',
+      headers: { accept: 'application/json' },
+      maxResponseBytes: MAX_CLIENT_INFO_BYTES,
+    };
+    const info = await this.#call(request, ({ body }) => {
+      const parsed = JSON.parse(body.toString()) as ClientInfo;
+      if (!Array.isArray(parsed?.clusters)) throw new Failure('the server is not kubedoh: check --url');
+      return parsed;
+    });
+    // The zones are worth having even so, but no query can succeed until the home cluster has pushed.
+    const { cluster } = this.#options;
+    if (cluster && !info.clusters.some(({ id }) => id === cluster)) this.#noteFailure(new UnknownCluster(cluster));
+    else this.#noteAnswer();
+    return info;
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const deadline of this.#deadlines) deadline.abort();
+    this.#connection.close();
+  }
+
+  /** Makes a request under the deadline, and turns every failure into one of the two that callers know. */
+  async #call<Result>(request: WorkerRequest, read: (response: WorkerResponse) => Result): Promise<Result> {
+    if (this.#isClosed) throw new Unreachable('the proxy is stopping');
+    const startedAt = performance.now();
+    const deadline = new AbortController();
+    const { signal } = deadline;
+    const expired = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+    const timer = setTimeout(() => deadline.abort(new Failure('the Worker gave no answer within 2 s')), DEADLINE_MS);
+    this.#deadlines.add(deadline);
+    try {
+      return read(await Promise.race([this.#sendWithLatestToken(request, signal), expired]));
+    } catch (error) {
+      // One request that failed while others were answered is no outage.
+      if (error instanceof TokenRefused || this.#answeredAt < startedAt) this.#noteFailure(error);
+      // The cause goes only to the log, because it may name hosts and files that clients have no need to know.
+      if (error instanceof TokenRefused) throw new TokenRefused("the Worker has refused the proxy's token");
+      throw new Unreachable(error instanceof UnknownCluster ? error.message : 'the Worker cannot be reached');
+    } finally {
+      clearTimeout(timer);
+      this.#deadlines.delete(deadline);
+    }
+  }
+
+  /** A token that is refused may have been replaced in its file since it was read. */
+  async #sendWithLatestToken(request: WorkerRequest, deadline: AbortSignal): Promise<WorkerResponse> {
+    const token = await this.#token.current();
+    try {
+      return await this.#send(request, token, deadline);
+    } catch (error) {
+      if (!(error instanceof TokenRefused)) throw error;
+      const latest = await this.#token.reread();
+      if (latest === token) throw error;
+      return this.#send(request, latest, deadline);
+    }
+  }
+
+  async #send(request: WorkerRequest, token: string | undefined, deadline: AbortSignal): Promise<WorkerResponse> {
+    const headers = { ...request.headers, ...(token && { authorization: `Bearer ${token}` }) };
+    const response = await this.#connection.request({ ...request, headers }, deadline);
+    const { status } = response;
+    if (status === 200 && response.headers['content-type']?.startsWith(String(headers.accept))) return response;
+
+    const { access, cluster } = this.#options;
+    const problem = problemIn(response);
+    if (!problem) throw new Failure(`${access.url} answered HTTP ${status}, and not as kubedoh does: check --url`);
+    if (status === 401 || status === 403) {
+      const cause = token ? `the Worker has refused the token (${problem.detail})` : 'the Worker needs a token';
+      throw new TokenRefused(`${cause}. Give one with the role query, in KUBEDOH_TOKEN or --token-file`);
+    }
+    if (cluster && problem.detail.startsWith('there is no cluster')) throw new UnknownCluster(cluster);
+    throw new Failure(`the Worker answered HTTP ${status}: ${problem.detail}`);
+  }
+
+  #noteAnswer(): void {
+    this.#answeredAt = performance.now();
+    if (this.state !== 'up') this.#options.log.info('the Worker is answering');
+    this.state = 'up';
+  }
+
+  #noteFailure(error: unknown): void {
+    const state = error instanceof TokenRefused ? 'refused' : 'unreachable';
+    if (state !== this.state && !this.#isClosed) this.#options.log.warn(messageOf(error));
+    this.state = state;
+  }
+}
+
+/** Makes the link. It sends nothing until it is asked something, so it can be made while the Worker is down. */
+export function createWorkerLink(options: LinkOptions): WorkerLink {
+  return new Link(options);
+}
