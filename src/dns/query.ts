@@ -124,10 +124,12 @@ export interface Question {
   via?: Uint8Array | undefined;
 }
 
-/** Builds a recursive query with EDNS. Its ID is 0, as RFC 8484 advises. */
-export function encodeQuery({ name, type, dnssecOk, checkingDisabled, via }: Question): Uint8Array<ArrayBuffer> {
+/** Builds a recursive query with EDNS. By default its ID is 0, as RFC 8484 advises. */
+export function encodeQuery(
+  { name, type, dnssecOk, checkingDisabled, via }: Question,
+  { id = 0, udpSize = ADVERTISED_SIZE } = {},
+): Uint8Array<ArrayBuffer> {
   const writer = new WireWriter();
-  const id = 0;
   const counts = { questions: 1, answers: 0, authority: 0, additional: 1 };
   writer.u16(id);
   writer.u16(Flag.RD | Flag.AD | (checkingDisabled ? Flag.CD : 0));
@@ -139,7 +141,7 @@ export function encodeQuery({ name, type, dnssecOk, checkingDisabled, via }: Que
 
   writer.name('');
   writer.u16(Type.OPT);
-  writer.u16(ADVERTISED_SIZE);
+  writer.u16(udpSize);
   writer.u32(dnssecOk ? DNSSEC_OK : 0);
   const lengthAt = writer.reserveLength();
   if (via) {

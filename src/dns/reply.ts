@@ -36,6 +36,8 @@ export interface Reply {
   authority: ResourceRecord[];
   additional: ResourceRecord[];
   errors: ExtendedError[];
+  /** These words travel beside the message, and tell a proxy how to use it. */
+  hints?: readonly string[];
 }
 
 export function emptyReply(rcode: number, error?: ExtendedError): Reply {

@@ -136,12 +136,14 @@ function isOurDenial({ reply, context, reads }: Attempt): boolean {
   return context.visits.some(({ entry, zone }) => entry.kind === 'absent' && zone !== 'test.dnscrypt');
 }
 
-/** A shared name cannot be denied while the fleet index may lack some cluster's rows. */
+/** A shared name cannot be denied while the fleet index may lack some cluster's rows, and a refusal is in doubt. */
 function withoutDoubtfulDenial(attempt: Attempt): Attempt {
-  if (attempt.reply.rcode !== Rcode.NXDOMAIN || !attempt.reads.hasReadFleet) return attempt;
+  const { rcode } = attempt.reply;
+  if ((rcode !== Rcode.NXDOMAIN && rcode !== Rcode.REFUSED) || !attempt.reads.hasReadFleet) return attempt;
   const cluster = attempt.context.view.catalog.clusters.find(({ sharedRowsLost }) => sharedRowsLost);
   if (!cluster) return attempt;
   const text = `shared names of cluster ${cluster.id} were lost with the Registry: push it again, or remove it`;
+  if (rcode === Rcode.REFUSED) return { ...attempt, reply: stale(attempt.reply, text) };
   return { ...attempt, reply: emptyReply(Rcode.SERVFAIL, { code: Ede.NOT_READY, text }) };
 }
 

@@ -8,6 +8,8 @@ export interface CallerFacts {
   namespace?: string | undefined;
   /** Where the caller is. It is kept as an order of regions, so that a whole part of the world shares its answers. */
   regionRanks?: RegionRanks | undefined;
+  /** Whether the caller resolves outside names by itself, as a proxy with a fallback does. */
+  hasOwnResolver?: boolean | undefined;
 }
 
 /** Who is asking. A new fact goes into `cacheKey` too, or callers who differ in it would get each other's answers. */
@@ -15,13 +17,15 @@ export class Caller implements CallerFacts {
   readonly home: string | undefined;
   readonly namespace: string | undefined;
   readonly regionRanks: RegionRanks | undefined;
+  readonly hasOwnResolver: boolean;
   /** Two callers with the same key get the same answers. */
   readonly cacheKey: string;
 
-  constructor({ home, namespace, regionRanks }: CallerFacts = {}) {
+  constructor({ home, namespace, regionRanks, hasOwnResolver = false }: CallerFacts = {}) {
     this.home = home;
     this.namespace = namespace;
     this.regionRanks = regionRanks;
-    this.cacheKey = `${home ?? ''} ${namespace ?? ''} ${regionRanks?.join('<') ?? ''}`;
+    this.hasOwnResolver = hasOwnResolver;
+    this.cacheKey = `${home ?? ''} ${namespace ?? ''} ${regionRanks?.join('<') ?? ''}${hasOwnResolver ? ' own' : ''}`;
   }
 }

@@ -25,6 +25,8 @@ export interface Context {
   visits: Visit[];
   /** This is set once the answer depends on time, chance or an upstream, so that it must not be reused. */
   volatile: boolean;
+  /** This is set once a cluster has been drawn by weight from several. */
+  isDrawn?: boolean;
 }
 
 /** The look-up of one name. The rules note here what they did, and `--explain` shows those notes. */

@@ -14,9 +14,10 @@ export function followsCnames(type: number): boolean {
 }
 
 /** Says why an outside name does not go upstream. */
-export function refusalOf({ overlay }: Visit): Reply {
+export function refusalOf({ overlay, context }: Visit): Reply {
   const what = overlay?.claimed ? 'has no record of that type here' : 'is not claimed';
-  const why = overlay?.zone.unclaimed === 'refuse' ? 'that zone is never forwarded' : 'no upstream is configured';
+  const whyElse = context.forward ? 'the request asks for no forwarding' : 'no upstream is configured';
+  const why = overlay?.zone.unclaimed === 'refuse' ? 'that zone is never forwarded' : whyElse;
   const text = overlay
     ? `the name lies in the host zone ${overlay.zone.domain} but ${what}, and ${why}`
     : `the name is outside the zones of this resolver, and ${why}`;
@@ -59,7 +60,7 @@ export function takeForwarded(
     (record) => record.name === name || (isDnameOrItsSignature(record) && isWithin(name, record.name)),
   );
   const unseen = records.filter((record) => !reply.answers.includes(record));
-  const alias = records.find((record) => record.type === Type.CNAME);
+  const alias = aliasAt(forwarded, name);
   if (alias && followsCnames(type)) {
     reply.answers.push(...unseen);
     return targetOf(alias);
@@ -86,6 +87,10 @@ function addFinalRecords(reply: Reply, records: ResourceRecord[], type: number, 
     // An answer needs no list of name servers, and one would take it past the size limit.
     reply.authority = reply.authority.filter((record) => record.type !== Type.NS);
   }
+}
+
+export function aliasAt({ answers }: Reply, name: string): ResourceRecord | undefined {
+  return answers.find((record) => record.name === name && record.type === Type.CNAME);
 }
 
 /** Whether an upstream's reply went on to `name`, rather than stopping at a bare CNAME to it. */

@@ -1,6 +1,7 @@
+import type { Hint } from '../api/stub.ts';
 import type { HostZone } from '../config/host-fields.ts';
 import { Rcode, Type } from '../dns/codes.ts';
-import type { Reply } from '../dns/reply.ts';
+import type { Reply, ResourceRecord } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
 import type { Entry, Records } from './entry.ts';
 
@@ -51,8 +52,34 @@ export function existsHere({ overlay }: Visit): boolean {
   return overlay?.claimed !== undefined || overlay?.isParent === true;
 }
 
+/** Tells a caller that will ask another resolver what it needs to do the same as the two functions below. */
+export function hintsAbout(visit: Visit): Hint[] {
+  if (visit.overlay?.claimed) return ['exists', 'claimed'];
+  return existsHere(visit) ? ['exists'] : [];
+}
+
+/** Mends a reply that has taken the real zone's word on a name which exists here. */
+export function keepNameExisting(reply: Reply, forwarded: Reply, name: string): void {
+  if (!forwarded.answers.some((record) => record.name === name)) denyOnlyTheType(reply);
+}
+
+/**
+ * Finishes a reply with what was `found` at the target of the real zone's CNAME, under the claimed name itself.
+ * A cache that saw that CNAME would follow it for addresses too.
+ */
+export function takeInPlaceOf(reply: Reply, alias: ResourceRecord, found: Reply, type: number): Reply {
+  if (found.rcode !== Rcode.NOERROR && found.rcode !== Rcode.NXDOMAIN) return found;
+  const records = [...found.answers, ...found.rrset];
+  const ttl = Math.min(alias.ttl, ...records.map((record) => record.ttl));
+  const asked = records.filter((record) => record.type === type);
+  reply.rrset = asked.map((record) => ({ ...record, name: alias.name, ttl }));
+  reply.authority = found.authority;
+  denyOnlyTheType(reply);
+  return reply;
+}
+
 /** Keeps only the SOA of an upstream's denial, since its proofs would also deny the records that we have there. */
-export function denyOnlyTheType(reply: Reply): void {
+function denyOnlyTheType(reply: Reply): void {
   if (reply.rcode === Rcode.NXDOMAIN) reply.rcode = Rcode.NOERROR;
   reply.authority = reply.authority.filter(({ type }) => type === Type.SOA);
   reply.authenticated = false;

@@ -1,14 +1,15 @@
+import type { Hint } from '../api/stub.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import { fitsOnWire } from '../dns/name.ts';
 import { targetOf } from '../dns/parse-response.ts';
-import type { ExtendedError, Reply, ResourceRecord } from '../dns/reply.ts';
+import type { ExtendedError, Reply } from '../dns/reply.ts';
 import { emptyReply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import { mergeHostnames } from './balancer-hostnames.ts';
 import type { Context, Visit } from './context.ts';
-import { followsCnames, keepLocalNameIn, reaches, refusalOf, takeForwarded } from './forwarding.ts';
+import { aliasAt, followsCnames, keepLocalNameIn, reaches, refusalOf, takeForwarded } from './forwarding.ts';
 import { lookup } from './lookup.ts';
-import { denyOnlyTheType, existsHere, narrowToType } from './overlay.ts';
+import { existsHere, hintsAbout, keepNameExisting, narrowToType, takeInPlaceOf } from './overlay.ts';
 import { addRecords, keepNameServerName } from './records.ts';
 import { applySearchPath } from './search-path.ts';
 
@@ -20,8 +21,13 @@ export const MAX_CNAME_STEPS = 10;
  * @example
  * const reply = await resolve(context, 'web.shop.svc.cluster.local', Type.A);
  */
-export function resolve(context: Context, name: string, type: number): Promise<Reply> {
-  return new Chain(context, type, 0).follow(name);
+export async function resolve(context: Context, name: string, type: number): Promise<Reply> {
+  const reply = await new Chain(context, type, 0).follow(name);
+  return context.isDrawn ? withHints(reply, ['drawn']) : reply;
+}
+
+function withHints(reply: Reply, hints: Hint[]): Reply {
+  return hints.length > 0 ? { ...reply, hints: [...(reply.hints ?? []), ...hints] } : reply;
 }
 
 /** A hostname may lead to load balancers whose names are hostnames too, but each level multiplies the look-ups. */
@@ -70,6 +76,11 @@ class Chain {
     return this.#names.length === 1;
   }
 
+  /** Only the caller's own chain can be left to it. The addresses of load balancers are still looked up here. */
+  get #isLeftToCaller(): boolean {
+    return this.#depth === 0 && this.#context.caller.hasOwnResolver;
+  }
+
   #whyNotFollow(name: string): string | undefined {
     if (this.#names.includes(name)) return `the CNAMEs at ${name} form a loop`;
     if (this.#names.length > MAX_CNAME_STEPS) return `more than ${MAX_CNAME_STEPS} CNAMEs follow each other`;
@@ -85,7 +96,7 @@ class Chain {
     context.visits.push(visit);
 
     if (isQuestion && this.#isAtFirstName && visit.entry.kind === 'outside') await applySearchPath(visit);
-    keepLocalNameIn(visit);
+    if (!this.#isLeftToCaller) keepLocalNameIn(visit);
     keepNameServerName(visit);
     narrowToType(visit, this.#type);
     if ((isQuestion || visit.overlay) && visit.entry.kind === 'records' && visit.entry.hostnames?.length) {
@@ -121,9 +132,9 @@ class Chain {
   async #forward(visit: Visit): Promise<NextNameOrReply> {
     const { name, overlay, context } = visit;
     const reply = this.#reply;
-    if (!context.forward || overlay?.zone.unclaimed === 'refuse') {
+    if (!context.forward || this.#isLeftToCaller || overlay?.zone.unclaimed === 'refuse') {
       // A CNAME that leads to such a name is left for the client to follow, if the client will see it.
-      return this.#isAtFirstName || this.#depth > 0 ? refusalOf(visit) : reply;
+      return withHints(this.#isAtFirstName || this.#depth > 0 ? refusalOf(visit) : reply, hintsAbout(visit));
     }
     context.volatile = true;
 
@@ -134,25 +145,11 @@ class Chain {
     reply.authenticated = forwarded.authenticated && (this.#isAtFirstName || reply.authenticated);
     this.#addErrors(forwarded.errors);
 
-    const alias = forwarded.answers.find((record) => record.name === name && record.type === Type.CNAME);
-    if (alias && overlay?.claimed) return this.#answerInPlaceOf(alias);
+    const alias = overlay?.claimed && aliasAt(forwarded, name);
+    if (alias) return takeInPlaceOf(reply, alias, await this.#aside(targetOf(alias), this.#type), this.#type);
     const target = takeForwarded(reply, forwarded, name, this.#type, context.random);
-    const isNegative = reply.rcode === Rcode.NXDOMAIN || !forwarded.answers.some((record) => record.name === name);
-    if (target === undefined && isNegative && existsHere(visit)) denyOnlyTheType(reply);
+    if (existsHere(visit)) keepNameExisting(reply, forwarded, name);
     return target ?? reply;
-  }
-
-  /** A cache that saw the real zone's CNAME at a claimed name would follow it for addresses too, so it is left out. */
-  async #answerInPlaceOf(alias: ResourceRecord): Promise<Reply> {
-    const found = await this.#aside(targetOf(alias), this.#type);
-    if (found.rcode !== Rcode.NOERROR && found.rcode !== Rcode.NXDOMAIN) return found;
-    const records = [...found.answers, ...found.rrset];
-    const ttl = Math.min(alias.ttl, ...records.map((record) => record.ttl));
-    const asked = records.filter(({ type }) => type === this.#type);
-    this.#reply.rrset = asked.map((record) => ({ ...record, name: alias.name, ttl }));
-    this.#reply.authority = found.authority;
-    denyOnlyTheType(this.#reply);
-    return this.#reply;
   }
 
   #addErrors(errors: ExtendedError[]): void {

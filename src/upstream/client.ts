@@ -6,8 +6,9 @@ import { emptyReply, type Reply } from '../dns/reply.ts';
 import type { QueryBudget } from './budget.ts';
 import { QUERY_DEADLINE_MS } from './budget.ts';
 import { UpstreamCache } from './cache.ts';
+import { exchange } from './exchange.ts';
 import { Flights, type Outcome } from './flights.ts';
-import { raceUpstreams } from './race.ts';
+import { type Contender, raceUpstreams } from './race.ts';
 
 const MARK_BYTES = 8;
 const MAX_HOPS = 8;
@@ -52,7 +53,10 @@ export class UpstreamClient {
 
   async #ask(key: string, question: Question, { upstreams, budget }: Route): Promise<Outcome> {
     const startedLate = budget.deadline - this.#clock.now() < QUERY_DEADLINE_MS / 2;
-    const result = await raceUpstreams(this.#clock, upstreams, question, budget);
+    const contenders = upstreams.map((url): Contender => {
+      return { title: `upstream ${new URL(url).host}`, ask: (signal) => exchange(url, question, signal) };
+    });
+    const result = await raceUpstreams(this.#clock, contenders, budget);
     if ('reply' in result) {
       this.#cache.store(key, result.reply, this.#clock.now());
       return { reply: result.reply, holdsForOthers: true };

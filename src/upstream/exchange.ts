@@ -51,7 +51,8 @@ async function post(
   return { message, age: Math.max(0, Math.floor(Number(response.headers.get('age'))) || 0) };
 }
 
-function checkedReply(message: Uint8Array, asked: Question): Reply {
+/** Reads another resolver's reply to a question, and throws unless it is a whole answer to that question. */
+export function checkedReply(message: Uint8Array, asked: Question, askedId = 0): Reply {
   const { id, flags, rcode, question, answers, authority, errors } = parseResponse(message);
   if (rcode !== Rcode.NOERROR && rcode !== Rcode.NXDOMAIN) {
     const [cause] = errors;
@@ -59,7 +60,8 @@ function checkedReply(message: Uint8Array, asked: Question): Reply {
   }
   const matches = question?.name === asked.name && question.type === asked.type && question.class === Class.IN;
   const answersIt = answers.length === 0 || answers.some(({ name }) => name === asked.name);
-  if (id !== 0 || flags & Flag.OPCODE || !matches || !answersIt) throw new UpstreamFailure('answered another question');
+  if (id !== askedId || flags & Flag.OPCODE || !matches || !answersIt)
+    throw new UpstreamFailure('answered another question');
   if (flags & Flag.TC) throw new UpstreamFailure('sent a truncated reply');
   // No client needs an upstream's additional records, and they could speak of names that are ours.
   return {

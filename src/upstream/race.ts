@@ -1,12 +1,18 @@
 import { type Clock, withTimeout } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
-import type { Question } from '../dns/query.ts';
+import { unique } from '../base/lists.ts';
 import type { Reply } from '../dns/reply.ts';
 import { MAX_UPSTREAM_REQUESTS, type QueryBudget } from './budget.ts';
-import { exchange } from './exchange.ts';
 
 /** An upstream has this long to itself. Most answers come sooner, so the next upstream seldom sees the question. */
 const HEAD_START_MS = 400;
+
+/** One try at one upstream. */
+export interface Contender {
+  /** A failure's message follows this, as in `upstream dns.example timed out`. */
+  title: string;
+  ask(signal: AbortSignal): Promise<Reply>;
+}
 
 export type RaceResult = { reply: Reply } | { failure: string; outOfRequests: boolean };
 
@@ -16,8 +22,7 @@ export type RaceResult = { reply: Reply } | { failure: string; outOfRequests: bo
  */
 export async function raceUpstreams(
   clock: Clock,
-  upstreams: readonly string[],
-  question: Question,
+  upstreams: readonly Contender[],
   budget: QueryBudget,
 ): Promise<RaceResult> {
   const timeLeftMs = budget.deadline - clock.now();
@@ -32,12 +37,12 @@ export async function raceUpstreams(
     if (stop.signal.aborted) break;
     outOfRequests = !budget.takeRequest();
     if (outOfRequests) break;
-    const attempt = exchange(upstream, question, stop.signal);
+    const attempt = upstream.ask(stop.signal);
     attempts.push(attempt);
     attempt.then(
       () => stop.abort(),
       (error) => {
-        failures[index] = `upstream ${new URL(upstream).host} ${messageOf(error)}`;
+        failures[index] = `${upstream.title} ${messageOf(error)}`;
       },
     );
     // A good reply from an earlier upstream aborts this attempt, which also ends the wait.
@@ -48,7 +53,7 @@ export async function raceUpstreams(
     return { reply: await Promise.any(attempts) };
   } catch {
     if (outOfRequests) failures.push(`this query has used all of its ${MAX_UPSTREAM_REQUESTS} upstream requests`);
-    return { failure: failures.join('; '), outOfRequests };
+    return { failure: unique(failures).join('; '), outOfRequests };
   } finally {
     cancelDeadline();
   }

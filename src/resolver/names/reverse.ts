@@ -1,5 +1,6 @@
 import { canonicalAddress, dashed } from '../../dns/address.ts';
-import { isWithin, pathBelow } from '../../dns/name.ts';
+import { pathBelow } from '../../dns/name.ts';
+import { privateReverseZoneOf } from '../../dns/private-reverse.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { blockOf, REVERSE } from '../../snapshot/families/addresses.ts';
 import { awaitedPush, chooseCluster, undecided } from '../cluster-choice.ts';
@@ -16,19 +17,6 @@ export const REVERSE_NAMES: NameRule = {
 
 const IPV4_LABELS = 4;
 const IPV6_LABELS = 32;
-
-function range(first: number, last: number): number[] {
-  return Array.from({ length: last - first + 1 }, (_, step) => first + step);
-}
-
-/** These ranges mean nothing on the internet, and clusters take their addresses from them. */
-const PRIVATE_ZONES: readonly string[] = [
-  ...[0, 10, 127, ...range(240, 255)].map((first) => `${first}.in-addr.arpa`),
-  ...range(16, 31).map((second) => `${second}.172.in-addr.arpa`),
-  ...range(64, 127).map((second) => `${second}.100.in-addr.arpa`),
-  ...['168.192', '254.169', '18.198', '19.198'].map((prefix) => `${prefix}.in-addr.arpa`),
-  ...['c.f', 'd.f', '8.e.f', '9.e.f', 'a.e.f', 'b.e.f', `${'0.'.repeat(30)}0`].map((prefix) => `${prefix}.ip6.arpa`),
-];
 
 /** Gives the address that the labels spell, 'partial' if they are only the start of one, or else nothing. */
 function ipv4In(octets: string[]): string | undefined {
@@ -51,7 +39,7 @@ async function reverseEntry(visit: Visit): Promise<Entry> {
   const { view, forward } = visit.context;
   const labels = pathBelow(visit.name, visit.zone);
   const address = visit.zone === 'in-addr.arpa' ? ipv4In(labels) : ipv6In(labels);
-  const privateZone = PRIVATE_ZONES.find((zone) => isWithin(visit.name, zone));
+  const privateZone = privateReverseZoneOf(visit.name);
   const ifPrivate = (entry: Entry): Entry => (privateZone ? entry : OUTSIDE);
   visit.zone = privateZone ?? visit.zone;
   visit.rule = 'reverse name';

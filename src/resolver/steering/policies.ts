@@ -72,6 +72,7 @@ function weighted({ context }: Visit, offers: Offer[]): Preference {
   const total = [...weights.values()].reduce((sum, weight) => sum + weight, 0);
 
   context.volatile = true;
+  if ([...weights.values()].every((weight) => weight < total)) context.isDrawn = true;
   let ticket = context.random() * total;
   for (const [drawn, weight] of weights) {
     ticket -= weight;

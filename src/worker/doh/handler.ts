@@ -1,5 +1,6 @@
 import { Problem } from '../../api/problem.ts';
 import { requireRole } from '../../api/roles.ts';
+import { HINTS_HEADER } from '../../api/stub.ts';
 import { Ede, Flag, Rcode } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
 import { parseQuery, type Query, type Question } from '../../dns/query.ts';
@@ -48,7 +49,9 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
 
     reader.catalog.queries.add(reply.rcode, query.type);
     const forwards = view !== undefined && view.config.upstreams.length > 0;
-    return dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
+    const response = dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
+    if (reply.hints) response.headers.set(HINTS_HEADER, reply.hints.join());
+    return response;
   } catch (error) {
     return problemResponse(error, CORS);
   }
@@ -66,7 +69,8 @@ export function admit(request: Request, route: DnsRoute, env: Env, view: Catalog
   checkCaller(route, view);
   const home = route.home ?? grant?.cluster ?? undefined;
   const place = placeMatters(view, home) ? placeOfClient(request, env) : undefined;
-  return new Caller({ home, namespace: route.namespace, regionRanks: place && view.regionMap?.ranksFrom(place) });
+  const { namespace, hasOwnResolver } = route;
+  return new Caller({ home, namespace, hasOwnResolver, regionRanks: place && view.regionMap?.ranksFrom(place) });
 }
 
 /** KV's catalog may lack a new token or cluster, so a query that it would refuse waits for the poll in flight. */

@@ -1,4 +1,5 @@
 import { Problem } from '../../api/problem.ts';
+import { NO_FORWARDING } from '../../api/stub.ts';
 import { readLimited } from '../../base/read-limited.ts';
 import { decodeBase64Url } from '../../dns/base64url.ts';
 import { DNS_MESSAGE, HEADER_BYTES, MAX_MESSAGE_BYTES } from '../../dns/codes.ts';
@@ -26,12 +27,14 @@ export function dnsRouteOf(url: string): DnsRoute | undefined {
   const match = PATH.exec(mark < 0 ? url.slice(start) : url.slice(start, mark));
   if (!match) return undefined;
   const [, home, namespace, endpoint, token] = match;
+  const search = mark < 0 ? '' : url.slice(mark + 1);
   return {
     home: home?.toLowerCase(),
     namespace: namespace?.toLowerCase(),
     jsonOnly: endpoint === 'resolve',
     token,
-    search: mark < 0 ? '' : url.slice(mark + 1),
+    search,
+    hasOwnResolver: search.includes('&') ? search.split('&').includes(NO_FORWARDING) : search === NO_FORWARDING,
   };
 }
 
