@@ -23,6 +23,7 @@ function clusterIdentity(object: ObjectOf) {
     cluster: clusterId,
     issuer: z.string().min(1).max(512).describe("The iss claim of the cluster's ServiceAccount tokens."),
     subject: z.string().min(1).max(512).describe('system:serviceaccount:<namespace>:<name>'),
+    proxySubject: z.string().min(1).max(512).optional().describe('The ServiceAccount that may query, and only query.'),
     jwks: object({ keys: z.array(publicKey).min(1).max(32) })
       .optional()
       .describe("The issuer's public keys."),
@@ -60,7 +61,7 @@ function resolverConfigSchema(object: ObjectOf) {
       .array(clusterIdentity(object))
       .max(1000)
       .default([])
-      .describe('Which ServiceAccount tokens may push which cluster.'),
+      .describe('Which ServiceAccount tokens may push which cluster, and which may query from it.'),
     hostZones: z
       .array(hostZone(object))
       .max(MAX_HOST_ZONES)
@@ -75,8 +76,26 @@ function resolverConfigSchema(object: ObjectOf) {
   });
 }
 
+/** The proxy takes packets from every pod, so its token must never be one that can push. */
+function checkProxySubjects(
+  { clusterIdentities }: { clusterIdentities: { issuer: string; subject: string; proxySubject?: string }[] },
+  context: z.RefinementCtx,
+): void {
+  const pushers = new Set(clusterIdentities.map(({ issuer, subject }) => JSON.stringify([issuer, subject])));
+  for (const [index, { issuer, proxySubject }] of clusterIdentities.entries()) {
+    if (!pushers.has(JSON.stringify([issuer, proxySubject]))) continue;
+    context.addIssue({
+      code: 'custom',
+      path: ['clusterIdentities', index, 'proxySubject'],
+      message: 'is also a subject, which may push: give the proxy a ServiceAccount of its own',
+    });
+  }
+}
+
 /** A config as people write it, where an unknown field is a mistake. */
-export const resolverConfig = resolverConfigSchema(z.strictObject).superRefine(checkHostConfig);
+export const resolverConfig = resolverConfigSchema(z.strictObject)
+  .superRefine(checkHostConfig)
+  .superRefine(checkProxySubjects);
 
 /** A config as it was stored. An unknown field comes from a later release, and is dropped. */
 export const storedResolverConfig = resolverConfigSchema(z.object as ObjectOf);

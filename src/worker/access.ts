@@ -8,7 +8,7 @@ import { sha256 } from '../snapshot/hash.ts';
 import { adminTokenOf, type Env } from './isolate.ts';
 
 /** This leaves room for a ServiceAccount token with many claims. */
-const MAX_TOKEN_LENGTH = 16_384;
+export const MAX_TOKEN_LENGTH = 16_384;
 
 /** The tokens that were found valid under each catalog, so that a token is hashed once and not for every query. */
 let recognised = new WeakMap<CatalogView, Map<string, Grant>>();

@@ -1,4 +1,13 @@
-import { createLocalJWKSet, createRemoteJWKSet, decodeJwt, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
+import type { FetchImplementation, JSONWebKeySet, JWTPayload, JWTVerifyGetKey, ProtectedHeaderParameters } from 'jose';
+import {
+  createLocalJWKSet,
+  createRemoteJWKSet,
+  customFetch,
+  decodeJwt,
+  decodeProtectedHeader,
+  errors,
+  jwtVerify,
+} from 'jose';
 import { LRUCache } from 'lru-cache';
 import { Problem } from '../api/problem.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
@@ -12,18 +21,43 @@ const ALGORITHMS = ['RS256', 'ES256', 'ES384', 'ES512'];
 const CLOCK_SKEW_SECONDS = 60;
 /** A token with an unknown key makes the Worker fetch the issuer's keys again, but no more often than this. */
 const REFETCH_KEYS_SECONDS = 30;
+/** An issuer that has failed is left alone for this long, so that strangers cannot make the Worker flood it. */
+const RETRY_ISSUER_MS = 2000;
 
 const remoteKeys = new LRUCache<string, JWTVerifyGetKey>({ max: 256 });
 
+function fetchThatPausesAfterFailure(): FetchImplementation {
+  let pausedUntil = 0;
+  return async (url, options) => {
+    if (Date.now() < pausedUntil) throw new Error('the issuer failed a moment ago');
+    try {
+      const response = await fetch(url, options);
+      if (response.status !== 200) throw new Error(`the issuer answered HTTP ${response.status}`);
+      const keys = await response.json<JSONWebKeySet>();
+      // This throws if the document is not a set of keys, which counts as a failure too.
+      createLocalJWKSet(keys);
+      return Response.json(keys);
+    } catch (error) {
+      pausedUntil = Date.now() + RETRY_ISSUER_MS;
+      throw error;
+    }
+  };
+}
+
 function keysOf({ jwks, jwksUri = '' }: ClusterIdentity): JWTVerifyGetKey {
   if (jwks) return createLocalJWKSet(jwks);
-  const options = { headers: SUBREQUEST_HEADERS, cooldownDuration: REFETCH_KEYS_SECONDS * 1000 };
-  const keys = remoteKeys.get(jwksUri) ?? createRemoteJWKSet(new URL(jwksUri), options);
+  const keys =
+    remoteKeys.get(jwksUri) ??
+    createRemoteJWKSet(new URL(jwksUri), {
+      headers: SUBREQUEST_HEADERS,
+      cooldownDuration: REFETCH_KEYS_SECONDS * 1000,
+      [customFetch]: fetchThatPausesAfterFailure(),
+    });
   remoteKeys.set(jwksUri, keys);
   return keys;
 }
 
-function refusal(reason: string): Problem {
+export function refusal(reason: string): Problem {
   return new Problem('unauthorized', `the ServiceAccount token is refused: ${reason}`);
 }
 
@@ -56,38 +90,60 @@ function problemOf(error: unknown, identity: ClusterIdentity): Problem {
   return new Problem('unavailable', "the cluster's keys could not be loaded: check its entry in clusterIdentities");
 }
 
+export function looksLikeJwt(token: string): boolean {
+  return token.split('.', 4).length === 3;
+}
+
+/** Reads what a token says of itself. Nothing in it can be trusted until `verifyAgainst` has accepted it. */
+export function readUnverified(token: string): { claims: JWTPayload; header: ProtectedHeaderParameters } {
+  try {
+    return { claims: decodeJwt(token), header: decodeProtectedHeader(token) };
+  } catch {
+    throw refusal('it is not a JWT');
+  }
+}
+
+export interface Verified {
+  identity: ClusterIdentity;
+  expiresAt: number;
+}
+
+/**
+ * Finds the first candidate whose keys signed a token. Clusters often share an issuer and a subject, so only the keys
+ * tell them apart. The caller has chosen the candidates by those two claims.
+ */
+export async function verifyAgainst(token: string, candidates: ClusterIdentity[], ifNone: string): Promise<Verified> {
+  const problems: Problem[] = [];
+  for (const identity of candidates) {
+    try {
+      const { payload } = await jwtVerify(token, keysOf(identity), {
+        audience: AUDIENCE,
+        algorithms: ALGORITHMS,
+        clockTolerance: CLOCK_SKEW_SECONDS,
+        requiredClaims: ['exp'],
+      });
+      return { identity, expiresAt: ((payload.exp ?? 0) + CLOCK_SKEW_SECONDS) * 1000 };
+    } catch (error) {
+      const problem = problemOf(error, identity);
+      // Claims are checked after the signature, so this is the token's own cluster, and its verdict is final.
+      if (error instanceof errors.JWTExpired || error instanceof errors.JWTClaimValidationFailed) throw problem;
+      problems.push(problem);
+    }
+  }
+  // Keys that could not be loaded might have accepted the token, so it is not called a bad one.
+  throw problems.find(({ document }) => document.code === 'unavailable') ?? problems[0] ?? refusal(ifNone);
+}
+
 /** Finds the entry of `clusterIdentities` that lets a ServiceAccount token push a cluster. */
 export async function verifyIdentity(
   token: string,
   cluster: string,
   identities: ClusterIdentity[],
 ): Promise<ClusterIdentity> {
-  let claims: { iss?: string; sub?: string };
-  try {
-    claims = decodeJwt(token);
-  } catch {
-    throw refusal('it is not a JWT');
-  }
-  let problem = refusal(
-    `clusterIdentities has no entry for ${cluster} with its issuer and subject: see kubedoh identity --help`,
+  const { iss, sub } = readUnverified(token).claims;
+  const candidates = identities.filter(
+    (each) => each.cluster === cluster && each.issuer === iss && each.subject === sub,
   );
-  // Clusters often share an issuer and a subject, so only the keys tell them apart.
-  for (const identity of identities) {
-    const { issuer, subject } = identity;
-    if (identity.cluster !== cluster || issuer !== claims.iss || subject !== claims.sub) continue;
-    try {
-      await jwtVerify(token, keysOf(identity), {
-        issuer,
-        subject,
-        audience: AUDIENCE,
-        algorithms: ALGORITHMS,
-        clockTolerance: CLOCK_SKEW_SECONDS,
-        requiredClaims: ['exp'],
-      });
-      return identity;
-    } catch (error) {
-      problem = problemOf(error, identity);
-    }
-  }
-  throw problem;
+  const ifNone = `clusterIdentities has no entry for ${cluster} with its issuer and subject: see kubedoh identity --help`;
+  return (await verifyAgainst(token, candidates, ifNone)).identity;
 }

@@ -1,5 +1,5 @@
 import { Problem } from '../../api/problem.ts';
-import { requireRole } from '../../api/roles.ts';
+import { type Grant, requireRole } from '../../api/roles.ts';
 import { HINTS_HEADER } from '../../api/stub.ts';
 import { Ede, Flag, Rcode } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
@@ -12,8 +12,10 @@ import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { checkCaller, headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
 import { placeMatters, placeOfClient } from '../client-place.ts';
 import { logError, problemResponse } from '../errors.ts';
+import { looksLikeJwt } from '../identity.ts';
 import type { Env } from '../isolate.ts';
 import { readerOf } from '../isolate.ts';
+import { checkProxyToken, rememberedProxyGrant } from '../proxy-tokens.ts';
 import type { DnsRoute } from './request.ts';
 import { askedInBody, askedInUrl } from './request.ts';
 import { CORS, dnsResponse, preflightResponse, wrongMethodResponse } from './response.ts';
@@ -33,10 +35,17 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
     requireSetUp(env);
     const reader = readerOf(env);
     const now = Date.now();
+    const token = route.token ?? headerToken(request.headers.get('authorization'));
     let view = reader.catalog.peek(now, ctx) ?? (await reader.catalog.current(ctx));
     if (view && !reader.catalog.confirms(view, now))
-      view = await viewThatMayAdmit(reader, view, (each) => admit(request, route, env, each, now), now);
-    const caller = view && admit(request, route, env, view, now);
+      view = await viewThatMayAdmit(reader, view, (each) => admit(request, route, env, token, each, now), now);
+    if (view && token !== undefined && !knownGrant(token, view, now) && looksLikeJwt(token)) {
+      const check = checkProxyToken(token, view, route.home);
+      // A slow issuer's keys must arrive even if this client gives up, or the next query would fare no better.
+      ctx.waitUntil(check.catch(() => undefined));
+      await check;
+    }
+    const caller = view && admit(request, route, env, token, view, now);
 
     const { message, form } = method === 'POST' ? await askedInBody(request) : askedInUrl(route);
     const query = parseQuery(message);
@@ -57,10 +66,20 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
   }
 }
 
+function knownGrant(token: string, view: CatalogView, now: number): Grant | undefined {
+  return rememberedProxyGrant(token, view, now) ?? recognise(token, view, now);
+}
+
 /** Lets a query in or refuses it, and finds its home cluster: the URL's, else the token's. */
-export function admit(request: Request, route: DnsRoute, env: Env, view: CatalogView, now: number): Caller {
-  const token = route.token ?? headerToken(request.headers.get('authorization'));
-  const grant = token === undefined ? undefined : recognise(token, view, now);
+function admit(
+  request: Request,
+  route: DnsRoute,
+  env: Env,
+  token: string | undefined,
+  view: CatalogView,
+  now: number,
+): Caller {
+  const grant = token === undefined ? undefined : knownGrant(token, view, now);
   if (!grant && (token !== undefined || !view.config.anonymousQueries)) throw unauthorized(token);
   if (grant) requireRole(grant, 'query');
   if (route.token !== undefined && grant?.role !== 'query') {

@@ -12,9 +12,10 @@ import type { CatalogView } from '../../resolver/catalog-view.ts';
 import type { Role } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
 import { headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
-import { verifyIdentity } from '../identity.ts';
+import { looksLikeJwt, verifyIdentity } from '../identity.ts';
 import type { Env } from '../isolate.ts';
 import { readerOf } from '../isolate.ts';
+import { checkProxyToken, rememberedProxyGrant } from '../proxy-tokens.ts';
 import { readJsonBody } from './body.ts';
 
 export interface AppEnv {
@@ -32,7 +33,7 @@ export async function viewOf(c: Context<AppEnv>): Promise<CatalogView> {
   return view;
 }
 
-async function authorize(c: Context<AppEnv>, role: Role): Promise<{ grant: Grant; credential: Credential }> {
+async function authorize(c: Context<AppEnv>, role: Role): Promise<{ grant: Grant; credential?: Credential }> {
   const token = headerToken(c.req.header('authorization'));
   if (!token) throw unauthorized(token);
   const cluster = c.req.param('cluster');
@@ -42,8 +43,14 @@ async function authorize(c: Context<AppEnv>, role: Role): Promise<{ grant: Grant
     requireRole(grant, role, cluster);
     return { grant, credential: { tokenHash: sha256(token), isFirstAdmin: grant === FIRST_ADMIN } };
   }
-  const looksLikeJwt = token.split('.').length === 3;
-  if (role !== 'push' || !cluster || !looksLikeJwt) throw unauthorized(token);
+  if (!looksLikeJwt(token)) throw unauthorized(token);
+  if (role === 'query') {
+    // A proxy gets no credential, so the Registry does nothing on its behalf.
+    const view = await viewOf(c);
+    const remembered = rememberedProxyGrant(token, view, Date.now());
+    return { grant: remembered ?? (await checkProxyToken(token, view, c.req.query('cluster'))) };
+  }
+  if (role !== 'push' || !cluster) throw unauthorized(token);
   const { issuer, subject } = await verifyIdentity(token, cluster, (await viewOf(c)).config.clusterIdentities);
   return { grant: pushGrant(cluster), credential: { cluster, issuer, subject } };
 }
