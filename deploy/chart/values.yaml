@@ -47,6 +47,30 @@ podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 
+# kubedoh proxy, which takes plain DNS from CoreDNS and pods. It runs from the exporter's image, and shares caConfigMap,
+# extraEnv, podAnnotations, nodeSelector and tolerations with it. Outside names go to the node's resolvers.
+proxy:
+  enabled: false
+  # An existing Secret that holds a query token. With none, the proxy sends its ServiceAccount token.
+  tokenSecret:
+    name: ""
+    key: token
+  # The CIDRs that may ask. With none, private addresses and the pod's own subnets may.
+  allow: []
+  # A fixed cluster IP for its Service, since CoreDNS must be given an address.
+  clusterIP: ""
+  service:
+    # NodePort and LoadBalancer require proxy.allow, and keep clients' addresses.
+    type: ClusterIP
+    annotations: {}
+  replicas: 2
+  port: 5353
+  # Plain HTTP, for probes and metrics.
+  metricsPort: 9153
+  resources:
+    requests: { cpu: 20m, memory: 128Mi }
+    limits: { cpu: "1", memory: 256Mi }
+
 # A caching dnsdist that takes plain DNS from CoreDNS and speaks DoH to the Worker.
 forwarder:
   enabled: false
@@ -58,7 +82,7 @@ forwarder:
   clusterIP: ""
   replicas: 2
   port: 5353
-  image: powerdns/dnsdist-20:2.0.1
+  image: powerdns/dnsdist-20:2.0.8
   resources:
     requests: { cpu: 10m, memory: 64Mi }
     limits: { cpu: 500m, memory: 256Mi }

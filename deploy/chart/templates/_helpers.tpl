@@ -23,6 +23,10 @@
 {{ .Release.Name | trunc 42 | trimSuffix "-" }}-forwarder
 {{- end }}
 
+{{- define "kubedoh.proxy" -}}
+{{ .Release.Name | trunc 42 | trimSuffix "-" }}-proxy
+{{- end }}
+
 {{/* For objects outside the release's namespace. */}}
 {{- define "kubedoh.globalName" -}}
 {{ .Release.Namespace }}:{{ .Release.Name }}
@@ -35,7 +39,7 @@ app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
 app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
-{{/* What both kinds of pod share. It meets the restricted Pod Security level. */}}
+{{/* What every pod shares. It meets the restricted Pod Security level. */}}
 {{- define "kubedoh.podDefaults" -}}
 enableServiceLinks: false
 securityContext:
