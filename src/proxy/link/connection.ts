@@ -14,7 +14,7 @@ import { type Route, Routes } from './routes.ts';
 
 /** Further requests wait for their turn, which bounds the number of connections. */
 export const MAX_REQUESTS = 128;
-const KEEP_ALIVE = { keepAlive: true, timeout: 120_000, maxFreeSockets: MAX_REQUESTS };
+const KEEP_ALIVE = { keepAlive: true, keepAliveMsecs: 30_000, timeout: 120_000, maxFreeSockets: MAX_REQUESTS };
 /** This ends a SOCKS handshake, which cannot be aborted. */
 const SILENCE_MS = 2000;
 
@@ -37,7 +37,7 @@ export class Connection {
   readonly hostnames: string[];
   readonly #access: WorkerAccess;
   readonly #routes: Routes;
-  readonly #waiting = new Set<() => void>();
+  readonly #waiting: (() => void)[] = [];
   #inFlight = 0;
 
   constructor(access: WorkerAccess, fallbacks: ServerAddress[]) {
@@ -69,21 +69,27 @@ export class Connection {
     this.#routes.close();
   }
 
-  /** A request that runs out of time while it waits still takes its turn, and ends it at once. */
   async #takeTurn(deadline: AbortSignal): Promise<void> {
     deadline.throwIfAborted();
-    if (this.#inFlight < MAX_REQUESTS) this.#inFlight++;
-    else await new Promise<void>((resolve) => this.#waiting.add(resolve));
+    if (this.#inFlight < MAX_REQUESTS) {
+      this.#inFlight++;
+      return;
+    }
+    const { promise, resolve, reject } = Promise.withResolvers<void>();
+    this.#waiting.push(resolve);
+    deadline.addEventListener('abort', () => {
+      const place = this.#waiting.indexOf(resolve);
+      if (place >= 0) this.#waiting.splice(place, 1);
+      reject(deadline.reason);
+    });
+    return promise;
   }
 
+  /** The newest request goes next. Under overload the oldest has no time left, so serving in order would fail all. */
   #endTurn(): void {
-    const [next] = this.#waiting;
-    if (next) {
-      this.#waiting.delete(next);
-      next();
-    } else {
-      this.#inFlight--;
-    }
+    const next = this.#waiting.pop();
+    if (next) next();
+    else this.#inFlight--;
   }
 
   async #send(request: WorkerRequest, { agent, lookup }: Route, signal: AbortSignal): Promise<WorkerResponse> {

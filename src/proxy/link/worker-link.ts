@@ -2,7 +2,7 @@ import type { ClientInfo } from '../../api/admin.ts';
 import type { ProblemDocument } from '../../api/problem.ts';
 import { HINTS_HEADER, hintsIn, NO_FORWARDING } from '../../api/stub.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
-import { DNS_MESSAGE, MAX_MESSAGE_BYTES } from '../../dns/codes.ts';
+import { DNS_MESSAGE, MAX_MESSAGE_BYTES, Type } from '../../dns/codes.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
 import type { Log } from '../../node/log.ts';
 import type { WorkerAccess } from '../../node/worker-client.ts';
@@ -14,6 +14,8 @@ import { KeptToken } from './token.ts';
 /** The Worker gives up on a query after 1.8 s, and its own account of why is worth waiting for. */
 const DEADLINE_MS = 1950;
 const MAX_CLIENT_INFO_BYTES = 16 * 1024 * 1024;
+/** The Worker answers this by itself, whatever its clusters and upstreams are. */
+const PROBE: Question = { name: 'clusterset.local', type: Type.SOA };
 
 export interface LinkOptions {
   access: WorkerAccess;
@@ -73,6 +75,7 @@ class Link implements WorkerLink {
   }
 
   async clientInfo(): Promise<ClientInfo> {
+    if (await this.#isAnonymous()) return this.#probeWithoutToken();
     const request: WorkerRequest = {
       method: 'GET',
       path: '/v1/client-info',
@@ -95,6 +98,20 @@ class Link implements WorkerLink {
     this.#isClosed = true;
     for (const deadline of this.#deadlines) deadline.abort();
     this.#connection.close();
+  }
+
+  /** A token that cannot be read is left for the request to report. */
+  #isAnonymous(): Promise<boolean> {
+    return this.#token.current().then(
+      (token) => token === undefined,
+      () => false,
+    );
+  }
+
+  /** A Worker may allow anonymous queries, but never lists its zones to them, so only a query shows if it is up. */
+  async #probeWithoutToken(): Promise<never> {
+    await this.ask(PROBE);
+    throw new Unreachable('the Worker lists its zones only to a token: give one in KUBEDOH_TOKEN or --token-file');
   }
 
   /** Makes a request under the deadline, and turns every failure into one of the two that callers know. */
