@@ -1,16 +1,7 @@
 import type { ClientInfo } from '../api/admin.ts';
-import { unique } from '../base/lists.ts';
-import { hostDomains } from './host-zones.ts';
+import { nested, plist, plistString } from './plist.ts';
 import type { Setup, SetupInput } from './setup.ts';
-
-function plistString(text: string): string {
-  const escaped = text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
-  return `<string>${escaped}</string>`;
-}
-
-function nested(open: string, lines: string[], close: string): string[] {
-  return [open, ...lines.map((line) => `  ${line}`), close];
-}
+import { machineZones } from './zones.ts';
 
 /** Gives the keys that a profile, and each payload within it, must have. */
 function payloadKeys(type: string, id: string, { fleetDomain }: ClientInfo): string[] {
@@ -23,13 +14,11 @@ function payloadKeys(type: string, id: string, { fleetDomain }: ClientInfo): str
   ];
 }
 
-function dnsSettings({ info, url }: SetupInput): string[] {
-  const clusterDomains = info.clusters.flatMap(({ domains }) => domains);
-  const subtrees = clusterDomains.flatMap((domain) => [`svc.${domain}`, `pod.${domain}`]);
-  const zones = unique([info.fleetDomain, 'clusterset.local', ...subtrees, ...hostDomains(info)]);
+function dnsSettings(input: SetupInput): string[] {
+  const zones = machineZones(input);
   return [
     `<key>DNSProtocol</key>${plistString('HTTPS')}`,
-    `<key>ServerURL</key>${plistString(url.href)}`,
+    `<key>ServerURL</key>${plistString(input.url.href)}`,
     ...nested('<key>SupplementalMatchDomains</key><array>', zones.map(plistString), '</array>'),
   ];
 }
@@ -44,13 +33,12 @@ export function apple(input: SetupInput): Setup {
   ];
   const profile = [
     ...payloadKeys('Configuration', id, info),
+    // macOS installs DNS settings only for the whole system.
+    `<key>PayloadScope</key>${plistString('System')}`,
     ...nested('<key>PayloadContent</key><array><dict>', payload, '</dict></array>'),
   ];
   return {
-    text: [
-      '<?xml version="1.0" encoding="UTF-8"?>',
-      ...nested('<plist version="1.0"><dict>', profile, '</dict></plist>'),
-    ].join('\n'),
+    text: plist(profile),
     warnings: [
       'Save this as kubedoh.mobileconfig, open it, and approve it in Settings. Only the listed domains go to kubedoh.',
       `Apple's systems also ask multicast DNS for names under .local: prefer the names under ${info.fleetDomain}.`,

@@ -7,6 +7,9 @@ export function chrome(input: SetupInput): Setup {
     warnings: [
       'Save this as a managed policy, such as /etc/opt/chrome/policies/managed/kubedoh.json, or paste the URL under Settings, Security, Use secure DNS.',
       'In secure mode every name goes to kubedoh, with no fallback.',
+      ...(input.info.forwards
+        ? []
+        : ["No upstream is configured, so public names fail, and Chrome's own probe with them: set upstreams."]),
       ...browserWarnings(input, 'Chrome'),
     ],
   };

@@ -1,15 +1,15 @@
 import { shellCommand, shellWord } from '../base/shell.ts';
-import { unbracketed } from '../dns/address.ts';
-import type { Setup, SetupInput } from './setup.ts';
+import { forwarderParts, type Setup, type SetupInput } from './setup.ts';
 
-export function dnsproxy({ url, caFile, forwarder }: SetupInput): Setup {
-  const colon = forwarder.lastIndexOf(':');
-  const address = unbracketed(forwarder.slice(0, colon));
-  const port = forwarder.slice(colon + 1);
+export function dnsproxy(input: SetupInput): Setup {
+  const { url, caFile } = input;
+  const { address, port } = forwarderParts(input);
   const trust = caFile ? `SSL_CERT_FILE=${shellWord(caFile)} ` : '';
   const words = ['dnsproxy', `--listen=${address}`, `--port=${port}`, '--cache', `--upstream=${url.href}`];
+  // Without these, dnsproxy itself answers NXDOMAIN for the reverse name of every private address.
+  const privateReverse = ['--use-private-rdns', `--private-rdns-upstream=${url.href}`];
   return {
-    text: trust + shellCommand(words),
+    text: trust + shellCommand([...words, ...privateReverse]),
     warnings: [
       "dnsproxy drops a URL's query string, so the token stays in the path. Whoever can reach it queries with this token.",
     ],

@@ -3,7 +3,13 @@ import { browserWarnings } from './setup.ts';
 
 export function firefox(input: SetupInput): Setup {
   // In mode 2, Firefox asks the system for any name that DoH does not answer.
-  const preferences = { 'network.trr.mode': 2, 'network.trr.uri': input.url.href, 'network.trr.allow-rfc1918': true };
+  const preferences: Record<string, string | number | boolean> = {
+    'network.trr.mode': 2,
+    'network.trr.uri': input.url.href,
+    'network.trr.allow-rfc1918': true,
+  };
+  // Firefox stops using a DoH server that cannot resolve the public name with which it probes.
+  if (!input.info.forwards) preferences['network.trr.confirmationNS'] = 'skip';
   return {
     text: Object.entries(preferences)
       .map(([name, value]) => `user_pref("${name}", ${JSON.stringify(value)});`)

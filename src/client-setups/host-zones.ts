@@ -12,7 +12,7 @@ function inWords(domains: string[]): string {
 }
 
 /** Says which hostnames a set-up brings, and what becomes of the other names in those zones, which come along. */
-export function hostZoneWarnings(info: ClientInfo): string[] {
+export function hostZoneWarnings(info: ClientInfo, asksProxy: boolean): string[] {
   const { hostZones = [], forwards } = info;
   if (hostZones.length === 0) return [];
   const domainsThat = (unclaimed: string): string[] =>
@@ -21,6 +21,11 @@ export function hostZoneWarnings(info: ClientInfo): string[] {
   const refused = [...(forwards ? [] : domainsThat('forward')), ...domainsThat('refuse')];
 
   const warnings = [`This set-up asks kubedoh for the hostnames in ${inWords(hostDomains(info))}.`];
+  if (asksProxy) {
+    const left = [...forwarded, ...refused];
+    if (left.length > 0) warnings.push(`Other names in ${inWords(left)} go to the proxy's fallback, if it has one.`);
+    return warnings;
+  }
   if (forwarded.length > 0) {
     warnings.push(
       `Other names in ${inWords(forwarded)} go to kubedoh's upstreams: add any that only a private resolver knows to records.`,

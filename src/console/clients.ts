@@ -1,12 +1,5 @@
 import type { ClientInfo, ClusterSummary } from '../api/admin.ts';
-import {
-  CLIENTS,
-  type Client,
-  clientSetup,
-  DEFAULT_FORWARDER,
-  dohUrl,
-  TOKEN_PLACEHOLDER,
-} from '../client-setups/index.ts';
+import { CLIENTS, type Client, clientSetup, TOKEN_PLACEHOLDER } from '../client-setups/index.ts';
 import { BASE_URL, get } from './api.ts';
 import { clusterOptions } from './clusters.ts';
 import { field, h, onSubmit, outlet, section, select } from './dom.ts';
@@ -36,13 +29,11 @@ export function clientsSection(clusters: ClusterSummary[]): HTMLElement {
   const update = (): Promise<void> =>
     result.show(async () => {
       info ??= await get<ClientInfo>('/v1/client-info');
-      const pathToken =
-        encodeURIComponent(token.value.trim()) || (info.anonymousQueries ? undefined : TOKEN_PLACEHOLDER);
-      const url = dohUrl(BASE_URL, { cluster: home.value, token: pathToken });
       const { text, warnings } = clientSetup(client.value as Client, {
         info: { ...info, home: home.value || null },
-        url,
-        forwarder: DEFAULT_FORWARDER,
+        workerUrl: BASE_URL,
+        cluster: home.value,
+        token: token.value.trim() || (info.anonymousQueries ? undefined : TOKEN_PLACEHOLDER),
       });
       const block = h('pre', { tabIndex: 0 }, text);
       return [

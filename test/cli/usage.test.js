@@ -46,6 +46,7 @@ test.for([
   ['serve --federations my.fed=example.com', /name: must be one DNS label/],
   ['serve --federations a=example.com,a=example.org', /twice/],
   ['client-config lynx', /curl, dig/],
+  ['client-config macos --cluster east --namespace shop', /applies no search path/],
 ])('kubedoh %s is wrong usage', async ([line, cause]) => {
   const { code, stdout, stderr } = await cli(line.split(' '));
   expect([code, stdout, stderr]).toEqual([2, '', expect.stringMatching(cause)]);

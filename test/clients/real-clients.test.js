@@ -90,7 +90,11 @@ describeWith(['chromium'], "Chromium, with client-config's settings", () => {
 test.for([
   ['firefox', /network.trr.uri", "https:\/\/localhost:\d+\/dns-query\/kdh_/, /never sends names under .local/],
   ['apple', /SupplementalMatchDomains.*fleet.internal.*clusterset.local.*>corp.example</s, /multicast DNS/],
-  ['dnsproxy', /--upstream=https:\/\/localhost:\d+\/dns-query\/kdh_/, /query string/],
+  [
+    'dnsproxy',
+    /--upstream=(https:\/\/localhost:\d+\/dns-query\/kdh_\S+) --use-private-rdns --private-rdns-upstream=\1\n/,
+    /query string/,
+  ],
   [
     'coredns',
     /^fleet.internal:53 clusterset.local:53 fed.svc.cluster.local:53 corp.example:53 \{/,
@@ -113,3 +117,12 @@ test("CoreDNS is not sent to kubedoh for the Worker's own name", async () => {
   ]);
   expect(await blocks('https://dns.other.example')).toEqual([]);
 });
+
+test.for(['coredns', 'apple', 'unbound', 'macos', 'systemd-resolved'])(
+  '%s can leave out clusterset.local',
+  async (client) => {
+    const { stdout, stderr } = await clientConfig(client, '--no-clusterset');
+    expect(stdout).toContain('fleet.internal');
+    expect(stdout + stderr).not.toContain('clusterset');
+  },
+);

@@ -6,9 +6,11 @@ import {
   CLIENTS,
   type Client,
   clientSetup,
-  DEFAULT_FORWARDER,
-  dohUrl,
+  FORWARDER_ADDRESS,
+  PROXY_ADDRESS,
+  PROXY_CLIENTS,
   TOKEN_PLACEHOLDER,
+  TOKENLESS_CLIENTS,
 } from '../../client-setups/index.ts';
 import { parseListenAddress } from '../../config/exporter.ts';
 import { label, webUrl } from '../../config/fields.ts';
@@ -27,7 +29,8 @@ interface ClientConfigOptions extends WorkerOptions, OutputOption {
   namespace?: string;
   publicUrl?: string;
   queryTokenFile?: string;
-  forwarder: string;
+  forwarder?: string;
+  clusterset: boolean;
 }
 
 function parseForwarder(text: string): string {
@@ -47,10 +50,10 @@ async function queryToken(
 ): Promise<string | undefined> {
   if (file) {
     const text = await readText(file).catch(asUsageError);
-    return encodeURIComponent(text.trim());
+    return text.trim();
   }
   if (info.role === 'query') return access.token();
-  if (info.anonymousQueries || client === 'coredns') return undefined;
+  if (info.anonymousQueries || TOKENLESS_CLIENTS.includes(client)) return undefined;
   if (info.role !== 'admin') return TOKEN_PLACEHOLDER;
   const request = { role: 'query', name: `client-config ${client}` };
   const { id, token } = await new WorkerClient(access).json<NewToken>('POST', '/v1/tokens', request);
@@ -59,7 +62,10 @@ async function queryToken(
 }
 
 async function clientConfig(client: Client, options: ClientConfigOptions): Promise<void> {
-  const { cluster, namespace, forwarder } = options;
+  const { cluster, namespace, forwarder, clusterset } = options;
+  if (namespace && PROXY_CLIENTS.includes(client)) {
+    throw new UsageError(`--namespace: ${client} asks kubedoh proxy, which applies no search path; leave it out`);
+  }
   if (namespace && !cluster) throw new UsageError('--namespace needs --cluster');
   const access = await workerAccess(options);
   const info = await new WorkerClient(access).json<ClientInfo>('GET', '/v1/client-info');
@@ -69,15 +75,19 @@ async function clientConfig(client: Client, options: ClientConfigOptions): Promi
   }
 
   const home = cluster ?? info.home;
-  const url = dohUrl(options.publicUrl ?? access.url, {
+  const caFile = caFileOf(options);
+  const setup = clientSetup(client, {
+    info: { ...info, home },
+    workerUrl: options.publicUrl ?? access.url,
     // A query token brings its own home cluster, so the URL then names only one that was asked for.
     cluster: info.role === 'query' ? cluster : (home ?? undefined),
     namespace,
     token: await queryToken(client, info, access, options.queryTokenFile),
+    caFile: caFile && resolve(caFile),
+    forwarder,
+    clusterset,
   });
-  const caFile = caFileOf(options);
-  const setup = clientSetup(client, { info: { ...info, home }, url, forwarder, caFile: caFile && resolve(caFile) });
-  print(options, { client, url: url.href, ...setup }, ({ text }) => text);
+  print(options, { client, ...setup }, ({ text }) => text);
   for (const warning of setup.warnings) tell(`note: ${warning}`);
 }
 
@@ -89,6 +99,7 @@ export function addClientConfig(program: Command): void {
       'Print a set-up ready to paste. Called with an admin token, it makes a query token to put in it.',
       'kubedoh client-config dig --cluster east',
       'kubedoh client-config coredns --cluster east --forwarder 10.96.0.53',
+      'kubedoh client-config systemd-resolved --cluster east > kubedoh-setup.sh',
     ),
   )
     .addArgument(new Argument('<client>').choices(CLIENTS))
@@ -96,7 +107,12 @@ export function addClientConfig(program: Command): void {
     .option('--namespace <name>', 'apply the search path of a pod in this namespace', checkedBy(label, '--namespace'))
     .option('--public-url <url>', 'the URL that the client uses, if not --url', checkedBy(webUrl, '--public-url'))
     .option('--query-token-file <file>', 'a file that holds the query token to put in')
-    .option('--forwarder <address:port>', 'where dnsdist or dnsproxy listens', parseForwarder, DEFAULT_FORWARDER)
+    .option(
+      '--forwarder <address:port>',
+      `where the proxy or forwarder listens (default: ${PROXY_ADDRESS} for ${PROXY_CLIENTS.join(', ')}; otherwise ${FORWARDER_ADDRESS})`,
+      parseForwarder,
+    )
+    .option('--no-clusterset', 'leave clusterset.local out of the zones, for another system such as Submariner')
     .addOption(outputOption())
     .action(clientConfig);
 }
