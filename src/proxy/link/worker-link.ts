@@ -76,9 +76,11 @@ class Link implements WorkerLink {
 
   async clientInfo(): Promise<ClientInfo> {
     if (await this.#isAnonymous()) return this.#probeWithoutToken();
+    const { cluster } = this.#options;
     const request: WorkerRequest = {
       method: 'GET',
-      path: '/v1/client-info',
+      // The cluster tells the Worker whose keys to try first on a ServiceAccount token.
+      path: `/v1/client-info${cluster ? `?cluster=${encodeURIComponent(cluster)}` : ''}`,
       headers: { accept: 'application/json' },
       maxResponseBytes: MAX_CLIENT_INFO_BYTES,
     };
@@ -88,7 +90,6 @@ class Link implements WorkerLink {
       return parsed;
     });
     // The zones are worth having even so, but no query can succeed until the home cluster has pushed.
-    const { cluster } = this.#options;
     if (cluster && !info.clusters.some(({ id }) => id === cluster)) this.#noteFailure(new UnknownCluster(cluster));
     else this.#noteAnswer();
     return info;

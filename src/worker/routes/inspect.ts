@@ -35,6 +35,10 @@ const namesQuery = z.object({
   limit: z.coerce.number().int().min(1).max(500).default(50),
 });
 
+const clientInfoQuery = z.object({
+  cluster: z.string().optional().describe("The cluster whose keys are tried first on a proxy's ServiceAccount token."),
+});
+
 export function addInspectionRoutes(app: App): void {
   const view = { method: 'get', role: 'view' } as const;
   endpoint(
@@ -92,6 +96,7 @@ export function addInspectionRoutes(app: App): void {
       path: '/v1/client-info',
       summary: 'Read what a client set-up needs',
       role: 'query',
+      query: clientInfoQuery,
       result: clientInfo,
     },
     async (c) => {
