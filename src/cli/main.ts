@@ -5,6 +5,7 @@ import { addDomain } from './commands/domain.ts';
 import { addExport } from './commands/export.ts';
 import { addIdentity } from './commands/identity.ts';
 import { addNames } from './commands/names.ts';
+import { addProxy } from './commands/proxy.ts';
 import { addQuery } from './commands/query.ts';
 import { addServe } from './commands/serve.ts';
 import { addTokens } from './commands/tokens.ts';
@@ -13,6 +14,7 @@ import { run } from './run.ts';
 await run([
   addServe,
   addExport,
+  addProxy,
   addQuery,
   addTokens,
   addClusters,

@@ -63,7 +63,7 @@ export async function workerAccess(options: WorkerOptions, fromFile: WorkerOptio
   const firstToken = await readToken();
   // A pipe can be read only once.
   const isPipe = tokenFile === '-' || tokenFile?.startsWith('/dev/');
-  const caFile = caFileOf(options);
+  const caFile = caFileOf(options) ?? fromFile.caFile;
   return {
     url: url.href,
     token: isPipe ? async () => firstToken : readToken,

@@ -5,9 +5,14 @@ import { nearest } from '../base/nearest.ts';
 import { describeIssues } from '../base/schema-issues.ts';
 import { type ExporterConfig, exporterConfig } from './exporter.ts';
 import { API_VERSION } from './fields.ts';
+import { type ProxyConfig, proxyConfig } from './proxy.ts';
 import { type Federation, type ResolverConfig, resolverConfig } from './resolver.ts';
 
-export const CONFIG_SCHEMAS = { ResolverConfiguration: resolverConfig, ExporterConfiguration: exporterConfig };
+export const CONFIG_SCHEMAS = {
+  ResolverConfiguration: resolverConfig,
+  ExporterConfiguration: exporterConfig,
+  ProxyConfiguration: proxyConfig,
+};
 export type ConfigKind = keyof typeof CONFIG_SCHEMAS;
 
 /** This many edits take `ResolverConfig` for a typo, but no Kubernetes kind. */
@@ -16,6 +21,7 @@ const MAX_KIND_EDITS = 8;
 export interface ConfigFile {
   ResolverConfiguration?: ResolverConfig;
   ExporterConfiguration?: ExporterConfig;
+  ProxyConfiguration?: ProxyConfig;
 }
 
 export function validated<Value>(schema: z.ZodType<Value>, value: unknown, source: string): Value {

@@ -9,7 +9,8 @@ import type { WireWriter } from './wire-writer.ts';
 
 const MAX_ERROR_TEXT = 400;
 const EMPTY_OPT_BYTES = 11;
-const UDP_SIZE = 1232;
+/** A datagram of this size crosses any IPv6 path without being fragmented. */
+export const UDP_SIZE = 1232;
 
 /** These are the places of the header's fields. */
 const HEADER = { flags: 2, questions: 4, answers: 6, authority: 8, additional: 10 };

@@ -7,6 +7,8 @@ const ADVERTISED_SIZE = 4096;
 
 export interface Edns {
   version: number;
+  /** This is the largest reply that the client takes over UDP. */
+  udpSize: number;
   dnssecOk: boolean;
   padded: boolean;
   /** The marks of the resolvers that forwarded this query. */
@@ -66,13 +68,19 @@ function readSections(reader: WireReader, query: Query): void {
   for (let index = 0; index < records; index++) {
     const owner = reader.name();
     const type = reader.u16();
-    // The class is skipped. An OPT record has a UDP size there, which means nothing over HTTPS.
-    reader.u16();
+    // An OPT record has a UDP size in place of a class.
+    const udpSize = reader.u16();
     const ttl = reader.u32();
     const data = reader.take(reader.u16());
     if (type !== Type.OPT) continue;
     if (query.edns) throw new MalformedMessage('there are two OPT records');
-    query.edns = { version: (ttl >>> 16) & 0xff, dnssecOk: (ttl & DNSSEC_OK) !== 0, padded: false, via: undefined };
+    query.edns = {
+      version: (ttl >>> 16) & 0xff,
+      udpSize,
+      dnssecOk: (ttl & DNSSEC_OK) !== 0,
+      padded: false,
+      via: undefined,
+    };
     if (owner !== '' || index < beforeAdditional) throw new MalformedMessage('the OPT record is out of place');
     readOptions(data, query.edns);
   }

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { Failure } from '../../base/errors.ts';
 import { intervalMsOf } from '../../config/exporter.ts';
@@ -17,6 +16,7 @@ import { WorkerVersion } from '../../exporter/worker-version.ts';
 import type { Retries } from '../../node/http.ts';
 import { createLog } from '../../node/log.ts';
 import { stopSignal } from '../../node/signals.ts';
+import { keepHeapSmall } from '../../node/small-heap.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
 import { shownCounts } from '../../snapshot/counts.ts';
 import { domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
@@ -125,9 +125,7 @@ async function runExport(options: ExportOptions): Promise<void> {
     log: createLog(),
   };
   if (options.validateConfig) return print(options, config, () => 'The configuration is valid.');
-  // Left alone, V8 lets the heap grow to several times what is live, and a pod has a memory limit.
-  setFlagsFromString('--semi-space-growth-factor=1');
-  setFlagsFromString('--heap-growing-percent=25');
+  keepHeapSmall();
   if (config.watch && !options.dryRun) return runWatch(options, setup);
   if (config.listen && !options.dryRun) setup.log.warn('listen is ignored without --watch');
   return runOnce(options, setup);

@@ -1,0 +1,87 @@
+import type { Clock } from '../../base/clock.ts';
+import { Ede, Rcode, Type } from '../../dns/codes.ts';
+import type { Query } from '../../dns/query.ts';
+import { lifetimeOf, type Reply } from '../../dns/reply.ts';
+import type { Answer, Source } from '../source.ts';
+import { Draws } from './draws.ts';
+import { RingStore } from './ring-store.ts';
+import { keyOf, StoredAnswer } from './stored-answer.ts';
+
+const STORE_BYTES = 16 * 2 ** 20;
+const MAX_LIFETIME_SECONDS = 86_400;
+/** RFC 8767 suggests one to three days, and a TTL of 30 seconds. */
+const MAX_STALE_MS = 86_400_000;
+const MAX_STALE_TTL = 30;
+const STALE = { code: Ede.STALE_ANSWER, text: 'the proxy could not refresh this answer' };
+
+export const idOf = (query: Query): string => keyOf(query).toString('latin1');
+
+/** Keeps answers, and knows which of them are fresh and which may be served stale. */
+export class AnswerStore {
+  readonly #ring = new RingStore(STORE_BYTES);
+  readonly #draws: Draws;
+  readonly #source: Source;
+  readonly #clock: Clock;
+  /** Each answer notes the generation in which it was asked for, so an event can outdate them all without a scan. */
+  generation = 0;
+  #freshFrom = 0;
+  #trustedFrom = 0;
+
+  constructor(source: Source, clock: Clock) {
+    this.#source = source;
+    this.#clock = clock;
+    this.#draws = new Draws(clock);
+  }
+
+  get size(): number {
+    return this.#ring.size;
+  }
+
+  expireAll(): void {
+    this.#freshFrom = ++this.generation;
+  }
+
+  endWorkersStaleAnswers(): void {
+    this.#trustedFrom = ++this.generation;
+  }
+
+  /** What this gives is good only until the next `keep`. */
+  find(query: Query): StoredAnswer | undefined {
+    const bytes = this.#ring.get(keyOf(query));
+    return bytes && new StoredAnswer(bytes);
+  }
+
+  isFresh(stored: StoredAnswer, ageMs: number): boolean {
+    // The age is negative if the clock has been set back, and then the true age is unknown.
+    return ageMs >= 0 && ageMs < stored.lifetime * 1000 && !stored.isDrawn && stored.generation >= this.#freshFrom;
+  }
+
+  /** Gives what may stand in for an answer that cannot be had. A name may have been made since it was denied. */
+  staleReply(query: Query): Reply | undefined {
+    const latest = this.find(query);
+    const stored = latest?.isDrawn ? (this.#draws.pick(idOf(query)) ?? latest) : latest;
+    if (!stored || stored.deniesName) return undefined;
+    if (this.#clock.now() - stored.storedAt > stored.lifetime * 1000 + MAX_STALE_MS) return undefined;
+    if (stored.generation < this.#trustedFrom && this.#source.asksWorker(query.name)) return undefined;
+    const reply = stored.toReply(query, (ttl) => Math.max(1, Math.min(ttl, MAX_STALE_TTL)));
+    return { ...reply, errors: [STALE, ...reply.errors.filter(({ code }) => code !== STALE.code)] };
+  }
+
+  /** Replaces what is known about a question. A SERVFAIL says nothing about it, and so changes nothing. */
+  keep(query: Query, { reply, hints }: Answer, generation: number): void {
+    if (reply.rcode === Rcode.SERVFAIL) return;
+    const isDrawn = hints.includes('drawn');
+    const lifetime = Math.min(lifetimeOf(reply) ?? 0, MAX_LIFETIME_SECONDS);
+    const facts = { storedAt: this.#clock.now(), lifetime, generation, isDrawn };
+    // A client caches a negative answer for as long as the SOA's TTL, so that must count down from the lifetime.
+    const authority = reply.authority.map((record) =>
+      record.type === Type.SOA ? { ...record, ttl: lifetime } : record,
+    );
+    const stored = lifetime > 0 || isDrawn ? StoredAnswer.of(query, { ...reply, authority }, facts) : undefined;
+
+    if (stored) this.#ring.set(keyOf(query), stored.bytes);
+    else this.#ring.delete(keyOf(query));
+    if (stored && isDrawn) this.#draws.add(idOf(query), stored);
+    else this.#draws.forget(idOf(query));
+  }
+}

@@ -1,0 +1,154 @@
+import { type Clock, withTimeout } from '../../base/clock.ts';
+import { messageOf } from '../../base/errors.ts';
+import { Ede, Flag, Rcode } from '../../dns/codes.ts';
+import { encodeReply } from '../../dns/encode-reply.ts';
+import type { Query } from '../../dns/query.ts';
+import { emptyReply, type Reply } from '../../dns/reply.ts';
+import { type Answer, type Source, TokenRefused } from '../source.ts';
+import { AnswerStore, idOf } from './answer-store.ts';
+import type { StoredAnswer } from './stored-answer.ts';
+
+export const MAX_WAITING_QUERIES = 2048;
+const MAX_REFRESHES = 128;
+/** A client waits this long for a new answer before it is given the expired one. */
+const PATIENCE_MS = 1000;
+/** A name with this many hits is refreshed once this share of its lifetime has passed. */
+const POPULAR_HITS = 2;
+const REFRESH_FROM = 0.8;
+const REFRESH_PAUSE_MS = 2000;
+
+const failure = (code: number, text: string): Answer => ({
+  reply: emptyReply(Rcode.SERVFAIL, { code, text }),
+  hints: [],
+});
+const BUSY = failure(Ede.OTHER, 'the proxy has too many queries in flight');
+
+/** Answers queries from memory where it can, and from the source where it must. */
+export class Cache {
+  readonly counts = { hit: 0, miss: 0, stale: 0, failed: 0 };
+  waiting = 0;
+  #refreshing = 0;
+  readonly #flights = new Map<string, Promise<Answer>>();
+  readonly #store: AnswerStore;
+  readonly #source: Source;
+  readonly #clock: Clock;
+
+  constructor(source: Source, clock: Clock) {
+    this.#source = source;
+    this.#clock = clock;
+    this.#store = new AnswerStore(source, clock);
+    source.onRoutesChanged(() => {
+      this.#store.expireAll();
+      this.#flights.clear();
+    });
+  }
+
+  get size(): number {
+    return this.#store.size;
+  }
+
+  /** Nothing that the Worker has said so far will be served past its TTL. */
+  noteTokenRefused(): void {
+    this.#store.endWorkersStaleAnswers();
+  }
+
+  /** Gives a response of at most `maxBytes`. It is a promise only if the source has to be waited for. */
+  respond(query: Query, maxBytes: number): Uint8Array | Promise<Uint8Array> {
+    const stored = this.#store.find(query);
+    const ageMs = stored ? this.#clock.now() - stored.storedAt : 0;
+    if (stored && this.#store.isFresh(stored, ageMs)) return this.#hit(query, stored, ageMs, maxBytes);
+
+    const stale = stored && this.#source.isDown(query.name) && this.#store.staleReply(query);
+    if (stale) {
+      this.counts.stale++;
+      this.#refresh(query, stored);
+      return this.encode(query, stale, maxBytes);
+    }
+    if (this.waiting >= MAX_WAITING_QUERIES) return this.encode(query, this.#orStale(query, BUSY), maxBytes);
+    return this.#miss(query, stored, maxBytes);
+  }
+
+  encode(query: Query, reply: Reply, maxBytes: number): Uint8Array {
+    return encodeReply(query, reply, this.#source.isRecursive, { messageBytes: maxBytes });
+  }
+
+  #hit(query: Query, stored: StoredAnswer, ageMs: number, maxBytes: number): Uint8Array {
+    this.counts.hit++;
+    const age = Math.floor(ageMs / 1000);
+    const aged = (ttl: number): number => Math.max(0, ttl - age);
+    const response =
+      stored.toMessage(query, age, this.#source.isRecursive, maxBytes) ??
+      this.encode(query, stored.toReply(query, aged), maxBytes);
+    const isPopular = stored.countHit() >= POPULAR_HITS;
+    if (isPopular && ageMs >= stored.lifetime * 1000 * REFRESH_FROM) this.#refresh(query, stored);
+    return response;
+  }
+
+  async #miss(query: Query, expired: StoredAnswer | undefined, maxBytes: number): Promise<Uint8Array> {
+    this.waiting++;
+    const asked = expired?.isDrawn ? this.#ask(query) : this.#askOrJoin(query);
+    void asked.then(() => this.waiting--);
+    if (expired) {
+      const isLate = await withTimeout(this.#clock, PATIENCE_MS, asked).then(
+        () => false,
+        () => true,
+      );
+      const stale = isLate && this.#store.staleReply(query);
+      if (stale) {
+        this.counts.stale++;
+        return this.encode(query, stale, maxBytes);
+      }
+    }
+    return this.encode(query, this.#orStale(query, await asked), maxBytes);
+  }
+
+  #orStale(query: Query, { reply }: Answer): Reply {
+    if (reply.rcode !== Rcode.SERVFAIL) {
+      this.counts.miss++;
+      return reply;
+    }
+    const stale = this.#store.staleReply(query);
+    this.counts[stale ? 'stale' : 'failed']++;
+    return stale ?? reply;
+  }
+
+  #refresh(query: Query, stored: StoredAnswer): void {
+    const now = this.#clock.now();
+    if (Math.abs(now - stored.refreshedAt) < REFRESH_PAUSE_MS || this.#refreshing >= MAX_REFRESHES) return;
+    stored.refreshedAt = now;
+    this.#refreshing++;
+    void this.#askOrJoin(query).then(() => this.#refreshing--);
+  }
+
+  async #askOrJoin(query: Query): Promise<Answer> {
+    // A query that a resolver has marked may be our own, come back through a loop, and would wait for itself.
+    if (query.edns?.via) return this.#ask(query);
+    const id = idOf(query);
+    const earlier = this.#flights.get(id);
+    if (earlier) {
+      const answer = await earlier;
+      return answer.hints.includes('drawn') ? this.#ask(query) : answer;
+    }
+    const flight = this.#ask(query);
+    this.#flights.set(id, flight);
+    const answer = await flight;
+    if (this.#flights.get(id) === flight) this.#flights.delete(id);
+    return answer;
+  }
+
+  /** Asks the source and keeps its answer. It never rejects: a failure becomes a SERVFAIL that names the cause. */
+  async #ask(query: Query): Promise<Answer> {
+    const { name, type, flags, edns } = query;
+    const { generation } = this.#store;
+    const dnssec = { dnssecOk: edns?.dnssecOk ?? false, checkingDisabled: (flags & Flag.CD) !== 0 };
+    try {
+      const answer = await this.#source.ask({ name, type, ...dnssec, via: edns?.via });
+      this.#store.keep(query, answer, generation);
+      return answer;
+    } catch (error) {
+      if (!(error instanceof TokenRefused)) return failure(Ede.NO_REACHABLE_AUTHORITY, messageOf(error));
+      this.noteTokenRefused();
+      return failure(Ede.PROHIBITED, error.message);
+    }
+  }
+}

@@ -1,0 +1,49 @@
+import { Ede, Flag, HEADER_BYTES, MAX_MESSAGE_BYTES, Rcode } from '../../dns/codes.ts';
+import { UDP_SIZE } from '../../dns/encode-reply.ts';
+import { parseQuery, type Query } from '../../dns/query.ts';
+import { emptyReply } from '../../dns/reply.ts';
+import type { Cache } from '../cache/cache.ts';
+
+const UDP_SIZE_WITHOUT_EDNS = 512;
+const QUESTION_COUNT_AT = 4;
+/** The text is short, so that a forged source address gains a stranger next to nothing. */
+const NOT_ALLOWED = emptyReply(Rcode.REFUSED, { code: Ede.PROHIBITED, text: 'see --allow' });
+
+export type Transport = 'udp' | 'tcp';
+
+function maxBytesFor({ edns }: Query, transport: Transport): number {
+  if (transport === 'tcp') return MAX_MESSAGE_BYTES;
+  return Math.min(UDP_SIZE, Math.max(UDP_SIZE_WITHOUT_EDNS, edns?.udpSize ?? 0));
+}
+
+/** A message with no question, or with two, earns an error. One whose question cannot be read is not DNS at all. */
+function isNoise({ bytes, class: questionClass }: Query): boolean {
+  const promisesQuestions = bytes[QUESTION_COUNT_AT] !== 0 || bytes[QUESTION_COUNT_AT + 1] !== 0;
+  return promisesQuestions && questionClass === 0;
+}
+
+/** Decides what becomes of each message that a listener receives. */
+export class Responder {
+  readonly counts = { refused: 0, invalid: 0, dropped: 0 };
+  readonly #cache: Cache;
+
+  constructor(cache: Cache) {
+    this.#cache = cache;
+  }
+
+  /** Gives nothing for a message that is not a query, since answering a response could start an endless exchange. */
+  respond(message: Buffer, transport: Transport, isAllowed: boolean): Uint8Array | Promise<Uint8Array> | undefined {
+    const query = message.length >= HEADER_BYTES ? parseQuery(message) : undefined;
+    if (!query || query.flags & Flag.QR || isNoise(query)) {
+      this.counts.dropped++;
+      return undefined;
+    }
+    // Padding hides sizes on an encrypted transport, and here it would only amplify (RFC 7830, 6).
+    if (query.edns) query.edns.padded = false;
+    const maxBytes = maxBytesFor(query, transport);
+    const rejection = isAllowed ? query.rejection : NOT_ALLOWED;
+    if (!rejection) return this.#cache.respond(query, maxBytes);
+    this.counts[isAllowed ? 'invalid' : 'refused']++;
+    return this.#cache.encode(query, rejection, maxBytes);
+  }
+}

@@ -1,0 +1,46 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { queryBytes, readReply } from './answers.js';
+import { askPlain } from './coredns.js';
+import { startCli, until } from './processes.js';
+
+/** Sends one datagram to a port of loopback, and gives the bytes that come back. */
+export async function exchangeUdp(port, bytes, { host = '127.0.0.1', from, timeoutMs = 15_000 } = {}) {
+  const socket = createSocket(host.includes(':') ? 'udp6' : 'udp4');
+  try {
+    await once(socket.bind(0, from ?? host), 'listening');
+    socket.send(bytes, port, host);
+    const [message] = await once(socket, 'message', { signal: AbortSignal.timeout(timeoutMs) });
+    return message;
+  } finally {
+    socket.close();
+  }
+}
+
+/**
+ * `kubedoh proxy`, as a user runs it, for the Worker that `worker.env` names. It waits until the Worker has answered
+ * the proxy, unless `ready` is false.
+ */
+export async function startProxy(worker, args = [], { env, ready = true } = {}) {
+  const listen = args.includes('--listen') ? [] : ['--listen', '127.0.0.1:0'];
+  const server = startCli(['proxy', ...listen, '--metrics', '127.0.0.1:0', ...args], {
+    env: { ...worker.env, ...env },
+  });
+  const port = Number((await server.output(/listening on \S+:(\d+), over/))[1]);
+  const [, metricsUrl] = await server.output(/serving metrics on (http:[\d./:]+)/);
+  const isReady = async () => (await fetch(`${metricsUrl}/readyz`)).ok;
+  if (ready) await until(isReady, () => `the proxy to be ready. It said:\n${server.stderr}`);
+  return {
+    server,
+    port,
+    metricsUrl,
+    isReady,
+    ask: async (name, type = 'A', fields) => readReply(await exchangeUdp(port, queryBytes(name, type, fields))),
+    askTcp: (name, type = 'A') => askPlain(port, name, type),
+    /** Reads one sample, such as `queries_total{result="hit"}`. */
+    async metric(name) {
+      const lines = (await (await fetch(`${metricsUrl}/metrics`)).text()).split('\n');
+      return Number(lines.find((line) => line.startsWith(`kubedoh_proxy_${name} `))?.split(' ')[1]);
+    },
+  };
+}
