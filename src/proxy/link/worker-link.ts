@@ -111,7 +111,8 @@ class Link implements WorkerLink {
 
   /** A Worker may allow anonymous queries, but never lists its zones to them, so only a query shows if it is up. */
   async #probeWithoutToken(): Promise<never> {
-    await this.ask(PROBE);
+    const isKnownToBeUp = this.state === 'up' && this.#answeredAt > -Infinity;
+    if (!isKnownToBeUp) await this.ask(PROBE);
     throw new Unreachable('the Worker lists its zones only to a token: give one in KUBEDOH_TOKEN or --token-file');
   }
 
