@@ -1,7 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { parseAllDocuments } from 'yaml';
+import { parse, parseAllDocuments } from 'yaml';
 import { bodyOf, send } from '../../src/node/http.ts';
 import { askPlain, startCoreDns } from '../support/coredns.js';
 import { runPod } from '../support/kubelet.js';
@@ -12,6 +13,7 @@ import { describeWith, KUBERNETES } from '../support/programs.js';
 import { RESOLVER, startServe } from '../support/worker.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
+const WITH_PROXY = 'cluster=east,url=https://dns.example.com,proxy.enabled=true';
 const inNamespace = (kind, name, fields) => ({
   apiVersion: 'v1',
   kind,
@@ -100,6 +102,10 @@ describeWith(
       [['--set', 'cluster=east,url=https://dns.example.com,mode=daily'], /mode/],
       [['--set', 'cluster=east,url=https://dns.example.com,cron.everyMinutes=7'], /everyMinutes/],
       [['--set', 'cluster=east,url=https://dns.example.com,forwarder.enabled=true'], /forwarder.tokenSecret.name/],
+      [['--set', `${WITH_PROXY},proxy.service.type=LoadBalancer`], /say who may ask: --set 'proxy.allow=/],
+      [['--set', `${WITH_PROXY},proxy.service.type=NodePort`], /say who may ask/],
+      [['--set', `${WITH_PROXY},proxy.allow={office}`], /proxy.allow takes CIDRs/],
+      [['--set', `${WITH_PROXY},proxy.port=9153`], /must differ/],
     ])('bad values are refused: %j', async ([values, cause]) => {
       expect(await helm('template', 'deploy/chart', ...values)).toMatchObject({
         code: 1,
@@ -337,6 +343,93 @@ describeWith(
         await expect.poll(async () => (await worker.show('east')).watcher).not.toBeNull();
         expect(await exporter.stop()).toBe(0);
         expect((await worker.show('east')).watcher).toBeNull();
+      });
+    });
+
+    describe('the proxy', () => {
+      const get = (group, plural) => cluster.request('GET', `${group}/namespaces/kubedoh/${plural}/dns-proxy`);
+      const identity = (...args) =>
+        worker.cli(['identity', '--cluster', 'pods', '--kubeconfig', cluster.kubeconfig, '-o', 'json', ...args]);
+      let proxy;
+
+      beforeAll(async () => {
+        proxy = { enabled: true, port: await freePort(), metricsPort: await freePort() };
+        const exposed = { allow: ['127.0.0.0/8', 'fd00::/8'], service: { type: 'LoadBalancer' } };
+        await install('dns', { cluster: 'pods', proxy: { ...proxy, ...exposed } });
+        await worker.push('pods', service('shop/web', { ips: ['10.97.0.10'] }));
+        const entry = JSON.parse((await identity('--service-account', 'dns-exporter')).stdout);
+        await worker.configure({ clusterIdentities: [entry] });
+      });
+
+      test('resolves with a token from the API server, and sends other names to the fallback', async () => {
+        const { spec } = await admittedPod('/apis/apps/v1/namespaces/kubedoh/deployments/dns-proxy');
+        const [container] = spec.containers;
+        expect(spec.dnsPolicy).toBe('Default');
+        expect(container.args).toContain('--fallback-from=/etc/resolv.conf');
+        // A CoreDNS stands in for the node's resolvers, so that this machine's own are never asked.
+        const nodePort = await freePort();
+        await startCoreDns(`.:${nodePort} {\n bind 127.0.0.1\n hosts {\n 192.0.2.7 db.vpc.example\n }\n}`);
+        const resolvConf = tempFile('resolv.conf', `nameserver 127.0.0.1:${nodePort}\n`);
+        container.args = container.args.map((arg) => arg.replace('/etc/resolv.conf', resolvConf));
+        const running = await runPod(cluster, 'kubedoh', spec);
+
+        for (const { httpGet } of [container.livenessProbe, container.readinessProbe]) {
+          const { containerPort } = container.ports.find(({ name }) => name === httpGet.port);
+          await expect
+            .poll(async () => (await fetch(`http://127.0.0.1:${containerPort}${httpGet.path}`)).status)
+            .toBe(200);
+        }
+        expect((await askPlain(proxy.port, 'web.shop.svc.cluster.local')).text).toBe('NOERROR A 10.97.0.10');
+        expect((await askPlain(proxy.port, 'db.vpc.example')).text).toBe('NOERROR A 192.0.2.7');
+        expect(await running.stop()).toBe(0);
+      });
+
+      test("its token cannot push, and the exporter's cannot query", async () => {
+        const tokenOf = (account) => cluster.serviceAccountToken('kubedoh', account, ['kubedoh']);
+        const statuses = (token) =>
+          Promise.all(
+            ['/dns-query?name=web.shop.svc.cluster.local', '/v1/clusters/pods/head'].map(
+              async (path) => (await worker.request(path, { token })).status,
+            ),
+          );
+        expect(await statuses(await tokenOf('dns-proxy'))).toEqual([200, 401]);
+        expect(await statuses(await tokenOf('dns-exporter'))).toEqual([401, 200]);
+        const env = { KUBEDOH_TOKEN: await tokenOf('dns-proxy') };
+        const pushed = await worker.cli(['export', '--cluster', 'pods', '--kubeconfig', cluster.kubeconfig], { env });
+        expect(pushed).toMatchObject({ code: 1, stderr: expect.stringMatching(/token is refused/) });
+      });
+
+      test("has two replicas and a budget, keeps clients' addresses, and selects only its own pods", async () => {
+        const deployment = await get('/apis/apps/v1', 'deployments');
+        const { labels } = deployment.spec.template.metadata;
+        expect([deployment.spec.replicas, labels['app.kubernetes.io/component']]).toEqual([2, 'proxy']);
+        const budget = await get('/apis/policy/v1', 'poddisruptionbudgets');
+        expect(budget.spec).toMatchObject({ maxUnavailable: 1, selector: { matchLabels: labels } });
+        const { spec } = await get('/api/v1', 'services');
+        expect(spec).toMatchObject({ type: 'LoadBalancer', externalTrafficPolicy: 'Local', selector: labels });
+      });
+
+      test("identity takes the name of a ServiceAccount that does not exist yet, but not the exporter's", async () => {
+        const { stdout } = await identity('--proxy-service-account', 'later');
+        expect(JSON.parse(stdout).proxySubject).toBe('system:serviceaccount:kubedoh:later');
+        const same = await identity('--proxy-service-account', 'kubedoh-exporter');
+        expect(same).toMatchObject({ code: 1, stderr: expect.stringMatching(/one of its own/) });
+      });
+
+      test('is the same when an upgrade reuses the values of 0.1.0, which has none for it', async () => {
+        const older = tempDir();
+        cpSync('deploy/chart', older, { recursive: true });
+        const values = { ...parse(readFileSync('deploy/chart/values.yaml', 'utf8')), proxy: undefined };
+        writeFileSync(join(older, 'values.yaml'), JSON.stringify(values));
+        for (const settings of [
+          WITH_PROXY,
+          `${WITH_PROXY},proxy.replicas=0`,
+          'cluster=east,url=https://dns.example.com',
+        ]) {
+          const { stdout } = await helm('template', 'dns', 'deploy/chart', '--set', settings);
+          expect(stdout.includes('replicas: 0')).toBe(settings.endsWith('replicas=0'));
+          expect(await helm('template', 'dns', older, '--set', settings)).toMatchObject({ code: 0, stdout });
+        }
       });
     });
   },
