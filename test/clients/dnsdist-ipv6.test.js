@@ -34,18 +34,24 @@ describeWith(['dnsdist', 'dig', 'helm'], 'dnsdist, listening on IPv6, with a Wor
   async function expectAnswers(config, port, env) {
     const bin = tempDir();
     writeFileSync(join(bin, 'getent'), GETENT, { mode: 0o755 });
-    start('dnsdist', ['--supervised', '--disable-syslog', '-C', tempFile('dnsdist.conf', config)], {
+    const dnsdist = start('dnsdist', ['--supervised', '--disable-syslog', '-C', tempFile('dnsdist.conf', config)], {
       env: { ...env, PATH: bin + delimiter + process.env.PATH },
     });
     const ask = () => run('dig', ['@::1', '-p', port, '+short', '+tries=1', '+time=2', 'web.shop.svc.cluster.local']);
     await expect.poll(async () => (await ask()).stdout).toBe('10.96.0.2\n');
+    return dnsdist;
   }
 
   test("answers with client-config's config", async () => {
     const port = await freePort();
     const flags = ['--public-url', url, '--ca-file', worker.caFile, '--forwarder', `[::1]:${port}`];
     const { stdout } = await worker.cli(['client-config', 'dnsdist', '--url', worker.tlsUrl, ...flags]);
-    await expectAnswers(stdout, port);
+    const dnsdist = await expectAnswers(stdout, port);
+    await dnsdist.stop();
+
+    // A version with no lazy checks makes its first one at start-up if it is let, which shows that the Worker passes it.
+    const checking = await expectAnswers(stdout.replace('server:setUp()', ''), port);
+    await expect.poll(() => checking.stdout + checking.stderr).toMatch(/Marking downstream .* as 'up'/);
   });
 
   test("answers with the chart's config", async () => {

@@ -11,9 +11,16 @@ local function addBackend(address)
     dohPath = settings.path,
     caStore = settings.caFile,
     validateCertificates = true,
+    -- A check each second is 86,400 requests a day, so an address is checked only once queries to it time out.
+    healthCheckMode = "lazy",
+    lazyHealthCheckMode = "TimeoutOnly",
+    lazyHealthCheckFailedInterval = 5,
+    -- The Worker refuses this class by itself, which shows that it is up whatever the state of its upstreams.
+    checkClass = DNSClass.CHAOS,
+    checkTimeout = 3000,
   })
-  -- Health checks stay off, because one a second is 86,400 requests a day.
-  server:setUp()
+  -- Lazy checks came with dnsdist 1.8. Older versions would check each second, so there the checks are turned off.
+  if not server.setLazyAuto then server:setUp() end
 end
 
 -- A backend must be an address, so the name is resolved once, at start-up.
