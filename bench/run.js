@@ -1,4 +1,4 @@
-// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, and a machine that is otherwise idle.
+// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, dnsperf, dnsdist, and a machine that is otherwise idle.
 import { cpus, totalmem } from 'node:os';
 import installPrograms from '../test/support/install-programs.js';
 import { cleanUp, findProgram } from '../test/support/processes.js';
@@ -7,6 +7,7 @@ import { cost } from './cost.js';
 import { exporting, exportingIngresses, exportingPods } from './export.js';
 import { heap } from './heap.js';
 import { hostnames } from './hostnames.js';
+import { proxying } from './proxy.js';
 import { queries } from './queries.js';
 import { watching } from './watch.js';
 
@@ -16,6 +17,7 @@ const PARTS = {
   watch: watching,
   queries,
   hostnames,
+  proxy: proxying,
   cold,
   heap,
   cost,
@@ -31,9 +33,13 @@ if (unknown) {
 }
 
 installPrograms();
-const missing = ['wrk', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter((name) => !findProgram(name));
+const missing = ['wrk', 'dnsperf', 'dnsdist', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter(
+  (name) => !findProgram(name),
+);
 if (missing.length > 0) {
-  console.error(`The benchmarks need ${missing.join(', ')}: install wrk and util-linux, and micromamba for the rest.`);
+  console.error(
+    `The benchmarks need ${missing.join(', ')}: install wrk, dnsperf, dnsdist and util-linux, and micromamba for the rest.`,
+  );
   process.exit(1);
 }
 
