@@ -57,7 +57,7 @@ export function addProxy(program: Command): void {
   )
     .option('--listen <host:port...>', 'where to answer (default: 127.0.0.1:5300 and [::1]:5300)')
     .option('--cluster <id>', "the home cluster (default: the token's)")
-    .option('--fallback <ip[:port]...>', "resolvers for names outside kubedoh's zones (default: the Worker gets all)")
+    .option('--fallback <address...>', "resolvers, as IP[:PORT], for names outside kubedoh's zones")
     .option('--fallback-from <file>', 'take fallbacks from this resolv.conf')
     .option('--allow <cidr...>', "who may ask (default: loopback, private addresses and this machine's subnets)")
     .option('--metrics <host:port>', 'serve /metrics, /healthz and /readyz over plain HTTP')
