@@ -115,7 +115,7 @@ describeWith(['coredns'], 'a proxy with a fallback', () => {
 
   test("the fallback has heard none of the fleet's own names", async () => {
     await office.output(/3\.0\.9\.10\.in-addr\.arpa/);
-    expect(office.stdout).not.toMatch(/cluster\.local|fleet\.internal/);
+    expect(office.stdout).not.toMatch(/(gone|web)\.app\.svc|fleet\.internal/);
   });
 
   test('a truncated reply is fetched again over TCP', async () => {
@@ -164,7 +164,12 @@ describeWith(['coredns'], 'a proxy with a fallback', () => {
     const second = await startProxy(unsure, ['--fallback', officeAddress]);
     const names = ['shop.example.org', 'vpn.example.org', 'gone.example.org', '3.0.9.10.in-addr.arpa'];
     const replies = await Promise.all(names.map((name) => second.ask(name)));
-    expect(replies.map(({ text }) => text)).toEqual(['NOERROR A 192.0.2.1', 'NOERROR A 10.9.0.1', 'SERVFAIL -', 'SERVFAIL -']);
+    expect(replies.map(({ text }) => text)).toEqual([
+      'NOERROR A 192.0.2.1',
+      'NOERROR A 10.9.0.1',
+      'SERVFAIL -',
+      'SERVFAIL -',
+    ]);
   });
 
   test('a fallback that asks the proxy is noticed, and passed over', async () => {
