@@ -5,7 +5,7 @@ import { type ProxyConfig, proxyConfig } from '../../config/proxy.ts';
 import { readConfigOfKind } from '../../node/config-file.ts';
 import { createLog } from '../../node/log.ts';
 import { stopSignal } from '../../node/signals.ts';
-import { keepHeapSmall } from '../../node/small-heap.ts';
+import { keepHeapSmallest } from '../../node/small-heap.ts';
 import { splitList } from '../cluster-options.ts';
 import { command } from '../options.ts';
 import { type WorkerOptions, withWorkerOptions, workerAccess } from '../worker-options.ts';
@@ -40,7 +40,7 @@ async function proxyConfigOf(options: ProxyOptions): Promise<ProxyConfig> {
 }
 
 async function proxy(options: ProxyOptions): Promise<void> {
-  keepHeapSmall();
+  keepHeapSmallest();
   const config = await proxyConfigOf(options);
   const access = await workerAccess(options, config);
   const { runProxy } = await import('../../proxy/run.ts');
