@@ -1,14 +1,18 @@
 import { z } from 'zod';
-import { clusterId, POD_MODES, ROUTABLE } from '../config/fields.ts';
+import { clusterId, labelGlob, POD_MODES, ROUTABLE } from '../config/fields.ts';
 import { ROLES } from '../snapshot/catalog.ts';
 import { warning } from './push-schemas.ts';
 
 const time = z.iso.datetime();
 
+/** Every token's patterns are in the catalog, which every isolate reads whole. */
+const MAX_TOKEN_NAMESPACES = 256;
+
 export const tokenRequest = z
   .strictObject({
     role: z.enum(ROLES),
     cluster: clusterId.optional(),
+    namespaces: z.array(labelGlob).min(1).max(MAX_TOKEN_NAMESPACES).optional(),
     name: z
       .string()
       .regex(/^\P{C}{1,128}$/u, 'must be 1 to 128 printable characters')
@@ -19,12 +23,17 @@ export const tokenRequest = z
       .max(3650 * 86_400)
       .optional(),
   })
-  .refine(({ role, cluster }) => role !== 'push' || cluster, { path: ['cluster'], error: 'a push token needs one' });
+  .refine(({ role, cluster }) => role !== 'push' || cluster, { path: ['cluster'], error: 'a push token needs one' })
+  .refine(({ role, namespaces }) => !namespaces || role === 'query' || role === 'view', {
+    path: ['namespaces'],
+    error: 'only a query or view token can be limited to namespaces',
+  });
 
 export const tokenInfo = z.object({
   id: z.string(),
   role: z.enum(ROLES),
   cluster: z.string().nullable(),
+  namespaces: z.array(z.string()).nullable().describe('The token sees only these, if there are any.'),
   name: z.string().nullable(),
   createdAt: time,
   expiresAt: time.nullable(),
@@ -83,6 +92,7 @@ export type NamePage = z.output<typeof namePage>;
 export const clientInfo = z.object({
   role: z.enum(ROLES).describe("The caller's role."),
   home: z.string().nullable().describe("The caller's home cluster."),
+  namespaces: z.array(z.string()).optional().describe("The caller's token is limited to these."),
   anonymousQueries: z.boolean(),
   forwards: z.boolean().describe('Whether outside names resolve.'),
   fleetDomain: z.string(),

@@ -7,6 +7,8 @@ export interface Grant {
   role: Role;
   /** For a push token this is the one cluster that it may push. For other roles it is the home cluster. */
   cluster: string | null;
+  /** If this is set, the token sees only the namespaces that fit one of these patterns. */
+  namespaces?: readonly string[] | undefined;
   expiresAt: number | null;
 }
 
@@ -18,10 +20,16 @@ export interface KnownTokens {
 
 export const FIRST_ADMIN: Grant = { role: 'admin', cluster: null, expiresAt: null };
 
+/** 0.1.0 would let a limited token see everything, so its hash is stored in a form that 0.1.0 matches with no token. */
+export function limitedHash(tokenHash: string): string {
+  return `limited:${tokenHash}`;
+}
+
 /** Gives nothing for a token that is unknown or has expired. */
 export function grantOf(tokenHash: string, { firstAdminHash, tokens }: KnownTokens, now: number): Grant | undefined {
   if (tokenHash === firstAdminHash) return FIRST_ADMIN;
-  return tokens.find((token) => token.hash === tokenHash && !isExpired(token, now));
+  const storedForms = [tokenHash, limitedHash(tokenHash)];
+  return tokens.find((token) => storedForms.includes(token.hash) && !isExpired(token, now));
 }
 
 /** The grant of a ServiceAccount token that one of `clusterIdentities` accepts. */
@@ -42,4 +50,9 @@ export function requireRole(grant: Grant, needed: Role, cluster?: string): void 
   if (needed === 'push' && grant.cluster !== cluster) {
     throw new Problem('forbidden', `this token may push only the cluster ${grant.cluster}`);
   }
+}
+
+/** Throws if a token is limited to some namespaces. `what` is something that speaks of all of them. */
+export function requireWholeFleet({ namespaces }: Grant, what: string): void {
+  if (namespaces) throw new Problem('forbidden', `${what} needs a token that is not limited to namespaces`);
 }

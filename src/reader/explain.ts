@@ -13,8 +13,8 @@ import type { CatalogView } from '../resolver/catalog-view.ts';
 import type { Context, Visit } from '../resolver/context.ts';
 import { lookup } from '../resolver/lookup.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
-import { NAMESPACES } from '../snapshot/families/services.ts';
 import type { Reader } from './reader.ts';
+import { servicesByNamespace, viewerOf } from './scoped-reads.ts';
 import type { Asking } from './stores.ts';
 
 const MAX_NEAR_NAMES = 5;
@@ -109,7 +109,7 @@ async function stepOf(reader: Reader, visit: Visit): Promise<Step> {
 /** One cluster's namespaces, each with the names of its services. */
 interface Listing {
   cluster: Cluster;
-  namespaces: Map<string, string[]>;
+  namespaces: Map<string, readonly string[]>;
 }
 
 /** What a visit did not find. With no `service`, it was the namespace itself that was asked for. */
@@ -125,11 +125,13 @@ async function suggestions(reader: Reader, visit: Visit): Promise<Partial<Step>>
   const [namespace = '', service] = visit.missing.split('.').reverse();
   const missing = { key: visit.missing, namespace, service };
 
+  const { view, caller, now } = visit.context;
+  const viewer = viewerOf(view, caller.scope, now);
   const clusters = clustersToSearch(visit);
   const listings = await Promise.all(
     clusters.slice(0, MAX_CLUSTERS_SEARCHED).map(async (cluster) => ({
       cluster,
-      namespaces: await reader.snapshots.family(cluster.id, cluster, NAMESPACES),
+      namespaces: await servicesByNamespace(reader.snapshots, cluster, viewer),
     })),
   );
   const guesses = [...namesInOtherClusters(visit, missing, listings), ...respellings(visit, missing, listings)];

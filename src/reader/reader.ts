@@ -12,6 +12,7 @@ import { AnswerCache } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
 import { stepBack } from './checkpoints.ts';
 import { QueryReads } from './query-reads.ts';
+import { scopedReader } from './scoped-reads.ts';
 import { Snapshots, Unreadable } from './snapshots.ts';
 import type { Asking, Stores } from './stores.ts';
 
@@ -115,7 +116,7 @@ export class Reader {
     const { upstreams } = config;
     const forward = (name: string, type: number): Promise<Reply> =>
       this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), budget });
-    return {
+    const context: Context = {
       caller,
       view,
       rowReader,
@@ -125,6 +126,8 @@ export class Reader {
       visits: [],
       volatile: false,
     };
+    if (caller.scope.isLimited) context.rowReader = scopedReader(rowReader, context);
+    return context;
   }
 }
 

@@ -4,6 +4,7 @@ import { ROLE_NEEDED } from '../api/registry.ts';
 import { FIRST_ADMIN, type Grant, grantOf, pushGrant, requireRole, unknownToken } from '../api/roles.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
 import { blobKey } from '../snapshot/catalog.ts';
+import { Scope } from '../snapshot/scope.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
 import { releaseLease } from './lease.ts';
 import { listSharedNames } from './names/list.ts';
@@ -22,7 +23,8 @@ function read({ blobs }: State, { owner, hash }: { owner: string; hash: string }
 type Handlers = {
   [O in Operation]: (
     state: State,
-    ...input: Parameters<RegistryOperations[O]>
+    input: Parameters<RegistryOperations[O]>[0],
+    scope: Scope,
   ) => ReturnType<RegistryOperations[O]> | Problem;
 };
 
@@ -75,12 +77,14 @@ export function perform(state: State, { operation, input, credential }: Registry
     throw new Problem('unavailable', 'the Registry is still on an older release: try again shortly');
   }
   const needed = ROLE_NEEDED[operation];
+  let scope = Scope.WHOLE_FLEET;
   if (needed) {
     const grant = credential && grantOfCredential(state, credential);
     if (!grant) throw unknownToken();
     requireRole(grant, needed, (input as Partial<ForCluster> | undefined)?.cluster);
+    scope = Scope.of(grant);
   }
   // The caller's RegistryClient has already matched the input to the operation.
-  const handler = HANDLERS[operation] as (state: State, input: unknown) => unknown;
-  return handler(state, input);
+  const handler = HANDLERS[operation] as (state: State, input: unknown, scope: Scope) => unknown;
+  return handler(state, input, scope);
 }

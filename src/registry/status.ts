@@ -4,6 +4,7 @@ import { compareText } from '../base/lists.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import { shownCounts } from '../snapshot/counts.ts';
 import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
+import type { Scope } from '../snapshot/scope.ts';
 import { warningsThatFit } from '../snapshot/warnings.ts';
 import { clusterOf } from './cluster-admin.ts';
 import { domainWarnings } from './domains.ts';
@@ -26,13 +27,17 @@ function messagesAbout(state: State, id: string): string[] {
   return messages;
 }
 
-function detailOf(state: State, cluster: Cluster, conflicts: Warning[] = []): ClusterDetail {
+function detailOf(state: State, cluster: Cluster, scope: Scope, conflicts: Warning[] = []): ClusterDetail {
   const { id, revision, stale, drained, uid, intervalSeconds, checkpoints } = cluster;
   const { places, ...facts } = cluster.facts;
   const { at, changedAt, lease } = state.contactOf(id);
   const manifest = state.blobs.manifest<ClusterManifest>(id, cluster.manifest);
   const { warnings: skipped = 0, ...counts } = shownCounts(manifest);
   const own = messagesAbout(state, id).map((message) => ({ object: `Cluster ${id}`, message }));
+  const shownConflicts = scope.warnings(conflicts);
+  const ofSnapshot = scope.warnings([...own, ...(manifest?.warnings ?? [])]);
+  // The counts are of the whole cluster, so a limited token gets none.
+  const snapshotWarningCount = scope.isLimited ? ofSnapshot.length : own.length + skipped;
   return {
     id,
     revision,
@@ -49,9 +54,9 @@ function detailOf(state: State, cluster: Cluster, conflicts: Warning[] = []): Cl
     changedAt: iso(changedAt),
     checkpointRevision: checkpoints[0]?.revision ?? null,
     watcher: lease && state.clock.now() < lease.until ? lease.holder : null,
-    counts,
-    warningCount: own.length + skipped + conflicts.length,
-    warnings: [...own, ...(manifest?.warnings ?? []), ...warningsThatFit(conflicts)],
+    counts: scope.isLimited ? {} : counts,
+    warningCount: snapshotWarningCount + shownConflicts.length,
+    warnings: [...ofSnapshot, ...warningsThatFit(shownConflicts)],
   };
 }
 
@@ -65,10 +70,10 @@ function conflictsByCluster(state: State): Map<string, Warning[]> {
   return conflicts;
 }
 
-export function showCluster(state: State, { cluster: id }: { cluster: string }): ClusterDetail {
+export function showCluster(state: State, { cluster: id }: { cluster: string }, scope: Scope): ClusterDetail {
   const cluster = clusterOf(state, id);
   const conflicts = conflictsByCluster(state).get(id) ?? [];
-  return detailOf(state, cluster, [
+  return detailOf(state, cluster, scope, [
     ...unzonedWarnings(state, cluster),
     ...conflicts,
     ...reachWarnings(state, cluster),
@@ -76,13 +81,13 @@ export function showCluster(state: State, { cluster: id }: { cluster: string }):
   ]);
 }
 
-export function listClusters(state: State): ClusterSummary[] {
+export function listClusters(state: State, _: unknown, scope: Scope): ClusterSummary[] {
   const conflicts = conflictsByCluster(state);
   return state
     .all('cluster')
     .sort((a, b) => compareText(a.id, b.id))
     .map((cluster) => {
-      const { warnings: _, ...summary } = detailOf(state, cluster, conflicts.get(cluster.id));
+      const { warnings: _, ...summary } = detailOf(state, cluster, scope, conflicts.get(cluster.id));
       return summary;
     });
 }
@@ -95,10 +100,10 @@ export function times(state: State): Times {
   return { ...Object.fromEntries(clusters), [FLEET]: { changedAt: state.get('meta').fleetChangedAt, contactAt: null } };
 }
 
-export function metrics(state: State): RegistryMetrics {
+export function metrics(state: State, _: unknown, scope: Scope): RegistryMetrics {
   const now = state.clock.now();
   return {
-    clusters: listClusters(state),
+    clusters: listClusters(state, undefined, scope),
     kvWritesToday: spentToday(state),
     checkpointLagSeconds: (now - (state.get('publishing').behindSince ?? now)) / 1000,
     queries: state.get('queries'),

@@ -1,3 +1,4 @@
+import { Scope } from '../snapshot/scope.ts';
 import type { RegionRanks } from './steering/region-map.ts';
 
 /** Everything about who is asking that can change an answer. */
@@ -10,6 +11,8 @@ export interface CallerFacts {
   regionRanks?: RegionRanks | undefined;
   /** Whether the caller resolves outside names by itself, as a proxy with a fallback does. */
   hasOwnResolver?: boolean | undefined;
+  /** The namespaces that the caller's token may see. */
+  scope?: Scope | undefined;
 }
 
 /** Who is asking. A new fact goes into `cacheKey` too, or callers who differ in it would get each other's answers. */
@@ -18,14 +21,16 @@ export class Caller implements CallerFacts {
   readonly namespace: string | undefined;
   readonly regionRanks: RegionRanks | undefined;
   readonly hasOwnResolver: boolean;
+  readonly scope: Scope;
   /** Two callers with the same key get the same answers. */
   readonly cacheKey: string;
 
-  constructor({ home, namespace, regionRanks, hasOwnResolver = false }: CallerFacts = {}) {
+  constructor({ home, namespace, regionRanks, hasOwnResolver = false, scope = Scope.WHOLE_FLEET }: CallerFacts = {}) {
     this.home = home;
     this.namespace = namespace;
     this.regionRanks = regionRanks;
     this.hasOwnResolver = hasOwnResolver;
-    this.cacheKey = `${home ?? ''} ${namespace ?? ''} ${regionRanks?.join('<') ?? ''}${hasOwnResolver ? ' own' : ''}`;
+    this.scope = scope;
+    this.cacheKey = `${home ?? ''} ${namespace ?? ''} ${regionRanks?.join('<') ?? ''}${hasOwnResolver ? ' own' : ''} ${scope.key}`;
   }
 }

@@ -40,6 +40,11 @@ export type Entry =
 export const OUTSIDE: Entry = { kind: 'outside' };
 export const PARENT: Entry = { kind: 'empty', cause: 'the name only has names below it' };
 export const NO_SUCH_SHAPE: Entry = { kind: 'absent', cause: 'no name in this zone has that shape' };
+export const OUT_OF_SCOPE: Entry = {
+  kind: 'failure',
+  rcode: Rcode.REFUSED,
+  error: { code: Ede.PROHIBITED, text: 'the name lies outside the namespaces that this token is limited to' },
+};
 
 export function absent(cause: string): Entry {
   return { kind: 'absent', cause };

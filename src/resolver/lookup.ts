@@ -6,7 +6,7 @@ import { awaitedPush, chooseCluster, enterCluster, undecided } from './cluster-c
 import type { Context } from './context.ts';
 import { Visit } from './context.ts';
 import type { Entry } from './entry.ts';
-import { absent, NO_SUCH_SHAPE, notReady, OUTSIDE, PARENT } from './entry.ts';
+import { absent, NO_SUCH_SHAPE, notReady, OUT_OF_SCOPE, OUTSIDE, PARENT } from './entry.ts';
 import type { ZoneKind } from './name-rule.ts';
 import { matchRule } from './name-rule.ts';
 import { NAME_RULES } from './names/index.ts';
@@ -34,6 +34,11 @@ async function askRules(visit: Visit, kind: ZoneKind): Promise<Entry | undefined
   for (const rule of NAME_RULES) {
     const fields = matchRule(rule, kind, path);
     if (!fields) continue;
+    const namespace = rule.namespaceOf ? rule.namespaceOf(visit, fields) : fields.namespace;
+    if (namespace !== undefined && !visit.context.caller.scope.allows(namespace)) {
+      visit.rule = 'another namespace';
+      return OUT_OF_SCOPE;
+    }
     const entry = await rule.answer(visit, fields);
     if (entry) return entry;
   }

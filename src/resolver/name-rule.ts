@@ -23,12 +23,15 @@ import type { PortName } from './ports.ts';
 export interface NameRule<Field extends string = never> {
   /** Each is made of fixed labels and `<field>` labels, may start with `_<port>._<protocol>`, and ends in a ZoneKind. */
   shapes: readonly string[];
+  /** Says which namespace a name lies in. A rule needs this only if its `<namespace>` label is not always one. */
+  namespaceOf?(visit: Visit, fields: Fields<Field>): string | undefined;
   /** Says what the name is, or gives nothing to leave the name to the rules that follow. */
   answer(visit: Visit, fields: Fields<Field>): Entry | undefined | Promise<Entry | undefined>;
 }
 
 /** The labels of a name, as its shape calls them. A parent lacks the fields that would lie below it. */
 export type Fields<Field extends string = never> = { [Name in Field]?: string | undefined } & {
+  namespace?: string | undefined;
   port?: PortName | undefined;
   /** Whether the name has more labels than the shape. */
   isTooDeep: boolean;

@@ -1,6 +1,7 @@
 import { fitsOnWire } from '../dns/name.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { Visit } from './context.ts';
+import { OUT_OF_SCOPE } from './entry.ts';
 import { lookup } from './lookup.ts';
 
 /** Gives the suffixes that a pod in this namespace tries, in order. */
@@ -17,7 +18,8 @@ export async function applySearchPath(visit: Visit): Promise<void> {
   const tries = await Promise.all(names.filter(fitsOnWire).map((fullName) => lookup(context, fullName, home)));
   // A pod goes on past a name that only has names below it, so a namespace called `dev` hides no domain.
   const found = tries.find(
-    ({ entry }) => entry.kind === 'records' || entry.kind === 'alias' || entry.kind === 'failure',
+    ({ entry }) =>
+      entry.kind === 'records' || entry.kind === 'alias' || (entry.kind === 'failure' && entry !== OUT_OF_SCOPE),
   );
   if (!found) return;
   visit.rule = `search path of namespace ${context.caller.namespace}`;

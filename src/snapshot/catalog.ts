@@ -50,6 +50,8 @@ export const storedToken = z.object({
   role: z.enum(ROLES),
   cluster: z.string().nullable().default(null),
   name: z.string().nullable().default(null),
+  /** If this is set, the token sees only the namespaces that fit one of these patterns. */
+  namespaces: z.array(z.string()).optional(),
   createdAt: z.number().default(0),
   expiresAt: z.number().nullable().default(null),
 });

@@ -24,7 +24,7 @@ export function describeOwner({ namespace, reservedUntil }: NameOwner): string {
   return `is reserved for namespace ${namespace} until ${new Date(reservedUntil).toISOString()}`;
 }
 
-export function isReservation({ reservedUntil }: Claim): boolean {
+export function isReservation({ reservedUntil }: Partial<Claim>): boolean {
   return reservedUntil !== undefined;
 }
 

@@ -25,7 +25,7 @@ export function warningsThatFit(warnings: Warning[]): Warning[] {
 }
 
 /** `Service shop/web` gives `shop`. The objects that lie in no namespace all give ''. */
-function namespaceInTitle(title: string): string {
+export function namespaceInTitle(title: string): string {
   const [, namespace = ''] = /^\S+ ([^/]*)\//.exec(title) ?? [];
   return namespace;
 }

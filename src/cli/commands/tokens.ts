@@ -6,6 +6,7 @@ import { validated } from '../../config/config-file.ts';
 import { clusterId, duration } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
 import { ROLES, type Role } from '../../snapshot/catalog.ts';
+import { splitList } from '../cluster-options.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { columns, print } from '../output.ts';
 import { noteIfUnknown, type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
@@ -13,6 +14,7 @@ import { noteIfUnknown, type WorkerOptions, withWorkerOptions, workerClient } fr
 interface CreateOptions extends WorkerOptions, OutputOption {
   role: Role;
   cluster?: string;
+  namespace?: string[];
   name?: string;
   expires?: string;
 }
@@ -21,7 +23,8 @@ async function create(options: CreateOptions): Promise<void> {
   const { role, cluster, name, expires } = options;
   if (role === 'push' && !cluster) throw new UsageError('a push token is bound to one cluster: give --cluster');
   const expiresInSeconds = expires ? parseDuration(expires) / 1000 : undefined;
-  const request = validated(tokenRequest, { role, cluster, name, expiresInSeconds }, 'tokens create');
+  const namespaces = splitList(options.namespace);
+  const request = validated(tokenRequest, { role, cluster, namespaces, name, expiresInSeconds }, 'tokens create');
   const client = await workerClient(options);
   if (role !== 'push') await noteIfUnknown(client, cluster);
   print(options, await client.json<NewToken>('POST', '/v1/tokens', request), ({ token }) => token);
@@ -33,15 +36,16 @@ function expiryText(time: string | null): string {
 }
 
 function table(tokens: TokenInfo[]): string {
-  const rows = tokens.map(({ id, role, cluster, name, createdAt, expiresAt }) => [
+  const rows = tokens.map(({ id, role, cluster, name, createdAt, expiresAt, namespaces }) => [
     id,
     role,
     cluster,
     name,
     createdAt,
     expiryText(expiresAt),
+    namespaces?.join() ?? 'all',
   ]);
-  return columns([['ID', 'ROLE', 'CLUSTER', 'NAME', 'CREATED', 'EXPIRES'], ...rows]);
+  return columns([['ID', 'ROLE', 'CLUSTER', 'NAME', 'CREATED', 'EXPIRES', 'NAMESPACES'], ...rows]);
 }
 
 export function addTokens(program: Command): void {
@@ -56,6 +60,7 @@ export function addTokens(program: Command): void {
   )
     .addOption(new Option('--role <role>', 'what it may do').choices(ROLES).makeOptionMandatory())
     .option('--cluster <id>', 'the cluster that it may push, or its home cluster', checkedBy(clusterId, '--cluster'))
+    .option('--namespace <name...>', 'limit a query or view token to these namespaces; * matches anything')
     .option('--name <name>', 'a note of who has it')
     .option('--expires <duration>', 'how long it lasts, such as 90d', checkedBy(duration('1s', '3650d'), '--expires'))
     .addOption(outputOption())

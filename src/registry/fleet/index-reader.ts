@@ -1,6 +1,8 @@
 import { FLEET } from '../../snapshot/catalog.ts';
 import type { FleetFamily, FleetRow } from '../../snapshot/families/family.ts';
 import { type Bucket, bucketIndexOf, bucketsOf, type Manifest, shardsIn } from '../../snapshot/manifest.ts';
+import { Scope } from '../../snapshot/scope.ts';
+import { scopedRows, type Viewer } from '../../snapshot/scoped-rows.ts';
 import type { State } from '../state.ts';
 
 /** Each bucket is about 32 KB. Keeping a few spares a name's neighbours from being parsed again. */
@@ -11,10 +13,12 @@ export class IndexReader {
   /** This rises with each bucket that is parsed, so that a caller can bound its work. */
   bucketsRead = 0;
   readonly #state: State;
+  readonly #viewer: Viewer;
   readonly #manifest: Manifest | undefined;
   readonly #kept = new Map<Bucket | undefined, Map<string, unknown[]>>();
 
-  constructor(state: State) {
+  constructor(state: State, scope = Scope.WHOLE_FLEET) {
+    this.#viewer = { scope, config: state.get('meta').config, clusters: state.all('cluster'), now: state.clock.now() };
     this.#state = state;
     this.#manifest = state.blobs.manifest(FLEET, state.get('meta').fleet?.manifest);
   }
@@ -36,8 +40,10 @@ export class IndexReader {
     return rowsByKey as Map<string, Row[]>;
   }
 
-  rowsAt<Row extends FleetRow>(family: FleetFamily<unknown, Row>, key: string): Row[] {
+  /** Gives those of a key's rows that lie in the reader's scope. */
+  rowsAt<Row extends FleetRow>(family: FleetFamily<unknown, Row>, key: string): readonly Row[] {
     const buckets = this.buckets(family);
-    return this.rowsIn<Row>(buckets[bucketIndexOf(buckets, key)]).get(key) ?? [];
+    const rows = this.rowsIn<Row>(buckets[bucketIndexOf(buckets, key)]).get(key) ?? [];
+    return scopedRows(this.#viewer, family, key, rows);
   }
 }

@@ -13,6 +13,7 @@ import { standingOf } from '../../snapshot/host-standing.ts';
 import { MAX_SERVICES_PER_LABEL } from '../../snapshot/limits.ts';
 import { describeOwner, isReservation, type NameOwner } from '../../snapshot/ownership.ts';
 import { isEndpoints, isSummary, namespaceOf, serviceTitle } from '../../snapshot/rows.ts';
+import type { Scope } from '../../snapshot/scope.ts';
 import { outsideOf } from '../../snapshot/shared-service.ts';
 import { IndexReader } from '../fleet/index-reader.ts';
 import type { State } from '../state.ts';
@@ -45,8 +46,8 @@ export class NameDirectory {
   readonly #state: State;
   readonly #now: number;
 
-  constructor(state: State) {
-    this.index = new IndexReader(state);
+  constructor(state: State, scope: Scope) {
+    this.index = new IndexReader(state, scope);
     this.config = state.get('meta').config;
     this.zones = HostZones.of(this.config);
     this.#state = state;

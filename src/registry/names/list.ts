@@ -6,6 +6,7 @@ import { LABELS } from '../../snapshot/families/labels.ts';
 import { SHARED } from '../../snapshot/families/shared.ts';
 import { keyPosition } from '../../snapshot/hash.ts';
 import { bucketIndexOf, rangeOf } from '../../snapshot/manifest.ts';
+import type { Scope } from '../../snapshot/scope.ts';
 import { clusterOf } from '../cluster-admin.ts';
 import type { State } from '../state.ts';
 import { NameDirectory, type NameKey, summaryOf } from './directory.ts';
@@ -27,9 +28,13 @@ interface Batch {
   read(): NameKey[];
 }
 
-export function listSharedNames(state: State, { search, cluster, after = '0-0' }: SharedNameFilter): SharedNamePage {
+export function listSharedNames(
+  state: State,
+  { search, cluster, after = '0-0' }: SharedNameFilter,
+  scope: Scope,
+): SharedNamePage {
   if (cluster !== undefined) clusterOf(state, cluster);
-  const directory = new NameDirectory(state);
+  const directory = new NameDirectory(state, scope);
   const [firstSection = 0, firstPosition = 0] = after.split('-').map(Number);
   const names: SharedNameSummary[] = [];
   for (let section = firstSection; section < SECTIONS.length; section++) {

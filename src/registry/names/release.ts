@@ -3,14 +3,15 @@ import type { ReleasedName } from '../../api/shared-names.ts';
 import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
 import { LABELS } from '../../snapshot/families/labels.ts';
 import { describeOwner, isReservation } from '../../snapshot/ownership.ts';
+import type { Scope } from '../../snapshot/scope.ts';
 import { dropFromFleet } from '../fleet/fleet-index.ts';
 import type { State } from '../state.ts';
 import { NameDirectory, summaryOf } from './directory.ts';
 import { findName } from './show.ts';
 
 /** Ends the reservation of a hostname or label, so that it passes to the next namespace in its queue. */
-export function releaseName(state: State, request: { name: string }): ReleasedName {
-  const { name, shape, key, owner } = findName(new NameDirectory(state), request.name);
+export function releaseName(state: State, request: { name: string }, scope: Scope): ReleasedName {
+  const { name, shape, key, owner } = findName(new NameDirectory(state, scope), request.name);
   if (!owner) throw new Problem('not-reserved', `${name} is not reserved, so there is nothing to release`);
   if (owner.reservedUntil === undefined) {
     const remedy = 'remove the claims that kubedoh names show lists, and then release it';
@@ -20,6 +21,6 @@ export function releaseName(state: State, request: { name: string }): ReleasedNa
   else dropFromFleet(state, HOSTNAMES, key, isReservation);
   state.catalogChanged('urgent');
 
-  const after = new NameDirectory(state).describe({ shape, key });
+  const after = new NameDirectory(state, scope).describe({ shape, key });
   return { name, releasedFrom: owner.namespace, owners: after ? summaryOf(after).owners : [] };
 }

@@ -5,6 +5,7 @@ import { isWildcard, wildcardsOver } from '../../dns/hostname.ts';
 import { parentOf } from '../../dns/name.ts';
 import { CLUSTERSET } from '../../resolver/catalog-view.ts';
 import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
+import type { Scope } from '../../snapshot/scope.ts';
 import type { State } from '../state.ts';
 import { NameDirectory, type NameKey, type SharedName, summaryOf } from './directory.ts';
 import { hostnameBatches } from './list.ts';
@@ -15,8 +16,8 @@ const MAX_TAKEN_SHOWN = 1000;
 
 type Taken = Pick<SharedNameDetail, 'taken' | 'takenIsPartial'>;
 
-export function showSharedName(state: State, { name }: { name: string }): SharedNameDetail {
-  const directory = new NameDirectory(state);
+export function showSharedName(state: State, { name }: { name: string }, scope: Scope): SharedNameDetail {
+  const directory = new NameDirectory(state, scope);
   const found = findName(directory, name);
   return {
     ...summaryOf(found),

@@ -24,6 +24,13 @@ export const FEDERATION_TARGET_NAMES: NameRule<TargetField> = {
     '<service>.<namespace>.<federation>.svc.<zone>.<region>.<federation domain>',
   ],
 
+  namespaceOf({ context, zone }, { federation, namespace }) {
+    const isFederation = context.view.config.federations.some(
+      ({ name, domain }) => name === federation && domain === zone,
+    );
+    return isFederation ? namespace : undefined;
+  },
+
   async answer(visit, fields) {
     const { view } = visit.context;
     const { service, namespace, isTooDeep } = fields;

@@ -19,6 +19,12 @@ type FederationField = 'federation' | 'namespace' | 'service';
 export const FEDERATION_NAMES: NameRule<FederationField> = {
   shapes: ['<service>.<namespace>.<federation>.svc.<cluster domain>'],
 
+  // If the caller may see a namespace with the federation's name, the name may be an ordinary one there.
+  namespaceOf({ context }, { federation = '', namespace }) {
+    const isFederation = context.view.config.federations.some(({ name }) => name === federation);
+    return isFederation && !context.caller.scope.allows(federation) ? namespace : undefined;
+  },
+
   answer(visit, fields) {
     const federation = visit.context.view.config.federations.find(({ name }) => name === fields.federation);
     if (!federation || fields.isTooDeep) return undefined;

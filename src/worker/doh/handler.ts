@@ -9,6 +9,7 @@ import type { Reader } from '../../reader/reader.ts';
 import type { Asking } from '../../reader/stores.ts';
 import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
+import { Scope } from '../../snapshot/scope.ts';
 import { checkCaller, headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
 import { placeMatters, placeOfClient } from '../client-place.ts';
 import { logError, problemResponse } from '../errors.ts';
@@ -89,7 +90,8 @@ function admit(
   const home = route.home ?? grant?.cluster ?? undefined;
   const place = placeMatters(view, home) ? placeOfClient(request, env) : undefined;
   const { namespace, hasOwnResolver } = route;
-  return new Caller({ home, namespace, hasOwnResolver, regionRanks: place && view.regionMap?.ranksFrom(place) });
+  const scope = grant && Scope.of(grant);
+  return new Caller({ home, namespace, hasOwnResolver, scope, regionRanks: place && view.regionMap?.ranksFrom(place) });
 }
 
 /** KV's catalog may lack a new token or cluster, so a query that it would refuse waits for the poll in flight. */

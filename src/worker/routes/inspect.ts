@@ -8,8 +8,10 @@ import { label } from '../../config/fields.ts';
 import { coordinatesText } from '../../config/regions.ts';
 import { explain } from '../../reader/explain.ts';
 import { listNames } from '../../reader/name-list.ts';
+import { viewerOf } from '../../reader/scoped-reads.ts';
 import { Unreadable } from '../../reader/snapshots.ts';
 import { Caller } from '../../resolver/caller.ts';
+import { Scope } from '../../snapshot/scope.ts';
 import { checkCaller } from '../access.ts';
 import { explainedPlace, placeOfClient } from '../client-place.ts';
 import { questionIn } from '../doh/request.ts';
@@ -64,7 +66,7 @@ export function addInspectionRoutes(app: App): void {
       const regionRanks = location?.place ? view.regionMap?.ranksFrom(location.place) : undefined;
       const explained = await explain(readerOf(c.env), {
         view,
-        caller: new Caller({ home, namespace, regionRanks }),
+        caller: new Caller({ home, namespace, regionRanks, scope: Scope.of(c.var.grant) }),
         homeReason,
         question,
         times,
@@ -81,11 +83,13 @@ export function addInspectionRoutes(app: App): void {
     async (c, { query }) => {
       const view = await viewOf(c);
       checkCaller({ home: query.cluster }, view);
-      return listNames(readerOf(c.env).snapshots, view, query).catch((error) => {
-        throw error instanceof Unreadable
-          ? new Problem('unavailable', `the data of ${error.owner} is unreadable (${error.message})`)
-          : error;
-      });
+      return listNames(readerOf(c.env).snapshots, viewerOf(view, Scope.of(c.var.grant), Date.now()), query).catch(
+        (error) => {
+          throw error instanceof Unreadable
+            ? new Problem('unavailable', `the data of ${error.owner} is unreadable (${error.message})`)
+            : error;
+        },
+      );
     },
   );
 
@@ -104,6 +108,7 @@ export function addInspectionRoutes(app: App): void {
       return {
         role: c.var.grant.role,
         home: c.var.grant.cluster,
+        namespaces: c.var.grant.namespaces?.slice(),
         anonymousQueries: config.anonymousQueries,
         forwards: config.upstreams.length > 0,
         fleetDomain: config.fleetDomain,

@@ -1,15 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { newToken, type TokenInfo, tokenInfo, tokenRequest } from '../../api/admin.ts';
+import { limitedHash, requireWholeFleet } from '../../api/roles.ts';
 import { maskResolverConfig } from '../../config/mask.ts';
 import { resolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
 import type { Token } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
 import { type App, endpoint, viewOf } from './endpoint.ts';
 
-function infoOf({ id, role, cluster, name, createdAt, expiresAt }: Token): TokenInfo {
+function infoOf({ id, role, cluster, namespaces, name, createdAt, expiresAt }: Token): TokenInfo {
   const iso = (time: number): string => new Date(time).toISOString();
-  return { id, role, cluster, name, createdAt: iso(createdAt), expiresAt: expiresAt === null ? null : iso(expiresAt) };
+  return {
+    id,
+    role,
+    cluster,
+    namespaces: namespaces ?? null,
+    name,
+    createdAt: iso(createdAt),
+    expiresAt: expiresAt === null ? null : iso(expiresAt),
+  };
 }
 
 export function addTokenRoutes(app: App): void {
@@ -25,7 +34,8 @@ export function addTokenRoutes(app: App): void {
       const createdAt = Date.now();
       const stored: Token = {
         id: randomBytes(6).toString('hex'),
-        hash: sha256(token),
+        hash: body.namespaces ? limitedHash(sha256(token)) : sha256(token),
+        namespaces: body.namespaces,
         role: body.role,
         cluster: body.cluster ?? null,
         name: body.name ?? null,
@@ -61,6 +71,7 @@ export function addConfigRoutes(app: App): void {
       result: resolverConfig,
     },
     async (c) => {
+      requireWholeFleet(c.var.grant, 'the config');
       const config = await c.var.registry.getConfig();
       return withoutNewerDefaults(c.var.grant.role === 'admin' ? config : maskResolverConfig(config));
     },
@@ -86,6 +97,9 @@ export function addConfigRoutes(app: App): void {
       role: 'view',
       result: resolverConfig,
     },
-    async (c) => maskResolverConfig((await viewOf(c)).config),
+    async (c) => {
+      requireWholeFleet(c.var.grant, 'the config');
+      return maskResolverConfig((await viewOf(c)).config);
+    },
   );
 }
