@@ -1,5 +1,5 @@
 import type { Role, Token } from '../snapshot/catalog.ts';
-import { isExpired } from '../snapshot/catalog.ts';
+import { isExpired, ROLES } from '../snapshot/catalog.ts';
 import { Problem } from './problem.ts';
 
 /** What a token may do. */
@@ -41,9 +41,19 @@ export function unknownToken(): Problem {
   return new Problem('unauthorized', 'the token is unknown, expired or revoked');
 }
 
+/** The other roles whose work each role may do as well. */
+const INCLUDED_ROLES: Readonly<Record<Role, readonly Role[]>> = {
+  query: [],
+  push: [],
+  metrics: [],
+  view: ['query', 'metrics'],
+  operator: ['query', 'metrics', 'view'],
+  admin: ROLES,
+};
+
 /** Throws unless the grant permits what the role `needed` does. A push must say which `cluster` it is for. */
 export function requireRole(grant: Grant, needed: Role, cluster?: string): void {
-  if (grant.role === 'admin' || (grant.role === 'view' && needed === 'query')) return;
+  if (INCLUDED_ROLES[grant.role].includes(needed)) return;
   if (grant.role !== needed) {
     throw new Problem('forbidden', `this needs a token with the role ${needed}, and yours has ${grant.role}`);
   }

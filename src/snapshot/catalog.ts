@@ -17,7 +17,7 @@ export function blobKey(owner: string, hash: string): string {
   return `${BLOB_PREFIX}${owner}/${hash}`;
 }
 
-export const ROLES = ['query', 'push', 'view', 'admin'] as const;
+export const ROLES = ['query', 'push', 'metrics', 'view', 'operator', 'admin'] as const;
 
 /** A role is also the name of what it permits. */
 export type Role = (typeof ROLES)[number];

@@ -53,11 +53,12 @@ export function addClusterRoutes(app: App): void {
     },
   );
 
-  const admin = { method: 'post', role: 'admin', params } as const;
-  endpoint(app, { ...admin, path: `${path}/drain`, summary: 'Leave a cluster out of shared names' }, (c, input) =>
+  const operator = { method: 'post', role: 'operator', params } as const;
+  const admin = { ...operator, role: 'admin' } as const;
+  endpoint(app, { ...operator, path: `${path}/drain`, summary: 'Leave a cluster out of shared names' }, (c, input) =>
     c.var.registry.setDrained({ ...input.params, drained: true }),
   );
-  endpoint(app, { ...admin, path: `${path}/undrain`, summary: 'Let a drained cluster back in' }, (c, input) =>
+  endpoint(app, { ...operator, path: `${path}/undrain`, summary: 'Let a drained cluster back in' }, (c, input) =>
     c.var.registry.setDrained({ ...input.params, drained: false }),
   );
   endpoint(app, { ...admin, path: `${path}/adopt`, summary: 'Let a rebuilt cluster take over the id' }, (c, input) =>

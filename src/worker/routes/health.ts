@@ -22,7 +22,7 @@ export function addHealthRoutes(app: App): void {
   );
   textEndpoint(
     app,
-    { path: '/metrics', summary: 'Prometheus metrics', role: 'view', type: PROMETHEUS_TEXT },
+    { path: '/metrics', summary: 'Prometheus metrics', role: 'metrics', type: PROMETHEUS_TEXT },
     async (c) => {
       const registry = await withTimeout(systemClock, METRICS_TIMEOUT_MS, c.var.registry.metrics()).catch((error) => {
         if (isProblem(error, 'unauthorized', 'forbidden')) throw error;
