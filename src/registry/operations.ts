@@ -6,6 +6,7 @@ import type { ClusterIdentity } from '../config/resolver.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { Scope } from '../snapshot/scope.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
+import { actorOf } from './events/actor.ts';
 import { releaseLease } from './lease.ts';
 import { listSharedNames } from './names/list.ts';
 import { releaseName } from './names/release.ts';
@@ -83,6 +84,7 @@ export function perform(state: State, { operation, input, credential }: Registry
     if (!grant) throw unknownToken();
     requireRole(grant, needed, (input as Partial<ForCluster> | undefined)?.cluster);
     scope = Scope.of(grant);
+    state.journal.actor = actorOf(state, credential);
   }
   // The caller's RegistryClient has already matched the input to the operation.
   const handler = HANDLERS[operation] as (state: State, input: unknown, scope: Scope) => unknown;

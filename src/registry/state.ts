@@ -5,6 +5,7 @@ import { KV_FORMAT } from '../snapshot/formats.ts';
 import { Blobs } from './blobs.ts';
 import type { Contact, DocumentKind, Documents, NewDocument } from './documents.ts';
 import { DOCUMENTS, parseDocument } from './documents.ts';
+import { Journal } from './events/journal.ts';
 import type { Platform } from './platform.ts';
 
 type Kind = DocumentKind;
@@ -22,6 +23,8 @@ export class State {
   writes = 0;
   /** The clusters that were last seen with too much stored. */
   readonly overQuota = new Set<string>();
+  /** Each transaction has its own. */
+  journal = new Journal();
   #documents = new Map<Kind, Map<string, unknown>>();
 
   constructor(platform: Platform) {
@@ -39,6 +42,8 @@ export class State {
     } catch (error) {
       if (this.writes !== writesBefore) this.#load();
       throw error;
+    } finally {
+      this.journal = new Journal();
     }
   }
 
