@@ -11,6 +11,9 @@ import type { ReleasedName, SharedNameDetail, SharedNameFilter, SharedNamePage }
 /** A request that is about one cluster. */
 export type ForCluster<Request = unknown> = Request & { cluster: string };
 
+/** Answers that failed open are counted under this key, as well as under their rcode and type. */
+export const FAILED_OPEN = 'failed-open';
+
 /** Counts of queries, keyed `<rcode> <type>`. */
 export type QueryCounts = Record<string, number>;
 
@@ -22,6 +25,22 @@ export interface RegistryMetrics {
   kvWritesToday: number;
   checkpointLagSeconds: number;
   queries: QueryCounts;
+  failedOpen: number;
+}
+
+export interface NameHealth {
+  name: string;
+  /** If namespaces share the name, this is the first of them. */
+  namespace: string;
+  clusters: number;
+  healthyClusters: number;
+}
+
+export interface NameHealthReport {
+  /** There is a limit to these, and the least healthy come first. */
+  names: NameHealth[];
+  /** These count every shared name, by whether none, some or all of its clusters are healthy. */
+  totals: { down: number; degraded: number; healthy: number };
 }
 
 /** Everything that the Registry can be asked to do. `registry/operations.ts` has the other end of each. */
@@ -43,6 +62,7 @@ export interface RegistryOperations {
   showSharedName(request: { name: string }): SharedNameDetail;
   times(): Times;
   metrics(): RegistryMetrics;
+  nameHealth(): NameHealthReport;
   getConfig(): ResolverConfig;
 
   listTokens(): Token[];
@@ -73,6 +93,7 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   showSharedName: 'view',
   times: 'view',
   metrics: 'metrics',
+  nameHealth: 'metrics',
   getConfig: 'view',
   listTokens: 'admin',
   addToken: 'admin',

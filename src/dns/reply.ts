@@ -38,6 +38,8 @@ export interface Reply {
   errors: ExtendedError[];
   /** These words travel beside the message, and tell a proxy how to use it. */
   hints?: readonly string[];
+  /** The answer leads to unhealthy clusters. The mark stays with a cached reply, so that each use is counted. */
+  hasFailedOpen?: boolean;
 }
 
 export function emptyReply(rcode: number, error?: ExtendedError): Reply {

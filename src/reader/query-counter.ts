@@ -1,16 +1,29 @@
-import type { QueryCounts } from '../api/registry.ts';
+import { FAILED_OPEN, type QueryCounts } from '../api/registry.ts';
 import { rcodeName, Type } from '../dns/codes.ts';
+import type { Reply } from '../dns/reply.ts';
 
 /** Other types are counted together, so that clients cannot make up labels. */
 const NAMED_TYPES = new Map<number, string>(Object.entries(Type).map(([name, type]) => [type, name]));
+
+/** The other keys pack an rcode and a type, so none is negative. */
+const FAILED_OPEN_KEY = -1;
+
+function labelOf(key: number): string {
+  if (key === FAILED_OPEN_KEY) return FAILED_OPEN;
+  return `${rcodeName(key >> 16)} ${NAMED_TYPES.get(key & 0xffff) ?? 'other'}`;
+}
 
 /** Counts this isolate's queries until a call to the Registry takes them along. */
 export class QueryCounter {
   #counts = new Map<number, number>();
 
-  add(rcode: number, type: number): void {
-    const key = (rcode << 16) | (NAMED_TYPES.has(type) ? type : 0);
-    this.#counts.set(key, (this.#counts.get(key) ?? 0) + 1);
+  add({ rcode, hasFailedOpen }: Reply, type: number): void {
+    this.#raise((rcode << 16) | (NAMED_TYPES.has(type) ? type : 0), 1);
+    if (hasFailedOpen) this.#raise(FAILED_OPEN_KEY, 1);
+  }
+
+  #raise(key: number, count: number): void {
+    this.#counts.set(key, (this.#counts.get(key) ?? 0) + count);
   }
 
   /** Hands over the counts so far, and a way to give them back if they do not arrive. */
@@ -18,11 +31,10 @@ export class QueryCounter {
     const taken = this.#counts;
     if (taken.size === 0) return undefined;
     this.#counts = new Map();
-    const label = (key: number): string => `${rcodeName(key >> 16)} ${NAMED_TYPES.get(key & 0xffff) ?? 'other'}`;
     return {
-      counts: Object.fromEntries([...taken].map(([key, count]) => [label(key), count])),
+      counts: Object.fromEntries([...taken].map(([key, count]) => [labelOf(key), count])),
       restore: () => {
-        for (const [key, count] of taken) this.#counts.set(key, (this.#counts.get(key) ?? 0) + count);
+        for (const [key, count] of taken) this.#raise(key, count);
       },
     };
   }

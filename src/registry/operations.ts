@@ -8,6 +8,7 @@ import { Scope } from '../snapshot/scope.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
 import { actorOf } from './events/actor.ts';
 import { releaseLease } from './lease.ts';
+import { nameHealth } from './names/health.ts';
 import { listSharedNames } from './names/list.ts';
 import { releaseName } from './names/release.ts';
 import { showSharedName } from './names/show.ts';
@@ -44,6 +45,7 @@ const HANDLERS: Handlers = {
   showSharedName,
   times,
   metrics,
+  nameHealth,
   getConfig: (state) => state.get('meta').config,
   listTokens: (state) => state.all('token'),
   addToken,

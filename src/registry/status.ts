@@ -1,5 +1,5 @@
 import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
-import type { QueryCounts, RegistryMetrics, Times } from '../api/registry.ts';
+import { FAILED_OPEN, type QueryCounts, type RegistryMetrics, type Times } from '../api/registry.ts';
 import { compareText } from '../base/lists.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import { shownCounts } from '../snapshot/counts.ts';
@@ -102,11 +102,13 @@ export function times(state: State): Times {
 
 export function metrics(state: State, _: unknown, scope: Scope): RegistryMetrics {
   const now = state.clock.now();
+  const { [FAILED_OPEN]: failedOpen = 0, ...queries } = state.get('queries');
   return {
     clusters: listClusters(state, undefined, scope),
     kvWritesToday: spentToday(state),
     checkpointLagSeconds: (now - (state.get('publishing').behindSince ?? now)) / 1000,
-    queries: state.get('queries'),
+    queries,
+    failedOpen,
   };
 }
 

@@ -50,6 +50,8 @@ export class Visit {
   missing: string | undefined;
   /** When a name that does not exist may appear with no push. A negative answer must not be cached past this. */
   absentUntil = Infinity;
+  /** This is set if unhealthy clusters were chosen, for want of a healthy one. */
+  hasFailedOpen = false;
   verdicts: Verdict[] = [];
   readonly errors: ExtendedError[] = [];
 

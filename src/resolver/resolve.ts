@@ -23,7 +23,9 @@ export const MAX_CNAME_STEPS = 10;
  */
 export async function resolve(context: Context, name: string, type: number): Promise<Reply> {
   const reply = await new Chain(context, type, 0).follow(name);
-  return context.isDrawn ? withHints(reply, ['drawn']) : reply;
+  const hinted = context.isDrawn ? withHints(reply, ['drawn']) : reply;
+  const hasFailedOpen = reply.rcode === Rcode.NOERROR && context.visits.some((visit) => visit.hasFailedOpen);
+  return hasFailedOpen ? { ...hinted, hasFailedOpen } : hinted;
 }
 
 function withHints(reply: Reply, hints: Hint[]): Reply {

@@ -213,6 +213,7 @@ async function observe(worker, token) {
     return [path, response.status, body];
   };
   const seen = await Promise.all(PAGES.map(page));
+  seen.push(await (await worker.request('/metrics', { token })).text());
   for (const name of NAMES) {
     const type = name.endsWith('.arpa') ? 'PTR' : name.startsWith('_') ? 'SRV' : 'A';
     const [{ text, errors, flags, additionals }, explained] = await Promise.all([

@@ -142,6 +142,7 @@ function narrowByHealth<Offered extends Offer>(shortlist: Shortlist<Offered>, he
   shortlist.drop((candidate) => (resort.admits(candidate.offer) ? undefined : healthFault(candidate)));
   const text = `no candidate is healthy: failing open to ${resort.description}`;
   const isStale = shortlist.offers.some(({ cluster }) => cluster.stale);
+  shortlist.visit.hasFailedOpen = true;
   shortlist.visit.errors.push({ code: isStale ? Ede.STALE_ANSWER : Ede.OTHER, text });
   return text;
 }

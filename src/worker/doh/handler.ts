@@ -57,7 +57,7 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
         (await answerAfresh(reader, view, caller, query, { askedAt: now, background: ctx }));
     }
 
-    reader.catalog.queries.add(reply.rcode, query.type);
+    reader.catalog.queries.add(reply, query.type);
     const forwards = view !== undefined && view.config.upstreams.length > 0;
     const response = dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
     if (reply.hints) response.headers.set(HINTS_HEADER, reply.hints.join());

@@ -1,13 +1,10 @@
-import { isProblem } from '../../api/problem.ts';
-import { systemClock, withTimeout } from '../../base/clock.ts';
 import { VERSION } from '../../base/version.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import { requireSetUp } from '../access.ts';
 import { type App, textEndpoint, viewOf } from './endpoint.ts';
-import { PROMETHEUS_TEXT, prometheusText, workerMetrics } from './metrics.ts';
+import { PROMETHEUS_TEXT } from './metrics.ts';
+import { scrape } from './scrape.ts';
 
-/** The Registry gets half of Prometheus' default scrape timeout, so that a scrape can still report it as down. */
-const METRICS_TIMEOUT_MS = 5000;
 const type = 'text/plain; charset=utf-8';
 
 export function addHealthRoutes(app: App): void {
@@ -23,12 +20,6 @@ export function addHealthRoutes(app: App): void {
   textEndpoint(
     app,
     { path: '/metrics', summary: 'Prometheus metrics', role: 'metrics', type: PROMETHEUS_TEXT },
-    async (c) => {
-      const registry = await withTimeout(systemClock, METRICS_TIMEOUT_MS, c.var.registry.metrics()).catch((error) => {
-        if (isProblem(error, 'unauthorized', 'forbidden')) throw error;
-        return undefined;
-      });
-      return prometheusText(workerMetrics((await viewOf(c)).catalog, registry));
-    },
+    scrape,
   );
 }

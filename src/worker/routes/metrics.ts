@@ -1,6 +1,7 @@
-import type { RegistryMetrics } from '../../api/registry.ts';
+import type { NameHealthReport, RegistryMetrics } from '../../api/registry.ts';
 import { VERSION } from '../../base/version.ts';
 import { type Catalog, stateOf } from '../../snapshot/catalog.ts';
+import type { Scope } from '../../snapshot/scope.ts';
 
 export const PROMETHEUS_TEXT = 'text/plain; version=0.0.4; charset=utf-8';
 
@@ -34,20 +35,26 @@ function metric(name: string, help: string, samples: Sample[] | number): Metric 
   return { name: `kubedoh_${name}`, help, samples: typeof samples === 'number' ? [[{}, samples]] : samples };
 }
 
-function catalogMetrics({ clusters, tokens, config }: Catalog): Metric[] {
+function stateMetrics({ clusters }: Catalog, isRegistryUp: boolean): Metric[] {
   return [
     metric('build_info', 'The release that is running.', [[{ version: VERSION }, 1]]),
-    metric(
-      'cluster_revision',
-      "The cluster's current revision.",
-      clusters.map(({ id, revision }) => [{ cluster: id }, revision]),
-    ),
+    metric('registry_up', '1 if the Registry answered this scrape.', Number(isRegistryUp)),
     metric(
       'cluster_state',
       '1 for the state that the cluster is in.',
       clusters.flatMap((each) =>
         STATES.map((state): Sample => [{ cluster: each.id, state }, Number(state === stateOf(each))]),
       ),
+    ),
+  ];
+}
+
+function catalogMetrics({ clusters, tokens, config }: Catalog): Metric[] {
+  return [
+    metric(
+      'cluster_revision',
+      "The cluster's current revision.",
+      clusters.map(({ id, revision }) => [{ cluster: id }, revision]),
     ),
     metric(
       'token_expiry_timestamp_seconds',
@@ -60,7 +67,13 @@ function catalogMetrics({ clusters, tokens, config }: Catalog): Metric[] {
   ];
 }
 
-function registryMetrics({ clusters, kvWritesToday, checkpointLagSeconds, queries }: RegistryMetrics): Metric[] {
+function registryMetrics({
+  clusters,
+  kvWritesToday,
+  checkpointLagSeconds,
+  queries,
+  failedOpen,
+}: RegistryMetrics): Metric[] {
   return [
     metric(
       'cluster_last_contact_timestamp_seconds',
@@ -91,11 +104,38 @@ function registryMetrics({ clusters, kvWritesToday, checkpointLagSeconds, querie
         return [{ rcode, type }, count];
       }),
     ),
+    metric(
+      'answers_failed_open_total',
+      'Answers that led to unhealthy clusters, for want of a healthy one.',
+      failedOpen,
+    ),
   ];
 }
 
+function nameMetrics({ names, totals }: NameHealthReport): Metric[] {
+  const samplesOf = (field: 'clusters' | 'healthyClusters'): Sample[] =>
+    names.map((each) => [{ name: each.name, namespace: each.namespace }, each[field]]);
+  return [
+    metric('name_clusters', 'The clusters that offer a shared name.', samplesOf('clusters')),
+    metric('name_healthy_clusters', 'The healthy clusters that offer a shared name.', samplesOf('healthyClusters')),
+    metric(
+      'names',
+      'Shared names, by whether none, some or all of their clusters are healthy.',
+      Object.entries(totals).map(([health, count]) => [{ health }, count]),
+    ),
+  ];
+}
+
+/** What the Registry gave for one scrape. */
+export interface Scraped {
+  registry: RegistryMetrics;
+  names: NameHealthReport;
+}
+
 /** With the Registry down, what the catalog knows is still reported. */
-export function workerMetrics(catalog: Catalog, registry: RegistryMetrics | undefined): Metric[] {
-  const up = metric('registry_up', '1 if the Registry answered this scrape.', registry ? 1 : 0);
-  return [...catalogMetrics(catalog), up, ...(registry ? registryMetrics(registry) : [])];
+export function workerMetrics(catalog: Catalog, scraped: Scraped | undefined, scope: Scope): Metric[] {
+  const forEveryone = [...stateMetrics(catalog, scraped !== undefined), ...(scraped ? nameMetrics(scraped.names) : [])];
+  // The rest sum up every namespace, or tell of other tokens.
+  if (scope.isLimited) return forEveryone;
+  return [...forEveryone, ...catalogMetrics(catalog), ...(scraped ? registryMetrics(scraped.registry) : [])];
 }
