@@ -2,6 +2,21 @@
 groups:
   - name: kubedoh
     rules:
+      # The first half finds a resolver among the targets, whatever its job is called. The second fires if there is none.
+      - alert: KubedohResolverDown
+        expr: >-
+          (up == 0 and on (job, instance) last_over_time(kubedoh_registry_up[1d]))
+          or on () absent(kubedoh_registry_up)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The resolver's /metrics cannot be scraped. It is down, or it refuses the scraper's token.
+      - alert: KubedohNameHasNoHealthyCluster
+        expr: kubedoh_name_healthy_clusters == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "No cluster is healthy for {{ $labels.name }}. kubedoh names show says why."
       - alert: KubedohRegistryDown
         expr: kubedoh_registry_up == 0
         for: 5m
@@ -41,3 +56,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "An exporter of {{ $labels.cluster }} cannot watch its API server."
+      # A standby never pushes, so silence alone is no fault.
+      - alert: KubedohExporterCannotPush
+        expr: >-
+          increase(kubedoh_exporter_errors_total{source="worker"}[3m]) > 0
+          unless ignoring (source) time() - kubedoh_exporter_last_success_timestamp_seconds < 180
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "An exporter of {{ $labels.cluster }} cannot push. Its log has the cause."

@@ -1,0 +1,204 @@
+# Run these with: promtool test rules deploy/alerts.test.yaml
+# A case with no exp_alerts expects the alert to be quiet.
+rule_files: [alerts.yaml]
+tests:
+  - name: the Worker goes and comes back, beside another resolver and a target that is no resolver
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dns",instance="a"}', values: 1x4 0x19 1x5 }
+      - { series: 'kubedoh_registry_up{job="dns",instance="a"}', values: 1x4 stale _x19 1x5 }
+      - { series: 'up{job="dns",instance="b"}', values: 1x30 }
+      - { series: 'kubedoh_registry_up{job="dns",instance="b"}', values: 1x30 }
+      - { series: 'up{job="other",instance="c"}', values: 0x30 }
+    alert_rule_test:
+      - { alertname: KubedohResolverDown, eval_time: 4m }
+      - { alertname: KubedohResolverDown, eval_time: 6m }
+      - alertname: KubedohResolverDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: dns, instance: a }
+            exp_annotations:
+              summary: The resolver's /metrics cannot be scraped. It is down, or it refuses the scraper's token.
+      - alertname: KubedohResolverDown
+        eval_time: 24m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: dns, instance: a }
+            exp_annotations:
+              summary: The resolver's /metrics cannot be scraped. It is down, or it refuses the scraper's token.
+      - { alertname: KubedohResolverDown, eval_time: 26m }
+
+  - name: the only Worker goes, which gives one alert
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dns",instance="a"}', values: 1x4 0x19 }
+      - { series: 'kubedoh_registry_up{job="dns",instance="a"}', values: 1x4 stale }
+    alert_rule_test:
+      - alertname: KubedohResolverDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: dns, instance: a }
+            exp_annotations:
+              summary: The resolver's /metrics cannot be scraped. It is down, or it refuses the scraper's token.
+
+  - name: no resolver has ever been scraped
+    interval: 1m
+    input_series: []
+    alert_rule_test:
+      - alertname: KubedohResolverDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The resolver's /metrics cannot be scraped. It is down, or it refuses the scraper's token.
+
+  - name: a name loses one cluster, and then the other
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_name_healthy_clusters{name="web.corp.example",namespace="shop"}', values: 2 1x4 0x4 1 }
+    alert_rule_test:
+      - { alertname: KubedohNameHasNoHealthyCluster, eval_time: 5m }
+      - { alertname: KubedohNameHasNoHealthyCluster, eval_time: 7m }
+      - alertname: KubedohNameHasNoHealthyCluster
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, name: web.corp.example, namespace: shop }
+            exp_annotations:
+              summary: No cluster is healthy for web.corp.example. kubedoh names show says why.
+      - { alertname: KubedohNameHasNoHealthyCluster, eval_time: 11m }
+
+  - name: the Registry stops answering
+    interval: 1m
+    input_series:
+      - { series: "kubedoh_registry_up", values: 1x9 0x9 }
+    alert_rule_test:
+      - { alertname: KubedohRegistryDown, eval_time: 9m }
+      - { alertname: KubedohRegistryDown, eval_time: 14m }
+      - alertname: KubedohRegistryDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The Registry does not answer. Names resolve from KV, but nothing changes and nothing fails over.
+
+  - name: one cluster goes stale, and another is drained
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_cluster_state{cluster="east",state="stale"}', values: 0x4 1x4 }
+      - { series: 'kubedoh_cluster_state{cluster="west",state="drained"}', values: 1x9 }
+    alert_rule_test:
+      - { alertname: KubedohClusterStale, eval_time: 6m }
+      - alertname: KubedohClusterStale
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: critical, cluster: east, state: stale }
+            exp_annotations:
+              summary: The exporter of east has gone silent, and shared names leave the cluster out.
+
+  - name: failures rise from 0.5% of queries to 5%
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_queries_total{rcode="NOERROR",type="A"}', values: 0+1000x60 }
+      - { series: 'kubedoh_queries_total{rcode="SERVFAIL",type="A"}', values: 0+5x30 200+50x29 }
+    alert_rule_test:
+      - { alertname: KubedohQueriesFailing, eval_time: 30m }
+      - alertname: KubedohQueriesFailing
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: Over 1% of queries end in SERVFAIL. Their extended errors name the cause.
+
+  - name: KV falls behind
+    interval: 1m
+    input_series:
+      - { series: "kubedoh_checkpoint_lag_seconds", values: 7000+60x9 }
+    alert_rule_test:
+      - { alertname: KubedohCheckpointLagging, eval_time: 3m }
+      - alertname: KubedohCheckpointLagging
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: KV is over two hours behind. It is failing, or kvWritesPerDay is too low for this fleet.
+
+  - name: the day's KV writes run out
+    interval: 1m
+    input_series:
+      - { series: "kubedoh_kv_writes_today", values: 720 750 }
+      - { series: "kubedoh_kv_writes_budget", values: 800 800 }
+    alert_rule_test:
+      - { alertname: KubedohKvBudgetNearlySpent, eval_time: 0m }
+      - alertname: KubedohKvBudgetNearlySpent
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Checkpoints are about to stop until midnight UTC.
+
+  - name: one token enters its last week, and another has expired
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_token_expiry_timestamp_seconds{id="a1",role="push"}', values: 605100x9 }
+      - { series: 'kubedoh_token_expiry_timestamp_seconds{id="b2",role="view"}', values: 1x9 }
+    alert_rule_test:
+      - { alertname: KubedohTokenExpiring, eval_time: 4m }
+      - alertname: KubedohTokenExpiring
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, id: a1, role: push }
+            exp_annotations:
+              summary: The push token a1 expires within a week.
+
+  - name: an exporter loses its watches
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_exporter_watches_live{cluster="east"}', values: 1x9 0x9 }
+    alert_rule_test:
+      - { alertname: KubedohExporterBlind, eval_time: 9m }
+      - { alertname: KubedohExporterBlind, eval_time: 14m }
+      - alertname: KubedohExporterBlind
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, cluster: east }
+            exp_annotations:
+              summary: An exporter of east cannot watch its API server.
+
+  - name: an exporter's pushes start to fail, and later work again
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_exporter_errors_total{cluster="east",source="worker"}', values: 0x9 2+2x14 30x5 }
+      - { series: 'kubedoh_exporter_last_success_timestamp_seconds{cluster="east"}', values: 0+60x9 540x14 1500+60x5 }
+    alert_rule_test:
+      - { alertname: KubedohExporterCannotPush, eval_time: 9m }
+      - alertname: KubedohExporterCannotPush
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: { severity: critical, cluster: east, source: worker }
+            exp_annotations:
+              summary: An exporter of east cannot push. Its log has the cause.
+      - { alertname: KubedohExporterCannotPush, eval_time: 25m }
+
+  - name: an exporter has never pushed
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_exporter_errors_total{cluster="east",source="worker"}', values: 0+2x20 }
+      - { series: 'kubedoh_exporter_last_success_timestamp_seconds{cluster="east"}', values: 0x20 }
+    alert_rule_test:
+      - alertname: KubedohExporterCannotPush
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: critical, cluster: east, source: worker }
+            exp_annotations:
+              summary: An exporter of east cannot push. Its log has the cause.
+
+  - name: a leader's retries succeed, and a standby fails once
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_exporter_errors_total{cluster="east",source="worker"}', values: 0+1x20 }
+      - { series: 'kubedoh_exporter_last_success_timestamp_seconds{cluster="east"}', values: 0+60x20 }
+      - { series: 'kubedoh_exporter_errors_total{cluster="west",source="worker"}', values: 0x4 1x15 }
+      - { series: 'kubedoh_exporter_errors_total{cluster="west",source="kubernetes"}', values: 0+5x20 }
+      - { series: 'kubedoh_exporter_last_success_timestamp_seconds{cluster="west"}', values: 0x20 }
+    alert_rule_test:
+      - { alertname: KubedohExporterCannotPush, eval_time: 10m }
+      - { alertname: KubedohExporterCannotPush, eval_time: 20m }
