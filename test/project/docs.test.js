@@ -30,7 +30,7 @@ test('every config field is described, and every example is valid', () => {
   const examples = PAGES.flatMap((path) =>
     [...read(path).matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => [path, text]),
   );
-  const configs = examples.filter(([, text]) => !/^metadata:/m.test(text));
+  const configs = examples.filter(([, text]) => !/^(metadata|scrape_configs):/m.test(text));
   const kinds = configs.flatMap(([path, text]) => Object.keys(configsIn(parseDocuments(text, path), path)));
   expect(new Set(kinds)).toEqual(new Set(Object.keys(CONFIG_SCHEMAS)));
 });
