@@ -55,7 +55,8 @@ export class HealthSurvey {
   /** Besides its rows, a name's health depends on the config, the clusters' states and the drains. */
   #forgetIfOutdated(): void {
     const now = this.#state.clock.now();
-    const clusters = this.#state.all('cluster').map(({ id, stale, drained }) => [id, stale, drained]);
+    // What every push or checkpoint changes is left out, since the buckets' hashes cover that.
+    const clusters = this.#state.all('cluster').map(({ revision, manifest, checkpoints, ...standing }) => standing);
     const conditions = JSON.stringify([this.#state.get('meta').config, clusters]);
     if (conditions === this.#conditions && now - this.#startedAt < MAX_AGE_MS) return;
     this.#findings.clear();
