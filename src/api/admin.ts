@@ -36,6 +36,8 @@ export const tokenInfo = z.object({
   namespaces: z.array(z.string()).nullable().describe('The token sees only these, if there are any.'),
   name: z.string().nullable(),
   createdAt: time,
+  createdBy: z.string().nullable(),
+  lastUsedAt: time.nullable().describe('This may be up to two hours behind.'),
   expiresAt: time.nullable(),
 });
 
@@ -62,6 +64,7 @@ export const clusterSummary = z.object({
   changedAt: time.nullable(),
   checkpointRevision: z.int().nullable(),
   watcher: z.string().nullable().describe('Who holds the lease.'),
+  lastRefusal: z.object({ time, cause: z.string() }).nullable().describe('The last push that was refused or held.'),
   counts: z.record(z.string(), z.int()),
   warningCount: z.int(),
 });

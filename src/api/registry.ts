@@ -1,6 +1,7 @@
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { CatalogVersion, Role, Token } from '../snapshot/catalog.ts';
 import type { ClusterDetail, ClusterSummary } from './admin.ts';
+import type { Denial, EventFilter, EventPage } from './events.ts';
 import type { ProblemDocument } from './problem.ts';
 import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt } from './push.ts';
 import type { CheckedShard } from './push-checks.ts';
@@ -16,6 +17,12 @@ export const FAILED_OPEN = 'failed-open';
 
 /** Counts of queries, keyed `<rcode> <type>`. */
 export type QueryCounts = Record<string, number>;
+
+/** When tokens were last used, by their ids. */
+export type TokenUses = Record<string, number>;
+
+/** A token's use is noted no more often than this. */
+export const TOKEN_USE_STEP_MS = 3_600_000;
 
 /** For each owner, when its revision was made and when it last reported. The catalog holds no such times. */
 export type Times = Record<string, { changedAt: number | null; contactAt: number | null }>;
@@ -55,7 +62,10 @@ export interface RegistryOperations {
   heartbeat(request: ForCluster<HeartbeatRequest>): Receipt;
   takeLease(request: ForCluster<LeaseRequest>): Head;
   releaseLease(request: ForCluster<{ holder: string }>): null;
+  noteRefusal(request: ForCluster<{ cause: string }>): null;
+  noteDenial(denial: Denial): null;
 
+  listEvents(filter: EventFilter): EventPage;
   listClusters(): ClusterSummary[];
   showCluster(request: ForCluster): ClusterDetail;
   listSharedNames(filter: SharedNameFilter): SharedNamePage;
@@ -65,8 +75,8 @@ export interface RegistryOperations {
   nameHealth(): NameHealthReport;
   getConfig(): ResolverConfig;
 
-  listTokens(): Token[];
-  addToken(token: Token): null;
+  listTokens(): (Token & { lastUsedAt?: number | undefined })[];
+  addToken(token: Token): Token;
   revokeToken(request: { id: string }): null;
   setDrained(request: ForCluster<{ drained: boolean }>): null;
   adoptCluster(request: ForCluster): null;
@@ -87,6 +97,9 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   heartbeat: 'push',
   takeLease: 'push',
   releaseLease: 'push',
+  noteRefusal: 'push',
+  noteDenial: null,
+  listEvents: 'view',
   listClusters: 'view',
   showCluster: 'view',
   listSharedNames: 'view',
@@ -143,6 +156,7 @@ export interface RegistryCall {
   /** How long ago the last of those failures was. */
   lastFailureAgoMs?: number | undefined;
   queries?: QueryCounts | undefined;
+  tokenUses?: TokenUses | undefined;
 }
 
 export interface RegistryReply {

@@ -4,6 +4,8 @@ import { Problem } from './problem.ts';
 
 /** What a token may do. */
 export interface Grant {
+  /** Only a token that was created has an id. */
+  id?: string;
   role: Role;
   /** For a push token this is the one cluster that it may push. For other roles it is the home cluster. */
   cluster: string | null;

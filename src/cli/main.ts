@@ -2,6 +2,7 @@ import { addClientConfig } from './commands/client-config.ts';
 import { addClusters } from './commands/clusters.ts';
 import { addConfig } from './commands/config.ts';
 import { addDomain } from './commands/domain.ts';
+import { addEvents } from './commands/events.ts';
 import { addExport } from './commands/export.ts';
 import { addIdentity } from './commands/identity.ts';
 import { addNames } from './commands/names.ts';
@@ -19,6 +20,7 @@ await run([
   addTokens,
   addClusters,
   addNames,
+  addEvents,
   addConfig,
   addDomain,
   addIdentity,

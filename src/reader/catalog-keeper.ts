@@ -9,6 +9,7 @@ import { QUERY_DEADLINE_MS } from '../upstream/budget.ts';
 import { keepingLaterRevisions } from './checkpoints.ts';
 import { QueryCounter } from './query-counter.ts';
 import { type Background, KV_TIMEOUT_MS, type Stores, WAIT_STEP_MS } from './stores.ts';
+import { TokenUseLog } from './token-uses.ts';
 
 /** A query waits this long for the Registry before it goes on with what KV has. */
 const POLL_TIMEOUT_MS = 500;
@@ -23,6 +24,7 @@ const COUNT_REPORT_MS = 30_000;
 /** Keeps an isolate's catalog fresh: from the Registry, or from KV while that does not answer. */
 export class CatalogKeeper {
   readonly queries = new QueryCounter();
+  readonly tokenUses = new TokenUseLog();
   /** The client for the operations that need no token. */
   readonly registry = this.registryAs(undefined);
   readonly #stores: Stores;
@@ -99,6 +101,7 @@ export class CatalogKeeper {
     const report = operation === 'metrics' || startedAt >= this.#reportCountsAt ? this.queries.take() : undefined;
     if (report) this.#reportCountsAt = startedAt + COUNT_REPORT_MS;
     const seen = this.#view && versionOf(this.#view.catalog);
+    const tokenUses = this.tokenUses.take();
     let reply: RegistryReply;
     try {
       reply = await callRegistry({
@@ -110,9 +113,11 @@ export class CatalogKeeper {
         unreachableMs: this.#outage && startedAt - this.#outage.since,
         lastFailureAgoMs: this.#outage && startedAt - this.#outage.lastAt,
         queries: report?.counts,
+        tokenUses,
       });
     } catch (error) {
       report?.restore();
+      this.tokenUses.restore(tokenUses);
       this.#noteFailure(startedAt);
       this.#stores.log('the Registry did not answer', error);
       throw new Problem('unavailable', 'the Registry did not answer: try again shortly');

@@ -1,6 +1,7 @@
 import { Problem } from '../api/problem.ts';
 import { nearest } from '../base/nearest.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
+import { recordEvent } from './events/journal.ts';
 import { mergeIntoFleet } from './fleet/fleet-index.ts';
 import { releasing } from './roots.ts';
 import type { State } from './state.ts';
@@ -27,11 +28,17 @@ export function setDrained(state: State, { cluster: id, drained }: { cluster: st
 
 export function adoptCluster(state: State, { cluster: id }: { cluster: string }): null {
   state.updateContact(clusterOf(state, id).id, { adoptUntil: state.clock.now() + ADOPT_WINDOW_MS });
+  recordEvent(state, {
+    type: 'cluster.adopted',
+    cluster: id,
+    message: 'a rebuilt cluster may take over the id within 24 hours',
+  });
   return null;
 }
 
 export function removeCluster(state: State, { cluster: id }: { cluster: string }): null {
   const { revision } = clusterOf(state, id);
+  recordEvent(state, { type: 'cluster.removed', cluster: id, message: 'removed, with all of its names' });
   mergeIntoFleet(state, id, 'unknown', undefined);
   releasing(state, [id], () => {
     const { pending } = state.get('publishing');

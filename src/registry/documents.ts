@@ -37,6 +37,12 @@ const contact = z.object({
   heldAt: time.optional(),
   /** What that push would lose, under the name of each reason to hold it. */
   heldFor: z.record(z.string(), z.string()).optional(),
+  /** The last push that was refused or held. */
+  refusal: z.object({ at: time, cause: z.string() }).optional(),
+  /** The row of the last event about a refusal, into which those that are like it are folded. */
+  refusalEvent: z.object({ id: z.number(), likeness: z.string(), at: time }).optional(),
+  /** When a push was last noted as denied to a valid token, and to a caller without one. */
+  deniedAt: z.object({ valid: time.optional(), invalid: time.optional() }).optional(),
   lease: z.object({ holder: z.string(), until: time, renewedAt: time.optional() }).optional(),
   /** Until this time, a push with another UID takes the id over. */
   adoptUntil: time.optional(),
@@ -113,6 +119,7 @@ export const DOCUMENTS = {
   cluster: storedCluster,
   contact,
   token: storedToken,
+  tokenUses: z.record(z.string(), time),
 };
 
 export type DocumentKind = keyof typeof DOCUMENTS;

@@ -1,4 +1,6 @@
 import type { RegistryCall } from '../api/registry.ts';
+import { formatDuration } from '../base/duration.ts';
+import { recordObserved } from './events/journal.ts';
 import type { State } from './state.ts';
 
 const INTERVALS_UNTIL_STALE = 3;
@@ -59,7 +61,10 @@ export class Liveness {
     for (const cluster of state.all('cluster')) {
       const silenceMs = uptimeOf(state) - state.contactOf(cluster.id).uptime;
       const isSilent = silenceMs > INTERVALS_UNTIL_STALE * cluster.intervalSeconds * 1000;
-      if (isSilent && !cluster.stale) state.updateCluster(cluster, { stale: true });
+      if (!isSilent || cluster.stale) continue;
+      state.updateCluster(cluster, { stale: true });
+      const message = `no report for ${formatDuration(silenceMs)}, with one promised every ${formatDuration(cluster.intervalSeconds * 1000)}`;
+      recordObserved(state, { type: 'cluster.stale', cluster: cluster.id, message });
     }
   }
 

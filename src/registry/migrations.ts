@@ -32,8 +32,14 @@ function upgradeFirstRelease(sql: Sql): void {
   );
 }
 
+function createEvents(sql: Sql): void {
+  sql(
+    'CREATE TABLE IF NOT EXISTS events (pool TEXT, id INTEGER, total INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (pool, id)) WITHOUT ROWID',
+  );
+}
+
 /** A Registry's format is the number of these that have run on it. Never change one that has been released. */
-export const MIGRATIONS: readonly Migration[] = [createTables, upgradeFirstRelease];
+export const MIGRATIONS: readonly Migration[] = [createTables, upgradeFirstRelease, createEvents];
 
 /** Brings the Registry's storage to the newest format. Each step is a transaction, so a failure loses nothing. */
 export function migrate({ sql, transaction }: Platform): void {

@@ -7,6 +7,8 @@ import { blobKey } from '../snapshot/catalog.ts';
 import { Scope } from '../snapshot/scope.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
 import { actorOf } from './events/actor.ts';
+import { listEvents } from './events/list.ts';
+import { noteDenial, noteRefusal } from './events/refusals.ts';
 import { releaseLease } from './lease.ts';
 import { nameHealth } from './names/health.ts';
 import { listSharedNames } from './names/list.ts';
@@ -16,6 +18,7 @@ import { commit, head, heartbeat, takeLease, upload } from './push.ts';
 import { addToken, applyConfig, revokeToken } from './settings.ts';
 import type { State } from './state.ts';
 import { listClusters, metrics, showCluster, times } from './status.ts';
+import { listTokens } from './token-use.ts';
 
 function read({ blobs }: State, { owner, hash }: { owner: string; hash: string }): string | null {
   return blobs.text(blobKey(owner, hash)) ?? null;
@@ -39,6 +42,9 @@ const HANDLERS: Handlers = {
   heartbeat,
   takeLease,
   releaseLease,
+  noteRefusal,
+  noteDenial,
+  listEvents,
   listClusters,
   showCluster,
   listSharedNames,
@@ -47,7 +53,7 @@ const HANDLERS: Handlers = {
   metrics,
   nameHealth,
   getConfig: (state) => state.get('meta').config,
-  listTokens: (state) => state.all('token'),
+  listTokens,
   addToken,
   revokeToken,
   setDrained,

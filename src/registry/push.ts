@@ -9,6 +9,8 @@ import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
 import { blobOf } from '../snapshot/partition.ts';
 import type { Contact } from './documents.ts';
 import { checkDomains } from './domains.ts';
+import { recordObserved } from './events/journal.ts';
+import { recordRefusal } from './events/refusals.ts';
 import { mergeIntoFleet } from './fleet/fleet-index.ts';
 import { checkShards, checkUid } from './guards.ts';
 import { holdOn } from './holds/holds.ts';
@@ -71,6 +73,7 @@ function noteContact(state: State, id: string, report: Report, change: Partial<C
   });
   const cluster = state.find('cluster', id) as Cluster;
   const { intervalSeconds } = report;
+  if (cluster.stale) recordObserved(state, { type: 'cluster.active', cluster: id, message: 'it is reporting again' });
   if (cluster.stale || cluster.intervalSeconds !== intervalSeconds) {
     state.updateCluster(cluster, { stale: false, intervalSeconds });
   }
@@ -78,6 +81,10 @@ function noteContact(state: State, id: string, report: Report, change: Partial<C
 
 function recordUid(state: State, cluster: Cluster, { uid }: Report): void {
   if (!uid || uid === cluster.uid) return;
+  if (cluster.uid) {
+    const message = `a rebuilt cluster took over the id: its UID is ${uid}, and was ${cluster.uid}`;
+    recordObserved(state, { type: 'cluster.rebuilt', cluster: cluster.id, message });
+  }
   state.updateCluster(cluster, { uid });
   state.updateContact(cluster.id, { adoptUntil: undefined });
 }
@@ -121,9 +128,12 @@ export function commit(state: State, request: ForCluster<CommitRequest>): Receip
   const hold = request.force || rebuilt ? undefined : holdOn(state, id, { before, after, unlisted, sourcesOff });
   if (hold) {
     noteContact(state, id, request, { lease, ...hold.record });
+    recordRefusal(state, id, 'push.held', hold.problem.message);
     return hold.problem;
   }
 
+  if (!existing)
+    recordObserved(state, { type: 'cluster.joined', cluster: id, message: 'it pushed for the first time' });
   state.blobs.put(id, blob);
   const { intervalSeconds } = request;
   const cluster: Cluster = {

@@ -13,6 +13,7 @@ import { PollPacer } from './poll-pacer.ts';
 import { StartUp } from './start-up.ts';
 import type { State } from './state.ts';
 import { addQueries } from './status.ts';
+import { addTokenUses } from './token-use.ts';
 
 /** The only writer. Each call is one transaction with no await in it, and all that writes to KV runs from the alarm. */
 export class Registry {
@@ -96,6 +97,7 @@ function run(state: State, liveness: Liveness, call: RegistryCall): RegistryRepl
     liveness.beginCall(call);
     liveness.markStale();
     if (call.queries) addQueries(state, call.queries);
+    if (call.tokenUses) addTokenUses(state, call.tokenUses);
   });
   try {
     const result = state.transaction(() => perform(state, call));

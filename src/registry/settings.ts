@@ -3,25 +3,43 @@ import type { ResolverConfig } from '../config/resolver.ts';
 import type { Token } from '../snapshot/catalog.ts';
 import { HOSTNAMES } from '../snapshot/families/hostnames.ts';
 import { checkConfigKeepsDomains } from './domains.ts';
+import { recordEvent } from './events/journal.ts';
 import { refreshConflicts } from './fleet/conflicts.ts';
 import type { State } from './state.ts';
 
 /** Tokens are limited because the catalog holds every token's hash, and every isolate reads it whole. */
 export const MAX_TOKENS = 5000;
 
-export function addToken(state: State, token: Token): null {
+function titleOf({ id, name, role, cluster, namespaces }: Token): string {
+  const limits = [cluster && `for the cluster ${cluster}`, namespaces && `limited to ${namespaces.join(', ')}`];
+  return [`the ${role} token`, name, `(${id})`, ...limits].filter(Boolean).join(' ');
+}
+
+export function addToken(state: State, request: Token): Token {
   if (state.all('token').length >= MAX_TOKENS) {
     throw new Problem('too-large', `there are ${MAX_TOKENS} tokens, which is the limit: revoke some first`);
   }
+  const token = { ...request, createdBy: state.journal.actor ?? undefined };
   state.put('token', token.id, token);
   state.catalogChanged('urgent');
-  return null;
+  recordEvent(state, {
+    type: 'token.created',
+    cluster: token.cluster ?? undefined,
+    message: `created ${titleOf(token)}`,
+  });
+  return token;
 }
 
 export function revokeToken(state: State, { id }: { id: string }): null {
+  const token = state.find('token', id);
   // The id is not repeated: it may be a token pasted by mistake.
-  if (!state.find('token', id)) throw new Problem('not-found', 'no token has that id: see kubedoh tokens list');
+  if (!token) throw new Problem('not-found', 'no token has that id: see kubedoh tokens list');
   state.delete('token', id);
+  recordEvent(state, {
+    type: 'token.revoked',
+    cluster: token.cluster ?? undefined,
+    message: `revoked ${titleOf(token)}`,
+  });
   state.catalogChanged('urgent');
   return null;
 }

@@ -6,11 +6,12 @@ import { Blobs } from './blobs.ts';
 import type { Contact, DocumentKind, Documents, NewDocument } from './documents.ts';
 import { DOCUMENTS, parseDocument } from './documents.ts';
 import { Journal } from './events/journal.ts';
+import { storeEvents } from './events/store.ts';
 import type { Platform } from './platform.ts';
 
 type Kind = DocumentKind;
 /** The kinds of which there is just one document. */
-type Single = Exclude<Kind, 'cluster' | 'contact' | 'token'>;
+type Single = Exclude<Kind, 'cluster' | 'contact' | 'token' | 'tokenUses'>;
 
 const NO_CONTACT = parseDocument('contact', {});
 
@@ -38,7 +39,11 @@ export class State {
   transaction<Result>(work: () => Result): Result {
     const writesBefore = this.writes;
     try {
-      return this.platform.transaction(work);
+      return this.platform.transaction(() => {
+        const result = work();
+        storeEvents(this.platform, this.journal);
+        return result;
+      });
     } catch (error) {
       if (this.writes !== writesBefore) this.#load();
       throw error;

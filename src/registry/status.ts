@@ -30,7 +30,7 @@ function messagesAbout(state: State, id: string): string[] {
 function detailOf(state: State, cluster: Cluster, scope: Scope, conflicts: Warning[] = []): ClusterDetail {
   const { id, revision, stale, drained, uid, intervalSeconds, checkpoints } = cluster;
   const { places, ...facts } = cluster.facts;
-  const { at, changedAt, lease } = state.contactOf(id);
+  const { at, changedAt, lease, refusal } = state.contactOf(id);
   const manifest = state.blobs.manifest<ClusterManifest>(id, cluster.manifest);
   const { warnings: skipped = 0, ...counts } = shownCounts(manifest);
   const own = messagesAbout(state, id).map((message) => ({ object: `Cluster ${id}`, message }));
@@ -54,6 +54,8 @@ function detailOf(state: State, cluster: Cluster, scope: Scope, conflicts: Warni
     changedAt: iso(changedAt),
     checkpointRevision: checkpoints[0]?.revision ?? null,
     watcher: lease && state.clock.now() < lease.until ? lease.holder : null,
+    lastRefusal:
+      refusal && !scope.isLimited ? { time: new Date(refusal.at).toISOString(), cause: refusal.cause } : null,
     counts: scope.isLimited ? {} : counts,
     warningCount: snapshotWarningCount + shownConflicts.length,
     warnings: [...ofSnapshot, ...warningsThatFit(shownConflicts)],

@@ -53,6 +53,7 @@ export const storedToken = z.object({
   /** If this is set, the token sees only the namespaces that fit one of these patterns. */
   namespaces: z.array(z.string()).optional(),
   createdAt: z.number().default(0),
+  createdBy: z.string().optional(),
   expiresAt: z.number().nullable().default(null),
 });
 

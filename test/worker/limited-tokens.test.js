@@ -120,6 +120,15 @@ describe('a token that is limited to shop*', () => {
     expect([shown, ...aboutGate].join()).not.toMatch(/\bother\b/);
   });
 
+  test("its events are its own names' and the clusters' states, with no actor", async () => {
+    const { events } = await (await worker.request('/v1/events', { token: viewToken })).json();
+    expect(new Set(events.map(({ type }) => type))).toEqual(
+      new Set(['cluster.joined', 'name.added', 'name.unhealthy']),
+    );
+    expect(events.filter(({ actor }) => actor !== null)).toEqual([]);
+    expect(JSON.stringify(events)).not.toMatch(/\bother\b|"web.corp.example|tag.app/);
+  });
+
   test.for(['/v1/config', '/configz'])('it may not read %s', async (path) => {
     expect((await worker.request(path, { token: viewToken })).status).toBe(403);
   });
@@ -200,9 +209,11 @@ const PAGES = [
     '/v1/client-info',
   ],
   ...['/v1/shared-names', '/v1/shared-names?cluster=b'],
+  ...['/v1/events', '/v1/events?limit=3', '/v1/events?cluster=b'],
+  ...[...HOSTS, 'tag', 'web.other', 'web.shop'].map((name) => `/v1/events?name=${name}`),
   ...[...HOSTS, '*.apps.corp.example', 'tag', 'web.other', 'web.shop'].map((name) => `/v1/shared-names/${name}`),
 ];
-const VOLATILE = /revision|seconds$|^time$|^next$|^lastContact$|^changedAt$/i;
+const VOLATILE = /revision|seconds$|^time$|^next$|^cursor$|^lastContact$|^changedAt$/i;
 
 /** Gives everything that a token can learn from a Worker, less revision numbers and times. */
 async function observe(worker, token) {

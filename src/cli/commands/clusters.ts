@@ -48,6 +48,7 @@ function details(cluster: ClusterDetail): string {
       `${cluster.revision}, changed ${ago(cluster.changedAt)}; in KV: ${cluster.checkpointRevision ?? 'none yet'}`,
     ],
     ['Last contact:', `${ago(cluster.lastContact)}; promised every ${formatDuration(cluster.intervalSeconds * 1000)}`],
+    ['Last refusal:', cluster.lastRefusal && `${ago(cluster.lastRefusal.time)}: ${cluster.lastRefusal.cause}`],
     ['Watcher:', cluster.watcher],
     ['Domains:', `${cluster.domains.join(', ')} (from ${cluster.domainSource})`],
     ['Region:', cluster.region],

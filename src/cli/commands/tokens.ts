@@ -8,7 +8,7 @@ import { tell } from '../../node/terminal.ts';
 import { ROLES, type Role } from '../../snapshot/catalog.ts';
 import { splitList } from '../cluster-options.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
-import { columns, print } from '../output.ts';
+import { ago, columns, print } from '../output.ts';
 import { noteIfUnknown, type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 interface CreateOptions extends WorkerOptions, OutputOption {
@@ -36,7 +36,7 @@ function expiryText(time: string | null): string {
 }
 
 function table(tokens: TokenInfo[]): string {
-  const rows = tokens.map(({ id, role, cluster, name, createdAt, expiresAt, namespaces }) => [
+  const rows = tokens.map(({ id, role, cluster, name, createdAt, expiresAt, namespaces, createdBy, lastUsedAt }) => [
     id,
     role,
     cluster,
@@ -44,8 +44,13 @@ function table(tokens: TokenInfo[]): string {
     createdAt,
     expiryText(expiresAt),
     namespaces?.join() ?? 'all',
+    createdBy,
+    lastUsedAt && ago(lastUsedAt),
   ]);
-  return columns([['ID', 'ROLE', 'CLUSTER', 'NAME', 'CREATED', 'EXPIRES', 'NAMESPACES'], ...rows]);
+  return columns([
+    ['ID', 'ROLE', 'CLUSTER', 'NAME', 'CREATED', 'EXPIRES', 'NAMESPACES', 'CREATED BY', 'LAST USED'],
+    ...rows,
+  ]);
 }
 
 export function addTokens(program: Command): void {

@@ -13,6 +13,7 @@ import {
   shardsIn,
 } from '../../snapshot/manifest.ts';
 import { blobOf, partition, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
+import { recordNameChanges } from '../events/name-changes.ts';
 import { releasing } from '../roots.ts';
 import { changedRows } from '../snapshot-diff.ts';
 import type { State } from '../state.ts';
@@ -109,6 +110,7 @@ function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit:
     for (const key of unique([...keysToRewrite, ...lapsedKeys])) {
       const standing = (rowsByKey.get(key) ?? []).filter((row) => !isLapsed(row));
       const rows = keysToRewrite.has(key) ? edit.rewrite(key, standing).sort(byCluster) : standing;
+      recordNameChanges(state, family, key, { before: standing, after: rows });
       if (rows.length > 0) rowsByKey.set(key, rows);
       else rowsByKey.delete(key);
       const conflicts = family.conflicts?.(key, rows, state.clock.now(), state.get('meta').config);

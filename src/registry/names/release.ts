@@ -4,6 +4,7 @@ import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
 import { LABELS } from '../../snapshot/families/labels.ts';
 import { describeOwner, isReservation } from '../../snapshot/ownership.ts';
 import type { Scope } from '../../snapshot/scope.ts';
+import { recordEvent } from '../events/journal.ts';
 import { dropFromFleet } from '../fleet/fleet-index.ts';
 import type { State } from '../state.ts';
 import { NameDirectory, summaryOf } from './directory.ts';
@@ -17,6 +18,8 @@ export function releaseName(state: State, request: { name: string }, scope: Scop
     const remedy = 'remove the claims that kubedoh names show lists, and then release it';
     throw new Problem('not-reserved', `${name} is not reserved: it ${describeOwner(owner)}. To move it, ${remedy}`);
   }
+  const { namespace } = owner;
+  recordEvent(state, { type: 'name.released', name, namespace, message: `ended the reservation for ${namespace}` });
   if (shape === 'label') dropFromFleet(state, LABELS, key, isReservation);
   else dropFromFleet(state, HOSTNAMES, key, isReservation);
   state.catalogChanged('urgent');

@@ -87,6 +87,7 @@ function admit(
     throw new Problem('forbidden', 'URLs get logged, so only a token with the role query may stand in one');
   }
   checkCaller(route, view);
+  if (grant) readerOf(env).catalog.tokenUses.add(grant, now);
   const home = route.home ?? grant?.cluster ?? undefined;
   const place = placeMatters(view, home) ? placeOfClient(request, env) : undefined;
   const { namespace, hasOwnResolver } = route;

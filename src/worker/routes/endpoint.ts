@@ -17,6 +17,7 @@ import type { Env } from '../isolate.ts';
 import { readerOf } from '../isolate.ts';
 import { checkProxyToken, rememberedProxyGrant } from '../proxy-tokens.ts';
 import { readJsonBody } from './body.ts';
+import { reportingRefusals } from './refusals.ts';
 
 export interface AppEnv {
   Bindings: Env;
@@ -61,6 +62,7 @@ function needs(role: Role): MiddlewareHandler<AppEnv> {
     requireSetUp(c.env);
     const { grant, credential } = await authorize(c, role);
     c.set('grant', grant);
+    readerOf(c.env).catalog.tokenUses.add(grant, Date.now());
     c.set('registry', readerOf(c.env).catalog.registryAs(credential));
     await next();
   };
@@ -108,6 +110,7 @@ export function endpoint<Params, Query, Body, Result = null>(
   const { method, path, role, params, query, body, result } = definition;
   app.openAPIRegistry.registerPath(describeEndpoint(definition));
   const honoPath = path.replace(/\{(\w+)\}/g, ':$1');
+  if (role === 'push') app.on(method.toUpperCase(), honoPath, reportingRefusals);
   app.on(method.toUpperCase(), honoPath, needs(role), async (c) => {
     const value = await handle(c, {
       params: checked(params, c.req.param()),

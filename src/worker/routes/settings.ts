@@ -8,7 +8,8 @@ import type { Token } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
 import { type App, endpoint, viewOf } from './endpoint.ts';
 
-function infoOf({ id, role, cluster, namespaces, name, createdAt, expiresAt }: Token): TokenInfo {
+function infoOf(token: Token & { lastUsedAt?: number | undefined }): TokenInfo {
+  const { id, role, cluster, namespaces, name, createdAt, createdBy, expiresAt, lastUsedAt } = token;
   const iso = (time: number): string => new Date(time).toISOString();
   return {
     id,
@@ -17,6 +18,8 @@ function infoOf({ id, role, cluster, namespaces, name, createdAt, expiresAt }: T
     namespaces: namespaces ?? null,
     name,
     createdAt: iso(createdAt),
+    createdBy: createdBy ?? null,
+    lastUsedAt: lastUsedAt === undefined ? null : iso(lastUsedAt),
     expiresAt: expiresAt === null ? null : iso(expiresAt),
   };
 }
@@ -42,8 +45,8 @@ export function addTokenRoutes(app: App): void {
         createdAt,
         expiresAt: body.expiresInSeconds ? createdAt + Math.round(body.expiresInSeconds * 1000) : null,
       };
-      await c.var.registry.addToken(stored);
-      return { ...infoOf(stored), token };
+      // A Registry that still runs 0.1.0 gives nothing back.
+      return { ...infoOf({ ...stored, ...(await c.var.registry.addToken(stored)) }), token };
     },
   );
   endpoint(

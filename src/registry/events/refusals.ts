@@ -1,0 +1,56 @@
+import { DENIAL_INTERVAL_MS, type Denial } from '../../api/events.ts';
+import type { ForCluster } from '../../api/registry.ts';
+import { grantOf } from '../../api/roles.ts';
+import type { State } from '../state.ts';
+import { actorOf } from './actor.ts';
+import { recordObserved, shortened } from './journal.ts';
+import { countRepeat, idOf } from './store.ts';
+
+/** A refusal is folded into the event of the one before, if they are alike and no further apart than this. */
+const FOLD_WITHIN_MS = 3_600_000;
+
+const CAUSE_OF_DENIAL: Record<Denial['sent'], string> = {
+  nothing: 'the caller sent no token',
+  token: 'the token is unknown, expired or revoked',
+  serviceAccountToken: "the ServiceAccount token is not accepted by clusterIdentities: the exporter's log says why",
+};
+
+/** Sets a cluster's last refusal, and notes an event unless it repeats the last one. */
+export function recordRefusal(state: State, cluster: string, type: 'push.held' | 'push.refused', text: string): void {
+  const now = state.clock.now();
+  const cause = shortened(text);
+  const { refusalEvent: last, heldAt } = state.contactOf(cluster);
+  // Numbers are left out, because a message may count down the seconds or give a size.
+  const likeness = [state.journal.actor, type === 'push.held' && heldAt, cause.replace(/\d+/g, '')].join();
+  const isRepeat = last?.likeness === likeness && now - last.at < FOLD_WITHIN_MS;
+  const isFolded = isRepeat && countRepeat(state.platform, last.id);
+  if (!isFolded) recordObserved(state, { type, cluster, message: cause });
+  const id = isFolded ? last.id : idOf(state.platform, state.journal);
+  state.updateContact(cluster, { refusal: { at: now, cause }, refusalEvent: { id, likeness, at: now } });
+}
+
+/** The caller may push this cluster, and what it sent was refused. */
+export function noteRefusal(state: State, { cluster, cause }: ForCluster<{ cause: string }>): null {
+  recordRefusal(state, cluster, 'push.refused', cause);
+  return null;
+}
+
+/** Anybody can bring this about, so it writes fixed words, seldom, and only for a cluster that exists. */
+export function noteDenial(state: State, { cluster, sent, validTokenHash }: Denial): null {
+  if (!state.find('cluster', cluster)) return null;
+  const now = state.clock.now();
+  const { deniedAt } = state.contactOf(cluster);
+  const known = { firstAdminHash: undefined, tokens: state.all('token') };
+  const isValid = validTokenHash !== undefined && grantOf(validTokenHash, known, now) !== undefined;
+  const kind = isValid ? 'valid' : 'invalid';
+  if (now < (deniedAt?.[kind] ?? -Infinity) + DENIAL_INTERVAL_MS) return null;
+  const throttle = { deniedAt: { ...deniedAt, [kind]: now } };
+  if (isValid) {
+    state.journal.actor = actorOf(state, { tokenHash: validTokenHash });
+    recordRefusal(state, cluster, 'push.refused', 'the token may not push this cluster');
+    state.updateContact(cluster, throttle);
+  } else {
+    state.updateContact(cluster, { ...throttle, refusal: { at: now, cause: CAUSE_OF_DENIAL[sent] } });
+  }
+  return null;
+}
