@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { nearest } from './nearest.ts';
 
 const MAX_ISSUES_SHOWN = 8;
+const LETTERS_PER_TYPO = 3;
 
 type Issue = z.core.$ZodIssue;
 
@@ -17,6 +18,14 @@ function fieldsAt(schema: unknown, path: readonly PropertyKey[]): string[] {
   return path.length === 0 ? Object.keys(schema.shape) : fieldsAt(schema.shape[String(path[0])], path.slice(1));
 }
 
+/** Finds the field that a word is a typo of, or is a part of, as `freshness` is of `freshnessSeconds`. */
+function fieldNear(word: string, fields: string[]): string | undefined {
+  const [mistyped] = nearest(word, fields, Math.floor(word.length / LETTERS_PER_TYPO));
+  if (mistyped || word.length < LETTERS_PER_TYPO) return mistyped;
+  const holdingIt = fields.filter((field) => field.toLowerCase().includes(word.toLowerCase()));
+  return holdingIt.length === 1 ? holdingIt[0] : undefined;
+}
+
 /** Of a union's alternatives, the one with the fewest complaints is the one that was meant. */
 function unwrapped(issue: Issue): Issue[] {
   if (issue.code !== 'invalid_union') return [issue];
@@ -26,7 +35,7 @@ function unwrapped(issue: Issue): Issue[] {
 }
 
 export interface IssueOptions {
-  /** Lets an unknown field be answered with the nearest known one. */
+  /** Lets an unknown field be answered with a known one that is near it. */
   schema?: z.ZodType;
   root?: string;
 }
@@ -38,7 +47,7 @@ function linesOf(issue: Issue, { schema, root }: IssueOptions): string[] {
     return [field ? `${field}: ${message}` : message];
   }
   return issue.keys.slice(0, MAX_ISSUES_SHOWN).map((key) => {
-    const [suggestion] = nearest(key, fieldsAt(schema, issue.path));
+    const suggestion = fieldNear(key, fieldsAt(schema, issue.path));
     const hint = suggestion ? `; did you mean ${suggestion}?` : '';
     return `${pathText([...issue.path, key], root)}: unknown field${hint}`;
   });
