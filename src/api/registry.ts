@@ -1,6 +1,7 @@
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { CatalogVersion, Role, Token } from '../snapshot/catalog.ts';
 import type { ClusterDetail, ClusterSummary } from './admin.ts';
+import type { AppliedConfig, ConfigRevision, RollbackRequest } from './config-history.ts';
 import type { Denial, EventFilter, EventPage } from './events.ts';
 import type { ProblemDocument } from './problem.ts';
 import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt } from './push.ts';
@@ -74,6 +75,8 @@ export interface RegistryOperations {
   metrics(): RegistryMetrics;
   nameHealth(): NameHealthReport;
   getConfig(): ResolverConfig;
+  listConfigRevisions(): ConfigRevision[];
+  getConfigRevision(request: { revision: number }): ResolverConfig;
 
   listTokens(): (Token & { lastUsedAt?: number | undefined })[];
   addToken(token: Token): Token;
@@ -82,7 +85,8 @@ export interface RegistryOperations {
   adoptCluster(request: ForCluster): null;
   removeCluster(request: ForCluster): null;
   releaseName(request: { name: string }): ReleasedName;
-  applyConfig(config: ResolverConfig): { changed: boolean };
+  applyConfig(config: ResolverConfig): AppliedConfig;
+  rollBackConfig(request: RollbackRequest): AppliedConfig;
 }
 
 export type Operation = keyof RegistryOperations;
@@ -108,6 +112,8 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   metrics: 'metrics',
   nameHealth: 'metrics',
   getConfig: 'view',
+  listConfigRevisions: 'view',
+  getConfigRevision: 'view',
   listTokens: 'admin',
   addToken: 'admin',
   revokeToken: 'admin',
@@ -116,6 +122,7 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   removeCluster: 'admin',
   releaseName: 'admin',
   applyConfig: 'admin',
+  rollBackConfig: 'admin',
 };
 
 /**

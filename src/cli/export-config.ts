@@ -57,7 +57,7 @@ function typed(field: string, value: unknown): unknown {
 /** Flags override the environment (`--min-push-interval` is `KUBEDOH_MIN_PUSH_INTERVAL`), which overrides the file. */
 export async function exporterConfigOf(options: ExportOptions): Promise<ExporterConfig & { cluster: string }> {
   const config: Record<string, unknown> = options.config
-    ? { ...(await readConfigOfKind(options.config, 'ExporterConfiguration')) }
+    ? { ...(await readConfigOfKind([options.config], 'ExporterConfiguration')) }
     : { apiVersion: API_VERSION, kind: 'ExporterConfiguration' };
   for (const [field, flag] of Object.entries(FLAGS)) {
     const variable = `KUBEDOH_${flag.toUpperCase().replaceAll('-', '_')}`;

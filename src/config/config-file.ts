@@ -48,18 +48,23 @@ function withoutEmptyFields(document: object, knownFields: object): object {
   return Object.fromEntries(given);
 }
 
-/** Checks every document of a config file, whichever kind is wanted of it. */
-export function configsIn(documents: unknown[], file: string): ConfigFile {
+export interface ConfigDocument {
+  fields: object;
+  /** This says where the document is, for an error. */
+  source: string;
+}
+
+/** Sorts the documents of a file by their kinds, and leaves their other fields unchecked. */
+export function documentsByKind(documents: unknown[], file: string): Map<ConfigKind, ConfigDocument> {
   if (documents.length === 0) throw new UsageError(`${file} is empty: it needs at least ${EXPECTED_HEADING}`);
-  const configs: Record<string, unknown> = {};
+  const byKind = new Map<ConfigKind, ConfigDocument>();
   for (const [index, document] of documents.entries()) {
     const source = documents.length > 1 ? `${file}, document ${index + 1}` : file;
     const kind = kindOf(document, source);
-    if (kind in configs) throw new UsageError(`${source}: this is a second ${kind}: merge the two`);
-    const schema = CONFIG_SCHEMAS[kind];
-    configs[kind] = validated<unknown>(schema, withoutEmptyFields(document as object, schema.shape), source);
+    if (byKind.has(kind)) throw new UsageError(`${source}: this is a second ${kind}: merge the two`);
+    byKind.set(kind, { fields: withoutEmptyFields(document as object, CONFIG_SCHEMAS[kind].shape), source });
   }
-  return configs;
+  return byKind;
 }
 
 /** Reads kube-dns's form, `name=domain,…`. */

@@ -14,6 +14,7 @@ import {
   webUrl,
 } from './fields.ts';
 import { parseLabelSelector } from './label-selector.ts';
+import { isMasked } from './mask.ts';
 
 /** Reads `HOST:PORT`, `[::1]:PORT` or `:PORT`, which is every interface. */
 export function parseListenAddress(text: string): { host: string | undefined; port: number } | undefined {
@@ -34,7 +35,10 @@ export const exporterConfig = z.strictObject({
   apiVersion: z.literal(API_VERSION),
   kind: z.literal('ExporterConfiguration'),
   cluster: clusterId.optional().describe("This cluster's id in the fleet."),
-  url: webUrl.optional().describe("The Worker's URL."),
+  url: webUrl
+    .refine((url) => !isMasked(url), 'is masked (***): give the real URL')
+    .optional()
+    .describe("The Worker's URL."),
   tokenFile: path.optional().describe('A file that holds the push token. It is read again for every push.'),
   domains: z.array(clusterDomain).max(MAX_DOMAINS).optional().describe('The cluster domains; by default, discovered.'),
   zone: placeName.optional().describe("The cloud zone; by default, the nodes'."),

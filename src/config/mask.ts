@@ -11,6 +11,10 @@ export function maskUrl(text: string): string {
   return `${protocol}//${user}${host}${path}${query}`;
 }
 
+export function isMasked(url: string | undefined): boolean {
+  return url?.includes('***') ?? false;
+}
+
 export function maskResolverConfig(config: ResolverConfig): ResolverConfig {
   return {
     ...config,

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { isWithin } from '../dns/name.ts';
 import { API_VERSION, clusterDomain, clusterId, label, type ObjectOf, secureUrl, ttlSeconds } from './fields.ts';
 import { checkHostConfig, hostZone, MAX_HOST_ZONES, MAX_RECORDS, staticRecord } from './host-fields.ts';
+import { isMasked } from './mask.ts';
 import { regionList } from './regions.ts';
 
 const publicKey = z
@@ -92,10 +93,26 @@ function checkProxySubjects(
   }
 }
 
+/** Only an admin is shown these URLs whole. Applying what others are shown would put asterisks in place of secrets. */
+function checkNothingIsMasked(
+  config: { upstreams: string[]; clusterIdentities: { jwksUri?: string | undefined }[] },
+  context: z.RefinementCtx,
+): void {
+  const check = (url: string | undefined, ...path: (string | number)[]): void => {
+    if (!isMasked(url)) return;
+    const message = 'is masked (***): give the real URL, which kubedoh config get shows to an admin token';
+    context.addIssue({ code: 'custom', path, message });
+  };
+  for (const [at, url] of config.upstreams.entries()) check(url, 'upstreams', at);
+  for (const [at, { jwksUri }] of config.clusterIdentities.entries())
+    check(jwksUri, 'clusterIdentities', at, 'jwksUri');
+}
+
 /** A config as people write it, where an unknown field is a mistake. */
 export const resolverConfig = resolverConfigSchema(z.strictObject)
   .superRefine(checkHostConfig)
-  .superRefine(checkProxySubjects);
+  .superRefine(checkProxySubjects)
+  .superRefine(checkNothingIsMasked);
 
 /** A config as it was stored. An unknown field comes from a later release, and is dropped. */
 export const storedResolverConfig = resolverConfigSchema(z.object as ObjectOf);
@@ -109,6 +126,11 @@ export type SparseResolverConfig = z.input<typeof resolverConfig>;
 
 export function defaultResolverConfig(): ResolverConfig {
   return resolverConfig.parse({ apiVersion: API_VERSION, kind: 'ResolverConfiguration' });
+}
+
+export function changedFields(before: ResolverConfig, after: ResolverConfig): (keyof ResolverConfig)[] {
+  const fields = Object.keys(resolverConfig.shape) as (keyof ResolverConfig)[];
+  return fields.filter((field) => JSON.stringify(before[field]) !== JSON.stringify(after[field]));
 }
 
 /** The fields that 0.1.0 knows. This list never changes. */

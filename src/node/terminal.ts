@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { createInterface } from 'node:readline';
 import { printable } from '../base/printable.ts';
 
 const HIDDEN = '[not shown, as it may be a token]';
@@ -38,4 +39,16 @@ export function safeText(text: string): string {
 /** Prints a line for the user on stderr, which keeps stdout for data. */
 export function tell(message: string): void {
   console.error(safeText(message));
+}
+
+/** Whether somebody is there to read a question and to type the answer. */
+export function canAsk(): boolean {
+  return Boolean(process.stdin.isTTY && process.stderr.isTTY && process.stdin.readable);
+}
+
+/** Asks a question on the terminal. Anything but a yes is a no, and so is the end of the input. */
+export async function confirm(question: string): Promise<boolean> {
+  process.stderr.write(`${question} [y/N] `);
+  for await (const answer of createInterface({ input: process.stdin })) return /^y(es)?$/i.test(answer.trim());
+  return false;
 }

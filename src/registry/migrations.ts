@@ -38,8 +38,14 @@ function createEvents(sql: Sql): void {
   );
 }
 
+function createConfigHistory(sql: Sql): void {
+  sql(
+    'CREATE TABLE IF NOT EXISTS config_revisions (revision INTEGER PRIMARY KEY, summary TEXT NOT NULL, config TEXT NOT NULL)',
+  );
+}
+
 /** A Registry's format is the number of these that have run on it. Never change one that has been released. */
-export const MIGRATIONS: readonly Migration[] = [createTables, upgradeFirstRelease, createEvents];
+export const MIGRATIONS: readonly Migration[] = [createTables, upgradeFirstRelease, createEvents, createConfigHistory];
 
 /** Brings the Registry's storage to the newest format. Each step is a transaction, so a failure loses nothing. */
 export function migrate({ sql, transaction }: Platform): void {

@@ -6,6 +6,8 @@ import type { ClusterIdentity } from '../config/resolver.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { Scope } from '../snapshot/scope.ts';
 import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
+import { applyConfig, rollBackConfig } from './config/apply.ts';
+import { getConfigRevision, listConfigRevisions } from './config/history.ts';
 import { actorOf } from './events/actor.ts';
 import { listEvents } from './events/list.ts';
 import { noteDenial, noteRefusal } from './events/refusals.ts';
@@ -15,7 +17,7 @@ import { listSharedNames } from './names/list.ts';
 import { releaseName } from './names/release.ts';
 import { showSharedName } from './names/show.ts';
 import { commit, head, heartbeat, takeLease, upload } from './push.ts';
-import { addToken, applyConfig, revokeToken } from './settings.ts';
+import { addToken, revokeToken } from './settings.ts';
 import type { State } from './state.ts';
 import { listClusters, metrics, showCluster, times } from './status.ts';
 import { listTokens } from './token-use.ts';
@@ -61,6 +63,9 @@ const HANDLERS: Handlers = {
   removeCluster,
   releaseName,
   applyConfig,
+  rollBackConfig,
+  listConfigRevisions,
+  getConfigRevision,
 };
 
 function isOperation(name: string): name is Operation {

@@ -1,10 +1,6 @@
 import { Problem } from '../api/problem.ts';
-import type { ResolverConfig } from '../config/resolver.ts';
 import type { Token } from '../snapshot/catalog.ts';
-import { HOSTNAMES } from '../snapshot/families/hostnames.ts';
-import { checkConfigKeepsDomains } from './domains.ts';
 import { recordEvent } from './events/journal.ts';
-import { refreshConflicts } from './fleet/conflicts.ts';
 import type { State } from './state.ts';
 
 /** Tokens are limited because the catalog holds every token's hash, and every isolate reads it whole. */
@@ -42,19 +38,4 @@ export function revokeToken(state: State, { id }: { id: string }): null {
   });
   state.catalogChanged('urgent');
   return null;
-}
-
-export function applyConfig(state: State, config: ResolverConfig): { changed: boolean } {
-  checkConfigKeepsDomains(state, config);
-  const before = state.get('meta').config;
-  if (JSON.stringify(config) === JSON.stringify(before)) return { changed: false };
-  state.update('meta', { config });
-  if (hostRulesOf(config) !== hostRulesOf(before)) refreshConflicts(state, HOSTNAMES);
-  state.catalogChanged('urgent');
-  return { changed: true };
-}
-
-/** Gives the parts of a config that decide which claims to hostnames win, in a form that can be compared. */
-function hostRulesOf({ hostZones, records }: ResolverConfig): string {
-  return JSON.stringify([hostZones, records]);
 }

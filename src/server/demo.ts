@@ -6,7 +6,7 @@ import { dohPath } from '../client-setups/index.ts';
 import { exporterConfig, intervalMsOf } from '../config/exporter.ts';
 import { API_VERSION } from '../config/fields.ts';
 import { HostZones } from '../config/host-zones.ts';
-import { type SparseResolverConfig, storedResolverConfig } from '../config/resolver.ts';
+import type { ResolverConfig } from '../config/resolver.ts';
 import { exportOnce } from '../exporter/once.ts';
 import { Pusher } from '../exporter/push.ts';
 import { fileSource } from '../exporter/sources.ts';
@@ -62,13 +62,12 @@ export function shortPath(path: string): string {
 export interface DemoFacts {
   url: string;
   token: string;
-  config: SparseResolverConfig;
+  config: ResolverConfig;
   /** There is no file if the admin token came from the environment. */
   adminTokenFile: string | undefined;
 }
 
-export function demoText({ url, token, config: sparseConfig, adminTokenFile }: DemoFacts): string {
-  const config = storedResolverConfig.parse(sparseConfig);
+export function demoText({ url, token, config, adminTokenFile }: DemoFacts): string {
   const [federation] = config.federations;
   const shared = federation
     ? `checkout.shop.${federation.name}.svc.cluster.local`

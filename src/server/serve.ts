@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server } from 'node:net';
+import type { AppliedConfig } from '../api/config-history.ts';
 import { Failure, messageOf } from '../base/errors.ts';
 import { printable } from '../base/printable.ts';
 import type { Federation, ResolverConfig } from '../config/resolver.ts';
@@ -8,6 +9,7 @@ import type { Certificate } from '../node/certificate.ts';
 import { givenCertificate } from '../node/certificate.ts';
 import { readConfigOfKind } from '../node/config-file.ts';
 import { pause, send, Transient, withRetries } from '../node/http.ts';
+import { fetchConfig, tellWayBack, warnOfLockOuts } from '../node/live-config.ts';
 import { stopSignal } from '../node/signals.ts';
 import { safeText, tell } from '../node/terminal.ts';
 import { WorkerClient } from '../node/worker-client.ts';
@@ -33,7 +35,7 @@ export interface ServeOptions {
   tlsCert?: string;
   tlsKey?: string;
   dataDir?: string;
-  config?: string;
+  config?: string[];
   federations?: Federation[];
   demo?: boolean;
 }
@@ -73,14 +75,19 @@ function findAdminToken(dataDir: DataDir): { adminToken: string; adminTokenFile:
 }
 
 async function readGivenConfig({ config, demo }: ServeOptions): Promise<ResolverConfig | undefined> {
-  const file = config ?? (demo ? exampleFile('kubedoh.yaml') : undefined);
-  return file ? readConfigOfKind(file, 'ResolverConfiguration') : undefined;
+  const files = config ?? (demo ? [exampleFile('kubedoh.yaml')] : undefined);
+  return files ? readConfigOfKind(files, 'ResolverConfiguration') : undefined;
 }
 
 /** With no config given, the federations change the stored one. */
 async function applyConfig(client: WorkerClient, given?: ResolverConfig, federations?: Federation[]): Promise<void> {
-  const config = given ?? (await client.json<ResolverConfig>('GET', '/v1/config'));
-  await client.json('PUT', '/v1/config', federations ? { ...config, federations } : config);
+  const live = await fetchConfig(client);
+  const wanted = { ...(given ?? live), ...(federations && { federations }) };
+  const locksOut = await warnOfLockOuts(client, live, wanted);
+  const applied = await client.json<AppliedConfig>('PUT', '/v1/config', wanted);
+  if (!locksOut) return;
+  tellWayBack(applied);
+  tell('Correct the file too, since every start applies it again.');
 }
 
 /** Does work that needs the Registry. If that is down, it gives nothing, because names can still answer from KV. */
@@ -178,7 +185,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     if (tls) lines.push(await startTlsFront(tls, host, workerPort));
     lines.push(`The admin token is in ${adminTokenFile ? shortPath(adminTokenFile) : 'KUBEDOH_ADMIN_TOKEN'}`);
     // This request also shows that the Worker answers, before the user is told so.
-    const config = await withRegistry(started, () => adminClient(url).json<ResolverConfig>('GET', '/v1/config'));
+    const config = await withRegistry(started, () => fetchConfig(adminClient(url)));
     if (!config && !stop.aborted) await checkKvAnswers(url, dataDir);
     if (demoToken && config) lines.push(demoText({ url, token: demoToken, config, adminTokenFile }));
     console.log(safeText(lines.join('\n')));

@@ -2,7 +2,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseDocuments } from '../../src/base/documents.ts';
-import { CONFIG_SCHEMAS, configsIn } from '../../src/config/config-file.ts';
+import { CONFIG_SCHEMAS } from '../../src/config/config-file.ts';
+import { mergeConfigs } from '../../src/config/merge.ts';
 import { root } from '../support/processes.js';
 
 const DOCS = readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []));
@@ -31,6 +32,8 @@ test('every config field is described, and every example is valid', () => {
     [...read(path).matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => [path, text]),
   );
   const configs = examples.filter(([, text]) => !/^(metadata|scrape_configs):/m.test(text));
-  const kinds = configs.flatMap(([path, text]) => Object.keys(configsIn(parseDocuments(text, path), path)));
+  const kinds = configs.flatMap(([path, text]) =>
+    Object.keys(mergeConfigs([{ name: path, documents: parseDocuments(text, path) }])),
+  );
   expect(new Set(kinds)).toEqual(new Set(Object.keys(CONFIG_SCHEMAS)));
 });

@@ -57,6 +57,14 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
     await expectAnswers(await startWorker({ dataDir }));
   });
 
+  test('has its config as revision 1, which a rollback brings back', async () => {
+    const worker = await startWorker({ dataDir: await unpack() });
+    const stored = await worker.api('GET', '/v1/config');
+    expect(await worker.configure({})).toEqual({ changed: true, revision: 2 });
+    await worker.api('POST', '/v1/config/rollback', {});
+    expect(await worker.api('GET', '/v1/config')).toEqual(stored);
+  });
+
   test('answers every name that exists from KV alone', async () =>
     expectAnswers(await startWorker({ dataDir: await unpack(), registryDown: true }), expected.token, 'SERVFAIL'));
 

@@ -129,9 +129,12 @@ describe('a token that is limited to shop*', () => {
     expect(JSON.stringify(events)).not.toMatch(/\bother\b|"web.corp.example|tag.app/);
   });
 
-  test.for(['/v1/config', '/configz'])('it may not read %s', async (path) => {
-    expect((await worker.request(path, { token: viewToken })).status).toBe(403);
-  });
+  test.for(['/v1/config', '/configz', '/v1/config/history', '/v1/config/history/1'])(
+    'it may not read %s',
+    async (path) => {
+      expect((await worker.request(path, { token: viewToken })).status).toBe(403);
+    },
+  );
 
   test('only query and view tokens can be limited, and only to patterns of namespaces', async () => {
     const create = (role, namespace) => worker.cli(['tokens', 'create', '--role', role, '--namespace', namespace]);

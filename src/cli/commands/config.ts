@@ -1,36 +1,46 @@
 import { Argument, type Command } from 'commander';
 import { stringify } from 'yaml';
 import { z } from 'zod';
-import { UsageError } from '../../base/errors.ts';
+import { type AppliedConfig, type ConfigRevision, revisionText } from '../../api/config-history.ts';
+import { Failure, UsageError } from '../../base/errors.ts';
 import { CONFIG_SCHEMAS, type ConfigKind, parseFederations } from '../../config/config-file.ts';
-import type { Federation, ResolverConfig } from '../../config/resolver.ts';
-import { storedResolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
+import { isMasked, maskResolverConfig } from '../../config/mask.ts';
+import type { Federation, ResolverConfig, SparseResolverConfig } from '../../config/resolver.ts';
+import { withoutNewerDefaults } from '../../config/resolver.ts';
 import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
-import { readConfigFile, readConfigOfKind } from '../../node/config-file.ts';
+import { readConfigFiles, readConfigOfKind } from '../../node/config-file.ts';
+import { configPath, fetchConfig, tellWayBack, warnOfLockOuts } from '../../node/live-config.ts';
 import { nameOfFile } from '../../node/read-file.ts';
-import { safeText, tell } from '../../node/terminal.ts';
+import { canAsk, confirm, safeText, tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
 import { changesText, configChanges } from '../config-diff.ts';
-import { command, type OutputOption, outputOption } from '../options.ts';
-import { print } from '../output.ts';
+import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import { columns, print } from '../output.ts';
 import { noteIfUnknown, type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 interface ChangeOptions extends WorkerOptions, OutputOption {
-  file?: string;
+  file?: string[];
   federations?: Federation[];
+  exitCode?: boolean;
+  yes?: boolean;
 }
 
-const FILE = ['-f, --file <file>', 'a YAML or JSON config file; - is stdin'] as const;
+interface Comparison {
+  client: WorkerClient;
+  live: ResolverConfig;
+  wanted: ResolverConfig;
+}
+
+const FILE = ['-f, --file <file...>', 'a YAML or JSON config file; - is stdin; several merge in order'] as const;
+const YES = ['-y, --yes', 'do not ask before locking a cluster out'] as const;
 
 /** With no file, `--federations` changes the live config and leaves the rest of it alone. */
-async function compare(
-  options: ChangeOptions,
-): Promise<{ client: WorkerClient; live: ResolverConfig; wanted: ResolverConfig }> {
+async function compare(options: ChangeOptions): Promise<Comparison> {
   const { file, federations } = options;
   if (!file && !federations) throw new UsageError('give a config file with -f, or --federations');
   const given = file ? await readConfigOfKind(file, 'ResolverConfiguration') : undefined;
   const client = await workerClient(options);
-  const live = storedResolverConfig.parse(await client.json('GET', '/v1/config'));
+  const live = await fetchConfig(client);
   await noteIfUnknown(client, given?.defaultCluster);
   const wanted = { ...(given ?? live), ...(federations && { federations }) };
   warnOfUrls(wanted);
@@ -39,6 +49,68 @@ async function compare(
 
 function warnOfUrls(config: ResolverConfig): void {
   for (const warning of unfetchableUrlWarnings(config)) tell(`warning: ${warning}`);
+}
+
+async function diff(options: ChangeOptions): Promise<void> {
+  const { client, live, wanted } = await compare(options);
+  const changes = configChanges(live, wanted);
+  print(options, changes, changesText);
+  // A view token is shown masked URLs, which can be compared only with masked ones.
+  const cameMasked = live.clusterIdentities.some(({ jwksUri }) => isMasked(jwksUri));
+  await warnOfLockOuts(client, live, cameMasked ? maskResolverConfig(wanted) : wanted);
+  if (changes.length === 0) tell('No changes.');
+  else if (options.exitCode) process.exitCode = 1;
+}
+
+/** Makes a change with `send`. If it could lock a cluster out, a person is asked first, and a script is only warned. */
+async function change(
+  options: ChangeOptions,
+  { client, live, wanted }: Comparison,
+  { send, done }: { send: () => Promise<AppliedConfig>; done: string },
+): Promise<void> {
+  const locksOut = await warnOfLockOuts(client, live, wanted);
+  const mustAsk = locksOut && !options.yes && canAsk();
+  if (mustAsk && !(await confirm('Change the config anyway?'))) throw new Failure('the config is left as it was');
+  const applied = await send();
+  print(options, configChanges(live, wanted), changesText);
+  tell(applied.changed ? done : 'No changes.');
+  if (locksOut) tellWayBack(applied);
+}
+
+async function apply(options: ChangeOptions): Promise<void> {
+  const comparison = await compare(options);
+  const { client, wanted } = comparison;
+  const send = (): Promise<AppliedConfig> => client.json('PUT', '/v1/config', withoutNewerDefaults(wanted));
+  await change(options, comparison, { send, done: 'Applied.' });
+}
+
+async function previousRevision(client: WorkerClient): Promise<number> {
+  const previous = (await client.json<ConfigRevision[]>('GET', '/v1/config/history')).at(-2);
+  if (!previous) throw new Failure('the config has no earlier revision to go back to');
+  return previous.revision;
+}
+
+async function rollBack(given: number | undefined, options: ChangeOptions): Promise<void> {
+  const client = await workerClient(options);
+  const revision = given ?? (await previousRevision(client));
+  const comparison = { client, live: await fetchConfig(client), wanted: await fetchConfig(client, revision) };
+  const send = (): Promise<AppliedConfig> => client.json('POST', '/v1/config/rollback', { revision });
+  await change(options, comparison, { send, done: `Rolled back to revision ${revision}.` });
+}
+
+function changeText({ time, fields, restores }: ConfigRevision): string {
+  if (time === null) return 'the config that the Registry started with';
+  return restores === null ? fields.join(', ') : `back to ${restores}: ${fields.join(', ')}`;
+}
+
+function historyTable(revisions: ConfigRevision[]): string {
+  const rows = revisions.map((each) => [
+    each === revisions.at(-1) ? `${each.revision} (live)` : each.revision,
+    each.time,
+    each.actor,
+    changeText(each),
+  ]);
+  return columns([['REVISION', 'TIME', 'ACTOR', 'CHANGE'], ...rows]);
 }
 
 function withChangeOptions(subcommand: Command): Command {
@@ -52,25 +124,20 @@ export function addConfig(program: Command): void {
   const config = command(
     program,
     'config',
-    'Check, compare and apply configuration.',
+    'Check, compare, apply and roll back configuration.',
     'kubedoh config apply -f kubedoh.yaml',
   );
-  command(config, 'validate', 'Check a file, with no call to the Worker.', 'kubedoh config validate -f kubedoh.yaml')
+  command(config, 'validate', 'Check files, with no call to the Worker.', 'kubedoh config validate -f kubedoh.yaml')
     .requiredOption(...FILE)
-    .action(async ({ file }: { file: string }) => {
-      const configs = await readConfigFile(file);
+    .action(async ({ file }: { file: string[] }) => {
+      const configs = await readConfigFiles(file);
       if (configs.ResolverConfiguration) warnOfUrls(configs.ResolverConfiguration);
-      console.log(safeText(`${nameOfFile(file)} is valid: ${Object.keys(configs).join(', ')}`));
+      console.log(safeText(`${file.map(nameOfFile).join(' + ')} is valid: ${Object.keys(configs).join(', ')}`));
     });
 
-  withChangeOptions(
-    command(config, 'diff', 'Show what apply would change.', 'kubedoh config diff -f kubedoh.yaml'),
-  ).action(async (options: ChangeOptions) => {
-    const { live, wanted } = await compare(options);
-    const changes = configChanges(live, wanted);
-    print(options, changes, changesText);
-    if (changes.length === 0) tell('No changes.');
-  });
+  withChangeOptions(command(config, 'diff', 'Show what apply would change.', 'kubedoh config diff -f kubedoh.yaml'))
+    .option('--exit-code', 'exit with 1 if there are changes')
+    .action(diff);
 
   withChangeOptions(
     command(
@@ -78,20 +145,32 @@ export function addConfig(program: Command): void {
       'apply',
       'Replace the live config, with no redeploy.',
       'kubedoh config apply -f kubedoh.yaml --federations myfederation=example.com',
+      'kubedoh config apply -f kubedoh.yaml -f east-identity.yaml',
     ),
-  ).action(async (options: ChangeOptions) => {
-    const { client, live, wanted } = await compare(options);
-    const { changed } = await client.json<{ changed: boolean }>('PUT', '/v1/config', withoutNewerDefaults(wanted));
-    print(options, configChanges(live, wanted), changesText);
-    tell(changed ? 'Applied.' : 'No changes.');
-  });
+  )
+    .option(...YES)
+    .action(apply);
+
+  withWorkerOptions(command(config, 'history', 'List the revisions, oldest first.', 'kubedoh config history'))
+    .addOption(outputOption())
+    .action(async (options: WorkerOptions & OutputOption) => {
+      const client = await workerClient(options);
+      print(options, await client.json<ConfigRevision[]>('GET', '/v1/config/history'), historyTable);
+    });
+
+  withWorkerOptions(command(config, 'rollback', 'Bring an earlier config back.', 'kubedoh config rollback'))
+    .argument('[revision]', 'default: the one before the live one', checkedBy(revisionText, 'the revision'))
+    .option(...YES)
+    .addOption(outputOption())
+    .action(rollBack);
 
   withWorkerOptions(command(config, 'get', 'Print the live config.', 'kubedoh config get > kubedoh.yaml'))
+    .option('--revision <number>', 'print this revision instead', checkedBy(revisionText, '--revision'))
     .addOption(outputOption('yaml'))
-    .action(async (options: WorkerOptions & OutputOption) => {
-      print(options, await (await workerClient(options)).json<ResolverConfig>('GET', '/v1/config'), (live) =>
-        stringify(live).trimEnd(),
-      );
+    .action(async (options: WorkerOptions & OutputOption & { revision?: number }) => {
+      const client = await workerClient(options);
+      const sparse = await client.json<SparseResolverConfig>('GET', configPath(options.revision));
+      print(options, sparse, () => stringify(sparse).trimEnd());
     });
 
   command(

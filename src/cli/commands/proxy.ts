@@ -23,7 +23,7 @@ interface ProxyOptions extends WorkerOptions {
 /** Flags override the file. */
 async function proxyConfigOf(options: ProxyOptions): Promise<ProxyConfig> {
   const config: Record<string, unknown> = options.config
-    ? { ...(await readConfigOfKind(options.config, 'ProxyConfiguration')) }
+    ? { ...(await readConfigOfKind([options.config], 'ProxyConfiguration')) }
     : { apiVersion: API_VERSION, kind: 'ProxyConfiguration' };
   const flags = [
     ['listen', '--listen', splitList(options.listen)],

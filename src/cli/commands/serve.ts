@@ -27,7 +27,7 @@ export function addServe(program: Command): void {
     .option('--tls-cert <file>', 'the certificate for --tls-port (default: a generated one)')
     .option('--tls-key <file>', 'its key')
     .option('--data-dir <dir>', 'where the data is kept (default: .kubedoh/data, or .kubedoh/demo)')
-    .option('--config <file>', 'a ResolverConfiguration to apply (default: keep the stored one)')
+    .option('--config <file...>', 'a ResolverConfiguration to apply; several merge (default: keep the stored one)')
     .option('--federations <name=domain,…>', "replaces the config's federations", parseFederations)
     .option('--demo', 'load three example clusters, a host zone and a federation')
     .action(async (options: ServeOptions) => {

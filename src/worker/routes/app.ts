@@ -3,6 +3,7 @@ import { Problem } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
 import { problemResponse } from '../errors.ts';
 import { addClusterRoutes } from './clusters.ts';
+import { addConfigRoutes } from './config.ts';
 import { addConsoleRoutes } from './console.ts';
 import type { App } from './endpoint.ts';
 import { addEventRoutes } from './events.ts';
@@ -10,7 +11,7 @@ import { addHealthRoutes } from './health.ts';
 import { addInspectionRoutes } from './inspect.ts';
 import { addOpenApiRoute } from './openapi.ts';
 import { addPushRoutes } from './push.ts';
-import { addConfigRoutes, addTokenRoutes } from './settings.ts';
+import { addTokenRoutes } from './settings.ts';
 import { addSharedNameRoutes } from './shared-names.ts';
 
 /** Every route but the DNS ones. */

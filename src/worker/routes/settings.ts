@@ -1,12 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { newToken, type TokenInfo, tokenInfo, tokenRequest } from '../../api/admin.ts';
-import { limitedHash, requireWholeFleet } from '../../api/roles.ts';
-import { maskResolverConfig } from '../../config/mask.ts';
-import { resolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
+import { limitedHash } from '../../api/roles.ts';
 import type { Token } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
-import { type App, endpoint, viewOf } from './endpoint.ts';
+import { type App, endpoint } from './endpoint.ts';
 
 function infoOf(token: Token & { lastUsedAt?: number | undefined }): TokenInfo {
   const { id, role, cluster, namespaces, name, createdAt, createdBy, expiresAt, lastUsedAt } = token;
@@ -59,50 +57,5 @@ export function addTokenRoutes(app: App): void {
       params: z.object({ id: z.string() }),
     },
     (c, { params }) => c.var.registry.revokeToken(params),
-  );
-}
-
-export function addConfigRoutes(app: App): void {
-  const path = '/v1/config';
-  endpoint(
-    app,
-    {
-      method: 'get',
-      path,
-      summary: 'Read the config; masked unless for an admin',
-      role: 'view',
-      result: resolverConfig,
-    },
-    async (c) => {
-      requireWholeFleet(c.var.grant, 'the config');
-      const config = await c.var.registry.getConfig();
-      return withoutNewerDefaults(c.var.grant.role === 'admin' ? config : maskResolverConfig(config));
-    },
-  );
-  endpoint(
-    app,
-    {
-      method: 'put',
-      path,
-      summary: 'Replace the config',
-      role: 'admin',
-      body: resolverConfig,
-      result: z.object({ changed: z.boolean() }),
-    },
-    (c, { body }) => c.var.registry.applyConfig(body),
-  );
-  endpoint(
-    app,
-    {
-      method: 'get',
-      path: '/configz',
-      summary: 'Read the config in use, with secrets masked',
-      role: 'view',
-      result: resolverConfig,
-    },
-    async (c) => {
-      requireWholeFleet(c.var.grant, 'the config');
-      return maskResolverConfig((await viewOf(c)).config);
-    },
   );
 }

@@ -1,0 +1,47 @@
+import type { AppliedConfig, RollbackRequest } from '../../api/config-history.ts';
+import { Problem } from '../../api/problem.ts';
+import { changedFields, type ResolverConfig } from '../../config/resolver.ts';
+import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
+import { checkConfigKeepsDomains } from '../domains.ts';
+import { recordEvent } from '../events/journal.ts';
+import { refreshConflicts } from '../fleet/conflicts.ts';
+import type { State } from '../state.ts';
+import { getConfigRevision, keepRevision, liveRevision } from './history.ts';
+
+export function applyConfig(state: State, config: ResolverConfig): AppliedConfig {
+  return replaceConfig(state, config, null);
+}
+
+/** A rollback is a new revision, so it can be undone in its turn. */
+export function rollBackConfig(state: State, request: RollbackRequest): AppliedConfig {
+  const revision = request.revision ?? liveRevision(state).revision - 1;
+  if (revision === 0) throw new Problem('not-found', 'the config has no earlier revision to go back to');
+  return replaceConfig(state, getConfigRevision(state, { revision }), revision);
+}
+
+function replaceConfig(state: State, config: ResolverConfig, restores: number | null): AppliedConfig {
+  checkConfigKeepsDomains(state, config);
+  const live = liveRevision(state);
+  const before = state.get('meta').config;
+  const fields = changedFields(before, config);
+  if (fields.length === 0) return { changed: false, revision: live.revision };
+
+  const revision = live.revision + 1;
+  const time = new Date(state.clock.now()).toISOString();
+  keepRevision(state, live, before);
+  keepRevision(state, { revision, time, actor: state.journal.actor, fields, restores }, config);
+
+  state.update('meta', { config });
+  // These two fields decide which claims to hostnames win.
+  if (fields.includes('hostZones') || fields.includes('records')) refreshConflicts(state, HOSTNAMES);
+  state.catalogChanged('urgent');
+
+  // Values stay out of the event, because a URL may hold a secret.
+  const change = `changed ${fields.join(', ')}`;
+  if (restores === null) recordEvent(state, { type: 'config.applied', message: `revision ${revision} ${change}` });
+  else {
+    const message = `revision ${revision} went back to revision ${restores}, which ${change}`;
+    recordEvent(state, { type: 'config.rolledBack', message });
+  }
+  return { changed: true, revision };
+}
