@@ -4,7 +4,29 @@ import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { root } from './conda.js';
 
+/** zod's `z` holds its messages in some fifty languages, which no bundler can tell are unused. */
+const englishOnlyPlugin = {
+  name: 'english only',
+  setup({ onLoad }) {
+    onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js';",
+    }));
+  },
+};
+
+/** Importing one of Node's modules loads all of its lazy parts, which take 6 MiB. Requiring it does not. */
+const lazyBuiltinsPlugin = {
+  name: 'lazy builtins',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^node:/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'builtin' } : { path, external: true },
+    );
+    onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({ contents: `module.exports = require('${path}');` }));
+  },
+};
+
 const common = {
+  plugins: [englishOnlyPlugin],
   absWorkingDir: root,
   bundle: true,
   format: 'esm',
@@ -17,6 +39,7 @@ const forNode = {
   platform: 'node',
   target: 'node22',
   splitting: true,
+  plugins: [englishOnlyPlugin, lazyBuiltinsPlugin],
   // Node keeps a module's text in memory, at two bytes a character if any comment is not ASCII.
   minifyWhitespace: true,
   minifySyntax: true,
@@ -82,7 +105,7 @@ const targets = {
       conditions: ['workerd', 'worker', 'browser'],
       external: ['cloudflare:*', 'node:*'],
       minifyWhitespace: true,
-      plugins: [consolePlugin, bufferPlugin],
+      plugins: [englishOnlyPlugin, consolePlugin, bufferPlugin],
     }),
   async cli() {
     const entryPoints = { cli: 'src/cli/main.ts', 'runtime-host': 'src/server/runtime-host.ts' };
