@@ -1,7 +1,8 @@
 // The container image holds only what runs inside a cluster.
-import { addDomain } from './commands/domain.ts';
-import { addExport } from './commands/export.ts';
-import { addProxy } from './commands/proxy.ts';
 import { run } from './run.ts';
 
-await run([addExport, addProxy, addDomain]);
+await run({
+  export: async () => (await import('./commands/export.ts')).addExport,
+  proxy: async () => (await import('./commands/proxy.ts')).addProxy,
+  domain: async () => (await import('./commands/domain.ts')).addDomain,
+});

@@ -1,28 +1,16 @@
-import { addClientConfig } from './commands/client-config.ts';
-import { addClusters } from './commands/clusters.ts';
-import { addConfig } from './commands/config.ts';
-import { addDomain } from './commands/domain.ts';
-import { addEvents } from './commands/events.ts';
-import { addExport } from './commands/export.ts';
-import { addIdentity } from './commands/identity.ts';
-import { addNames } from './commands/names.ts';
-import { addProxy } from './commands/proxy.ts';
-import { addQuery } from './commands/query.ts';
-import { addServe } from './commands/serve.ts';
-import { addTokens } from './commands/tokens.ts';
 import { run } from './run.ts';
 
-await run([
-  addServe,
-  addExport,
-  addProxy,
-  addQuery,
-  addTokens,
-  addClusters,
-  addNames,
-  addEvents,
-  addConfig,
-  addDomain,
-  addIdentity,
-  addClientConfig,
-]);
+await run({
+  serve: async () => (await import('./commands/serve.ts')).addServe,
+  export: async () => (await import('./commands/export.ts')).addExport,
+  proxy: async () => (await import('./commands/proxy.ts')).addProxy,
+  query: async () => (await import('./commands/query.ts')).addQuery,
+  tokens: async () => (await import('./commands/tokens.ts')).addTokens,
+  clusters: async () => (await import('./commands/clusters.ts')).addClusters,
+  names: async () => (await import('./commands/names.ts')).addNames,
+  events: async () => (await import('./commands/events.ts')).addEvents,
+  config: async () => (await import('./commands/config.ts')).addConfig,
+  domain: async () => (await import('./commands/domain.ts')).addDomain,
+  identity: async () => (await import('./commands/identity.ts')).addIdentity,
+  'client-config': async () => (await import('./commands/client-config.ts')).addClientConfig,
+});

@@ -11,8 +11,11 @@ function withoutUnknownValue(error: string): string {
   return error.replace(/^(error: unknown option '[^=']*)=.*'/s, "$1'");
 }
 
-/** Runs the commands that `adders` define, and exits with their status. */
-export async function run(adders: ((program: Command) => void)[]): Promise<void> {
+/** Loads the function that adds one command to the program. */
+type CommandLoader = () => Promise<(program: Command) => void>;
+
+/** Runs the command that the arguments name, and exits with its status. */
+export async function run(commands: Record<string, CommandLoader>): Promise<void> {
   const program = new Command('kubedoh')
     .description('A DNS-over-HTTPS resolver for fleets of Kubernetes clusters.')
     .version(VERSION)
@@ -20,7 +23,9 @@ export async function run(adders: ((program: Command) => void)[]): Promise<void>
     .addHelpText('after', '\nExample:\n  kubedoh serve --demo')
     .configureOutput({ outputError: (text, write) => write(safeText(withoutUnknownValue(text))) })
     .exitOverride();
-  for (const add of adders) add(program);
+  // Loading a command takes time and memory, so all are loaded only for the help or for a suggestion.
+  const named = Object.entries(commands).filter(([name]) => name === process.argv[2]);
+  for (const [, load] of named.length > 0 ? named : Object.entries(commands)) (await load())(program);
 
   // If the launcher started this process and is then killed, this process must go too.
   process.on('disconnect', () => process.exit(EXIT.failed));
