@@ -8,10 +8,11 @@ export function keepHeapSmall(): void {
 
 /**
  * This is for a program that holds little on the heap, and makes much garbage. V8 then shrinks the heap whenever it
- * collects, and does without the middle one of its compilers, whose code and working memory cost several MiB.
+ * collects. It also does without inlining and without its middle compiler, each of which works in several MiB.
  */
 export function keepHeapSmallest(): void {
   keepHeapSmall();
   setFlagsFromString('--optimize-for-size');
   setFlagsFromString('--no-maglev');
+  setFlagsFromString('--no-turbo-inlining');
 }
