@@ -1,11 +1,13 @@
 import { once } from 'node:events';
 import { sleep, systemClock } from '../base/clock.ts';
+import { UsageError } from '../base/errors.ts';
 import type { ProxyConfig } from '../config/proxy.ts';
 import type { Log } from '../node/log.ts';
 import type { WorkerAccess } from '../node/worker-client.ts';
 import { Cache } from './cache/cache.ts';
+import { fallbackAddresses, followFallbacks } from './fallback-list.ts';
 import { createWorkerLink } from './link/worker-link.ts';
-import { addressText, bind, fallbackAddresses, listenAddresses } from './listen/addresses.ts';
+import { addressText, bind, listenAddresses } from './listen/addresses.ts';
 import { AllowList } from './listen/allow-list.ts';
 import { Responder } from './listen/responder.ts';
 import { TcpListener } from './listen/tcp.ts';
@@ -45,6 +47,9 @@ function observed(link: WorkerLink, on: { answered(): void; refused(): void }): 
 export async function runProxy({ config, access, log, stop }: ProxySetup): Promise<void> {
   const addresses = await listenAddresses(config);
   const fallbacks = await fallbackAddresses(config, addresses);
+  if (fallbacks.length > 0 && (await access.token()) === undefined) {
+    throw new UsageError("a fallback needs a token, to learn kubedoh's zones: set KUBEDOH_TOKEN or give --token-file");
+  }
 
   let hasWorkerAnswered = false;
   const link = observed(createWorkerLink({ access, cluster: config.cluster, fallbacks, log }), {
@@ -55,6 +60,7 @@ export async function runProxy({ config, access, log, stop }: ProxySetup): Promi
   });
   const source = createSource({ link, fallbacks, log });
   const cache = new Cache(source, systemClock);
+  followFallbacks(fallbacks, { config, listeners: addresses, log, onChange: () => cache.expireAll() });
   const responder = new Responder(cache);
   const allowed = new AllowList(config.allow);
 
@@ -90,5 +96,4 @@ export async function runProxy({ config, access, log, stop }: ProxySetup): Promi
   const drained = listeners.flatMap(({ udp, tcp }) => [udp.drain(), tcp.drain()]);
   await Promise.race([Promise.all(drained), sleep(systemClock, DRAIN_MS)]);
   source.close();
-  link.close();
 }

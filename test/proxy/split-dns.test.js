@@ -1,5 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { casesIn } from '../support/answers.js';
 import { startBehindCoreDns, startCoreDns } from '../support/coredns.js';
@@ -126,6 +127,23 @@ describeWith(['coredns'], 'a proxy with a fallback', () => {
     const silent = await udpServer(async () => undefined);
     const second = await startProxy(worker, ['--fallback', silent, officeAddress]);
     expect((await second.ask('db.corp.local')).text).toBe('NOERROR A 10.9.0.2');
+  });
+
+  test('a resolv.conf is followed as it changes', async () => {
+    const file = tempFile('resolv.conf', `nameserver 127.0.0.1:${await freePort()}\n`);
+    const roaming = await startProxy(worker, ['--fallback-from', file]);
+    expect((await roaming.ask('db.corp.local')).rcode).toBe('SERVFAIL');
+    writeFileSync(file, `nameserver ${officeAddress}\n`);
+    await roaming.server.output(/the fallbacks are now/);
+    writeFileSync(file, '# offline\n');
+    await roaming.server.output(/keeping the fallbacks/);
+    expect((await roaming.ask('db.corp.local')).text).toBe('NOERROR A 10.9.0.2');
+  });
+
+  test('with no token it could never learn the zones, and says so', async () => {
+    const args = ['proxy', '--listen', '127.0.0.1:0', '--fallback', officeAddress];
+    const { code, stderr } = await worker.cli(args, { env: { KUBEDOH_TOKEN: '' } });
+    expect([code, stderr]).toEqual([2, expect.stringContaining('a fallback needs a token')]);
   });
 
   test('new host zones are followed, and what the fallback said of them is dropped', async () => {

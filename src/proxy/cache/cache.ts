@@ -37,10 +37,13 @@ export class Cache {
     this.#source = source;
     this.#clock = clock;
     this.#store = new AnswerStore(source, clock);
-    source.onRoutesChanged(() => {
-      this.#store.expireAll();
-      this.#flights.clear();
-    });
+    source.onRoutesChanged(() => this.expireAll());
+  }
+
+  /** From now on, what has been answered so far may only be served stale. */
+  expireAll(): void {
+    this.#store.expireAll();
+    this.#flights.clear();
   }
 
   get size(): number {

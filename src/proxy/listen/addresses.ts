@@ -3,10 +3,8 @@ import { lookup } from 'node:dns/promises';
 import type { AddressInfo, Server } from 'node:net';
 import { Failure, messageOf, UsageError } from '../../base/errors.ts';
 import { parseListenAddress } from '../../config/exporter.ts';
-import { MAX_FALLBACKS, type ProxyConfig, parseServerAddress } from '../../config/proxy.ts';
-import { bracketed, canonicalAddress, isIPv6, isLoopbackHost } from '../../dns/address.ts';
-import { asUsageError } from '../../node/config-file.ts';
-import { readText } from '../../node/read-file.ts';
+import type { ProxyConfig } from '../../config/proxy.ts';
+import { bracketed, canonicalAddress } from '../../dns/address.ts';
 import type { ServerAddress } from '../source.ts';
 import { ownInterfaces } from './allow-list.ts';
 import { bindTcp } from './tcp.ts';
@@ -17,7 +15,7 @@ const FREE_PORT_ATTEMPTS = 10;
 
 export const addressText = ({ address, port }: ServerAddress): string => `${bracketed(address)}:${port}`;
 
-const isOwn = (address: string): boolean => ownInterfaces().some((own) => own.address === address);
+export const isOwn = (address: string): boolean => ownInterfaces().some((own) => own.address === address);
 
 async function addressesOf(text: string): Promise<ServerAddress[]> {
   const { host, port = 0 } = parseListenAddress(text) ?? {};
@@ -33,35 +31,6 @@ export async function listenAddresses({ listen }: ProxyConfig): Promise<ServerAd
   if (listen) return (await Promise.all([listen].flat().map(addressesOf))).flat();
   const loopback = isOwn('::1') ? ['127.0.0.1', '::1'] : ['127.0.0.1'];
   return loopback.map((address) => ({ address, port: DEFAULT_PORT }));
-}
-
-function reaches(server: ServerAddress, listener: ServerAddress): boolean {
-  if (server.port !== listener.port) return false;
-  const takesAll = listener.address === '::' || (listener.address === '0.0.0.0' && !isIPv6(server.address));
-  return server.address === listener.address || (takesAll && (isLoopbackHost(server.address) || isOwn(server.address)));
-}
-
-/** Gives the fallbacks of the flag and then of the file. None of them is the proxy itself. */
-export async function fallbackAddresses(config: ProxyConfig, listeners: ServerAddress[]): Promise<ServerAddress[]> {
-  const isSelf = (server: ServerAddress): boolean => listeners.some((listener) => reaches(server, listener));
-  const given = config.fallback.flatMap((text) => parseServerAddress(text) ?? []);
-  const self = given.find(isSelf);
-  if (self)
-    throw new UsageError(
-      `--fallback: ${addressText(self)} is this proxy, so queries would loop. Name another resolver`,
-    );
-  if (!config.fallbackFrom) return given;
-
-  const text = await readText(config.fallbackFrom).catch(asUsageError);
-  const lines = [...text.matchAll(/^[ \t]*nameserver[ \t]+([^\s#;]+)/gm)];
-  const listed = lines.flatMap(([, address = '']) => parseServerAddress(address) ?? []);
-  const all = [...given, ...listed.filter((server) => !isSelf(server))];
-  if (all.length === 0) {
-    throw new UsageError(
-      `--fallback-from: ${config.fallbackFrom} has no nameserver other than this proxy. Give one with --fallback`,
-    );
-  }
-  return all.slice(0, MAX_FALLBACKS);
 }
 
 export interface Bound extends ServerAddress {

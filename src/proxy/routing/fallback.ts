@@ -8,6 +8,7 @@ import type { Reply } from '../../dns/reply.ts';
 import type { Log } from '../../node/log.ts';
 import { QUERY_DEADLINE_MS, QueryBudget } from '../../upstream/budget.ts';
 import { type Contender, raceUpstreams } from '../../upstream/race.ts';
+import { addressText } from '../listen/addresses.ts';
 import { type ServerAddress, Unreachable } from '../source.ts';
 import { exchangePlain } from './plain-exchange.ts';
 
@@ -20,8 +21,9 @@ const LOOP = 'sends the question back to this proxy, in a loop';
 
 /** The plain DNS servers that answer the names which are not kubedoh's. */
 export class Fallback {
-  /** The server that answered last comes first. */
-  #servers: readonly ServerAddress[];
+  /** This list changes when the file that it came from does. */
+  readonly #servers: readonly ServerAddress[];
+  #lastToAnswer: ServerAddress | undefined;
   readonly #log: Log;
   /** A server may loop for some zones only, as systemd-resolved does, so this is keyed by server and zone. */
   readonly #loops = new LRUCache<string, boolean>({ max: MAX_VERDICTS, ttl: VERDICT_MS });
@@ -35,7 +37,9 @@ export class Fallback {
 
   /** Gives NOERROR or NXDOMAIN, or rejects with `Unreachable`. `zone` is the zone of kubedoh's that the name lies in. */
   async ask(question: Question, zone: string): Promise<Reply> {
-    const contenders = this.#servers.map((server): Contender => {
+    const rankOf = (server: ServerAddress): number => (server === this.#lastToAnswer ? 0 : 1);
+    const inOrder = this.#servers.toSorted((a, b) => rankOf(a) - rankOf(b));
+    const contenders = inOrder.map((server): Contender => {
       return { title: titleOf(server), ask: (signal) => this.#askOne(server, question, zone, signal) };
     });
     const budget = new QueryBudget(systemClock.now() + QUERY_DEADLINE_MS);
@@ -58,7 +62,7 @@ export class Fallback {
     const suspicion = setTimeout(() => this.#probe(server, question.name, key), SUSPECT_AFTER_MS);
     try {
       const reply = await exchangePlain(server, question, signal);
-      this.#servers = [server, ...this.#servers.filter((other) => other !== server)];
+      this.#lastToAnswer = server;
       return reply;
     } catch (error) {
       throw this.#loops.get(key) ? new Error(LOOP) : error;
@@ -82,6 +86,6 @@ export class Fallback {
   }
 }
 
-function titleOf({ address, port }: ServerAddress): string {
-  return `the fallback ${address.includes(':') ? `[${address}]` : address}:${port}`;
+function titleOf(server: ServerAddress): string {
+  return `the fallback ${addressText(server)}`;
 }
