@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { clusterId, labelGlob, POD_MODES, ROUTABLE } from '../config/fields.ts';
 import { ROLES } from '../snapshot/catalog.ts';
+import { drainInfo, nameDrainInfo } from './drains.ts';
 import { warning } from './push-schemas.ts';
 
 const time = z.iso.datetime();
@@ -49,6 +50,7 @@ export const clusterSummary = z.object({
   state: z.enum(['active', 'stale', 'drained']),
   stale: z.boolean(),
   drained: z.boolean(),
+  drain: drainInfo.nullable().describe('Set while the cluster is drained.'),
   domains: z.array(z.string()),
   domainSource: z.string(),
   region: z.string().nullable(),
@@ -69,7 +71,10 @@ export const clusterSummary = z.object({
   warningCount: z.int(),
 });
 
-export const clusterDetail = clusterSummary.extend({ warnings: z.array(warning) });
+export const clusterDetail = clusterSummary.extend({
+  warnings: z.array(warning),
+  drainedNames: z.array(nameDrainInfo).describe('Those that `names drain` has drained.'),
+});
 
 export const clusterDns = z.object({
   cluster: z.string(),

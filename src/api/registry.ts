@@ -2,6 +2,7 @@ import type { ResolverConfig } from '../config/resolver.ts';
 import type { CatalogVersion, Role, Token } from '../snapshot/catalog.ts';
 import type { ClusterDetail, ClusterSummary } from './admin.ts';
 import type { AppliedConfig, ConfigRevision, RollbackRequest } from './config-history.ts';
+import type { DrainOutcome, DrainRequest } from './drains.ts';
 import type { Denial, EventFilter, EventPage } from './events.ts';
 import type { ProblemDocument } from './problem.ts';
 import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt } from './push.ts';
@@ -81,7 +82,9 @@ export interface RegistryOperations {
   listTokens(): (Token & { lastUsedAt?: number | undefined })[];
   addToken(token: Token): Token;
   revokeToken(request: { id: string }): null;
-  setDrained(request: ForCluster<{ drained: boolean }>): null;
+  setDrained(request: ForCluster<{ drained: boolean } & DrainRequest>): null;
+  drainName(request: ForCluster<{ name: string } & DrainRequest>): DrainOutcome;
+  undrainName(request: ForCluster<{ name: string }>): DrainOutcome;
   adoptCluster(request: ForCluster): null;
   removeCluster(request: ForCluster): null;
   releaseName(request: { name: string }): ReleasedName;
@@ -118,6 +121,8 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   addToken: 'admin',
   revokeToken: 'admin',
   setDrained: 'operator',
+  drainName: 'operator',
+  undrainName: 'operator',
   adoptCluster: 'admin',
   removeCluster: 'admin',
   releaseName: 'admin',

@@ -29,6 +29,7 @@ export const sharedNameSummary = z.object({
   static: z.boolean().describe('Whether the config has records for the name.'),
   clusters: z.array(z.string()).describe('Those with a claim that counts.'),
   healthyClusters: z.array(z.string()),
+  drainedClusters: z.array(z.string()).describe('Those in which a claim is drained, alone or with its cluster.'),
   ignoredClaims: z.int(),
   inNoZone: z.boolean().describe('Set on a hostname that is not served, because no host zone holds it.'),
 });
@@ -46,6 +47,7 @@ const nameClaim = z.object({
   values: z.array(z.string()),
   state: z.enum(['healthy', 'unhealthy', 'ignored']),
   reason: z.string().nullable().describe('Why the claim is unhealthy or ignored.'),
+  drained: z.literal(true).optional(),
 });
 
 export const sharedNameDetail = sharedNameSummary.extend({

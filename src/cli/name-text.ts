@@ -19,9 +19,10 @@ function unhealthyClusters({ clusters, healthyClusters }: SharedNameSummary): st
   return clusters.filter((cluster) => !healthyClusters.includes(cluster));
 }
 
-function noteOn({ inNoZone, reservedUntil, ignoredClaims }: SharedNameSummary): string {
+function noteOn({ inNoZone, reservedUntil, ignoredClaims, drainedClusters }: SharedNameSummary): string {
   if (inNoZone) return 'in no host zone';
   const notes = [];
+  if (drainedClusters.length > 0) notes.push(`drained in ${cell(drainedClusters)}`);
   if (reservedUntil) notes.push(`reserved until ${reservedUntil}`);
   if (ignoredClaims > 0) notes.push(counted({ 'ignored claims': ignoredClaims }));
   return notes.join('; ');

@@ -13,6 +13,7 @@ import type { CatalogView } from '../resolver/catalog-view.ts';
 import type { Context, Visit } from '../resolver/context.ts';
 import { lookup } from '../resolver/lookup.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
+import { withTerms } from '../snapshot/drains.ts';
 import type { Reader } from './reader.ts';
 import { servicesByNamespace, viewerOf } from './scoped-reads.ts';
 import type { Asking } from './stores.ts';
@@ -96,8 +97,9 @@ async function stepOf(reader: Reader, visit: Visit): Promise<Step> {
     ...(entry.kind === 'alias' && { target: `${entry.target}.` }),
     ...('cause' in entry && { cause: entry.cause }),
     ...(entry.kind === 'failure' && { cause: entry.error.text }),
-    candidates: visit.verdicts.map((verdict) => ({
+    candidates: visit.verdicts.map(({ drainTerms, ...verdict }) => ({
       ...verdict,
+      reason: withTerms(verdict.reason, visit.context.caller.scope.drainTerms(drainTerms)),
       addresses: verdict.addresses.slice(0, MAX_ADDRESSES_SHOWN),
     })),
     nearNames: [],

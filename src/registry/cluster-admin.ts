@@ -20,12 +20,6 @@ export function clusterOf(state: State, id: string): Cluster {
   throw new Problem('not-found', `there is no cluster ${id}${hint}`);
 }
 
-export function setDrained(state: State, { cluster: id, drained }: { cluster: string; drained: boolean }): null {
-  const cluster = clusterOf(state, id);
-  if (cluster.drained !== drained) state.updateCluster(cluster, { drained }, 'urgent');
-  return null;
-}
-
 export function adoptCluster(state: State, { cluster: id }: { cluster: string }): null {
   state.updateContact(clusterOf(state, id).id, { adoptUntil: state.clock.now() + ADOPT_WINDOW_MS });
   recordEvent(state, {

@@ -5,9 +5,11 @@ import { FIRST_ADMIN, type Grant, grantOf, pushGrant, requireRole, unknownToken 
 import type { ClusterIdentity } from '../config/resolver.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { Scope } from '../snapshot/scope.ts';
-import { adoptCluster, removeCluster, setDrained } from './cluster-admin.ts';
+import { adoptCluster, removeCluster } from './cluster-admin.ts';
 import { applyConfig, rollBackConfig } from './config/apply.ts';
 import { getConfigRevision, listConfigRevisions } from './config/history.ts';
+import { setDrained } from './drains/clusters.ts';
+import { drainName, undrainName } from './drains/names.ts';
 import { actorOf } from './events/actor.ts';
 import { listEvents } from './events/list.ts';
 import { noteDenial, noteRefusal } from './events/refusals.ts';
@@ -59,6 +61,8 @@ const HANDLERS: Handlers = {
   addToken,
   revokeToken,
   setDrained,
+  drainName,
+  undrainName,
   adoptCluster,
   removeCluster,
   releaseName,

@@ -3,6 +3,7 @@ import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import type { CatalogVersion } from '../snapshot/catalog.ts';
 import { compareVersions } from '../snapshot/catalog.ts';
 import { Alarm } from './alarm.ts';
+import { drainEndDueAt, endDueDrains } from './drains/expiry.ts';
 import { checkpoint, checkpointDueAt } from './kv/checkpoint.ts';
 import { collect, collectionDueAt } from './kv/collection.ts';
 import { mustRecover } from './kv/rollback.ts';
@@ -54,6 +55,7 @@ export class Registry {
     this.#isWritingKv = true;
     try {
       state.transaction(() => this.#livenessOf(state).beginAlarm());
+      state.transaction(() => endDueDrains(state));
       await checkpoint(state);
       await collect(state);
     } finally {
@@ -87,7 +89,7 @@ export class Registry {
     if (mustRecover(state)) return this.#alarm.ringBy(this.#startUp.recoveryDueAt);
     this.#scheduledAtWrites = state.writes;
     const tickDueAt = this.#livenessOf(state).tickDueAt();
-    await this.#alarm.ringBy(Math.min(checkpointDueAt(state), collectionDueAt(state), tickDueAt));
+    await this.#alarm.ringBy(Math.min(checkpointDueAt(state), collectionDueAt(state), tickDueAt, drainEndDueAt(state)));
   }
 }
 

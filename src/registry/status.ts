@@ -1,4 +1,5 @@
 import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
+import { drainInfoOf } from '../api/drains.ts';
 import { FAILED_OPEN, type QueryCounts, type RegistryMetrics, type Times } from '../api/registry.ts';
 import { compareText } from '../base/lists.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
@@ -8,6 +9,7 @@ import type { Scope } from '../snapshot/scope.ts';
 import { warningsThatFit } from '../snapshot/warnings.ts';
 import { clusterOf } from './cluster-admin.ts';
 import { domainWarnings } from './domains.ts';
+import { drainedNamesOf } from './drains/names.ts';
 import { currentConflicts } from './fleet/conflicts.ts';
 import { heldLoss } from './holds/holds.ts';
 import { spentToday } from './kv/budget.ts';
@@ -27,7 +29,12 @@ function messagesAbout(state: State, id: string): string[] {
   return messages;
 }
 
-function detailOf(state: State, cluster: Cluster, scope: Scope, conflicts: Warning[] = []): ClusterDetail {
+function detailOf(
+  state: State,
+  cluster: Cluster,
+  scope: Scope,
+  conflicts: Warning[] = [],
+): Omit<ClusterDetail, 'drainedNames'> {
   const { id, revision, stale, drained, uid, intervalSeconds, checkpoints } = cluster;
   const { places, ...facts } = cluster.facts;
   const { at, changedAt, lease, refusal } = state.contactOf(id);
@@ -44,6 +51,7 @@ function detailOf(state: State, cluster: Cluster, scope: Scope, conflicts: Warni
     state: stateOf(cluster),
     stale,
     drained,
+    drain: drained ? drainInfoOf(scope.drainTerms(cluster.drainTerms)) : null,
     ...facts,
     region: places[0]?.region ?? null,
     zone: places[0]?.zone ?? null,
@@ -63,8 +71,8 @@ function detailOf(state: State, cluster: Cluster, scope: Scope, conflicts: Warni
 }
 
 /** Gives each cluster's warnings that come from comparing it with the others. */
-function conflictsByCluster(state: State): Map<string, Warning[]> {
-  const conflicts = currentConflicts(state);
+function conflictsByCluster(state: State, scope: Scope): Map<string, Warning[]> {
+  const conflicts = currentConflicts(state, scope);
   for (const [id, messages] of domainWarnings(state)) {
     const ofDomains = messages.map((message) => ({ object: `Cluster ${id}`, message }));
     conflicts.set(id, [...ofDomains, ...(conflicts.get(id) ?? [])]);
@@ -74,17 +82,18 @@ function conflictsByCluster(state: State): Map<string, Warning[]> {
 
 export function showCluster(state: State, { cluster: id }: { cluster: string }, scope: Scope): ClusterDetail {
   const cluster = clusterOf(state, id);
-  const conflicts = conflictsByCluster(state).get(id) ?? [];
-  return detailOf(state, cluster, scope, [
+  const conflicts = conflictsByCluster(state, scope).get(id) ?? [];
+  const detail = detailOf(state, cluster, scope, [
     ...unzonedWarnings(state, cluster),
     ...conflicts,
     ...reachWarnings(state, cluster),
     ...locationWarnings(state, cluster),
   ]);
+  return { ...detail, drainedNames: drainedNamesOf(state, cluster, scope) };
 }
 
 export function listClusters(state: State, _: unknown, scope: Scope): ClusterSummary[] {
-  const conflicts = conflictsByCluster(state);
+  const conflicts = conflictsByCluster(state, scope);
   return state
     .all('cluster')
     .sort((a, b) => compareText(a.id, b.id))

@@ -1,6 +1,7 @@
 import type { Verdict } from '../api/explanation.ts';
 import type { ExtendedError, Reply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
+import type { DrainTerms } from '../snapshot/drains.ts';
 import type { Family, FleetFamily, FleetRow } from '../snapshot/families/family.ts';
 import type { Caller } from './caller.ts';
 import type { CatalogView } from './catalog-view.ts';
@@ -52,7 +53,8 @@ export class Visit {
   absentUntil = Infinity;
   /** This is set if unhealthy clusters were chosen, for want of a healthy one. */
   hasFailedOpen = false;
-  verdicts: Verdict[] = [];
+  /** A verdict's reason may go into a DNS reply, so what an operator wrote of a drain is kept apart from it. */
+  verdicts: (Verdict & { drainTerms?: DrainTerms | undefined })[] = [];
   readonly errors: ExtendedError[] = [];
 
   constructor(context: Context, name: string, previous: Cluster | undefined) {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { describeIssues } from '../base/schema-issues.ts';
 import { storedResolverConfig } from '../config/resolver.ts';
+import { drainTerms, nameDrain } from './drains.ts';
 import { KV_FORMAT } from './formats.ts';
 import { storedFacts } from './manifest.ts';
 
@@ -40,6 +41,8 @@ export const storedCluster = storedSnapshot.extend({
   intervalSeconds: z.number(),
   stale: z.boolean().default(false),
   drained: z.boolean().default(false),
+  drainTerms: drainTerms.optional(),
+  drainedNames: z.array(nameDrain).optional(),
   /** Set while the fleet index may lack some of the cluster's rows, which were lost with an earlier Registry. */
   sharedRowsLost: z.boolean().optional(),
 });

@@ -1,4 +1,5 @@
 import { matchesAnyGlob } from '../base/glob.ts';
+import type { DrainTerms } from './drains.ts';
 import type { Warning } from './manifest.ts';
 import { namespaceInTitle } from './warnings.ts';
 
@@ -36,6 +37,11 @@ export class Scope {
       .replace(OBJECT_IN_TEXT, (whole, kind: string, namespace: string) =>
         this.allows(namespace) ? whole : `a ${kind} in another namespace`,
       );
+  }
+
+  /** A drain's reason is free text that may speak of any namespace, so a limited token learns only when it ends. */
+  drainTerms(terms: DrainTerms = {}): DrainTerms {
+    return this.isLimited ? { until: terms.until } : terms;
   }
 
   /** Keeps the warnings about objects in this scope. One about a whole cluster sums up every namespace, so it goes. */

@@ -25,6 +25,8 @@ export interface SharedRow {
   policy: Policy;
   priority: number;
   weight: number;
+  /** This is set by the annotation `kubedoh/drain`. */
+  drained?: true | undefined;
 }
 
 /** What the Registry remembers of a `static-ip` service. KV stores these fields, so their names cannot change. */

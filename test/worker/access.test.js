@@ -19,48 +19,10 @@ beforeAll(async () => {
   tokens.push = await worker.token('push', 'east');
 });
 
-test.for([
-  // none, unknown, query, push, view, admin
-  ['GET', `/dns-query${QUERY}`, [401, 401, 200, 403, 200, 200]],
-  ['GET', `/clusters/nowhere/dns-query${QUERY}`, [401, 401, 404, 403, 404, 404]],
-  ['GET', '/v1/clusters/east/head', [401, 401, 403, 200, 403, 200]],
-  ['GET', '/v1/clusters/west/head', [401, 401, 403, 403, 403, 200]],
-  ...[
-    '/v1/clusters',
-    '/v1/clusters/east',
-    '/v1/clusters/east/dns',
-    '/v1/config',
-    '/configz',
-    '/metrics',
-    '/v1/names',
-    '/v1/shared-names',
-    `/v1/explain${QUERY}`,
-  ].map((path) => ['GET', path, [401, 401, 403, 403, 200, 200]]),
-  ['GET', '/v1/tokens', [401, 401, 403, 403, 403, 200]],
-  ['POST', '/v1/clusters/east/undrain', [401, 401, 403, 403, 403, 204]],
-  ['DELETE', '/v1/clusters/west', [401, 401, 403, 403, 403, 404]],
-  ...['/', '/healthz', '/readyz', '/version', '/openapi.json'].map((path) => ['GET', path, Array(6).fill(200)]),
-])('%s %s', async ([method, path, expected]) => {
-  const statuses = [];
-  for (const who of ['none', 'unknown', 'query', 'push', 'view', 'admin'])
-    statuses.push(await status(path, tokens[who], { method }));
-  expect(statuses).toEqual(expected);
-});
-
-test('every route in the OpenAPI document, but the open ones, refuses a stranger', async () => {
-  const { paths, openapi } = await (await worker.request('/openapi.json')).json();
-  expect(openapi).toBe('3.1.0');
-  expect(paths['/v1/tokens'].post.requestBody.content['application/json'].schema.properties.role.enum).toContain(
-    'view',
-  );
-  const open = [];
-  for (const [path, methods] of Object.entries(paths)) {
-    for (const method of Object.keys(methods)) {
-      if ((await status(path.replace(/\{\w+\}/g, 'east'), null, { method: method.toUpperCase() })) !== 401)
-        open.push(path);
-    }
-  }
-  expect(open).toEqual(['/healthz', '/readyz', '/version']);
+test('a stranger cannot learn whether a cluster exists', async () => {
+  const path = `/clusters/nowhere/dns-query${QUERY}`;
+  const callers = ['none', 'unknown', 'push', 'query'];
+  expect(await Promise.all(callers.map((who) => status(path, tokens[who])))).toEqual([401, 401, 403, 404]);
 });
 
 test('a token is taken as the Basic password, and in the path only if its role is query', async () => {

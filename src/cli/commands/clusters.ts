@@ -5,13 +5,14 @@ import { printableLine } from '../../base/printable.ts';
 import { validated } from '../../config/config-file.ts';
 import { clusterId } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
+import { type DrainOptions, drainRequestOf, drainText, warnOfFailingOpen, withDrainOptions } from '../drains.ts';
 import { command, type OutputOption, outputOption } from '../options.ts';
 import { ago, columns, counted, print } from '../output.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
+import { allNames } from './names.ts';
 
 /** Each of these subcommands makes one request about one cluster. */
 const ACTIONS = {
-  drain: { description: 'Leave a cluster out of shared names. Its own names keep answering.', outcome: 'is drained' },
   undrain: { description: 'Let a drained cluster back into shared names.', outcome: 'is no longer drained' },
   adopt: {
     description: 'Let a rebuilt cluster take over an id, within 24 hours.',
@@ -39,10 +40,13 @@ function table(clusters: ClusterSummary[]): string {
 }
 
 function details(cluster: ClusterDetail): string {
-  const { warnings, warningCount } = cluster;
+  // A Worker of 0.1.0 sends no details of drains.
+  const { warnings, warningCount, drain, drainedNames = [] } = cluster;
   const facts = columns([
     ['Cluster:', cluster.id],
     ['State:', cluster.state + (cluster.drained && cluster.stale ? ' and stale' : '')],
+    ...(drain ? [['Drained:', drainText(drain)]] : []),
+    ...drainedNames.map((each) => ['Drained name:', `${each.name}, ${drainText(each)}`]),
     [
       'Revision:',
       `${cluster.revision}, changed ${ago(cluster.changedAt)}; in KV: ${cluster.checkpointRevision ?? 'none yet'}`,
@@ -69,6 +73,19 @@ function pathOf(id: string): string {
   return `/v1/clusters/${validated(clusterId, id, 'the cluster id')}`;
 }
 
+async function drainCluster(id: string, options: WorkerOptions & DrainOptions): Promise<void> {
+  const path = `${pathOf(id)}/drain`;
+  const client = await workerClient(options);
+  await client.json('POST', path, drainRequestOf(options));
+  tell(`${id} is drained${options.for ? ` for ${options.for}` : ''}.`);
+  // The drain has been made, so a list that cannot be read must not make the command fail.
+  const names = await allNames(client, { cluster: id }).catch(() => []);
+  const unserved = names.filter(
+    ({ clusters, healthyClusters }) => clusters.includes(id) && healthyClusters.length === 0,
+  );
+  warnOfFailingOpen(unserved.map(({ name }) => name));
+}
+
 export function addClusters(program: Command): void {
   const clusters = command(program, 'clusters', 'List, inspect and manage clusters.', 'kubedoh clusters list');
   withWorkerOptions(command(clusters, 'list', 'List the clusters.', 'kubedoh clusters list -o json'))
@@ -86,6 +103,14 @@ export function addClusters(program: Command): void {
       const client = await workerClient(options);
       print(options, await client.json<ClusterDetail>('GET', pathOf(id)), details);
     });
+
+  const drain = command(
+    clusters,
+    'drain <id>',
+    'Leave a cluster out of shared names. Its own names keep answering.',
+    "kubedoh clusters drain east --reason 'node upgrade' --for 2h",
+  );
+  withDrainOptions(withWorkerOptions(drain)).action(drainCluster);
 
   for (const [action, { description, outcome }] of Object.entries(ACTIONS)) {
     withWorkerOptions(command(clusters, `${action} <id>`, description, `kubedoh clusters ${action} east`)).action(

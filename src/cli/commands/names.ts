@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { DrainOutcome } from '../../api/drains.ts';
 import type { ReleasedName, SharedNameDetail, SharedNamePage, SharedNameSummary } from '../../api/shared-names.ts';
 import { nameText, searchText } from '../../api/shared-names.ts';
 import { compareText } from '../../base/lists.ts';
@@ -6,6 +7,7 @@ import { validated } from '../../config/config-file.ts';
 import { clusterId } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
+import { type DrainOptions, drainRequestOf, warnOfFailingOpen, withDrainOptions } from '../drains.ts';
 import { nameDetails, nameTable } from '../name-text.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
@@ -18,7 +20,7 @@ function pathOf(name: string): string {
 }
 
 /** Reads every page. The Worker gives names in the order of their hashes, so they are sorted here. */
-async function allNames(client: WorkerClient, filter: Record<string, string>): Promise<SharedNameSummary[]> {
+export async function allNames(client: WorkerClient, filter: Record<string, string>): Promise<SharedNameSummary[]> {
   const pages: SharedNameSummary[][] = [];
   let after: string | null = null;
   do {
@@ -30,8 +32,57 @@ async function allNames(client: WorkerClient, filter: Record<string, string>): P
   return pages.flat().sort((a, b) => compareText(a.kind, b.kind) || compareText(a.name, b.name));
 }
 
+type InCluster = WorkerOptions & { cluster: string };
+
+async function drain(text: string, options: InCluster & DrainOptions): Promise<void> {
+  const path = `${pathOf(text)}/drain`;
+  const client = await workerClient(options);
+  const request = { cluster: options.cluster, ...drainRequestOf(options) };
+  const { name, cluster, until, failingOpen } = await client.json<DrainOutcome>('POST', path, request);
+  tell(`${name} is drained in ${cluster}${until ? ` until ${until}` : ''}.`);
+  warnOfFailingOpen(failingOpen);
+}
+
+async function undrain(text: string, options: InCluster): Promise<void> {
+  const path = `${pathOf(text)}/undrain`;
+  const client = await workerClient(options);
+  const { cluster } = options;
+  const { name, changed, fault } = await client.json<DrainOutcome>('POST', path, { cluster });
+  tell(changed ? `${name} is no longer drained in ${cluster}.` : `${name} had no drain to undo in ${cluster}.`);
+  if (fault) tell(`Warning: ${cluster} is still not healthy for it: ${fault}.`);
+}
+
+function addDrains(names: Command): void {
+  const inCluster = (subcommand: Command): Command =>
+    withWorkerOptions(subcommand).requiredOption(
+      '--cluster <id>',
+      'in this cluster',
+      checkedBy(clusterId, '--cluster'),
+    );
+  const drainCommand = command(
+    names,
+    'drain <name>',
+    'Leave one cluster out of a hostname, or of the shared names of a <service>.<namespace>.',
+    "kubedoh names drain web.shop --cluster east --reason 'bad rollout' --for 2h",
+  );
+  withDrainOptions(inCluster(drainCommand)).action(drain);
+  inCluster(
+    command(
+      names,
+      'undrain <name>',
+      'Let a cluster back into a name.',
+      'kubedoh names undrain web.shop --cluster east',
+    ),
+  ).action(undrain);
+}
+
 export function addNames(program: Command): void {
-  const names = command(program, 'names', 'See who has each hostname and shared service.', 'kubedoh names list');
+  const names = command(
+    program,
+    'names',
+    'See who has each hostname and shared service, and drain one.',
+    'kubedoh names list',
+  );
   withWorkerOptions(
     command(
       names,
@@ -80,4 +131,6 @@ export function addNames(program: Command): void {
     const outcome = owners.length > 0 ? `It now belongs to namespace ${owners.join(', ')}` : 'It has no owner now';
     tell(`${name} is no longer reserved for namespace ${releasedFrom}. ${outcome}.`);
   });
+
+  addDrains(names);
 }

@@ -31,7 +31,7 @@ export type HealthMode = (typeof HEALTH_MODES)[number];
 const NAME_SOURCES = ['defined-hosts-only', 'annotation-only'] as const;
 
 /** What an object's metadata says about its claims. Whatever it does not say is left out, to save memory. */
-export interface HostAnnotations extends Pick<HostRow, 'since' | 'ttl' | 'policy' | 'priority' | 'weight'> {
+export interface HostAnnotations extends Pick<HostRow, 'since' | 'ttl' | 'policy' | 'priority' | 'weight' | 'drained'> {
   hostnames?: string[];
   internalHostnames?: string[];
   /** These addresses and names replace the object's own. The list is never empty. */
@@ -61,7 +61,7 @@ export function readHostAnnotations(
   const list = (key: string | undefined): string[] => (key && read(key, 'a list with commas', splitAtCommas)) || [];
   const ttlKey = keyOf('ttl');
   const sourceKey = nameSourceKey && keyOf(nameSourceKey);
-  const { policy, priority, weight } = readAnnotations(object, warn) ?? {};
+  const { policy, priority, weight, drained } = readAnnotations(object, warn) ?? {};
 
   const all = {
     hostnames: readHostnames([keyOf('hostname'), HOSTNAME, COREDNS_HOSTNAME].flatMap(list), warn),
@@ -73,6 +73,7 @@ export function readHostAnnotations(
     policy,
     priority,
     weight,
+    drained,
   };
   const given = Object.entries(all).filter(([, value]) =>
     Array.isArray(value) ? value.length > 0 : value !== undefined,
@@ -130,7 +131,7 @@ export function readTargets(texts: readonly (string | null | undefined)[], warn:
 export function claimOf(
   kindName: string,
   { key, namespace }: Pick<Trimmed<unknown>, 'key' | 'namespace'>,
-  { since, ttl, policy, priority, weight }: HostAnnotations,
+  { since, ttl, policy, priority, weight, drained }: HostAnnotations,
 ): Omit<HostRow, 'values'> {
-  return { namespace, object: `${kindName} ${key}`, since, ttl, policy, priority, weight };
+  return { namespace, object: `${kindName} ${key}`, since, ttl, policy, priority, weight, drained };
 }

@@ -8,10 +8,11 @@ const EXPORT = 'kubedoh/export';
 const POLICY = 'kubedoh/policy';
 const PRIORITY = 'kubedoh/priority';
 const WEIGHT = 'kubedoh/weight';
+const DRAIN = 'kubedoh/drain';
 export const HOSTNAME = 'kubedoh/hostname';
 export const HEALTH = 'kubedoh/health';
 export const IGNORE = 'kubedoh/ignore';
-const OUR_ANNOTATIONS = [EXPORT, POLICY, PRIORITY, WEIGHT, HOSTNAME, HEALTH, IGNORE];
+const OUR_ANNOTATIONS = [EXPORT, POLICY, PRIORITY, WEIGHT, DRAIN, HOSTNAME, HEALTH, IGNORE];
 const STATIC_IP = 'service.alpha.kubernetes.io/static-ip';
 const LABEL = 'service.alpha.kubernetes.io/dns-label-name';
 const AZURE_LABEL = 'service.beta.kubernetes.io/azure-dns-label-name';
@@ -23,6 +24,7 @@ export interface Annotations {
   policy: Policy | undefined;
   priority: number | undefined;
   weight: number | undefined;
+  drained: true | undefined;
 }
 
 /** Gives an annotation's value, or nothing if it is absent or bad. `parse` gets it trimmed and in lower case. */
@@ -74,6 +76,7 @@ export function readAnnotations(object: KubeObject, warn: Warn): Annotations | u
     policy: readChoice(read, POLICY, POLICIES),
     priority: rank(PRIORITY),
     weight: rank(WEIGHT),
+    drained: readFlag(read, DRAIN) || undefined,
   };
 }
 

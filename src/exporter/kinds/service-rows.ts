@@ -88,6 +88,7 @@ function emitSharedRows(key: string, inputs: ServiceInputs, endpointRows: Endpoi
     policy: serviceExport?.annotations?.policy ?? annotations?.policy ?? DEFAULT_POLICY,
     priority: serviceExport?.annotations?.priority ?? annotations?.priority ?? DEFAULT_PRIORITY,
     weight: serviceExport?.annotations?.weight ?? annotations?.weight ?? DEFAULT_WEIGHT,
+    drained: serviceExport?.annotations?.drained ?? annotations?.drained,
   });
   if (exported) {
     output.count('exports', 1);

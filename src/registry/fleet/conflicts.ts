@@ -2,6 +2,7 @@ import { fairShare } from '../../base/fair-share.ts';
 import { compareText } from '../../base/lists.ts';
 import type { Conflict, FleetFamily } from '../../snapshot/families/family.ts';
 import type { Warning } from '../../snapshot/manifest.ts';
+import type { Scope } from '../../snapshot/scope.ts';
 import type { State } from '../state.ts';
 import { IndexReader } from './index-reader.ts';
 
@@ -41,7 +42,7 @@ export function refreshConflicts(state: State, family: FleetFamily): void {
 }
 
 /** Gives the conflicts that apply just now, by cluster. */
-export function currentConflicts(state: State): Map<string, Warning[]> {
+export function currentConflicts(state: State, scope: Scope): Map<string, Warning[]> {
   const hasUpstream = state.get('meta').config.upstreams.length > 0;
   const now = state.clock.now();
   const byCluster = new Map<string, Warning[]>();
@@ -49,6 +50,7 @@ export function currentConflicts(state: State): Map<string, Warning[]> {
     for (const conflict of JSON.parse(json) as Conflict[]) {
       const { clusters, object, message, unlessUpstream, from = 0, until = Infinity } = conflict;
       if ((unlessUpstream && hasUpstream) || now < from || now >= until) continue;
+      if (conflict.needsWholeFleet && scope.isLimited) continue;
       for (const id of clusters) {
         const warnings = byCluster.get(id) ?? [];
         warnings.push({ object, message });

@@ -4,7 +4,8 @@ import type { StaticRecord } from '../../config/host-fields.ts';
 import { HostZones } from '../../config/host-zones.ts';
 import type { ResolverConfig } from '../../config/resolver.ts';
 import { CLUSTERSET } from '../../resolver/catalog-view.ts';
-import { clusterFault } from '../../resolver/steering/select.ts';
+import { offerFault } from '../../resolver/steering/select.ts';
+import { type DrainedName, objectDrain, termsInForce, withTerms } from '../../snapshot/drains.ts';
 import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
 import { answeringClaims, LABEL_OWNERSHIP, LABELS, type LabelClaim } from '../../snapshot/families/labels.ts';
 import { SHARED } from '../../snapshot/families/shared.ts';
@@ -44,6 +45,7 @@ export class NameDirectory {
   readonly config: ResolverConfig;
   readonly zones: HostZones;
   readonly #state: State;
+  readonly #scope: Scope;
   readonly #now: number;
 
   constructor(state: State, scope: Scope) {
@@ -51,6 +53,7 @@ export class NameDirectory {
     this.config = state.get('meta').config;
     this.zones = HostZones.of(this.config);
     this.#state = state;
+    this.#scope = scope;
     this.#now = state.clock.now();
   }
 
@@ -81,7 +84,10 @@ export class NameDirectory {
     };
     const faultOf = ({ values, fault }: HostClaim) => (values.length === 0 ? 'it has no address yet' : fault);
     const claims = [
-      ...winning.map((claim) => ({ ...factsOf(claim), ...this.#health(claim.cluster, faultOf(claim)) })),
+      ...winning.map((claim) => ({
+        ...factsOf(claim),
+        ...this.#health({ kind: 'hostname', name }, claim, faultOf(claim)),
+      })),
       ...losing.map(({ claim, reason }) => ({ ...factsOf(claim), state: 'ignored' as const, reason })),
     ];
     return { zone: zone?.domain, records, owner, claims };
@@ -97,7 +103,12 @@ export class NameDirectory {
       const facts = { ...serviceFacts(cluster, service), values: [] };
       if (answering.has(claim)) {
         const offered = this.#serviceClaims(service, 'balancer').find((each) => each.cluster === cluster);
-        return offered ?? { ...facts, ...this.#health(cluster, 'the service has no outside address') };
+        return (
+          offered ?? {
+            ...facts,
+            ...this.#health({ kind: 'service', name: service }, { cluster }, 'the service has no outside address'),
+          }
+        );
       }
       const isOwners = facts.namespace === owner.namespace;
       const cause = isOwners ? `has its limit of ${MAX_SERVICES_PER_LABEL} services` : describeOwner(owner);
@@ -116,14 +127,24 @@ export class NameDirectory {
       if (!hasThisName) return [];
       const values = shape === 'export' ? [...ips, ...outside] : outside;
       const fault = ready ? undefined : whyNotServing(endpoints.get(cluster) ?? []);
-      return [{ ...serviceFacts(cluster, key), values, ...this.#health(cluster, fault) }];
+      return [
+        { ...serviceFacts(cluster, key), values, ...this.#health({ kind: 'service', name: key }, service, fault) },
+      ];
     });
   }
 
-  #health(id: string, ownFault: string | undefined): Pick<NameClaim, 'state' | 'reason'> {
-    const cluster = this.#state.find('cluster', id);
-    const reason = (cluster && clusterFault(cluster)) ?? ownFault ?? null;
-    return { state: reason === null ? 'healthy' : 'unhealthy', reason };
+  #health(
+    name: DrainedName,
+    row: Pick<HostClaim, 'cluster' | 'drained'>,
+    fault: string | undefined,
+  ): Pick<NameClaim, 'state' | 'reason' | 'drained'> {
+    const cluster = this.#state.find('cluster', row.cluster);
+    const drain = cluster && objectDrain(cluster, name, row);
+    const reason = cluster ? offerFault({ cluster, drain, fault }) : fault;
+    if (reason === undefined) return { state: 'healthy', reason: null };
+    if (!cluster || !(cluster.drained || drain)) return { state: 'unhealthy', reason };
+    const terms = this.#scope.drainTerms(termsInForce(cluster, drain));
+    return { state: 'unhealthy', reason: withTerms(reason, terms), drained: true };
   }
 }
 
@@ -144,6 +165,7 @@ export function summaryOf({ name, shape, owner, zone, records, claims }: SharedN
     static: records.length > 0,
     clusters: unique(counting.map(({ cluster }) => cluster)),
     healthyClusters: unique(healthy.map(({ cluster }) => cluster)),
+    drainedClusters: unique(claims.filter(({ drained }) => drained).map(({ cluster }) => cluster)),
     ignoredClaims: claims.length - counting.length,
     inNoZone: shape === 'hostname' && zone === undefined,
   };

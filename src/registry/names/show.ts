@@ -42,7 +42,7 @@ export function findName(directory: NameDirectory, name: string): SharedName {
   throw new Problem('not-found', `nothing claims or reserves ${name}${hint}`);
 }
 
-function meaningsOf(name: string, fleetDomain: string): NameKey[] {
+export function meaningsOf(name: string, fleetDomain: string): NameKey[] {
   const suffixes: [NameKey['shape'], string][] = [
     ['hostname', ''],
     ['label', `.app.${fleetDomain}`],

@@ -1,14 +1,14 @@
 import type { Federation } from '../../config/resolver.ts';
 import { isLabel } from '../../dns/name.ts';
+import { termsInForce } from '../../snapshot/drains.ts';
 import { SERVICES } from '../../snapshot/families/services.ts';
-import { SHARED } from '../../snapshot/families/shared.ts';
 import { servingOnly, UNSERVING, whyNotServing } from '../../snapshot/families/unserving.ts';
 import { isEndpoints } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
 import type { Entry } from '../entry.ts';
 import { PARENT } from '../entry.ts';
 import type { Fields, NameRule } from '../name-rule.ts';
-import { clusterFault, isOnlyStale, isUsable } from '../steering/select.ts';
+import { isOnlyStale, isUsable, offerFault } from '../steering/select.ts';
 import { viaBestRoute } from '../steering/service-offers.ts';
 import { federationTargetName, targetOffers } from './federation-targets.ts';
 import { serviceEntry } from './services.ts';
@@ -35,18 +35,18 @@ export const FEDERATION_NAMES: NameRule<FederationField> = {
 
 async function federationEntry(visit: Visit, federation: Federation, fields: Fields<FederationField>): Promise<Entry> {
   const { namespace, service } = fields;
-  const { rowReader, view } = visit.context;
+  const { view } = visit.context;
   const cluster = visit.requireCluster();
   const key = service === undefined ? undefined : `${service}.${namespace}`;
 
   // A namespace may have the federation's name. The same labels then spell an ordinary name, and that one wins.
   const asOrdinaryName = { namespace: federation.name, service: namespace, endpoint: service, isTooDeep: false };
-  const [ordinary, ownFault] = await Promise.all([
+  const [ordinary, ownFault, offers] = await Promise.all([
     serviceEntry(visit, asOrdinaryName),
     key && federation.preferLocal ? ownServiceFault(visit, key) : undefined,
     // The CNAME's target is read now, beside the rest, to save a cold query two round trips.
-    key && rowReader.fleet(SHARED, key).catch(() => undefined),
-    key && rowReader.fleet(UNSERVING, key).catch(() => undefined),
+    // If it cannot be read, the cluster's own service is still an answer.
+    key ? targetOffers(visit, key).catch(() => []) : [],
   ]);
   if (ordinary.kind !== 'absent') return ordinary;
   visit.rule = `federation ${federation.name}`;
@@ -55,11 +55,13 @@ async function federationEntry(visit: Visit, federation: Federation, fields: Fie
 
   const ttl = view.config.sharedTTL;
   if (federation.preferLocal) {
-    const staysHome = !ownFault && (await beatsOthersWhileStale(visit, key));
-    const fault = staysHome ? undefined : (clusterFault(cluster) ?? ownFault);
+    const drain = offers.find((offer) => offer.cluster === cluster)?.drain;
+    const staysHome = !ownFault && !drain && (await beatsOthersWhileStale(visit, key));
+    const fault = staysHome ? undefined : offerFault({ cluster, drain, fault: ownFault });
     const merit = staysHome ? 'is stale but ready, and no --network says that it reaches the others' : 'is healthy';
     const reason = fault ?? `preferLocal: its own service ${merit}`;
-    visit.verdicts.push({ cluster: cluster.id, service: key, taken: !fault, reason, addresses: [] });
+    const drainTerms = termsInForce(cluster, drain);
+    visit.verdicts.push({ cluster: cluster.id, service: key, taken: !fault, reason, addresses: [], drainTerms });
     if (!fault) return { kind: 'alias', target: `${key}.svc.${visit.zone}`, ttl };
   }
 

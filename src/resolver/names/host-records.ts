@@ -18,10 +18,14 @@ interface Destination {
   isWrittenAlias: boolean;
 }
 
-/** Gives the name's addresses or alias, and leaves its other records in `visit.overlay` for those who ask. */
+/**
+ * Gives the name's addresses or alias, and leaves its other records in `visit.overlay` for those who ask.
+ * `key` is what was claimed: the name itself, or a wildcard over it.
+ */
 export function claimedEntry(
   visit: Visit,
   zone: HostZone,
+  key: string,
   records: readonly StaticRecord[],
   claims: readonly HostClaim[],
 ): Entry {
@@ -29,10 +33,10 @@ export function claimedEntry(
   const dataClaims = claims.filter(({ values }) => values.length > 0);
   for (const type of unique([...records, ...dataClaims].map((each) => each.type))) {
     if (type === undefined || type === 'CNAME') continue;
-    writtenRecords.set(Type[type], () => writtenEntry(visit, type, records, dataClaims));
+    writtenRecords.set(Type[type], () => writtenEntry(visit, key, type, records, dataClaims));
   }
 
-  const { entry, isWrittenAlias } = staticDestination(visit, records) ?? steeredDestination(visit, claims);
+  const { entry, isWrittenAlias } = staticDestination(visit, records) ?? steeredDestination(visit, key, claims);
   // A CNAME must be the only record of its name, and an apex always has others.
   const hasOtherRecords = visit.name === zone.domain || writtenRecords.size > 0;
   const aliasesEveryType = entry.kind === 'alias' && isWrittenAlias && !hasOtherRecords;
@@ -53,12 +57,12 @@ function staticDestination(visit: Visit, records: readonly StaticRecord[]): Dest
   return { entry: { kind: 'alias', ttl, target: values[0] ?? '' }, isWrittenAlias: true };
 }
 
-function steeredDestination(visit: Visit, claims: readonly HostClaim[]): Destination {
+function steeredDestination(visit: Visit, key: string, claims: readonly HostClaim[]): Destination {
   const leading = claims.filter(({ type }) => !isDataType(type));
   if (leading.every(({ values }) => values.length === 0)) {
     return { entry: { kind: 'records', ttl: visit.context.view.config.sharedTTL }, isWrittenAlias: false };
   }
-  const candidates = hostCandidates(visit, leading);
+  const candidates = hostCandidates(visit, key, leading);
   const chosen = select(visit, candidates, { health: 'fail open', usePolicy: true });
   const chosenClaims = chosen.map(({ offer }) => offer.claim);
   return {
@@ -70,12 +74,13 @@ function steeredDestination(visit: Visit, claims: readonly HostClaim[]): Destina
 /** Gives the records of one type just as they were written. A type has static records or claims, and never both. */
 function writtenEntry(
   visit: Visit,
+  key: string,
   type: DataType | 'A' | 'AAAA',
   records: readonly StaticRecord[],
   claims: readonly HostClaim[],
 ): Records {
   const statics = records.filter((record) => record.type === type);
-  const chosen = chosenDataClaims(visit, type, claims);
+  const chosen = chosenDataClaims(visit, key, type, claims);
   const ttl = lowestTtl(visit, [...statics, ...chosen]);
   const values = unique([...statics.flatMap(storedValues), ...chosen.flatMap((claim) => claim.values)]);
   if (!isDataType(type)) return { kind: 'records', ttl, addresses: values };
@@ -84,9 +89,9 @@ function writtenEntry(
 }
 
 /** SRV and MX records lead to servers, so they follow drains. A TXT record only states something. */
-function chosenDataClaims(visit: Visit, type: string, claims: readonly HostClaim[]): HostClaim[] {
+function chosenDataClaims(visit: Visit, key: string, type: string, claims: readonly HostClaim[]): HostClaim[] {
   const ofType = claims.filter((claim) => claim.type === type);
-  const chosen = select(visit, hostCandidates(visit, ofType), { health: type === 'TXT' ? 'ignore' : 'fail open' });
+  const chosen = select(visit, hostCandidates(visit, key, ofType), { health: type === 'TXT' ? 'ignore' : 'fail open' });
   return chosen.map(({ offer }) => offer.claim);
 }
 

@@ -63,7 +63,7 @@ function hasAnswer({ records, winning }: Match): boolean {
 function answerFrom(visit: Visit, zone: HostZone, match: Match): Entry {
   const source = match.winning.length > 0 ? 'hostname' : 'static record';
   visit.rule = match.key === visit.name ? source : `${source} ${match.key}`;
-  const entry = claimedEntry(visit, zone, match.records, match.winning);
+  const entry = claimedEntry(visit, zone, match.key, match.records, match.winning);
   noteLosers(visit, match);
   return entry;
 }

@@ -1,3 +1,4 @@
+import { objectDrain } from '../../snapshot/drains.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import { UNDECLARED_NETWORK } from '../../snapshot/manifest.ts';
 import { DEFAULT_POLICY, DEFAULT_PRIORITY, DEFAULT_WEIGHT } from '../../snapshot/shared-service.ts';
@@ -13,8 +14,8 @@ export interface HostOffer extends Offer {
 
 const PRIVATE_ROUTES = { clusterIps: 'its cluster IPs', pods: 'its ready pods' };
 
-/** Gives a candidate for each claim, the most senior first. */
-export function hostCandidates(visit: Visit, claims: readonly HostClaim[]): Candidate<HostOffer>[] {
+/** Gives a candidate for each claim to a hostname or wildcard, the most senior first. */
+export function hostCandidates(visit: Visit, key: string, claims: readonly HostClaim[]): Candidate<HostOffer>[] {
   const offers: HostOffer[] = [];
   for (const claim of claims) {
     const cluster = visit.context.view.clusters.get(claim.cluster);
@@ -23,6 +24,7 @@ export function hostCandidates(visit: Visit, claims: readonly HostClaim[]): Cand
       cluster,
       title: claim.object,
       fault: claim.fault,
+      drain: objectDrain(cluster, { kind: 'hostname', name: key }, claim),
       seniority: claim,
       policy: claim.policy ?? DEFAULT_POLICY,
       priority: claim.priority ?? DEFAULT_PRIORITY,

@@ -1,4 +1,5 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
+import type { ObjectDrain } from '../../snapshot/drains.ts';
 import { UNDECLARED_NETWORK } from '../../snapshot/manifest.ts';
 import type { Port } from '../../snapshot/rows.ts';
 import type { Policy, Seniority } from '../../snapshot/shared-service.ts';
@@ -15,6 +16,8 @@ export interface Offer {
   title: string;
   /** Why the offer cannot take traffic, if it cannot. The health of its cluster is judged apart from this. */
   fault: string | undefined;
+  /** This is set if the offer alone is drained. It then counts as the offers of a drained cluster do. */
+  drain?: ObjectDrain | undefined;
   /** The most senior offer's policy is the one that applies to a name. */
   seniority: Seniority;
   policy: Policy;

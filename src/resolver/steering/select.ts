@@ -1,5 +1,6 @@
 import { Ede } from '../../dns/codes.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
+import { termsInForce } from '../../snapshot/drains.ts';
 import type { Policy } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
 import type { Candidate, Offer } from './offer.ts';
@@ -20,18 +21,28 @@ type Objection<Offered extends Offer> = (candidate: Candidate<Offered>) => strin
 
 /** A doubtful answer beats none, so a name with nothing healthy falls back to the first of these that admits any. */
 const LAST_RESORTS: { description: string; admits(offer: Offer): boolean }[] = [
-  { description: 'the ready ones of stale clusters', admits: ({ cluster, fault }) => !fault && !cluster.drained },
-  { description: 'all that are not drained', admits: ({ cluster }) => !cluster.drained },
+  { description: 'the ready ones of stale clusters', admits: (offer) => !offer.fault && !isDrained(offer) },
+  { description: 'all that are not drained', admits: (offer) => !isDrained(offer) },
   { description: 'all', admits: () => true },
 ];
 
-export function clusterFault({ drained, stale }: Cluster): string | undefined {
+function clusterFault({ drained, stale }: Cluster): string | undefined {
   if (drained) return 'the cluster is drained';
   return stale ? 'the cluster is stale' : undefined;
 }
 
+function isDrained({ cluster, drain }: Offer): boolean {
+  return cluster.drained || drain !== undefined;
+}
+
+/** Says why an offer is not healthy, if it is not. A drain comes first, because somebody meant it. */
+export function offerFault({ cluster, drain, fault }: Pick<Offer, 'cluster' | 'drain' | 'fault'>): string | undefined {
+  if (drain && !cluster.drained) return drain.fault;
+  return clusterFault(cluster) ?? fault;
+}
+
 function healthFault({ offer }: Candidate): string | undefined {
-  return clusterFault(offer.cluster) ?? offer.fault;
+  return offerFault(offer);
 }
 
 /** Whether a candidate has addresses for the caller, and nothing wrong with its cluster or its offer. */
@@ -67,7 +78,10 @@ class Shortlist<Offered extends Offer> {
   }
 
   note({ offer, addresses }: Candidate, taken: boolean, reason: string): void {
-    this.visit.verdicts.push({ cluster: offer.cluster.id, service: offer.title, taken, reason, addresses });
+    const { cluster, title, drain } = offer;
+    // The terms of a drain go with a reason that ends by naming that drain.
+    const drainTerms = reason.endsWith(offerFault(offer) ?? '') ? termsInForce(cluster, drain) : undefined;
+    this.visit.verdicts.push({ cluster: cluster.id, service: title, taken, reason, addresses, drainTerms });
   }
 }
 
@@ -116,7 +130,7 @@ export function select<Offered extends Offer>(
 /** A home that has only gone silent is a safer answer than addresses which the caller may have no route to. */
 function outrankedByHome({ home }: Visit, rivals: Candidate[]): (candidate: Candidate) => string | undefined {
   const isSilentButReady = ({ offer, addresses }: Candidate): boolean =>
-    offer.cluster === home && isOnlyStale(home) && !offer.fault && addresses.length > 0;
+    offer.cluster === home && isOnlyStale(home) && !offer.fault && !offer.drain && addresses.length > 0;
   const homeWins = rivals.some(isSilentButReady);
   const reason = 'the home cluster is stale but ready, and no --network says that it reaches this one';
   return ({ isReachAssumed }) => (homeWins && isReachAssumed ? reason : undefined);

@@ -1,3 +1,4 @@
+import { objectDrain } from '../../snapshot/drains.ts';
 import { SHARED } from '../../snapshot/families/shared.ts';
 import type { UnservingRow } from '../../snapshot/families/unserving.ts';
 import { servingOnly, UNSERVING, whyNotServing } from '../../snapshot/families/unserving.ts';
@@ -44,6 +45,7 @@ export async function serviceOffers({ context }: Visit, key: string): Promise<Se
       cluster,
       title: key,
       fault: service.ready ? undefined : whyNotServing(endpoints),
+      drain: objectDrain(cluster, { kind: 'service', name: key }, service),
       seniority: service,
       policy: service.policy,
       priority: service.priority,

@@ -38,6 +38,8 @@ export interface Conflict extends Warning {
   clusters: string[];
   /** Set when configuring an upstream would end the conflict. */
   unlessUpstream?: boolean;
+  /** Set when the conflict depends on other namespaces' objects, so that a limited token must not see it. */
+  needsWholeFleet?: boolean;
   /** The time before which the conflict is not yet shown. */
   from?: number;
   /** The time after which the conflict is no longer shown. */

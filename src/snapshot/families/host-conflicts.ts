@@ -1,17 +1,38 @@
 import { HostZones } from '../../config/host-zones.ts';
 import type { ResolverConfig } from '../../config/resolver.ts';
-import { canonicalValue } from '../../dns/zone-values.ts';
+import { canonicalValue, isDataType } from '../../dns/zone-values.ts';
 import { type Standing, standingOf } from '../host-standing.ts';
 import { conflictsOverTime } from '../ownership.ts';
+import { bySeniority, DEFAULT_POLICY } from '../shared-service.ts';
 import type { Conflict } from './family.ts';
 import type { HostClaim } from './hostnames.ts';
+import { ignoredRanks } from './ignored-ranks.ts';
 
-/** Describes the claims to a hostname that lose. Names in no host zone are only counted, by `clusters show`. */
+/** Describes the claims to a hostname that lose, or are partly ignored. Names in no host zone are only counted. */
 export function hostConflicts(name: string, claims: HostClaim[], now: number, config: ResolverConfig): Conflict[] {
   const zones = HostZones.of(config);
-  const { zone, owner, losing } = standingOf(name, claims, zones, now);
-  if (!zone || losing.length === 0) return [];
-  return conflictsOverTime(owner, now, (time) => ignoredClaims(name, standingOf(name, claims, zones, time)));
+  const standing = standingOf(name, claims, zones, now);
+  if (!standing.zone) return [];
+  const ranks = unusedRanks(name, standing);
+  if (standing.losing.length === 0) return ranks;
+  const lostAt = (time: number): Conflict[] => ignoredClaims(name, standingOf(name, claims, zones, time));
+  return [...conflictsOverTime(standing.owner, now, lostAt), ...ranks];
+}
+
+function unusedRanks(name: string, { winning, owner }: Standing): Conflict[] {
+  const steered = winning.filter(({ type }) => !isDataType(type)).sort(bySeniority);
+  const inForce = [steered[0]?.policy ?? DEFAULT_POLICY];
+  // One object may have several rows, and is reported once.
+  const byObject = new Map(steered.map((claim) => [`${claim.cluster} ${claim.object}`, claim]));
+  return [...byObject.values()].flatMap((claim) =>
+    ignoredRanks(claim, name, inForce).map((message) => ({
+      clusters: [claim.cluster],
+      object: claim.object,
+      message,
+      // A name with no owner is shared, so another namespace may have set its policy.
+      ...(!owner && { needsWholeFleet: true }),
+    })),
+  );
 }
 
 function ignoredClaims(name: string, standing: Standing): Conflict[] {

@@ -32,6 +32,8 @@ export interface HostRow {
   policy?: Policy | undefined;
   priority?: number | undefined;
   weight?: number | undefined;
+  /** This is set by the annotation `kubedoh/drain`. */
+  drained?: true | undefined;
 }
 
 export type HostClaim = HostRow & Claim;
@@ -60,6 +62,7 @@ const hostRow = z
     policy: z.enum(POLICIES).optional(),
     priority: rank,
     weight: rank,
+    drained: z.literal(true).optional(),
   })
   .refine(hasStoredValues, 'has a value that does not suit its type');
 
@@ -95,7 +98,7 @@ function queued(change: Merge<HostRow, HostClaim>): HostClaim[] {
 
 /** Every query for a name reads all of its claims. The oldest sets the policy, and after it those that work are kept. */
 function withinLimits(claims: HostClaim[]): HostClaim[] {
-  const isWorking = ({ values, fault }: HostClaim): number => Number(values.length > 0 && !fault);
+  const isWorking = ({ values, fault, drained }: HostClaim): number => Number(values.length > 0 && !fault && !drained);
   const kept = [...Map.groupBy(claims, ({ namespace }) => namespace).values()].flatMap((own) => {
     const others = own.slice(1).sort((a, b) => isWorking(b) - isWorking(a));
     return [...own.slice(0, 1), ...others].slice(0, MAX_CLAIMS_PER_NAMESPACE);

@@ -4,6 +4,7 @@ import { serviceTitle } from '../rows.ts';
 import type { SharedService } from '../shared-service.ts';
 import { bySeniority, isHostname, outsideOf } from '../shared-service.ts';
 import type { Conflict } from './family.ts';
+import { ignoredRanks } from './ignored-ranks.ts';
 
 const MOVE_SHOWN_MS = 7 * 86_400_000;
 const MAX_CLUSTERS_NAMED = 6;
@@ -20,6 +21,7 @@ export function serviceConflicts(key: string, summaries: SharedService[], now: n
     ...disagreement(services, 'kubedoh/policy', ({ policy }) => policy, OLDEST_WINS),
     ...disagreement(exported, 'being headless', ({ ips }) => (ips.length > 0 ? 'ClusterIP' : 'headless'), OLDEST_WINS),
     ...disagreement(services, 'ports', ({ ports }) => portsText(ports), 'the name has them all'),
+    ...unusedRanks(key, services),
     ...services.flatMap(staticIpNotes),
     ...unmergeableHostnames(services, now),
   ];
@@ -50,6 +52,19 @@ function disagreement(
   });
   const message = `conflict: clusters disagree on ${topic} (${sides.join('; ')}): ${outcome}`;
   return [{ clusters: clustersOf(services), message }];
+}
+
+/** The clusterset name follows the oldest export, unless that is headless. The `lb` name follows the oldest that has one. */
+function unusedRanks(key: string, services: SharedService[]): Finding[] {
+  const oldestExport = services.find(({ exported }) => exported);
+  const oldestOutside = services.find(
+    ({ externalIPs, balancer, staticIp }) => externalIPs.length > 0 || balancer.length > 0 || staticIp,
+  );
+  const seniors = [oldestExport?.ips.length ? oldestExport : undefined, oldestOutside];
+  const inForce = seniors.flatMap((senior) => senior?.policy ?? []);
+  return services.flatMap((service) =>
+    ignoredRanks(service, key, inForce).map((message) => ({ clusters: [service.cluster], message })),
+  );
 }
 
 function staticIpNotes({ cluster, moved, last = [], heldUntil: retainedUntil }: SharedService): Finding[] {

@@ -41,6 +41,7 @@ const sharedRow = z.strictObject({
   policy: z.enum(POLICIES),
   priority: rank,
   weight: rank,
+  drained: z.literal(true).optional(),
 });
 
 /** Maps `<service>.<namespace>` to what other clusters need of the service: its summary and exported endpoints. */

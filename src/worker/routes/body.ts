@@ -17,7 +17,7 @@ function gunzip(compressed: Uint8Array): Uint8Array {
   }
 }
 
-/** Reads a request's body as JSON, which may be gzipped, within the limits on size and depth. */
+/** Reads a request's body as JSON, which may be gzipped, within the limits on size and depth. An empty one is undefined. */
 export async function readJsonBody(request: Request): Promise<unknown> {
   const encoding = request.headers.get('content-encoding')?.toLowerCase() ?? 'identity';
   if (encoding !== 'gzip' && encoding !== 'identity') {
@@ -25,5 +25,6 @@ export async function readJsonBody(request: Request): Promise<unknown> {
   }
   const sent = await readLimited(request.body, MAX_BODY_BYTES);
   if (!sent) throw tooLarge();
+  if (sent.length === 0) return undefined;
   return parseRequestJson(new TextDecoder().decode(encoding === 'gzip' ? gunzip(sent) : sent), 'the body');
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { clusterDetail, clusterDns, clusterSummary } from '../../api/admin.ts';
+import { drainRequest } from '../../api/drains.ts';
 import { label } from '../../config/fields.ts';
 import { searchList } from '../../resolver/search-path.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
@@ -55,8 +56,15 @@ export function addClusterRoutes(app: App): void {
 
   const operator = { method: 'post', role: 'operator', params } as const;
   const admin = { ...operator, role: 'admin' } as const;
-  endpoint(app, { ...operator, path: `${path}/drain`, summary: 'Leave a cluster out of shared names' }, (c, input) =>
-    c.var.registry.setDrained({ ...input.params, drained: true }),
+  endpoint(
+    app,
+    {
+      ...operator,
+      path: `${path}/drain`,
+      summary: 'Leave a cluster out of shared names',
+      body: drainRequest.optional(),
+    },
+    (c, input) => c.var.registry.setDrained({ ...input.params, ...input.body, drained: true }),
   );
   endpoint(app, { ...operator, path: `${path}/undrain`, summary: 'Let a drained cluster back in' }, (c, input) =>
     c.var.registry.setDrained({ ...input.params, drained: false }),

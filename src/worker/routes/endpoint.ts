@@ -143,7 +143,7 @@ function describeEndpoint(definition: Endpoint<unknown, unknown, unknown, unknow
     request: {
       ...(params && { params }),
       ...(query && { query }),
-      ...(body && { body: { required: true, content: json(body) } }),
+      ...(body && { body: { required: !body.safeParse(undefined).success, content: json(body) } }),
     },
     responses: { ...success, ...PROBLEMS },
   };

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { drainOutcome, nameDrainRequest, nameUndrainRequest } from '../../api/drains.ts';
 import { nameText, releasedName, sharedNameDetail, sharedNameFilter, sharedNamePage } from '../../api/shared-names.ts';
 import { type App, endpoint } from './endpoint.ts';
 
@@ -40,5 +41,27 @@ export function addSharedNameRoutes(app: App): void {
       result: releasedName,
     },
     (c, input) => c.var.registry.releaseName(input.params),
+  );
+
+  const operator = { method: 'post', role: 'operator', params, result: drainOutcome } as const;
+  endpoint(
+    app,
+    {
+      ...operator,
+      path: '/v1/shared-names/{name}/drain',
+      summary: 'Leave one cluster out of a name',
+      body: nameDrainRequest,
+    },
+    (c, input) => c.var.registry.drainName({ ...input.params, ...input.body }),
+  );
+  endpoint(
+    app,
+    {
+      ...operator,
+      path: '/v1/shared-names/{name}/undrain',
+      summary: 'Let a cluster back into a name',
+      body: nameUndrainRequest,
+    },
+    (c, input) => c.var.registry.undrainName({ ...input.params, ...input.body }),
   );
 }

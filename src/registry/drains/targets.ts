@@ -1,0 +1,91 @@
+import { Problem } from '../../api/problem.ts';
+import type { NameClaim } from '../../api/shared-names.ts';
+import { unique } from '../../base/lists.ts';
+import { nearest } from '../../base/nearest.ts';
+import { wildcardsOver } from '../../dns/hostname.ts';
+import type { DrainedName } from '../../snapshot/drains.ts';
+import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
+import { LABELS } from '../../snapshot/families/labels.ts';
+import { SHARED } from '../../snapshot/families/shared.ts';
+import { type NameDirectory, type SharedName, summaryOf } from '../names/directory.ts';
+import { meaningsOf } from '../names/show.ts';
+
+// Works out which service or hostname an operator means, and says what is near if there is none.
+
+const MAX_TYPO_EDITS = 2;
+const MAX_NAMES_SUGGESTED = 5;
+/** Pushes wait while near names are sought, so no more than about 8 MB of each family is read. */
+const MAX_BUCKETS_SEARCHED = 256;
+
+/** Gives what a text could mean, whether or not it exists. */
+export function targetsOf({ config }: NameDirectory, text: string): DrainedName[] {
+  return meaningsOf(text, config.fleetDomain)
+    .filter(({ shape }) => shape !== 'label')
+    .map(({ shape, key }) => ({ kind: shape === 'hostname' ? 'hostname' : 'service', name: key }));
+}
+
+/** A hostname is one shared name. A service may have both a clusterset name and an `lb` name. */
+export function sharedNamesOf(directory: NameDirectory, { kind, name }: DrainedName): SharedName[] {
+  const shapes = kind === 'hostname' ? (['hostname'] as const) : (['export', 'balancer'] as const);
+  return shapes.flatMap((shape) => directory.describe({ shape, key: name }) ?? []);
+}
+
+/** Gives the claims that count, in every cluster. */
+export function offersOf(directory: NameDirectory, target: DrainedName): NameClaim[] {
+  return sharedNamesOf(directory, target)
+    .flatMap(({ claims }) => claims)
+    .filter(({ state }) => state !== 'ignored');
+}
+
+/** Finds what a text means, and throws unless the cluster offers it. */
+export function offeredTarget(directory: NameDirectory, text: string, cluster: string): DrainedName {
+  const clustersOf = (target: DrainedName): string[] => unique(offersOf(directory, target).map((each) => each.cluster));
+  const targets = targetsOf(directory, text);
+  const offered = targets.find((target) => clustersOf(target).includes(cluster));
+  if (offered) return offered;
+
+  const others = unique(targets.flatMap(clustersOf));
+  if (others.length > 0) {
+    throw new Problem('not-found', `${cluster} does not offer ${text}: it is offered by ${listed(others)}`);
+  }
+  throw new Problem('not-found', `no cluster offers a shared service or hostname ${text}${hintFor(directory, text)}`);
+}
+
+function listed(names: string[]): string {
+  return names.slice(0, MAX_NAMES_SUGGESTED).join(', ') + (names.length > MAX_NAMES_SUGGESTED ? ' and more' : '');
+}
+
+function hintFor(directory: NameDirectory, text: string): string {
+  const labelClaims = meaningsOf(text, directory.config.fleetDomain)
+    .filter(({ shape }) => shape === 'label')
+    .flatMap(({ key }) => directory.index.rowsAt(LABELS, key));
+  const services = unique(labelClaims.map(({ service }) => service));
+  if (services.length > 0) return `: that is a label, so name its service, ${listed(services)}`;
+
+  const hostname = directory.describe({ shape: 'hostname', key: text });
+  if (hostname) return ': no claim to it counts, and kubedoh names show says why';
+
+  const near = nearNames(directory, text);
+  if (near.length > 0) return `; did you mean ${listed(near)}?`;
+
+  const zone = directory.zones.zoneOf(text);
+  const wildcard = (zone ? wildcardsOver(text, zone.domain) : []).find((key) => {
+    const found = directory.describe({ shape: 'hostname', key });
+    return found && summaryOf(found).clusters.length > 0;
+  });
+  return wildcard ? `, but it lies below the wildcard ${wildcard}: name that` : ': see kubedoh names list';
+}
+
+function nearNames(directory: NameDirectory, text: string): string[] {
+  const { index } = directory;
+  const known = [SHARED, HOSTNAMES].flatMap((family) =>
+    index
+      .buckets(family)
+      .slice(0, MAX_BUCKETS_SEARCHED)
+      .flatMap((bucket) => [...index.rowsIn(bucket).keys()]),
+  );
+  const spellings = unique(targetsOf(directory, text).map(({ name }) => name));
+  const misspelt = spellings.flatMap((spelling) => nearest(spelling, known, MAX_TYPO_EDITS));
+  const lacksNamespace = known.filter((name) => name.startsWith(`${text}.`));
+  return unique([...misspelt, ...lacksNamespace]).filter((name) => !spellings.includes(name));
+}
