@@ -1,0 +1,17 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { shellCommand } from '../../src/base/shell.ts';
+import { BIN, mustRun, root } from '../support/processes.js';
+import { startServe } from '../support/worker.js';
+
+test('the commands of the troubleshooting page run on the demo, and show what it says', async () => {
+  const page = readFileSync(join(root, 'docs/troubleshooting.md'), 'utf8');
+  const commands = [...page.matchAll(/```sh\n(.*?)```/gs)].map(([, text]) => text).join('');
+  const { env } = await startServe(['--demo']);
+  const kubedoh = `kubedoh() { ${shellCommand([process.execPath, BIN])} "$@" 2>&1; }`;
+  const output = await mustRun('sh', ['-ec', `${kubedoh}\n${commands}`], { env });
+  expect(output).toMatch(/name\.drained.*bad rollout/);
+  expect(output).toMatch(/config\.applied.*revision 2 changed defaultCluster, federations, hostZones/);
+  expect(output).toContain('Rolled back to revision 1.');
+});
