@@ -44,6 +44,20 @@ test('a name is added, moves, fails, heals and goes, and endpoint churn writes n
   ]);
 });
 
+test('the annotation drains and undrains a service and a hostname', async () => {
+  await world.configure({ hostZones: [{ domain: 'corp.example' }] });
+  for (const annotations of [{}, { 'kubedoh/drain': 'true' }, {}]) {
+    await world.push('a', [
+      web('192.0.2.1', { annotations }),
+      ingress('shop/i', { 'w.corp.example': [] }, { annotations }),
+    ]);
+  }
+  for (const name of ['web.shop', 'w.corp.example']) {
+    const own = (await events({ name })).filter((event) => event.name === name);
+    expect(own.map(({ type }) => type)).toEqual(['name.added', 'name.drained', 'name.undrained']);
+  }
+});
+
 test('every spelling of a name finds its events, and no losing claim has any', async () => {
   await world.configure({ hostZones: [{ domain: 'corp.example' }], federations: [{ name: 'fed', domain: 'x.com' }] });
   const own = [web('192.0.2.1', { annotations: { [LABEL]: 'tag' } }), site('shop/i', '*.w.corp.example', '192.0.2.5')];

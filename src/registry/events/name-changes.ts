@@ -37,6 +37,7 @@ function ofService(state: State, key: string, rows: SharedFleetRow[]): Presence[
     objects: [serviceTitle(key)],
     values: outsideOf(service, state.clock.now()),
     fault: service.ready ? undefined : whyNotServing(endpointsIn(service.cluster)),
+    isDrained: service.drained,
   }));
 }
 
@@ -54,6 +55,7 @@ function ofHostname(state: State, name: string, rows: HostClaim[]): Presence[] {
       objects: claims.map(({ object }) => object),
       values: claims.flatMap(({ reach, values }) => (reach === 'pods' ? [] : values)),
       fault: faults.includes(undefined) ? undefined : faults[0],
+      isDrained: claims.some(({ drained }) => drained),
     };
   });
 }
