@@ -121,9 +121,11 @@ describe('a token that is limited to shop*', () => {
   });
 
   test("its events are its own names' and the clusters' states, with no actor", async () => {
+    await worker.api('POST', '/v1/clusters/a/drain', { reason: 'for the other team' });
+    await worker.api('POST', '/v1/clusters/a/undrain');
     const { events } = await (await worker.request('/v1/events', { token: viewToken })).json();
     expect(new Set(events.map(({ type }) => type))).toEqual(
-      new Set(['cluster.joined', 'name.added', 'name.unhealthy']),
+      new Set(['cluster.joined', 'cluster.drained', 'cluster.undrained', 'name.added', 'name.unhealthy']),
     );
     expect(events.filter(({ actor }) => actor !== null)).toEqual([]);
     expect(JSON.stringify(events)).not.toMatch(/\bother\b|"web.corp.example|tag.app/);
