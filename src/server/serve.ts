@@ -15,8 +15,8 @@ import { safeText, tell } from '../node/terminal.ts';
 import { WorkerClient } from '../node/worker-client.ts';
 import { DataDir } from './data-dir.ts';
 import { demoText, exampleFile, loadDemo, shortPath } from './demo.ts';
+import { Front } from './front/front.ts';
 import { Runtime, type Started } from './runtime.ts';
-import { tlsFront } from './tls-front.ts';
 
 const LOOPBACK = '127.0.0.1';
 const DEFAULT_TLS_PORT = 8443;
@@ -141,7 +141,7 @@ async function tlsOf(
 /** Starts the TLS front, and gives the line that tells the user of it. */
 async function startTlsFront(tls: Tls, host: string, workerPort: number): Promise<string> {
   const address = reachableAddress(host);
-  const front = tlsFront(tls.certificate, { host: address, port: workerPort });
+  const front = new Front(`http://${bracketed(address)}:${workerPort}`).tlsServer(tls.certificate);
   const port = await listenOn(front, host, tls.port, '--tls-port');
   const name = address === LOOPBACK ? 'localhost' : bracketed(address);
   const trust = tls.generatedFile ? `, with the certificate ${shortPath(tls.generatedFile)}` : '';
