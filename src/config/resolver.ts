@@ -111,8 +111,10 @@ function checkNothingIsMasked(
 /** A config as people write it, where an unknown field is a mistake. */
 export const resolverConfig = resolverConfigSchema(z.strictObject)
   .superRefine(checkHostConfig)
-  .superRefine(checkProxySubjects)
-  .superRefine(checkNothingIsMasked);
+  .superRefine(checkProxySubjects);
+
+/** A masked config can be compared with the live one, but not applied. */
+export const applicableConfig = resolverConfig.superRefine(checkNothingIsMasked);
 
 /** A config as it was stored. An unknown field comes from a later release, and is dropped. */
 export const storedResolverConfig = resolverConfigSchema(z.object as ObjectOf);

@@ -63,6 +63,15 @@ test('a view token reads a revision masked, and what it reads cannot be applied'
   const masked = await (await worker.request(`/v1/config/history/${revision}`, { token })).json();
   expect(masked.clusterIdentities[0].jwksUri).toBe('https://keys.example/?***');
   await expect(worker.configure(masked)).rejects.toThrow(/jwksUri: is masked/);
+
+  const input = JSON.stringify({ ...masked, upstreams: ['https://a.example/***'] });
+  const applied = await worker.cli(['config', 'apply', '-f', '-'], { input });
+  expect(applied).toMatchObject({ code: 2, stderr: expect.stringMatching(/upstreams\[0\]: is masked/) });
+  const compared = await worker.cli(['config', 'diff', '-f', '-'], {
+    input: JSON.stringify(masked),
+    env: { KUBEDOH_TOKEN: token },
+  });
+  expect(compared).toMatchObject({ code: 0, stderr: 'No changes.\n' });
 });
 
 test('serve --config warns of a lock-out too, and the history outlives a restart', async () => {

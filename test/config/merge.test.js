@@ -45,8 +45,6 @@ test('every list but upstreams has a key', () => {
 test.for([
   [{ sharedTTL: -1 }, /^file2: sharedTTL/],
   [{ records: [record('A', '192.0.2.1')] }, /^file1 \+ file2: records\[0\].name: lies in no host zone/],
-  [{ upstreams: ['https://a.example/***'] }, /upstreams\[0\]: is masked/],
-  [{ clusterIdentities: [identity({ jwks: undefined, jwksUri: 'https://***@a.example/' })] }, /jwksUri: is masked/],
   [{ kind: 'ExporterConfiguration', url: 'https://a.example/***' }, /url: is masked/],
   [{ upstream: [] }, /did you mean upstreams\?$/],
   [{ freshness: 1 }, /did you mean freshnessSeconds\?$/],

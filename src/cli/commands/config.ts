@@ -3,10 +3,10 @@ import { stringify } from 'yaml';
 import { z } from 'zod';
 import { type AppliedConfig, type ConfigRevision, revisionText } from '../../api/config-history.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
-import { CONFIG_SCHEMAS, type ConfigKind, parseFederations } from '../../config/config-file.ts';
+import { CONFIG_SCHEMAS, type ConfigKind, parseFederations, validated } from '../../config/config-file.ts';
 import { isMasked, maskResolverConfig } from '../../config/mask.ts';
 import type { Federation, ResolverConfig, SparseResolverConfig } from '../../config/resolver.ts';
-import { withoutNewerDefaults } from '../../config/resolver.ts';
+import { applicableConfig, withoutNewerDefaults } from '../../config/resolver.ts';
 import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
 import { readConfigFiles, readConfigOfKind } from '../../node/config-file.ts';
 import { configPath, fetchConfig, tellWayBack, warnOfLockOuts } from '../../node/live-config.ts';
@@ -80,6 +80,7 @@ async function change(
 async function apply(options: ChangeOptions): Promise<void> {
   const comparison = await compare(options);
   const { client, wanted } = comparison;
+  validated(applicableConfig, wanted, 'the config');
   const send = (): Promise<AppliedConfig> => client.json('PUT', '/v1/config', withoutNewerDefaults(wanted));
   await change(options, comparison, { send, done: 'Applied.' });
 }

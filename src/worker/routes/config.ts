@@ -3,7 +3,7 @@ import { appliedConfig, configRevision, revisionText, rollbackRequest } from '..
 import { type Grant, requireWholeFleet } from '../../api/roles.ts';
 import { maskResolverConfig } from '../../config/mask.ts';
 import type { ResolverConfig, SparseResolverConfig } from '../../config/resolver.ts';
-import { resolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
+import { applicableConfig, resolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
 import { type App, endpoint, viewOf } from './endpoint.ts';
 
 const READ = { method: 'get', role: 'view', result: resolverConfig } as const;
@@ -24,7 +24,7 @@ export function addConfigRoutes(app: App): void {
   });
   endpoint(
     app,
-    { ...CHANGE, method: 'put', path: '/v1/config', summary: 'Replace the config', body: resolverConfig },
+    { ...CHANGE, method: 'put', path: '/v1/config', summary: 'Replace the config', body: applicableConfig },
     (c, { body }) => c.var.registry.applyConfig(body),
   );
   endpoint(
