@@ -1,6 +1,7 @@
-// Builds dist/: `worker`, `cli` and `image`, or only those that are named.
+// Builds dist/: `worker`, `cli`, `image` and the chart's `bundle`, or only those that are named.
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
+import { brotliCompressSync, brotliDecompressSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { root } from './conda.js';
 
@@ -48,6 +49,14 @@ const forNode = {
   },
 };
 
+const forImage = {
+  ...forNode,
+  entryPoints: { kubedoh: 'src/cli/image-main.ts' },
+  outdir: 'dist/image',
+  chunkNames: 'chunk-[hash]',
+  outExtension: { '.js': '.mjs' },
+};
+
 /** Writes by renaming, and only what changed, so that a running `serve` or test never sees half a file. */
 async function emit(options) {
   const { outputFiles } = await build(options);
@@ -62,6 +71,17 @@ async function emit(options) {
     const isOldChunk = name.startsWith('chunk-') && !outputFiles.some(({ path }) => path === join(folder, name));
     if (isOldChunk) rmSync(join(folder, name));
   }
+}
+
+/** Packs the image's modules into the one file that the chart's loader.mjs unpacks. */
+async function emitBundle() {
+  const { outputFiles } = await build({ ...forImage, minifyIdentifiers: true });
+  const modules = JSON.stringify(Object.fromEntries(outputFiles.map(({ path, text }) => [basename(path), text])));
+  const path = join(root, 'deploy/chart/files/bundle.br');
+  // Compressing takes seconds.
+  if (existsSync(path) && String(brotliDecompressSync(readFileSync(path))) === modules) return;
+  writeFileSync(`${path}.new`, brotliCompressSync(modules));
+  renameSync(`${path}.new`, path);
 }
 
 async function consoleAssets() {
@@ -117,14 +137,8 @@ const targets = {
     };
     await emit({ ...common, ...launcher, platform: 'node', target: 'node14.18' });
   },
-  image: () =>
-    emit({
-      ...forNode,
-      entryPoints: { kubedoh: 'src/cli/image-main.ts' },
-      outdir: 'dist/image',
-      chunkNames: 'chunk-[hash]',
-      outExtension: { '.js': '.mjs' },
-    }),
+  image: () => emit(forImage),
+  bundle: emitBundle,
 };
 
 const named = process.argv.slice(2);

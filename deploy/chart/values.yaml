@@ -32,11 +32,19 @@ config: {}
 # More environment variables for the exporter, such as HTTPS_PROXY and NO_PROXY, written as in a pod's env.
 extraEnv: []
 
-# No image is published. Build deploy/Dockerfile, and name here where you pushed it.
+# Runs the exporter and the proxy from ConfigMaps on a stock Node image, in place of image.repository.
+bundle:
+  enabled: false
+  # It must have Node 22.19 or later at /nodejs/bin/node.
+  image: gcr.io/distroless/nodejs24-debian13:nonroot
+
+# No image is published. Without the bundle, build deploy/Dockerfile in a checkout, and name here where you pushed it.
 image:
   repository: kubedoh-exporter
   # The chart's appVersion by default.
   tag: ""
+  # Such as sha256:1f3a…. It is used in place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 

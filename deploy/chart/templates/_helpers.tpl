@@ -64,8 +64,7 @@ spec:
   {{- include "kubedoh.podDefaults" . | nindent 2 }}
   containers:
     - name: exporter
-      image: {{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag) | quote }}
-      imagePullPolicy: {{ .Values.image.pullPolicy }}
+      {{- include "kubedoh.program" . | nindent 6 }}
       args:
         - export
         - --cluster={{ include "kubedoh.cluster" . }}
@@ -104,6 +103,7 @@ spec:
         capabilities: {drop: [ALL]}
       volumeMounts:
         - {name: kubedoh, mountPath: /etc/kubedoh, readOnly: true}
+        {{- include "kubedoh.bundleMount" . | nindent 8 }}
   volumes:
     - name: kubedoh
       projected:
@@ -119,4 +119,5 @@ spec:
           {{- with .Values.caConfigMap }}
           - configMap: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
           {{- end }}
+    {{- include "kubedoh.bundleVolume" . | nindent 4 }}
 {{- end }}

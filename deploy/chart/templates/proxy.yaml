@@ -65,8 +65,7 @@ spec:
             matchLabels: {{- $labels | nindent 14 }}
       containers:
         - name: proxy
-          image: {{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "kubedoh.program" . | nindent 10 }}
           args:
             - proxy
             - --cluster={{ include "kubedoh.cluster" . }}
@@ -111,6 +110,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: kubedoh, mountPath: /etc/kubedoh, readOnly: true}
+            {{- include "kubedoh.bundleMount" . | nindent 12 }}
       volumes:
         - name: kubedoh
           projected:
@@ -125,6 +125,7 @@ spec:
               {{- with .Values.caConfigMap }}
               - configMap: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
               {{- end }}
+        {{- include "kubedoh.bundleVolume" . | nindent 8 }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
