@@ -43,6 +43,16 @@ test('every kind of shared name follows pushes, drains, silence and the config',
   expect(await health()).toEqual(allAt('0/2'));
 });
 
+test("a name's drain counts until it ends", async () => {
+  await world.push('east', web('192.0.2.1', LABELLED));
+  const healthyCounts = async () => (await world.call('nameHealth')).names.map((each) => each.healthyClusters);
+  expect(await healthyCounts()).toEqual([1, 1, 1]);
+  await world.call('drainName', { cluster: 'east', name: 'web.shop' });
+  expect(await healthyCounts()).toEqual([0, 0, 0]);
+  await world.call('undrainName', { cluster: 'east', name: 'web.shop' });
+  expect(await healthyCounts()).toEqual([1, 1, 1]);
+});
+
 test("the least healthy names come first, and one namespace's cannot crowd out another's", async () => {
   const down = web('192.0.2.1', { endpoints: ['!10.0.0.1'] });
   await world.push('east', [many(MAX_NAMES_REPORTED + 10, 'idle', '!10.0.0.9'), many(5, 'fine', '10.0.0.9'), down]);
