@@ -1,5 +1,5 @@
 import type { ResolverConfig } from '../config/resolver.ts';
-import type { CatalogVersion, Role, Token } from '../snapshot/catalog.ts';
+import type { CatalogVersion, JoinedIdentity, Role, Token } from '../snapshot/catalog.ts';
 import type { ClusterDetail, ClusterSummary } from './admin.ts';
 import type { AppliedConfig, ConfigRevision, RollbackRequest } from './config-history.ts';
 import type { DrainOutcome, DrainRequest } from './drains.ts';
@@ -85,6 +85,8 @@ export interface RegistryOperations {
   setDrained(request: ForCluster<{ drained: boolean } & DrainRequest>): null;
   drainName(request: ForCluster<{ name: string } & DrainRequest>): DrainOutcome;
   undrainName(request: ForCluster<{ name: string }>): DrainOutcome;
+  listIdentities(): JoinedIdentity[];
+  setIdentity(identity: JoinedIdentity): null;
   adoptCluster(request: ForCluster): null;
   removeCluster(request: ForCluster): null;
   releaseName(request: { name: string }): ReleasedName;
@@ -123,6 +125,8 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   setDrained: 'operator',
   drainName: 'operator',
   undrainName: 'operator',
+  listIdentities: 'view',
+  setIdentity: 'admin',
   adoptCluster: 'admin',
   removeCluster: 'admin',
   releaseName: 'admin',

@@ -34,7 +34,7 @@ export function grantOf(tokenHash: string, { firstAdminHash, tokens }: KnownToke
   return tokens.find((token) => storedForms.includes(token.hash) && !isExpired(token, now));
 }
 
-/** The grant of a ServiceAccount token that one of `clusterIdentities` accepts. */
+/** The grant of a ServiceAccount token that a cluster's identity accepts. */
 export function pushGrant(cluster: string): Grant {
   return { role: 'push', cluster, expiresAt: null };
 }

@@ -1,4 +1,4 @@
-import type { ResolverConfig } from './resolver.ts';
+import type { ClusterIdentity, ResolverConfig } from './resolver.ts';
 
 const PLAIN_PATHS = ['/', '/dns-query'];
 
@@ -15,14 +15,15 @@ export function isMasked(url: string | undefined): boolean {
   return url?.includes('***') ?? false;
 }
 
+export function maskIdentity<Identity extends ClusterIdentity>(identity: Identity): Identity {
+  const { jwksUri } = identity;
+  return jwksUri && /[@?]/.test(jwksUri) ? { ...identity, jwksUri: maskUrl(jwksUri) } : identity;
+}
+
 export function maskResolverConfig(config: ResolverConfig): ResolverConfig {
   return {
     ...config,
     upstreams: config.upstreams.map(maskUrl),
-    clusterIdentities: config.clusterIdentities.map((identity) =>
-      identity.jwksUri && /[@?]/.test(identity.jwksUri)
-        ? { ...identity, jwksUri: maskUrl(identity.jwksUri) }
-        : identity,
-    ),
+    clusterIdentities: config.clusterIdentities.map(maskIdentity),
   };
 }

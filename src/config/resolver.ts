@@ -19,7 +19,7 @@ function federation(object: ObjectOf) {
   });
 }
 
-function clusterIdentity(object: ObjectOf) {
+export function identityFields(object: ObjectOf) {
   return object({
     cluster: clusterId,
     issuer: z.string().min(1).max(512).describe("The iss claim of the cluster's ServiceAccount tokens."),
@@ -29,7 +29,14 @@ function clusterIdentity(object: ObjectOf) {
       .optional()
       .describe("The issuer's public keys."),
     jwksUri: secureUrl.optional().describe("Where the Worker can fetch the issuer's public keys."),
-  }).refine(({ jwks, jwksUri }) => !jwks !== !jwksUri, 'needs jwks or jwksUri, and not both');
+  });
+}
+
+function clusterIdentity(object: ObjectOf) {
+  return identityFields(object).refine(
+    ({ jwks, jwksUri }) => !jwks !== !jwksUri,
+    'needs jwks or jwksUri, and not both',
+  );
 }
 
 /**

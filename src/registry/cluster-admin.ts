@@ -14,6 +14,9 @@ const MAX_TYPO_EDITS = 2;
 export function clusterOf(state: State, id: string): Cluster {
   const cluster = state.find('cluster', id);
   if (cluster) return cluster;
+  if (state.find('identity', id)) {
+    throw new Problem('not-found', `${id} has joined, but has not pushed yet: its exporter's log says why`);
+  }
   const ids = state.all('cluster').map((each) => each.id);
   const [near] = nearest(id, ids, MAX_TYPO_EDITS);
   const hint = near ? `; did you mean ${near}?` : ': see kubedoh clusters list';
@@ -21,7 +24,8 @@ export function clusterOf(state: State, id: string): Cluster {
 }
 
 export function adoptCluster(state: State, { cluster: id }: { cluster: string }): null {
-  state.updateContact(clusterOf(state, id).id, { adoptUntil: state.clock.now() + ADOPT_WINDOW_MS });
+  if (!state.find('identity', id)) clusterOf(state, id);
+  state.updateContact(id, { adoptUntil: state.clock.now() + ADOPT_WINDOW_MS });
   recordEvent(state, {
     type: 'cluster.adopted',
     cluster: id,
@@ -31,9 +35,11 @@ export function adoptCluster(state: State, { cluster: id }: { cluster: string })
 }
 
 export function removeCluster(state: State, { cluster: id }: { cluster: string }): null {
-  const { revision } = clusterOf(state, id);
+  const hasOnlyJoined = state.find('identity', id) && !state.find('cluster', id);
+  const revision = hasOnlyJoined ? state.contactOf(id).removedRevision : clusterOf(state, id).revision;
+  state.delete('identity', id);
   recordEvent(state, { type: 'cluster.removed', cluster: id, message: 'removed, with all of its names' });
-  mergeIntoFleet(state, id, 'unknown', undefined);
+  if (!hasOnlyJoined) mergeIntoFleet(state, id, 'unknown', undefined);
   releasing(state, [id], () => {
     const { pending } = state.get('publishing');
     state.update('publishing', {

@@ -7,6 +7,7 @@ import {
   catalogVersion,
   parseStored,
   storedCluster,
+  storedIdentity,
   storedRevision,
   storedSnapshot,
   storedToken,
@@ -107,7 +108,7 @@ const recovery = z.object({
   lost: z.array(z.string()).default([]),
 });
 
-/** The kinds in the `documents` table. Clusters, contacts and tokens have ids, and there is one each of the rest. */
+/** The kinds in the `documents` table. Clusters, contacts, identities and tokens have ids, and there is one each of the rest. */
 export const DOCUMENTS = {
   meta,
   uptime,
@@ -118,6 +119,7 @@ export const DOCUMENTS = {
   queries: z.record(z.string(), z.number()),
   cluster: storedCluster,
   contact,
+  identity: storedIdentity,
   token: storedToken,
   tokenUses: z.record(z.string(), time),
 };

@@ -6,9 +6,9 @@ import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
 import { allShardsOf, type Manifest, rangeOf, shardsIn } from '../snapshot/manifest.ts';
 import type { State } from './state.ts';
 
-/** Refuses a report from another cluster with the same id. Gives true if it is the rebuilt one that was announced. */
-export function checkUid(state: State, id: string, { uid }: Report): boolean {
-  const recorded = state.find('cluster', id)?.uid;
+/** Refuses another cluster with the same id. Gives true if it is the rebuilt one that was announced. */
+export function checkUid(state: State, id: string, { uid }: Pick<Report, 'uid'>): boolean {
+  const recorded = state.find('cluster', id)?.uid ?? state.find('identity', id)?.uid;
   if (!recorded || !uid || uid === recorded) return false;
   if (state.clock.now() < (state.contactOf(id).adoptUntil ?? 0)) return true;
   throw new Problem(

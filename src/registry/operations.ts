@@ -13,6 +13,7 @@ import { drainName, undrainName } from './drains/names.ts';
 import { actorOf } from './events/actor.ts';
 import { listEvents } from './events/list.ts';
 import { noteDenial, noteRefusal } from './events/refusals.ts';
+import { allIdentities, setIdentity } from './identities.ts';
 import { releaseLease } from './lease.ts';
 import { nameHealth } from './names/health.ts';
 import { listSharedNames } from './names/list.ts';
@@ -63,6 +64,8 @@ const HANDLERS: Handlers = {
   setDrained,
   drainName,
   undrainName,
+  listIdentities: (state) => state.all('identity'),
+  setIdentity,
   adoptCluster,
   removeCluster,
   releaseName,
@@ -86,7 +89,7 @@ function grantOfCredential(state: State, credential: Credential): Grant | undefi
   }
   const isSame = ({ cluster, issuer, subject }: ClusterIdentity): boolean =>
     cluster === credential.cluster && issuer === credential.issuer && subject === credential.subject;
-  return state.get('meta').config.clusterIdentities.some(isSame) ? pushGrant(credential.cluster) : undefined;
+  return allIdentities(state).some(isSame) ? pushGrant(credential.cluster) : undefined;
 }
 
 /** Runs one operation. The Worker's catalog may be seconds old, so the caller's token is checked again here. */

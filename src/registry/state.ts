@@ -11,7 +11,7 @@ import type { Platform } from './platform.ts';
 
 type Kind = DocumentKind;
 /** The kinds of which there is just one document. */
-type Single = Exclude<Kind, 'cluster' | 'contact' | 'token' | 'tokenUses'>;
+type Single = Exclude<Kind, 'cluster' | 'contact' | 'identity' | 'token' | 'tokenUses'>;
 
 const NO_CONTACT = parseDocument('contact', {});
 
@@ -147,6 +147,7 @@ export class State {
       clusters: this.all('cluster'),
       fleet,
       tokens: this.all('token'),
+      identities: this.all('identity'),
     };
   }
 

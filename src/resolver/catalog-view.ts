@@ -1,6 +1,6 @@
 import { unique } from '../base/lists.ts';
 import { HostZones } from '../config/host-zones.ts';
-import type { ResolverConfig } from '../config/resolver.ts';
+import type { ClusterIdentity, ResolverConfig } from '../config/resolver.ts';
 import type { Catalog, Cluster } from '../snapshot/catalog.ts';
 import type { Place } from '../snapshot/manifest.ts';
 import { RegionMap } from './steering/region-map.ts';
@@ -12,6 +12,8 @@ export class CatalogView {
   readonly catalog: Catalog;
   readonly config: ResolverConfig;
   readonly hostZones: HostZones;
+  /** Those of the clusters that have joined, and those in the config. */
+  readonly identities: ClusterIdentity[];
   readonly clusters = new Map<string, Cluster>();
   /** The clusters that have each domain. */
   readonly domains = new Map<string, Cluster[]>();
@@ -25,6 +27,7 @@ export class CatalogView {
   constructor(catalog: Catalog) {
     this.catalog = catalog;
     this.config = catalog.config;
+    this.identities = [...catalog.identities, ...catalog.config.clusterIdentities];
     this.hostZones = HostZones.of(catalog.config);
     this.federationDomains = unique(catalog.config.federations.map(({ domain }) => domain));
     for (const cluster of catalog.clusters) {

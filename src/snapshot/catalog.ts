@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { describeIssues } from '../base/schema-issues.ts';
-import { storedResolverConfig } from '../config/resolver.ts';
+import type { ObjectOf } from '../config/fields.ts';
+import { identityFields, storedResolverConfig } from '../config/resolver.ts';
 import { drainTerms, nameDrain } from './drains.ts';
 import { KV_FORMAT } from './formats.ts';
 import { storedFacts } from './manifest.ts';
@@ -60,6 +61,12 @@ export const storedToken = z.object({
   expiresAt: z.number().nullable().default(null),
 });
 
+/** What `clusters join` registers. It is a record of its own, because it exists before the cluster's first push. */
+export const storedIdentity = identityFields(z.object as ObjectOf).extend({
+  /** The UID of the kube-system namespace of the cluster that joined. */
+  uid: z.string(),
+});
+
 export const catalogVersion = z.object({
   /** The epoch rises when a lost Registry is replaced, so that the new one's catalogs outrank all earlier ones. */
   epoch: z.number(),
@@ -75,6 +82,7 @@ const storedCatalog = z.object({
   clusters: z.array(storedCluster).default([]),
   fleet: storedSnapshot.nullable().default(null),
   tokens: z.array(storedToken).default([]),
+  identities: z.array(storedIdentity).default([]),
 });
 
 export type Revision = z.output<typeof storedRevision>;
@@ -82,6 +90,7 @@ export type Stored = z.output<typeof storedSnapshot>;
 export type Checkpoint = Stored['checkpoints'][number];
 export type Cluster = z.output<typeof storedCluster>;
 export type Token = z.output<typeof storedToken>;
+export type JoinedIdentity = z.output<typeof storedIdentity>;
 export type CatalogVersion = z.output<typeof catalogVersion>;
 export type Catalog = z.output<typeof storedCatalog>;
 

@@ -61,7 +61,27 @@ export function refusal(reason: string): Problem {
   return new Problem('unauthorized', `the ServiceAccount token is refused: ${reason}`);
 }
 
-function unknownKey({ cluster, jwks }: ClusterIdentity): Problem {
+/** Whether the keys at a URL can be fetched from here, and hold each of `expected`. */
+export async function servesKeys(url: string, expected: JSONWebKeySet): Promise<boolean> {
+  const remote = createRemoteJWKSet(new URL(url), { headers: SUBREQUEST_HEADERS });
+  try {
+    await remote.reload();
+  } catch {
+    return false;
+  }
+  const served = remote.jwks()?.keys ?? [];
+  return expected.keys.every((key) => served.some(({ kid, n, x }) => kid === key.kid && n === key.n && x === key.x));
+}
+
+function unknownKey(identity: ClusterIdentity): Problem {
+  const { cluster, jwks } = identity;
+  const hasJoined = 'uid' in identity;
+  if (hasJoined) {
+    return refusal(
+      `it is not signed by one of the keys that ${cluster} joined with. If the cluster has rotated its keys, ` +
+        `run: kubedoh clusters join ${cluster} --identity-only`,
+    );
+  }
   if (jwks) {
     return refusal(
       "it is not signed by one of the cluster's keys in clusterIdentities. If the cluster has rotated its keys, " +
@@ -87,7 +107,8 @@ function problemOf(error: unknown, identity: ClusterIdentity): Problem {
     return refusal(`it must be a well-formed JWT, signed with one of ${ALGORITHMS.join(', ')}`);
   }
   logError("a cluster's keys could not be loaded", error);
-  return new Problem('unavailable', "the cluster's keys could not be loaded: check its entry in clusterIdentities");
+  const remedy = 'uid' in identity ? 'check that its issuer is up' : 'check its entry in clusterIdentities';
+  return new Problem('unavailable', `the cluster's keys could not be loaded: ${remedy}`);
 }
 
 export function looksLikeJwt(token: string): boolean {
@@ -134,7 +155,7 @@ export async function verifyAgainst(token: string, candidates: ClusterIdentity[]
   throw problems.find(({ document }) => document.code === 'unavailable') ?? problems[0] ?? refusal(ifNone);
 }
 
-/** Finds the entry of `clusterIdentities` that lets a ServiceAccount token push a cluster. */
+/** Finds the identity that lets a ServiceAccount token push a cluster. */
 export async function verifyIdentity(
   token: string,
   cluster: string,
@@ -144,6 +165,6 @@ export async function verifyIdentity(
   const candidates = identities.filter(
     (each) => each.cluster === cluster && each.issuer === iss && each.subject === sub,
   );
-  const ifNone = `clusterIdentities has no entry for ${cluster} with its issuer and subject: see kubedoh identity --help`;
+  const ifNone = `clusterIdentities has no entry for ${cluster} with its issuer and subject: see kubedoh identity --help, or run kubedoh clusters join ${cluster}`;
   return (await verifyAgainst(token, candidates, ifNone)).identity;
 }

@@ -28,7 +28,7 @@ const checked = new LRUCache<string, CheckedToken>({
 export function rememberedProxyGrant(token: string, view: CatalogView, now: number): Grant | undefined {
   const known = checked.get(token);
   if (!known || isExpired(known.grant, now)) return undefined;
-  const identities = view.config.clusterIdentities;
+  const { identities } = view;
   if (identities.includes(known.identity)) return known.grant;
 
   // Every push makes a new catalog, whose entries are new objects that nearly always say the same.
@@ -51,12 +51,12 @@ function likeliestFirst(entries: ClusterIdentity[], cluster: string | undefined,
 export async function checkProxyToken(token: string, view: CatalogView, cluster: string | undefined): Promise<Grant> {
   if (token.length > MAX_TOKEN_LENGTH) throw refusal(`it is longer than ${MAX_TOKEN_LENGTH} characters`);
   const { claims, header } = readUnverified(token);
-  const entries = view.config.clusterIdentities.filter(
+  const entries = view.identities.filter(
     ({ issuer, proxySubject }) => issuer === claims.iss && proxySubject !== undefined && proxySubject === claims.sub,
   );
   const candidates = likeliestFirst(entries, cluster, header.kid).slice(0, MAX_CANDIDATES);
   const ifNone =
-    'clusterIdentities has no entry with its issuer, and its subject as proxySubject: see kubedoh identity --help';
+    'clusterIdentities has no entry with its issuer, and its subject as proxySubject: see kubedoh identity --help, or run kubedoh clusters join with --proxy';
   const { identity, expiresAt } = await verifyAgainst(token, candidates, ifNone);
   const grant: Grant = { role: 'query', cluster: identity.cluster, expiresAt };
   checked.set(token, { grant, identity });

@@ -53,6 +53,7 @@ const ALLOWED = {
   'GET /v1/config': FLEET_VIEWERS,
   'GET /v1/config/history': FLEET_VIEWERS,
   'GET /v1/config/history/{revision}': FLEET_VIEWERS,
+  'GET /v1/identities': FLEET_VIEWERS,
   'GET /configz': FLEET_VIEWERS,
 
   'POST /v1/clusters/{cluster}/drain': OPERATORS,
@@ -60,6 +61,7 @@ const ALLOWED = {
   'POST /v1/shared-names/{name}/drain': OPERATORS,
   'POST /v1/shared-names/{name}/undrain': OPERATORS,
 
+  'PUT /v1/clusters/{cluster}/identity': ADMINS,
   'POST /v1/clusters/{cluster}/adopt': ADMINS,
   'DELETE /v1/clusters/{cluster}': ADMINS,
   'POST /v1/shared-names/{name}/release': ADMINS,

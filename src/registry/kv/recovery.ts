@@ -124,6 +124,7 @@ function resume(state: State, catalog: Catalog): void {
     .map(({ owner }) => owner);
   createDocuments(state, catalog);
   for (const token of catalog.tokens) state.put('token', token.id, token);
+  for (const identity of catalog.identities) state.put('identity', identity.cluster, identity);
   for (const cluster of catalog.clusters) {
     state.put('cluster', cluster.id, { ...cluster, sharedRowsLost: hasLostSharedRows(state, cluster) || undefined });
     state.create('contact', cluster.id, { uptime: state.clock.now(), incomplete: damaged.includes(cluster.id) });

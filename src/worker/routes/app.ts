@@ -8,6 +8,7 @@ import { addConsoleRoutes } from './console.ts';
 import type { App } from './endpoint.ts';
 import { addEventRoutes } from './events.ts';
 import { addHealthRoutes } from './health.ts';
+import { addIdentityRoutes } from './identities.ts';
 import { addInspectionRoutes } from './inspect.ts';
 import { addOpenApiRoute } from './openapi.ts';
 import { addPushRoutes } from './push.ts';
@@ -26,6 +27,7 @@ app.use(async (c, next) => {
 addHealthRoutes(app);
 addPushRoutes(app);
 addClusterRoutes(app);
+addIdentityRoutes(app);
 addSharedNameRoutes(app);
 addEventRoutes(app);
 addTokenRoutes(app);

@@ -52,7 +52,7 @@ async function authorize(c: Context<AppEnv>, role: Role): Promise<{ grant: Grant
     return { grant: remembered ?? (await checkProxyToken(token, view, c.req.query('cluster'))) };
   }
   if (role !== 'push' || !cluster) throw unauthorized(token);
-  const { issuer, subject } = await verifyIdentity(token, cluster, (await viewOf(c)).config.clusterIdentities);
+  const { issuer, subject } = await verifyIdentity(token, cluster, (await viewOf(c)).identities);
   return { grant: pushGrant(cluster), credential: { cluster, issuer, subject } };
 }
 

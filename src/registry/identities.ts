@@ -1,0 +1,43 @@
+import { Problem } from '../api/problem.ts';
+import type { ClusterIdentity } from '../config/resolver.ts';
+import type { JoinedIdentity } from '../snapshot/catalog.ts';
+import { recordEvent } from './events/journal.ts';
+import { checkUid } from './guards.ts';
+import { MAX_CLUSTERS } from './push.ts';
+import type { State } from './state.ts';
+
+/** Gives the identities of the clusters that have joined, and those in the config. */
+export function allIdentities(state: State): ClusterIdentity[] {
+  return [...state.all('identity'), ...state.get('meta').config.clusterIdentities];
+}
+
+/** The proxy takes packets from every pod, so its token must never be one that can push. */
+function checkProxyCannotPush(state: State, identity: JoinedIdentity): void {
+  const replaced = state.find('identity', identity.cluster);
+  const others = allIdentities(state).filter((each) => each !== replaced && each.issuer === identity.issuer);
+  const isShared = [identity, ...others].some(
+    ({ subject, proxySubject }) => subject === identity.proxySubject || proxySubject === identity.subject,
+  );
+  if (isShared)
+    throw new Problem('invalid', 'a proxy would share a ServiceAccount with an exporter: give each its own');
+}
+
+export function setIdentity(state: State, identity: JoinedIdentity): null {
+  const { cluster: id, issuer, subject, proxySubject, jwksUri } = identity;
+  const isRebuilt = checkUid(state, id, identity);
+  checkProxyCannotPush(state, identity);
+  const existing = state.find('identity', id);
+  if (JSON.stringify(existing) === JSON.stringify(identity)) return null;
+  if (!existing && state.all('identity').length >= MAX_CLUSTERS) {
+    throw new Problem('too-large', `the fleet has its limit of ${MAX_CLUSTERS} clusters: remove one first`);
+  }
+
+  state.put('identity', id, identity);
+  // Where a push has recorded the old UID, the adoption stays open until the rebuilt cluster has pushed too.
+  if (isRebuilt && !state.find('cluster', id)?.uid) state.updateContact(id, { adoptUntil: undefined });
+  state.catalogChanged('urgent');
+  const rights = `${subject} may push${proxySubject ? `, and ${proxySubject} may query` : ''}`;
+  const keys = jwksUri ? 'the keys at its URL' : 'its current keys';
+  recordEvent(state, { type: 'cluster.registered', cluster: id, message: `${rights}, from ${issuer} with ${keys}` });
+  return null;
+}
