@@ -29,7 +29,7 @@ caConfigMap: ""
 # With namespaces, zone, region and domains all given, the exporter gets Roles in those namespaces alone.
 config: {}
 
-# More environment variables for the exporter, such as HTTPS_PROXY and NO_PROXY, written as in a pod's env.
+# More environment variables for every pod, such as HTTPS_PROXY and NO_PROXY, written as in a pod's env.
 extraEnv: []
 
 # Runs the exporter and the proxy from ConfigMaps on a stock Node image, in place of image.repository.
@@ -52,11 +52,24 @@ resources:
   requests: { cpu: 20m, memory: 128Mi }
   limits: { cpu: "1", memory: 512Mi }
 podAnnotations: {}
+
+# These apply to every pod.
+podLabels: {}
 nodeSelector: {}
 tolerations: []
+affinity: {}
+priorityClassName: ""
 
-# kubedoh proxy, which takes plain DNS from CoreDNS and pods. It runs from the exporter's image, and shares caConfigMap,
-# extraEnv, podAnnotations, nodeSelector and tolerations with it. Outside names go to the node's resolvers.
+# PodMonitors for the exporter and the proxy. The cluster must have the Prometheus Operator.
+podMonitor:
+  enabled: false
+  # The labels by which your Prometheus selects PodMonitors.
+  labels: {}
+  # Prometheus' own by default.
+  interval: ""
+
+# kubedoh proxy, which takes plain DNS from CoreDNS and pods. It runs from the exporter's image, and shares caConfigMap
+# and podAnnotations with it. Outside names go to the node's resolvers.
 proxy:
   enabled: false
   # An existing Secret that holds a query token. With none, the proxy sends its ServiceAccount token.

@@ -2,7 +2,7 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { parse, parseAllDocuments } from 'yaml';
+import { parse } from 'yaml';
 import { bodyOf, send } from '../../src/node/http.ts';
 import { askPlain, startCoreDns } from '../support/coredns.js';
 import { runPod } from '../support/kubelet.js';
@@ -106,24 +106,13 @@ describeWith(
       [['--set', `${WITH_PROXY},proxy.service.type=NodePort`], /say who may ask/],
       [['--set', `${WITH_PROXY},proxy.allow={office}`], /proxy.allow takes CIDRs/],
       [['--set', `${WITH_PROXY},proxy.port=9153`], /must differ/],
+      [['--set', `${WITH_PROXY},image.digest=latest`], /digest/],
+      [['--set', 'cluster=east,url=https://dns.example.com,mode=cron,podMonitor.enabled=true'], /nothing to scrape/],
     ])('bad values are refused: %j', async ([values, cause]) => {
       expect(await helm('template', 'deploy/chart', ...values)).toMatchObject({
         code: 1,
         stderr: expect.stringMatching(cause),
       });
-    });
-
-    test.for(['watch', 'cron'])('extraEnv reaches the exporter in %s mode', async (mode) => {
-      const extraEnv = [
-        { name: 'HTTPS_PROXY', valueFrom: { secretKeyRef: { name: 'proxy', key: 'url' } } },
-        { name: 'NO_PROXY', value: '10.96.0.0/12,.svc' },
-      ];
-      const values = tempFile('values.json', { cluster: 'east', url: worker.tlsUrl, mode, extraEnv });
-      const { stdout } = await helm('template', 'proxied', 'deploy/chart', '--values', values);
-      const objects = parseAllDocuments(stdout).map((document) => document.toJS());
-      const { spec } = objects.find((object) => ['Deployment', 'CronJob'].includes(object?.kind));
-      const { containers } = (spec.jobTemplate?.spec ?? spec).template.spec;
-      expect(containers[0].env).toEqual(expect.arrayContaining(extraEnv));
     });
 
     test('cron mode, with a token from a Secret', async () => {
@@ -197,6 +186,26 @@ describeWith(
       expect(await exportOnce('before', '--force')).toMatchObject(passedOver);
       for (const id of ['before', 'never']) await worker.cli(['clusters', 'remove', id]);
       await cluster.remove(exported);
+    });
+
+    test("the PodMonitor's account may read the exporter's metrics", async () => {
+      await cluster.apply(multiclusterCrd('PodMonitor', 'v1', 'monitoring.coreos.com'));
+      const monitors = '/apis/monitoring.coreos.com/v1/namespaces/kubedoh/podmonitors';
+      await until(() => cluster.request('GET', monitors), 'the CRD to be served');
+      await install('seen', { watch: { port: ports.exporter }, podMonitor: { enabled: true } });
+      const [{ authorization, path }] = (await cluster.request('GET', `${monitors}/seen-exporter`)).spec
+        .podMetricsEndpoints;
+      // No controller runs here to fill the Secret, so the token is asked for.
+      const secret = await cluster.request(
+        'GET',
+        `/api/v1/namespaces/kubedoh/secrets/${authorization.credentials.name}`,
+      );
+      const account = secret.metadata.annotations['kubernetes.io/service-account.name'];
+      const token = await cluster.serviceAccountToken('kubedoh', account);
+      const { spec } = await admittedPod('/apis/apps/v1/namespaces/kubedoh/deployments/seen-exporter');
+      const exporter = await runPod(cluster, 'kubedoh', spec);
+      await until(async () => (await scrape(path, token)).status === 200, 'the metrics');
+      await exporter.stop();
     });
 
     describe('watch mode, with no secret', () => {

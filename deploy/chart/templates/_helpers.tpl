@@ -39,6 +39,19 @@ app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
 app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
+{{/* Takes (list $ component). The chart's own labels win, since its selectors depend on them. */}}
+{{- define "kubedoh.podLabels" -}}
+{{ merge (include "kubedoh.labels" . | fromYaml) (default dict (first .).Values.podLabels) | toYaml }}
+{{- end }}
+
+{{- define "kubedoh.env" -}}
+- name: POD_IP
+  valueFrom: {fieldRef: {fieldPath: status.podIP}}
+{{- range .Values.extraEnv }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
 {{/* What every pod shares. It meets the restricted Pod Security level. */}}
 {{- define "kubedoh.podDefaults" -}}
 enableServiceLinks: false
@@ -51,12 +64,18 @@ securityContext:
 imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
 tolerations: {{ toJson .Values.tolerations }}
+{{- with .Values.affinity }}
+affinity: {{ toJson . }}
+{{- end }}
+{{- with .Values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
 {{- end }}
 
 {{- define "kubedoh.exporterPod" -}}
 {{- $watch := eq .Values.mode "watch" -}}
 metadata:
-  labels: {{- include "kubedoh.labels" (list . "exporter") | nindent 4 }}
+  labels: {{- include "kubedoh.podLabels" (list . "exporter") | nindent 4 }}
   annotations: {{ merge (dict "checksum/config" (toJson .Values.config | sha256sum)) .Values.podAnnotations | toJson }}
 spec:
   serviceAccountName: {{ include "kubedoh.exporter" . }}
@@ -91,11 +110,7 @@ spec:
         - --interval={{ .Values.cron.everyMinutes }}m
         {{- end }}
       env:
-        - name: POD_IP
-          valueFrom: {fieldRef: {fieldPath: status.podIP}}
-        {{- range .Values.extraEnv }}
-        - {{ toJson . }}
-        {{- end }}
+        {{- include "kubedoh.env" . | nindent 8 }}
       resources: {{ toJson .Values.resources }}
       securityContext:
         allowPrivilegeEscalation: false

@@ -46,7 +46,7 @@ spec:
     matchLabels: {{- $labels | nindent 6 }}
   template:
     metadata:
-      labels: {{- $labels | nindent 8 }}
+      labels: {{- include "kubedoh.podLabels" (list . "forwarder") | nindent 8 }}
       annotations:
         checksum/config: {{ include "kubedoh.dnsdistConfig" . | sha256sum | quote }}
     spec:
@@ -64,8 +64,7 @@ spec:
           command: [dnsdist]
           args: [--supervised, --disable-syslog, --config=/etc/kubedoh/dnsdist.conf]
           env:
-            - name: POD_IP
-              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            {{- include "kubedoh.env" . | nindent 12 }}
             - name: KUBEDOH_TOKEN
               valueFrom:
                 secretKeyRef:

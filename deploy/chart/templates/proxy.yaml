@@ -49,7 +49,7 @@ spec:
     matchLabels: {{- $labels | nindent 6 }}
   template:
     metadata:
-      labels: {{- $labels | nindent 8 }}
+      labels: {{- include "kubedoh.podLabels" (list . "proxy") | nindent 8 }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       serviceAccountName: {{ $name }}
@@ -81,11 +81,7 @@ spec:
             - {{ printf "--allow=%s" . | quote }}
             {{- end }}
           env:
-            - name: POD_IP
-              valueFrom: {fieldRef: {fieldPath: status.podIP}}
-            {{- range .Values.extraEnv }}
-            - {{ toJson . }}
-            {{- end }}
+            {{- include "kubedoh.env" . | nindent 12 }}
           ports:
             - {name: dns, containerPort: {{ $proxy.port }}, protocol: UDP}
             - {name: dns-tcp, containerPort: {{ $proxy.port }}, protocol: TCP}

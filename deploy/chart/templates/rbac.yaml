@@ -128,7 +128,7 @@ subjects:
 {{- end }}
 {{- if $metrics }}
 ---
-# Bound to nobody: bind it to whatever scrapes the exporter.
+# Bind it to whatever scrapes the exporter. podMonitor.enabled does so for the Prometheus Operator.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
