@@ -24,6 +24,8 @@ tokenSecret:
 
 # An existing ConfigMap whose ca.crt signed the Worker's certificate, if no public authority did.
 caConfigMap: ""
+# Given that certificate as PEM, the chart makes the ConfigMap itself.
+caCertificate: ""
 
 # More fields of ExporterConfiguration, such as network, pods, excludeNamespaces, sources or ingressClasses.
 # With namespaces, zone, region and domains all given, the exporter gets Roles in those namespaces alone.

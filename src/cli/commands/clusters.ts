@@ -9,6 +9,7 @@ import { type DrainOptions, drainRequestOf, drainText, warnOfFailingOpen, withDr
 import { command, type OutputOption, outputOption } from '../options.ts';
 import { ago, columns, counted, print } from '../output.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
+import { addJoinAndLeave } from './clusters-join.ts';
 import { allNames } from './names.ts';
 
 /** Each of these subcommands makes one request about one cluster. */
@@ -19,7 +20,7 @@ const ACTIONS = {
     outcome: 'will accept a push from a rebuilt cluster',
   },
   remove: {
-    description: 'Delete a cluster and all of its names.',
+    description: 'Delete a cluster, its identity and all of its names.',
     outcome: 'is removed. Stop its exporter, or it will come back',
   },
 };
@@ -103,6 +104,8 @@ export function addClusters(program: Command): void {
       const client = await workerClient(options);
       print(options, await client.json<ClusterDetail>('GET', pathOf(id)), details);
     });
+
+  addJoinAndLeave(clusters);
 
   const drain = command(
     clusters,

@@ -1,0 +1,91 @@
+import { stringify } from 'yaml';
+import type { ClientInfo, NamePage } from '../../api/admin.ts';
+import { parseDuration } from '../../base/duration.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
+import { shellCommand } from '../../base/shell.ts';
+import { KubeClient } from '../../exporter/kube/client.ts';
+import { findConnection } from '../../exporter/kube/connection.ts';
+import { tell } from '../../node/terminal.ts';
+import { type WorkerAccess, WorkerClient } from '../../node/worker-client.ts';
+import { type WorkerOptions, workerAccess } from '../worker-options.ts';
+import { proxyAddressCommand, startJob, waitForPush } from './first-push.ts';
+import { install, installedValues, render } from './helm.ts';
+import { type Membership, type ReleaseOptions, readMembership, registerIdentity, releaseOf } from './membership.ts';
+import { chartAndValues, type ValueOptions } from './values.ts';
+
+export interface JoinOptions extends WorkerOptions, ReleaseOptions, ValueOptions {
+  wait: boolean;
+  timeout: string;
+  dryRun?: boolean;
+  identityOnly?: boolean;
+}
+
+async function kubeVersionOf(kube: KubeClient): Promise<string> {
+  return (await kube.json<{ gitVersion: string }>('/version')).gitVersion;
+}
+
+/** Prints the manifests. It does not ask the Worker, and reads the cluster only if there is a kubeconfig. */
+async function printManifests(id: string, worker: WorkerAccess, options: JoinOptions): Promise<void> {
+  const release = releaseOf(options);
+  const connection = await findConnection(options);
+  const kubeVersion = connection && (await kubeVersionOf(new KubeClient(connection)));
+  const installed = connection && installedValues(release);
+  const { chart, values } = await chartAndValues({ id, release, installed, worker, fleet: [] }, options);
+  const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: release.namespace } };
+  process.stdout.write(stringify(namespace) + render(release, chart, values, kubeVersion));
+
+  const register = ['kubedoh', 'clusters', 'join', id, '--identity-only'];
+  for (const flag of ['kubeconfig', 'context', 'namespace', 'release'] as const) {
+    if (options[flag]) register.push(`--${flag}`, options[flag]);
+  }
+  if (values.proxy?.enabled) register.push('--proxy');
+  tell('Nothing was changed. The Worker accepts these pods once you register their identity:');
+  tell(`  ${shellCommand(register)}`);
+}
+
+/** Gives a name that the cluster has. Its zone's version answers even where it exports no service. */
+async function nameToTry({ id, worker }: Membership): Promise<string> {
+  const { names } = await worker.json<NamePage>('GET', `/v1/names?cluster=${id}`);
+  const { fleetDomain } = await worker.json<ClientInfo>('GET', '/v1/client-info');
+  const zone = `${id}.${fleetDomain}`;
+  const [first] = names;
+  return first ? `${first.service}.${first.namespace}.svc.${zone}` : `dns-version.${zone} TXT`;
+}
+
+async function installAndWait(membership: Membership, worker: WorkerAccess, options: JoinOptions): Promise<void> {
+  const { id, release, fleet, kube } = membership;
+  const installed = installedValues(release);
+  const { chart, values } = await chartAndValues({ id, release, installed, worker, fleet }, options);
+  // Values that the chart refuses are found here, before anything has changed.
+  render(release, chart, values, await kubeVersionOf(kube));
+
+  // The identity goes first, so that an id which is taken installs nothing, and the first push is not refused.
+  await registerIdentity(membership, values.proxy?.enabled === true);
+  try {
+    install(release, chart, values);
+  } catch (error) {
+    throw new Failure(`${messageOf(error)}\nThe identity stays registered. Join again once that is put right.`);
+  }
+  tell(
+    `${installed ? 'Upgraded' : 'Installed'} the Helm release ${release.name} in the namespace ${release.namespace}.`,
+  );
+  if (values.proxy?.enabled) {
+    tell("To send pods' queries to the proxy, add what this prints to CoreDNS's config:");
+    tell(`  kubedoh client-config coredns --cluster ${id} --forwarder "$(${proxyAddressCommand(release)})"`);
+  }
+  if (!options.wait) return tell(`To see whether it has pushed, run: kubedoh clusters show ${id}`);
+
+  if (values.mode === 'cron') await startJob(membership);
+  tell(`Waiting up to ${options.timeout} for ${id} to push.`);
+  const { revision } = await waitForPush(membership, parseDuration(options.timeout));
+  tell(`${id} has pushed revision ${revision}. Try:`);
+  console.log(`  kubedoh query ${await nameToTry(membership)}`);
+}
+
+export async function join(id: string, options: JoinOptions): Promise<void> {
+  const worker = await workerAccess(options);
+  if (options.dryRun) return printManifests(id, worker, options);
+  const membership = await readMembership(id, new WorkerClient(worker), options);
+  if (!options.identityOnly) return installAndWait(membership, worker, options);
+  await registerIdentity(membership, options.proxy ?? membership.joined?.proxySubject !== undefined);
+}

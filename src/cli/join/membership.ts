@@ -1,0 +1,86 @@
+// What the Worker and the cluster know of each other.
+import type { ClientInfo, ClusterSummary } from '../../api/admin.ts';
+import type { IdentityRequest } from '../../api/identities.ts';
+import { isProblem } from '../../api/problem.ts';
+import { Failure } from '../../base/errors.ts';
+import { secureUrl } from '../../config/fields.ts';
+import { KubeClient } from '../../exporter/kube/client.ts';
+import { requireConnection, type Where } from '../../exporter/kube/connection.ts';
+import { joinedIdentities } from '../../node/live-config.ts';
+import { tell } from '../../node/terminal.ts';
+import type { WorkerClient } from '../../node/worker-client.ts';
+import type { JoinedIdentity } from '../../snapshot/catalog.ts';
+import { API_SERVER_KEYS_PATH, DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
+import { objectName, type Release } from './helm.ts';
+
+export interface ReleaseOptions extends Where {
+  namespace?: string;
+  release?: string;
+}
+
+export interface Membership {
+  id: string;
+  worker: WorkerClient;
+  kube: KubeClient;
+  /** The URL of the cluster's API server. */
+  server: string;
+  /** The UID of the cluster's kube-system namespace. */
+  uid: string;
+  release: Release;
+  /** The clusters that have pushed. */
+  fleet: ClusterSummary[];
+  /** The identity that the Worker has for the id, which may be another cluster's. */
+  joined: JoinedIdentity | undefined;
+}
+
+const EXPORTER_SUBJECT = /^system:serviceaccount:([^:]+):(.+)-exporter$/;
+
+/** A cluster that has joined before need not be told again where its release is. */
+export function releaseOf(options: ReleaseOptions, joined?: JoinedIdentity): Release {
+  const [, namespace = 'kubedoh', name = 'kubedoh'] = EXPORTER_SUBJECT.exec(joined?.subject ?? '') ?? [];
+  const { kubeconfig, context } = options;
+  return { kubeconfig, context, namespace: options.namespace ?? namespace, name: options.release ?? name };
+}
+
+/** Reads both sides, and changes neither. */
+export async function readMembership(id: string, worker: WorkerClient, options: ReleaseOptions): Promise<Membership> {
+  // Too weak a token must stop the command before Helm has changed anything.
+  const { role } = await worker.json<ClientInfo>('GET', '/v1/client-info');
+  if (role !== 'admin') throw new Failure(`this needs a token with the role admin, and this one has ${role}`);
+  const fleet = await worker.json<ClusterSummary[]>('GET', '/v1/clusters');
+  const joined = (await joinedIdentities(worker)).find(({ cluster }) => cluster === id);
+
+  const connection = await requireConnection(options);
+  const kube = new KubeClient(connection, { attempts: 4 });
+  const { metadata } = await kube.json<{ metadata: { uid: string } }>('/api/v1/namespaces/kube-system');
+  const release = releaseOf(options, joined);
+  return { id, worker, kube, server: connection.server, uid: metadata.uid, release, fleet, joined };
+}
+
+export async function registerIdentity(membership: Membership, hasProxy: boolean): Promise<void> {
+  const { id, worker, kube, server, uid, release } = membership;
+  const discovery = await kube.json<Discovery>(DISCOVERY_PATH);
+  // Most clusters have no public URL for their keys, which is no fault.
+  const keysUrl = await publicKeysUrl(discovery, server).catch(() => undefined);
+  const subjectOf = (component: 'exporter' | 'proxy'): string =>
+    `system:serviceaccount:${release.namespace}:${objectName(release, component)}`;
+  const request: IdentityRequest = {
+    uid,
+    issuer: discovery.issuer,
+    subject: subjectOf('exporter'),
+    proxySubject: hasProxy ? subjectOf('proxy') : undefined,
+    jwks: await kube.json(API_SERVER_KEYS_PATH),
+    jwksUri: secureUrl.safeParse(keysUrl).data,
+  };
+
+  const { jwksUri } = await worker
+    .json<JoinedIdentity>('PUT', `/v1/clusters/${id}/identity`, request)
+    .catch((error) => {
+      if (!isProblem(error, 'not-found')) throw error;
+      throw new Failure('the Worker is too old to keep identities: upgrade it first');
+    });
+  if (jwksUri) return tell(`Registered the identity of ${id}. The Worker follows its keys at ${jwksUri}.`);
+  const cause = keysUrl ? `the Worker did not find them at ${keysUrl}` : 'its issuer has no public URL for them';
+  tell(`Registered the identity of ${id} with today's keys, since ${cause}.`);
+  tell(`If the cluster rotates its keys, run: kubedoh clusters join ${id} --identity-only`);
+}

@@ -1,0 +1,132 @@
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { delimiter, dirname, join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { generateCertificate } from '../../src/node/certificate.ts';
+import { startKubernetes } from '../support/kubernetes.js';
+import { service } from '../support/objects.js';
+import { cli, findProgram, mustRun, serveOnLoopback, startCli, tempFile, until } from '../support/processes.js';
+import { describeWith, KUBERNETES } from '../support/programs.js';
+import { startWorker } from '../support/worker.js';
+
+describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
+  let cluster;
+  let worker;
+  let env;
+  const clusters = (args, more) => cli(['clusters', ...args], { env: { ...env, ...more } });
+  const identities = () => worker.api('GET', '/v1/identities');
+  const values = async () =>
+    JSON.parse(await mustRun('helm', ['get', 'values', 'kubedoh', '-n', 'dns', '-o', 'json'], { env }));
+  const tokenOf = (account) => cluster.serviceAccountToken('dns', account, ['kubedoh']);
+
+  beforeAll(async () => {
+    [cluster, worker] = await Promise.all([startKubernetes(), startWorker()]);
+    const PATH = dirname(findProgram('helm')) + delimiter + process.env.PATH;
+    env = { ...worker.env, PATH, KUBECONFIG: cluster.kubeconfig };
+  });
+
+  test('--dry-run prints manifests with no cluster or token, and puts no private key in them', async () => {
+    const { cert, key } = await generateCertificate(['localhost']);
+    const args = ['join', 'east', '--dry-run', '--proxy', '--ca-file', tempFile('both.pem', key + cert)];
+    const { stdout, stderr } = await cli(['clusters', ...args, '--url', worker.url], { env: { PATH: env.PATH } });
+    const objects = parseAllDocuments(stdout).map((document) => document.toJS());
+    const named = (kind, name) => objects.find((each) => each?.kind === kind && each.metadata.name === name);
+    expect(named('Namespace', 'kubedoh'), stderr).toBeDefined();
+    expect(named('ConfigMap', 'kubedoh-exporter').data['config.yaml']).toContain('network: east');
+    expect(named('ConfigMap', 'kubedoh-ca').data['ca.crt']).toBe(cert.trim());
+    expect(stderr).toContain('kubedoh clusters join east --identity-only --proxy');
+  });
+
+  test('without Helm, or with an id that is taken, nothing changes', async () => {
+    expect((await clusters(['join', 'east'], { PATH: '' })).stderr).toContain('there is no helm on the PATH');
+    const jwks = await cluster.request('GET', '/openid/v1/jwks');
+    await worker.api('PUT', '/v1/clusters/east/identity', { uid: 'other', issuer: 'i', subject: 's', jwks });
+    const refused = await clusters(['join', 'east']);
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('kubedoh clusters adopt east') });
+    expect((await clusters(['leave', 'east'])).stderr).toContain('this cluster is not known to be east');
+    expect(await identities()).toMatchObject([{ uid: 'other' }]);
+    await expect(cluster.request('GET', '/api/v1/namespaces/kubedoh')).rejects.toMatchObject({ status: 404 });
+  });
+
+  test('an adopted id joins, waits for the first push, and prints a query that works', async () => {
+    await worker.api('POST', '/v1/clusters/east/adopt');
+    const more = tempFile('values.yaml', { config: { ttl: 7 } });
+    const args = ['clusters', 'join', 'east', '--namespace', 'dns', '--proxy', '--values', more];
+    const joining = startCli(args, { env: { ...env, HELM_KUBECONTEXT: 'elsewhere' } });
+    await joining.output(/Waiting/);
+    await worker.configure({ clusterIdentities: [] });
+    const KUBEDOH_TOKEN = await tokenOf('kubedoh-exporter');
+    await cli(['export', '--cluster', 'east', '--domain', 'cluster.local'], { env: { ...env, KUBEDOH_TOKEN } });
+
+    const { code, stdout, stderr } = await joining.done;
+    expect(code, stderr).toBe(0);
+    expect(stderr).toMatch(/on a network of its own.*is a loopback URL.*today's keys/s);
+    const name = 'kubernetes.default.svc.east.fleet.internal';
+    expect(stdout.trim()).toBe(`kubedoh query ${name}`);
+    expect((await worker.ask(name, 'A', { token: await tokenOf('kubedoh-proxy') })).text).toBe('NOERROR A 10.96.0.1');
+  });
+
+  test("joining again keeps what is not given, and a wait that runs out gives the pod's state", async () => {
+    const labels = { 'app.kubernetes.io/instance': 'kubedoh', 'app.kubernetes.io/component': 'exporter' };
+    const unscheduled = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message: 'no nodes' };
+    await cluster.apply({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: 'stuck', namespace: 'dns', labels },
+      spec: { containers: [{ name: 'exporter', image: 'none' }] },
+      status: { conditions: [unscheduled] },
+    });
+    const { code, stderr } = await clusters(['join', 'east', '--mode', 'cron', '--timeout', '1s']);
+    expect(stderr).toMatch(/The pod stuck is Pending: Unschedulable: no nodes\n.*kubectl -n dns logs/s);
+    expect(code).toBe(1);
+    expect(await values()).toEqual({
+      cluster: 'east',
+      url: worker.url,
+      mode: 'cron',
+      bundle: { enabled: true },
+      proxy: { enabled: true },
+      config: { network: 'east', ttl: 7 },
+    });
+    expect((await cluster.request('GET', '/apis/batch/v1/namespaces/dns/jobs')).items).toHaveLength(1);
+  });
+
+  test('leave refuses another id, and then undoes the join', async () => {
+    for (const verb of ['join', 'leave']) {
+      expect((await clusters([verb, 'west', '--namespace', 'dns'])).stderr).toContain('exports this cluster as east');
+    }
+    const token = await tokenOf('kubedoh-exporter');
+    expect(await clusters(['leave', 'east'])).toMatchObject({ code: 0 });
+    await expect(values()).rejects.toThrow('release: not found');
+    expect([await identities(), await worker.api('GET', '/v1/clusters')]).toEqual([[], []]);
+    expect((await worker.request('/v1/clusters/east/head', { token })).status).toBe(401);
+  });
+
+  test("the Worker keeps the keys' URL only if it finds the cluster's keys there", async () => {
+    const jwks = await cluster.request('GET', '/openid/v1/jwks');
+    const documents = { '/same': jwks, '/other': { keys: [{ ...jwks.keys[0], n: 'AQAB' }] }, '/page': 'hello' };
+    const issuer = await serveOnLoopback(createServer(({ url }, reply) => reply.end(JSON.stringify(documents[url]))));
+    const identity = { uid: 'north', issuer, subject: 's' };
+    for (const path of Object.keys(documents)) {
+      const jwksUri = issuer + path;
+      const kept = await worker.api('PUT', '/v1/clusters/north/identity', { ...identity, jwks, jwksUri });
+      expect(kept).toEqual({ cluster: 'north', ...identity, ...(path === '/same' ? { jwksUri } : { jwks }) });
+    }
+  });
+
+  test('before its first push, an identity holds its id, is recovered from KV, and can be removed', async () => {
+    const web = service('shop/web', { ips: ['10.96.0.9'] });
+    const system = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'kube-system', uid: 'impostor' } };
+    await expect(worker.push('north', [system, web])).rejects.toThrow('belongs to another cluster');
+    await expect(worker.show('north')).rejects.toThrow('has joined, but has not pushed yet');
+
+    const before = await identities();
+    await worker.checkpointed();
+    await worker.stop();
+    rmSync(join(worker.dataDir, 'do'), { recursive: true });
+    worker = await startWorker({ dataDir: worker.dataDir });
+    expect(await until(identities, 'recovery')).toEqual(before);
+    await worker.api('DELETE', '/v1/clusters/north');
+    expect(await identities()).toEqual([]);
+  });
+});
