@@ -14,7 +14,7 @@ export function checkUid(state: State, id: string, { uid }: Pick<Report, 'uid'>)
   throw new Problem(
     'other-cluster',
     `the id ${id} belongs to another cluster (kube-system UID ${recorded}, not ${uid}). ` +
-      `Give this one its own --cluster id or, if it was rebuilt, run: kubedoh clusters adopt ${id}`,
+      `Give this one an id of its own or, if it was rebuilt, run: kubedoh clusters adopt ${id}`,
   );
 }
 

@@ -12,21 +12,19 @@ export function allIdentities(state: State): ClusterIdentity[] {
 }
 
 /** The proxy takes packets from every pod, so its token must never be one that can push. */
-function checkProxyCannotPush(state: State, identity: JoinedIdentity): void {
-  const replaced = state.find('identity', identity.cluster);
-  const others = allIdentities(state).filter((each) => each !== replaced && each.issuer === identity.issuer);
-  const isShared = [identity, ...others].some(
-    ({ subject, proxySubject }) => subject === identity.proxySubject || proxySubject === identity.subject,
-  );
-  if (isShared)
-    throw new Problem('invalid', 'a proxy would share a ServiceAccount with an exporter: give each its own');
+export function checkProxiesCannotPush(identities: ClusterIdentity[]): void {
+  const pushers = new Set(identities.map(({ issuer, subject }) => JSON.stringify([issuer, subject])));
+  const shared = identities.find(({ issuer, proxySubject }) => pushers.has(JSON.stringify([issuer, proxySubject])));
+  if (!shared) return;
+  const cause = `${shared.proxySubject}, the proxy of ${shared.cluster}, would also be a subject that may push`;
+  throw new Problem('invalid', `${cause}: give the proxy a ServiceAccount of its own`);
 }
 
 export function setIdentity(state: State, identity: JoinedIdentity): null {
   const { cluster: id, issuer, subject, proxySubject, jwksUri } = identity;
   const isRebuilt = checkUid(state, id, identity);
-  checkProxyCannotPush(state, identity);
   const existing = state.find('identity', id);
+  checkProxiesCannotPush([identity, ...allIdentities(state).filter((each) => each !== existing)]);
   if (JSON.stringify(existing) === JSON.stringify(identity)) return null;
   if (!existing && state.all('identity').length >= MAX_CLUSTERS) {
     throw new Problem('too-large', `the fleet has its limit of ${MAX_CLUSTERS} clusters: remove one first`);

@@ -8,7 +8,7 @@ import { startKubernetes } from '../support/kubernetes.js';
 import { service } from '../support/objects.js';
 import { cli, findProgram, mustRun, serveOnLoopback, startCli, tempFile, until } from '../support/processes.js';
 import { describeWith, KUBERNETES } from '../support/programs.js';
-import { startWorker } from '../support/worker.js';
+import { RESOLVER, startWorker } from '../support/worker.js';
 
 describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
   let cluster;
@@ -65,6 +65,22 @@ describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
     const name = 'kubernetes.default.svc.east.fleet.internal';
     expect(stdout.trim()).toBe(`kubedoh query ${name}`);
     expect((await worker.ask(name, 'A', { token: await tokenOf('kubedoh-proxy') })).text).toBe('NOERROR A 10.96.0.1');
+  });
+
+  test('the config can drop its copy of a joined identity with no warning, and cannot let the proxy push', async () => {
+    const [{ uid, proxySubject, ...entry }] = await identities();
+    await worker.configure({ clusterIdentities: [entry] });
+    const applied = await worker.cli(['config', 'apply', '-f', tempFile('empty.yaml', RESOLVER)]);
+    expect(applied).toMatchObject({ code: 0, stderr: expect.not.stringContaining('lock out') });
+    const pushingProxy = { clusterIdentities: [{ ...entry, subject: proxySubject }] };
+    await expect(worker.configure(pushingProxy)).rejects.toThrow('would also be a subject that may push');
+    expect((await worker.ask('dns-version.east.fleet.internal', 'TXT')).text).toMatch(/^NOERROR TXT/);
+  });
+
+  test('--identity-only needs no Helm, and keeps the namespace and the proxy', async () => {
+    const before = await identities();
+    expect(await clusters(['join', 'east', '--identity-only'], { PATH: '' })).toMatchObject({ code: 0 });
+    expect(await identities()).toEqual(before);
   });
 
   test("joining again keeps what is not given, and a wait that runs out gives the pod's state", async () => {

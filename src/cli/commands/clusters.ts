@@ -26,7 +26,8 @@ const ACTIONS = {
 };
 
 function table(clusters: ClusterSummary[]): string {
-  if (clusters.length === 0) return 'No cluster has pushed yet. Add one with: kubedoh export --cluster ID';
+  if (clusters.length === 0)
+    return 'No cluster has pushed yet. Add one with kubedoh clusters join ID, or with: kubedoh export --cluster ID';
   const rows = clusters.map(({ id, state, revision, region, zones, counts, lastContact, warningCount }) => [
     id,
     state,

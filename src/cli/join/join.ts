@@ -43,13 +43,13 @@ async function printManifests(id: string, worker: WorkerAccess, options: JoinOpt
   tell(`  ${shellCommand(register)}`);
 }
 
-/** Gives a name that the cluster has. Its zone's version answers even where it exports no service. */
+/** Gives the API server's own name. The zone's version stands in, since it answers whatever the cluster exports. */
 async function nameToTry({ id, worker }: Membership): Promise<string> {
-  const { names } = await worker.json<NamePage>('GET', `/v1/names?cluster=${id}`);
   const { fleetDomain } = await worker.json<ClientInfo>('GET', '/v1/client-info');
   const zone = `${id}.${fleetDomain}`;
-  const [first] = names;
-  return first ? `${first.service}.${first.namespace}.svc.${zone}` : `dns-version.${zone} TXT`;
+  const usual = `kubernetes.default.svc.${zone}`;
+  const { names } = await worker.json<NamePage>('GET', `/v1/names?cluster=${id}&search=${usual}`);
+  return names.some(({ name }) => name === usual) ? usual : `dns-version.${zone} TXT`;
 }
 
 async function installAndWait(membership: Membership, worker: WorkerAccess, options: JoinOptions): Promise<void> {

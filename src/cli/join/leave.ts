@@ -10,17 +10,20 @@ export async function leave(id: string, options: WorkerOptions & ReleaseOptions)
   const access = await workerAccess(options);
   const { worker, uid, release, fleet, joined } = await readMembership(id, new WorkerClient(access), options);
   const installed = installedValues(release);
-  const record = joined ?? fleet.find((cluster) => cluster.id === id);
-  const isAnotherClusters = Boolean(record?.uid) && record?.uid !== uid;
+  // Around a rebuild, the identity and the last push can be of different clusters.
+  const records = [joined, fleet.find((cluster) => cluster.id === id)].filter((record) => record !== undefined);
+  const isRecorded = records.some((record) => record.uid === uid);
+  const isAnotherClusters = records.some((record) => record.uid !== null && record.uid !== uid);
   const where = `${release.namespace}/${release.name}`;
 
   const otherWay = `Check --kubeconfig and --context. If that cluster is gone, run: kubedoh clusters remove ${id}`;
   if (installed && installed.cluster !== id) {
     throw new Failure(`the release ${where} exports this cluster as ${installed.cluster}, not ${id}. ${otherWay}`);
   }
-  if (!installed && !record) throw new Failure(`there is no cluster ${id}, and no release ${where}: nothing to undo`);
-  if (!installed && record?.uid !== uid) throw new Failure(`this cluster is not known to be ${id}. ${otherWay}`);
-  const isThisClustersWorker = record?.uid === uid || installed?.url === access.url.replace(/\/+$/, '');
+  if (!installed && records.length === 0)
+    throw new Failure(`there is no cluster ${id}, and no release ${where}: nothing to undo`);
+  if (!installed && !isRecorded) throw new Failure(`this cluster is not known to be ${id}. ${otherWay}`);
+  const isThisClustersWorker = isRecorded || installed?.url === access.url.replace(/\/+$/, '');
   if (!isThisClustersWorker) {
     throw new Failure(`the release ${where} pushes to another Worker: give --url ${installed?.url}`);
   }
@@ -34,7 +37,10 @@ export async function leave(id: string, options: WorkerOptions & ReleaseOptions)
   if (installed?.proxy?.enabled || installed?.forwarder?.enabled) {
     tell("warning: if CoreDNS's config forwards to this release, take that out.");
   }
-  if (isAnotherClusters) return tell(`The id ${id} now belongs to another cluster, whose names and identity stay.`);
-  if (record) await worker.json('DELETE', `/v1/clusters/${id}`);
+  if (isAnotherClusters)
+    return tell(
+      `Another cluster has the id too, so its names stay. To delete them, run: kubedoh clusters remove ${id}`,
+    );
+  if (records.length > 0) await worker.json('DELETE', `/v1/clusters/${id}`);
   tell(`${id} has left. Its names and identity are removed.`);
 }

@@ -58,10 +58,11 @@ export async function readMembership(id: string, worker: WorkerClient, options: 
 }
 
 export async function registerIdentity(membership: Membership, hasProxy: boolean): Promise<void> {
-  const { id, worker, kube, server, uid, release } = membership;
+  const { id, worker, kube, server, uid, release, joined } = membership;
   const discovery = await kube.json<Discovery>(DISCOVERY_PATH);
-  // Most clusters have no public URL for their keys, which is no fault.
-  const keysUrl = await publicKeysUrl(discovery, server).catch(() => undefined);
+  // Most clusters have no public URL for their keys, which is no fault. One that is known is not dropped merely because
+  // this machine cannot reach the issuer.
+  const keysUrl = await publicKeysUrl(discovery, server).catch(() => joined?.jwksUri);
   const subjectOf = (component: 'exporter' | 'proxy'): string =>
     `system:serviceaccount:${release.namespace}:${objectName(release, component)}`;
   const request: IdentityRequest = {

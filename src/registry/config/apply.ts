@@ -5,6 +5,7 @@ import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
 import { checkConfigKeepsDomains } from '../domains.ts';
 import { recordEvent } from '../events/journal.ts';
 import { refreshConflicts } from '../fleet/conflicts.ts';
+import { checkProxiesCannotPush } from '../identities.ts';
 import type { State } from '../state.ts';
 import { getConfigRevision, keepRevision, liveRevision } from './history.ts';
 
@@ -21,6 +22,7 @@ export function rollBackConfig(state: State, request: RollbackRequest): AppliedC
 
 function replaceConfig(state: State, config: ResolverConfig, restores: number | null): AppliedConfig {
   checkConfigKeepsDomains(state, config);
+  checkProxiesCannotPush([...state.all('identity'), ...config.clusterIdentities]);
   const live = liveRevision(state);
   const before = state.get('meta').config;
   const fields = changedFields(before, config);
