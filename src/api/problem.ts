@@ -10,6 +10,7 @@ const KINDS = {
   'lease-held': [409, 'Another watcher holds the lease'],
   held: [409, 'The push is held'],
   'not-reserved': [409, 'The name is not reserved'],
+  'not-empty': [409, 'The fleet has clusters already'],
   'too-large': [413, 'Over a limit'],
   'unsupported-type': [415, 'Unsupported media type'],
   internal: [500, 'Internal error'],

@@ -1,6 +1,7 @@
 import type { ResolverConfig } from '../config/resolver.ts';
 import type { CatalogVersion, JoinedIdentity, Role, Token } from '../snapshot/catalog.ts';
 import type { ClusterDetail, ClusterSummary } from './admin.ts';
+import type { BackupCursor, BackupPage, RestoreId, RestoreProgress, RestoreRecords, RestoreRequest } from './backup.ts';
 import type { AppliedConfig, ConfigRevision, RollbackRequest } from './config-history.ts';
 import type { DrainOutcome, DrainRequest } from './drains.ts';
 import type { Denial, EventFilter, EventPage } from './events.ts';
@@ -92,6 +93,12 @@ export interface RegistryOperations {
   releaseName(request: { name: string }): ReleasedName;
   applyConfig(config: ResolverConfig): AppliedConfig;
   rollBackConfig(request: RollbackRequest): AppliedConfig;
+
+  beginBackup(): BackupPage;
+  readBackup(cursor: BackupCursor): BackupPage;
+  beginRestore(request: RestoreId & RestoreRequest): RestoreId;
+  stageRecords(request: RestoreId & RestoreRecords): null;
+  finishRestore(request: RestoreId): RestoreProgress;
 }
 
 export type Operation = keyof RegistryOperations;
@@ -132,6 +139,11 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   releaseName: 'admin',
   applyConfig: 'admin',
   rollBackConfig: 'admin',
+  beginBackup: 'admin',
+  readBackup: 'admin',
+  beginRestore: 'admin',
+  stageRecords: 'admin',
+  finishRestore: 'admin',
 };
 
 /**

@@ -10,6 +10,8 @@ await run({
   names: async () => (await import('./commands/names.ts')).addNames,
   events: async () => (await import('./commands/events.ts')).addEvents,
   config: async () => (await import('./commands/config.ts')).addConfig,
+  backup: async () => (await import('./commands/backup.ts')).addBackup,
+  restore: async () => (await import('./commands/backup.ts')).addRestore,
   domain: async () => (await import('./commands/domain.ts')).addDomain,
   identity: async () => (await import('./commands/identity.ts')).addIdentity,
   'client-config': async () => (await import('./commands/client-config.ts')).addClientConfig,

@@ -21,12 +21,19 @@ function encodingOf([first, second]: Uint8Array): string {
   return 'utf-8';
 }
 
+/** Yields the bytes of a file, or of stdin for `-`. */
+export async function* chunksOf(path: string): AsyncGenerator<Buffer> {
+  try {
+    yield* path === '-' ? process.stdin : createReadStream(path);
+  } catch (error) {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    throw new Failure(`cannot read ${nameOfFile(path)}: ${CAUSES[code] ?? messageOf(error)}`);
+  }
+}
+
 /** Reads a file, or stdin for `-`, as UTF-8 or, as PowerShell writes it, UTF-16. */
 export async function readText(path: string, limit = SMALL_FILE_BYTES): Promise<string> {
-  const stream = path === '-' ? process.stdin : createReadStream(path);
-  const bytes = await readLimited(stream, limit).catch((error) => {
-    throw new Failure(`cannot read ${nameOfFile(path)}: ${CAUSES[error.code] ?? messageOf(error)}`);
-  });
+  const bytes = await readLimited(chunksOf(path), limit);
   if (!bytes) throw new Failure(`${nameOfFile(path)} is over the limit of ${limit} bytes`);
   return new TextDecoder(encodingOf(bytes)).decode(bytes);
 }

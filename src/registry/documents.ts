@@ -95,7 +95,18 @@ const budget = z.object({
 const collection = z.object({
   /** A search of KV for keys that an earlier Registry left behind. */
   sweep: z.object({ at: time, cursor: z.string().optional() }).nullable().default(null),
+  /** A long backup or restore needs blobs that nothing refers to, so none is dropped before this time. */
+  pausedUntil: time.default(0),
   ...backoff,
+});
+
+/** The latest restore. What it has uploaded is in the `staged` table. */
+const restore = z.object({
+  id: z.string(),
+  force: z.boolean(),
+  startedAt: time,
+  calledAt: time,
+  phase: z.enum(['uploading', 'indexing', 'done']),
 });
 
 /** This exists only while the Registry is recovering, and it serves no call meanwhile. */
@@ -116,6 +127,7 @@ export const DOCUMENTS = {
   budget,
   collection,
   recovery,
+  restore,
   queries: z.record(z.string(), z.number()),
   cluster: storedCluster,
   contact,

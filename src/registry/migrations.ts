@@ -44,8 +44,21 @@ function createConfigHistory(sql: Sql): void {
   );
 }
 
+function createRestoreTables(sql: Sql): void {
+  sql('CREATE TABLE IF NOT EXISTS revoked_tokens (id INTEGER PRIMARY KEY, hash TEXT NOT NULL UNIQUE)');
+  sql(
+    'CREATE TABLE IF NOT EXISTS staged (kind TEXT, id TEXT, json TEXT NOT NULL, PRIMARY KEY (kind, id)) WITHOUT ROWID',
+  );
+}
+
 /** A Registry's format is the number of these that have run on it. Never change one that has been released. */
-export const MIGRATIONS: readonly Migration[] = [createTables, upgradeFirstRelease, createEvents, createConfigHistory];
+export const MIGRATIONS: readonly Migration[] = [
+  createTables,
+  upgradeFirstRelease,
+  createEvents,
+  createConfigHistory,
+  createRestoreTables,
+];
 
 /** Brings the Registry's storage to the newest format. Each step is a transaction, so a failure loses nothing. */
 export function migrate({ sql, transaction }: Platform): void {

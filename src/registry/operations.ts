@@ -5,6 +5,8 @@ import { FIRST_ADMIN, type Grant, grantOf, pushGrant, requireRole, unknownToken 
 import type { ClusterIdentity } from '../config/resolver.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { Scope } from '../snapshot/scope.ts';
+import { beginBackup, readBackup } from './backup/read.ts';
+import { beginRestore, finishRestore, stageRecords } from './backup/restore.ts';
 import { adoptCluster, removeCluster } from './cluster-admin.ts';
 import { applyConfig, rollBackConfig } from './config/apply.ts';
 import { getConfigRevision, listConfigRevisions } from './config/history.ts';
@@ -35,6 +37,7 @@ type Handlers = {
     state: State,
     input: Parameters<RegistryOperations[O]>[0],
     scope: Scope,
+    grant: Grant | undefined,
   ) => ReturnType<RegistryOperations[O]> | Problem;
 };
 
@@ -73,6 +76,11 @@ const HANDLERS: Handlers = {
   rollBackConfig,
   listConfigRevisions,
   getConfigRevision,
+  beginBackup,
+  readBackup,
+  beginRestore,
+  stageRecords,
+  finishRestore,
 };
 
 function isOperation(name: string): name is Operation {
@@ -99,14 +107,15 @@ export function perform(state: State, { operation, input, credential }: Registry
   }
   const needed = ROLE_NEEDED[operation];
   let scope = Scope.WHOLE_FLEET;
+  let grant: Grant | undefined;
   if (needed) {
-    const grant = credential && grantOfCredential(state, credential);
-    if (!grant) throw unknownToken();
+    grant = credential && grantOfCredential(state, credential);
+    if (!credential || !grant) throw unknownToken();
     requireRole(grant, needed, (input as Partial<ForCluster> | undefined)?.cluster);
     scope = Scope.of(grant);
     state.journal.actor = actorOf(state, credential);
   }
   // The caller's RegistryClient has already matched the input to the operation.
-  const handler = HANDLERS[operation] as (state: State, input: unknown, scope: Scope) => unknown;
-  return handler(state, input, scope);
+  const handler = HANDLERS[operation] as (state: State, input: unknown, scope: Scope, grant?: Grant) => unknown;
+  return handler(state, input, scope, grant);
 }

@@ -26,7 +26,7 @@ const MAX_STORED_BYTES = 8 * MAX_SNAPSHOT_BYTES;
 /** Adding up a cluster's storage reads all of its rows, so only one upload in this many does. */
 const UPLOADS_PER_AUDIT = 16;
 
-function revisionOf(state: State, id: string): number {
+export function revisionOf(state: State, id: string): number {
   return state.find('cluster', id)?.revision ?? state.contactOf(id).removedRevision ?? 0;
 }
 

@@ -3,6 +3,7 @@ import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import type { CatalogVersion } from '../snapshot/catalog.ts';
 import { compareVersions } from '../snapshot/catalog.ts';
 import { Alarm } from './alarm.ts';
+import { dropAbandonedRestore, restoreEndDueAt } from './backup/restore.ts';
 import { drainEndDueAt, endDueDrains } from './drains/expiry.ts';
 import { checkpoint, checkpointDueAt } from './kv/checkpoint.ts';
 import { collect, collectionDueAt } from './kv/collection.ts';
@@ -56,6 +57,7 @@ export class Registry {
     try {
       state.transaction(() => this.#livenessOf(state).beginAlarm());
       state.transaction(() => endDueDrains(state));
+      state.transaction(() => dropAbandonedRestore(state));
       await checkpoint(state);
       await collect(state);
     } finally {
@@ -89,7 +91,8 @@ export class Registry {
     if (mustRecover(state)) return this.#alarm.ringBy(this.#startUp.recoveryDueAt);
     this.#scheduledAtWrites = state.writes;
     const tickDueAt = this.#livenessOf(state).tickDueAt();
-    await this.#alarm.ringBy(Math.min(checkpointDueAt(state), collectionDueAt(state), tickDueAt, drainEndDueAt(state)));
+    const jobs = [checkpointDueAt, collectionDueAt, drainEndDueAt, restoreEndDueAt];
+    await this.#alarm.ringBy(Math.min(tickDueAt, ...jobs.map((dueAt) => dueAt(state))));
   }
 }
 

@@ -31,6 +31,7 @@ export function revokeToken(state: State, { id }: { id: string }): null {
   // The id is not repeated: it may be a token pasted by mistake.
   if (!token) throw new Problem('not-found', 'no token has that id: see kubedoh tokens list');
   state.delete('token', id);
+  rememberRevoked(state, token.hash);
   recordEvent(state, {
     type: 'token.revoked',
     cluster: token.cluster ?? undefined,
@@ -38,4 +39,13 @@ export function revokeToken(state: State, { id }: { id: string }): null {
   });
   state.catalogChanged('urgent');
   return null;
+}
+
+/** A revoked token's hash is kept for good, so that no backup can bring the token back. */
+export function rememberRevoked({ platform }: State, hash: string): void {
+  platform.sql('INSERT OR IGNORE INTO revoked_tokens (hash) VALUES (?)', hash);
+}
+
+export function wasRevoked({ platform }: State, { hash }: Token): boolean {
+  return platform.sql('SELECT id FROM revoked_tokens WHERE hash = ?', hash).length > 0;
 }

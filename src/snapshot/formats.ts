@@ -6,3 +6,6 @@ export const PUSH_FORMAT = 1;
 
 /** The format of the catalog, and of how keys are laid out in KV. */
 export const KV_FORMAT = 1;
+
+/** The format of the file that `kubedoh backup` writes. */
+export const BACKUP_FORMAT = 1;

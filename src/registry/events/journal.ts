@@ -1,7 +1,7 @@
 import type { State } from '../state.ts';
 
 export interface NewEvent {
-  type: `${'cluster' | 'push' | 'name' | 'token' | 'config'}.${string}`;
+  type: `${'cluster' | 'push' | 'name' | 'token' | 'config' | 'backup'}.${string}`;
   cluster?: string | undefined;
   /** This is `<service>.<namespace>` or a hostname. */
   name?: string | undefined;

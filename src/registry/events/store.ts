@@ -56,8 +56,27 @@ function append(platform: Platform, pool: Pool, id: number, json: string): void 
   const size = Math.max(LEAST_ROW_BYTES, new TextEncoder().encode(json).length);
   const total = newestIn(platform, pool).total + size;
   platform.sql('INSERT INTO events VALUES (?, ?, ?, ?)', pool, id, total, json);
+  dropOverflow(platform, pool, total);
+}
+
+function dropOverflow(platform: Platform, pool: Pool, total: number): void {
   const oldestKept = 'SELECT id FROM events WHERE pool = ? AND total > ? ORDER BY id LIMIT 1';
   platform.sql(`DELETE FROM events WHERE pool = ? AND id < (${oldestKept})`, pool, pool, total - POOL_BYTES[pool]);
+}
+
+/** Adds rows from another time or place among those that are stored. A row that is here already stays as it is. */
+export function mergeEvents(platform: Platform, rows: Iterable<{ id: number; events: StoredEvent[] }>): void {
+  for (const { id, events } of rows) {
+    const pool = poolOf(events[0] as StoredEvent);
+    platform.sql('INSERT OR IGNORE INTO events VALUES (?, ?, 0, ?)', pool, id, JSON.stringify(events));
+  }
+  const sizes = `SELECT pool, id, max(${LEAST_ROW_BYTES}, length(CAST(json AS BLOB))) AS size FROM events`;
+  const totals = `SELECT pool, id, sum(size) OVER (PARTITION BY pool ORDER BY id) AS total FROM (${sizes})`;
+  platform.sql(
+    `UPDATE events SET total = summed.total FROM (${totals}) AS summed
+     WHERE events.pool = summed.pool AND events.id = summed.id AND events.total != summed.total`,
+  );
+  for (const pool of POOLS) dropOverflow(platform, pool, newestIn(platform, pool).total);
 }
 
 /** Counts one more repeat of the last event in a row of a push. Gives false if the row is gone. */

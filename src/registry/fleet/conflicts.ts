@@ -10,7 +10,7 @@ import { IndexReader } from './index-reader.ts';
 const MAX_CONFLICTS_BYTES = 1024 * 1024;
 
 /** The room is shared among clusters, so that one with many conflicts does not hide those of the others. */
-function conflictsThatFit(conflicts: Conflict[]): Conflict[] {
+export function conflictsThatFit(conflicts: Conflict[]): Conflict[] {
   return fairShare(conflicts, MAX_CONFLICTS_BYTES, {
     levels: [({ clusters }) => clusters.join()],
     sizeOf: (conflict) => JSON.stringify(conflict).length + ','.length,

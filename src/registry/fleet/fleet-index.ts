@@ -123,17 +123,22 @@ function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit:
 }
 
 /** Keys that come and go would otherwise leave ever more empty buckets in the index's manifest. */
-function withEmptyRunsJoined(buckets: Bucket[]): Bucket[] {
+export function withEmptyRunsJoined(buckets: Bucket[]): Bucket[] {
   const hasShards = (bucket: Bucket | undefined): boolean => shardsIn(bucket).length > 0;
   return buckets.filter((bucket, at) => at === 0 || hasShards(bucket) || hasShards(buckets[at - 1]));
 }
 
-function byCluster(a: FleetRow, b: FleetRow): number {
+export function byCluster(a: FleetRow, b: FleetRow): number {
   return compareText(a.cluster, b.cluster);
 }
 
 /** Stores the keys of one range as shards. The range is split into several buckets if it has grown too large. */
-function storeBuckets(state: State, family: Family, range: KeyRange, rowsByKey: Map<string, FleetRow[]>): Bucket[] {
+export function storeBuckets(
+  state: State,
+  family: Family,
+  range: KeyRange,
+  rowsByKey: Map<string, FleetRow[]>,
+): Bucket[] {
   const asJson = (rows: FleetRow[]): string[] => rows.map((row) => JSON.stringify(row));
   const entries = [...rowsByKey].map(([key, rows]) => shardEntryOf(key, asJson(rows)));
   return partition({ ...range, entries }).map((part) => {

@@ -12,8 +12,18 @@ const PAUSE_MS = 30_000;
 const BLOBS_PER_RUN = 4000;
 
 export function collectionDueAt(state: State): number {
-  const { notBefore, sweep } = state.get('collection');
-  return Math.max(notBefore, Math.min(state.blobs.nextCheckAt(), sweep?.at ?? Infinity));
+  const { notBefore, pausedUntil, sweep } = state.get('collection');
+  return Math.max(notBefore, pausedUntil, Math.min(state.blobs.nextCheckAt(), sweep?.at ?? Infinity));
+}
+
+/**
+ * Keeps every blob that has been in the Registry since a backup or restore began. The grace period covers a short one,
+ * so frequent backups cannot put collection off for ever.
+ */
+export function keepBlobsSince(state: State, startedAt: number): void {
+  const now = state.clock.now();
+  const isRunningOut = Math.max(startedAt + GRACE_MS, state.get('collection').pausedUntil) < now + GRACE_MS / 2;
+  if (isRunningOut) state.update('collection', { pausedUntil: now + GRACE_MS });
 }
 
 /** Deletes the blobs that nothing has referred to for the grace period. It never runs beside a checkpoint. */
@@ -51,6 +61,7 @@ export async function collect(state: State): Promise<void> {
 /** Drops the Registry's copy of each blob that is due, and gives the keys that KV may still hold. */
 export function dropUnreferenced(state: State): string[] {
   const { blobs, clock } = state;
+  if (clock.now() < state.get('collection').pausedUntil) return [];
   const inKv: string[] = [];
   for (const [owner, rows] of Map.groupBy(blobs.due(clock.now(), BLOBS_PER_RUN), ({ key }) => ownerOf(key))) {
     const referenced = referencedKeys(state, owner);

@@ -24,7 +24,7 @@ const STATIC_IP_RETAINED_MS = 3_600_000;
 export type IndexedEndpoints = EndpointsRow & FleetRow;
 export type SharedFleetRow = SharedService | IndexedEndpoints;
 
-const addressOrHostname = z
+export const addressOrHostname = z
   .string()
   .refine((text) => isStoredAddress(text) || isDomain(text), 'must be an address or hostname');
 const rank = z.int().min(0).max(MAX_RANK);

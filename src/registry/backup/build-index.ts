@@ -1,0 +1,123 @@
+import type { RecordOf } from '../../api/backup-records.ts';
+import { Problem } from '../../api/problem.ts';
+import { unique } from '../../base/lists.ts';
+import { blobKey } from '../../snapshot/catalog.ts';
+import type { FleetFamily, FleetRow } from '../../snapshot/families/family.ts';
+import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
+import { PUSH_FORMAT } from '../../snapshot/formats.ts';
+import { KEY_SPACE, keyPosition } from '../../snapshot/hash.ts';
+import type { ClusterManifest, FamilyIndex, KeyRange, Manifest } from '../../snapshot/manifest.ts';
+import { bucketsOf, rangeOf, shardsIn } from '../../snapshot/manifest.ts';
+import { conflictsThatFit } from '../fleet/conflicts.ts';
+import { byCluster, storeBuckets, withEmptyRunsJoined } from '../fleet/fleet-index.ts';
+import type { State } from '../state.ts';
+import { rowsRemembering } from './ownership.ts';
+import { sortable, stage, staged, stagedOne } from './staging.ts';
+
+// Builds the fleet index of a restore beside the live one, a slice of the key space at a time.
+
+/** The rows of one slice are in memory together, and come to about this many shards. */
+const SHARDS_PER_SLICE = 64;
+
+const FLEET_FAMILIES = FAMILIES.filter(isFleetFamily);
+
+/** For each key, each cluster's rows. */
+type PushedRows = Map<string, Map<string, unknown[]>>;
+
+export function manifestOf({ blobs }: State, { id, manifest: hash }: RecordOf<'cluster'>): ClusterManifest {
+  const manifest = blobs.manifest<ClusterManifest>(id, hash);
+  if (!manifest?.facts) throw new Problem('invalid', `the snapshot of ${id} was not uploaded, so nothing was changed`);
+  return manifest;
+}
+
+function slicesOf(state: State, { name }: FleetFamily) {
+  return [...staged(state, 'indexSlice', { after: `${name} `, before: `${name} ~` })];
+}
+
+/** Builds the next slice, or gives false if the index is whole. */
+export function buildNextSlice(state: State): boolean {
+  for (const family of FLEET_FAMILIES) {
+    const start = slicesOf(state, family).at(-1)?.end ?? 0;
+    if (start === KEY_SPACE) continue;
+    buildSlice(state, family, { start, end: start + sliceWidth(state, family) });
+    return true;
+  }
+  return false;
+}
+
+export function builtIndex(state: State): Manifest {
+  const families: Record<string, FamilyIndex> = {};
+  for (const family of FLEET_FAMILIES) {
+    const slices = slicesOf(state, family);
+    const keys = slices.reduce((sum, slice) => sum + slice.keys, 0);
+    families[family.name] = { keys, buckets: withEmptyRunsJoined(slices.flatMap(({ buckets }) => buckets)) };
+  }
+  return { format: PUSH_FORMAT, families };
+}
+
+/** Keys are spread evenly by their hashes, so slices of one width have about as many rows each. */
+function sliceWidth(state: State, { name }: FleetFamily): number {
+  let shards = 0;
+  for (const cluster of staged(state, 'cluster')) {
+    shards += bucketsOf(manifestOf(state, cluster), name).flatMap(shardsIn).length;
+  }
+  const halvings = Math.ceil(Math.log2(Math.max(1, shards / SHARDS_PER_SLICE)));
+  return KEY_SPACE / 2 ** halvings;
+}
+
+function buildSlice(state: State, family: FleetFamily, range: KeyRange): void {
+  const { config } = stagedOne(state, 'config');
+  const now = state.clock.now();
+  const pushedRows = pushedIn(state, family, range);
+  const pastRows = rememberedIn(state, family, range);
+
+  const rowsByKey = new Map<string, FleetRow[]>();
+  for (const key of unique([...pushedRows.keys(), ...pastRows.keys()])) {
+    const pushedBy = pushedRows.get(key) ?? new Map<string, unknown[]>();
+    let rows = (pastRows.get(key) ?? []).filter((row) => !family.hasLapsed?.(row, now));
+    // Each cluster's remembered rows are replaced by real ones, just as if it had pushed the key again.
+    for (const cluster of unique([...rows.map((row) => row.cluster), ...pushedBy.keys()])) {
+      const own = family.merge({ key, cluster, pushed: pushedBy.get(cluster) ?? [], indexed: rows, now, config });
+      rows = [...rows.filter((row) => row.cluster !== cluster), ...own];
+    }
+    if (rows.length === 0) continue;
+    rowsByKey.set(key, rows.sort(byCluster));
+
+    const name = `${family.name}/${key}`;
+    const conflicts = conflictsThatFit(family.conflicts?.(key, rows, now, config) ?? []);
+    if (conflicts.length > 0) stage(state, 'conflicts', name, { name, conflicts });
+  }
+  const buckets = storeBuckets(state, family, range, rowsByKey);
+  const slice = { family: family.name, end: range.end, keys: rowsByKey.size, buckets };
+  stage(state, 'indexSlice', `${family.name} ${sortable(range.start)}`, slice);
+}
+
+function pushedIn(state: State, family: FleetFamily, { start, end }: KeyRange): PushedRows {
+  const pushed: PushedRows = new Map();
+  for (const cluster of staged(state, 'cluster')) {
+    const buckets = bucketsOf(manifestOf(state, cluster), family.name);
+    const overlapping = buckets.filter((_, at) => rangeOf(buckets, at).start < end && rangeOf(buckets, at).end > start);
+    const hashes = overlapping.flatMap(shardsIn);
+    requireStored(state, cluster.id, hashes);
+    for (const [key, rows] of state.blobs.entries(cluster.id, hashes)) {
+      const position = keyPosition(key);
+      if (position >= start && position < end) pushed.set(key, (pushed.get(key) ?? new Map()).set(cluster.id, rows));
+    }
+  }
+  return pushed;
+}
+
+function rememberedIn(state: State, { name }: FleetFamily, { start, end }: KeyRange): Map<string, FleetRow[]> {
+  const remembered = new Map<string, FleetRow[]>();
+  const ids = { after: `${name} ${sortable(start)}`, before: `${name} ${sortable(end)}` };
+  for (const record of staged(state, 'ownership', ids)) {
+    remembered.set(record.key, [...(remembered.get(record.key) ?? []), ...rowsRemembering(record)]);
+  }
+  return remembered;
+}
+
+/** A shard that is passed over would make its names look as if they did not exist. */
+export function requireStored({ blobs }: State, owner: string, hashes: string[]): void {
+  if (blobs.stored(hashes.map((hash) => blobKey(owner, hash))).size === unique(hashes).length) return;
+  throw new Problem('invalid', `part of the snapshot of ${owner} was not uploaded, so nothing was changed`);
+}

@@ -1,0 +1,145 @@
+import type { RestoreOutcome } from '../../api/backup.ts';
+import type { RecordOf } from '../../api/backup-records.ts';
+import { FLEET, storedIdentity, type Token } from '../../snapshot/catalog.ts';
+import { allShardsOf } from '../../snapshot/manifest.ts';
+import { blobOf } from '../../snapshot/partition.ts';
+import { keepRevision } from '../config/history.ts';
+import { recordEvent, type StoredEvent } from '../events/journal.ts';
+import { mergeEvents } from '../events/store.ts';
+import { recordConflicts } from '../fleet/conflicts.ts';
+import { checkShards } from '../guards.ts';
+import { uptimeOf } from '../liveness.ts';
+import { revisionOf } from '../push.ts';
+import { releasing } from '../roots.ts';
+import { rememberRevoked, wasRevoked } from '../settings.ts';
+import type { State } from '../state.ts';
+import { builtIndex, manifestOf, requireStored } from './build-index.ts';
+import { staged, stagedOne } from './staging.ts';
+
+type TokenOutcome = Pick<RestoreOutcome, Extract<keyof RestoreOutcome, `tokens${string}`>>;
+
+/**
+ * Replaces the fleet with what is staged. To KV this is like a push from every cluster at once: each owner keeps its
+ * checkpoints until the next one has been written, so KV can answer throughout.
+ */
+export function switchOver(state: State, callersTokenId: string | undefined): RestoreOutcome {
+  const source = stagedOne(state, 'fleet');
+  const takenAt = new Date(source.takenAt).toISOString();
+  const { epoch, version } = state.get('meta');
+  state.update('meta', {
+    epoch: Math.max(state.clock.now(), epoch + 1, source.epoch + 1),
+    version: Math.max(version, source.version),
+  });
+
+  const records = [...staged(state, 'cluster')];
+  const clusters = records.map(({ id }) => id);
+  const present = state.all('cluster').map(({ id }) => id);
+  const clustersRemoved = present.filter((id) => !clusters.includes(id));
+  releasing(state, [FLEET, ...present], () => {
+    state.update('publishing', { pending: null });
+    for (const id of clustersRemoved) dropCluster(state, id);
+    for (const record of records) restoreCluster(state, record);
+    restoreIndex(state);
+  });
+  restoreConfig(state);
+  const identities = restoreIdentities(state);
+  const tokens = restoreTokens(state, callersTokenId);
+  mergeEvents(state.platform, stagedEventRows(state));
+  state.catalogChanged('urgent');
+
+  const changes = `tokens brought back: ${tokens.tokensBroughtBack.length}, and removed: ${tokens.tokensRemoved.length}`;
+  recordEvent(state, { type: 'backup.restored', message: `restored the backup of ${takenAt}; ${changes}` });
+  for (const cluster of clustersRemoved) {
+    recordEvent(state, { type: 'cluster.removed', cluster, message: 'removed, because the backup does not have it' });
+  }
+  return { takenAt, clusters, clustersRemoved, ...identities, ...tokens };
+}
+
+function dropCluster(state: State, id: string): void {
+  state.create('contact', id, { removedRevision: revisionOf(state, id) });
+  state.delete('cluster', id);
+}
+
+function restoreCluster(state: State, record: RecordOf<'cluster'>): void {
+  const { type, reportedAt, changedAt, ...standing } = record;
+  const { id } = record;
+  const manifest = manifestOf(state, record);
+  checkShards(state, id, manifest);
+  // A revision number is never used twice, so an exporter that holds an earlier head is told to list again.
+  const revision = Math.max(record.revision, revisionOf(state, id) + 1);
+  const checkpoints = state.find('cluster', id)?.checkpoints ?? [];
+  state.put('cluster', id, { ...standing, revision, checkpoints, facts: manifest.facts });
+
+  // The cluster's silence is counted from now, and a watcher that is running keeps its lease.
+  const at = reportedAt && Math.min(reportedAt, state.clock.now());
+  state.create('contact', id, { at, changedAt, uptime: uptimeOf(state), lease: state.contactOf(id).lease });
+}
+
+function restoreIndex(state: State): void {
+  const index = builtIndex(state);
+  requireStored(state, FLEET, allShardsOf(index));
+  const blob = blobOf(JSON.stringify(index));
+  state.blobs.put(FLEET, blob);
+  const { revision = 0, checkpoints = [] } = state.get('meta').fleet ?? {};
+  const fleet = { revision: revision + 1, manifest: blob.hash, checkpoints };
+  state.update('meta', { fleet, fleetChangedAt: state.clock.now() });
+
+  state.platform.sql('DELETE FROM conflicts');
+  for (const { name, conflicts } of staged(state, 'conflicts')) recordConflicts(state, name, conflicts);
+}
+
+function restoreConfig(state: State): void {
+  state.update('meta', { config: stagedOne(state, 'config').config });
+  state.platform.sql('DELETE FROM config_revisions');
+  for (const { summary, config } of staged(state, 'configRevision')) keepRevision(state, summary, config);
+}
+
+function restoreIdentities(state: State): Pick<RestoreOutcome, 'identitiesBroughtBack' | 'identitiesRemoved'> {
+  const unmatched = new Map(state.all('identity').map((identity) => [identity.cluster, identity]));
+  // Parsing puts the fields in one order.
+  const textOf = (identity: unknown): string => JSON.stringify(storedIdentity.optional().parse(identity));
+  const identitiesBroughtBack: string[] = [];
+  for (const { identity } of staged(state, 'identity')) {
+    const { cluster } = identity;
+    if (textOf(unmatched.get(cluster)) !== textOf(identity)) identitiesBroughtBack.push(cluster);
+    unmatched.delete(cluster);
+    state.put('identity', cluster, identity);
+  }
+  for (const cluster of unmatched.keys()) state.delete('identity', cluster);
+  return { identitiesBroughtBack, identitiesRemoved: [...unmatched.keys()] };
+}
+
+function restoreTokens(state: State, callersTokenId: string | undefined): TokenOutcome {
+  for (const { hash } of staged(state, 'revokedToken')) rememberRevoked(state, hash);
+  const records = [...staged(state, 'token')];
+  const inBackup = records.map(({ token }) => token).sort((a, b) => a.createdAt - b.createdAt);
+  const restored = new Map(inBackup.filter((token) => !wasRevoked(state, token)).map((token) => [token.id, token]));
+
+  const others = state.all('token').filter(({ id }) => !restored.has(id));
+  const removed = others.filter(({ id }) => id !== callersTokenId);
+  const broughtBack = [...restored.values()].filter(({ id }) => !state.find('token', id));
+  for (const { id } of removed) state.delete('token', id);
+  for (const token of broughtBack) state.put('token', token.id, token);
+
+  const uses = records.flatMap(({ token, lastUsedAt }) => (lastUsedAt ? [[token.id, lastUsedAt]] : []));
+  state.put('tokenUses', '', { ...Object.fromEntries(uses), ...state.find('tokenUses') });
+
+  const listed = (tokens: Token[]) => tokens.map(({ id, role, cluster, name }) => ({ id, role, cluster, name }));
+  return {
+    tokensBroughtBack: listed(broughtBack),
+    tokensStillRevoked: listed(inBackup.filter(({ id }) => !state.find('token', id))),
+    tokensRemoved: listed(removed),
+    tokensKept: listed(others.filter(({ id }) => id === callersTokenId)),
+  };
+}
+
+/** Joins the records of events that happened together. */
+function* stagedEventRows(state: State): Generator<{ id: number; events: StoredEvent[] }> {
+  let row: { id: number; events: StoredEvent[] } | undefined;
+  for (const { microseconds, events } of staged(state, 'events')) {
+    if (row && row.id !== microseconds) yield row;
+    if (row?.id !== microseconds) row = { id: microseconds, events: [] };
+    row.events.push(...(events as StoredEvent[]));
+  }
+  if (row) yield row;
+}
