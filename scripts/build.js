@@ -129,7 +129,7 @@ const targets = {
     }),
   async cli() {
     const entryPoints = { cli: 'src/cli/main.ts', 'runtime-host': 'src/server/runtime-host.ts' };
-    await emit({ ...forNode, entryPoints, outdir: 'dist', chunkNames: 'chunk-[hash]', external: ['miniflare'] });
+    await emit({ ...forNode, entryPoints, outdir: 'dist', chunkNames: 'chunk-[hash]' });
     const launcher = {
       entryPoints: ['src/cli/launcher.ts'],
       outfile: 'dist/kubedoh.js',

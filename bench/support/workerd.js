@@ -3,7 +3,7 @@ import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { generateCertificate } from '../../src/node/certificate.ts';
-import { COMPATIBILITY_DATE } from '../../src/server/miniflare-options.ts';
+import { COMPATIBILITY_DATE } from '../../src/server/workerd/config.ts';
 import { freePort, root, start, tempDir, until } from '../../test/support/processes.js';
 import { ADMIN, workerAt } from '../../test/support/worker.js';
 

@@ -5,6 +5,10 @@ import { checkHostConfig, hostZone, MAX_HOST_ZONES, MAX_RECORDS, staticRecord } 
 import { isMasked } from './mask.ts';
 import { regionList } from './regions.ts';
 
+/** This many writes a day fit Cloudflare's free plan. */
+const DEFAULT_KV_WRITES = 800;
+const MAX_KV_WRITES = 10_000_000;
+
 const publicKey = z
   .object({ kty: z.enum(['RSA', 'EC', 'OKP']) })
   .catchall(z.union([z.string().max(8192), z.boolean(), z.array(z.string().max(8192)).max(8)]))
@@ -57,7 +61,12 @@ function resolverConfigSchema(object: ObjectOf) {
     freshnessSeconds: z.int().min(1).max(300).default(5).describe('How old a catalog may be when it answers.'),
     negativeTTL: ttlSeconds.default(5).describe('The TTL of NXDOMAIN and NODATA.'),
     sharedTTL: ttlSeconds.default(10).describe('The TTL of federation and fleet names.'),
-    kvWritesPerDay: z.int().min(0).max(10_000_000).default(800).describe('The budget of checkpoints, per UTC day.'),
+    kvWritesPerDay: z
+      .int()
+      .min(0)
+      .max(MAX_KV_WRITES)
+      .default(DEFAULT_KV_WRITES)
+      .describe('The budget of checkpoints, per UTC day.'),
     anonymousQueries: z.boolean().default(false).describe('Resolve names for callers with no token.'),
     federations: z
       .array(federation(object))
@@ -140,6 +149,14 @@ export function defaultResolverConfig(): ResolverConfig {
 export function changedFields(before: ResolverConfig, after: ResolverConfig): (keyof ResolverConfig)[] {
   const fields = Object.keys(resolverConfig.shape) as (keyof ResolverConfig)[];
   return fields.filter((field) => JSON.stringify(before[field]) !== JSON.stringify(after[field]));
+}
+
+/**
+ * Gives the KV writes that a day may take. Where KV has no quota, the default is lifted. Every stored config spells its
+ * defaults out, so the default can be told only by its value.
+ */
+export function kvBudget({ kvWritesPerDay }: ResolverConfig, hasNoQuota: boolean | undefined): number {
+  return hasNoQuota && kvWritesPerDay === DEFAULT_KV_WRITES ? MAX_KV_WRITES : kvWritesPerDay;
 }
 
 /** The fields that 0.1.0 knows. This list never changes. */

@@ -41,6 +41,10 @@ export async function generateCertificate(hosts: string[]): Promise<Certificate>
 export async function givenCertificate(certFile?: string, keyFile?: string): Promise<Certificate | undefined> {
   if (!certFile && !keyFile) return undefined;
   if (!certFile || !keyFile) throw new UsageError('give --tls-cert and --tls-key together');
+  return readCertificate(certFile, keyFile);
+}
+
+export async function readCertificate(certFile: string, keyFile: string): Promise<Certificate> {
   try {
     const certificate = { cert: await readText(certFile), key: await readText(keyFile) };
     createSecureContext(certificate);

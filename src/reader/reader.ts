@@ -12,6 +12,7 @@ import { AnswerCache } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
 import { stepBack } from './checkpoints.ts';
 import { QueryReads } from './query-reads.ts';
+import { ReadAhead } from './read-ahead.ts';
 import { scopedReader } from './scoped-reads.ts';
 import { Snapshots, Unreadable } from './snapshots.ts';
 import type { Asking, Stores } from './stores.ts';
@@ -39,6 +40,7 @@ interface Work extends Asking {
 export class Reader {
   readonly catalog: CatalogKeeper;
   readonly snapshots: Snapshots;
+  readonly ahead: ReadAhead;
   readonly #stores: Stores;
   readonly #answers = new AnswerCache();
   readonly #upstreams: UpstreamClient;
@@ -47,6 +49,7 @@ export class Reader {
     this.#stores = stores;
     this.catalog = new CatalogKeeper(stores);
     this.snapshots = new Snapshots(stores, this.catalog);
+    this.ahead = new ReadAhead(this.snapshots);
     this.#upstreams = new UpstreamClient(stores.clock);
   }
 

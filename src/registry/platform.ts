@@ -23,6 +23,8 @@ export interface Platform {
   adminTokenHash: string | undefined;
   /** How long an empty Registry waits before it trusts that KV shows the last catalog written. */
   kvSettleMs: number;
+  /** Writes to KV cost nothing on a server of one's own. */
+  kvHasNoQuota?: boolean;
 }
 
 /** One alarm stays well under the 1,000 KV operations that an invocation may make. */

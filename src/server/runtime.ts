@@ -1,9 +1,9 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { Failure } from '../base/errors.ts';
-import type { RuntimeOptions } from './miniflare-options.ts';
+import type { WorkerdOptions } from './workerd/process.ts';
 
-export type HostRequest = Omit<RuntimeOptions, 'script' | 'kvOnly'>;
+export type HostRequest = Omit<WorkerdOptions, 'store' | 'kvOnly'> & { dataDir: string };
 export type Started = { port: number; kvOnly: boolean };
 export type HostReply = Started | { error: string };
 
@@ -35,8 +35,9 @@ export class Runtime {
     return reply;
   }
 
+  /** Lets workerd finish the requests that are under way, and hand its objects to any peers. */
   async stop(): Promise<void> {
-    if (this.#host.connected) this.#host.disconnect();
+    if (this.#host.connected) this.#host.send('stop', () => {});
     await this.ended;
   }
 

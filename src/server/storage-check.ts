@@ -4,10 +4,8 @@ import { basename, dirname, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { messageOf } from '../base/errors.ts';
 import { shellWord } from '../base/shell.ts';
+import { KV_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './layout.ts';
 
-export const KV_FOLDER = 'kv';
-const REGISTRY_FOLDER = 'do';
-const CACHE_FOLDER = 'cache';
 /** workerd keeps the alarms of each class of object in a file of this name, and does not start if one is broken. */
 export const ALARMS_FILE = 'metadata.sqlite';
 /** With less room than this, workerd may be unable even to open KV, because SQLite writes beside what it reads. */
@@ -59,7 +57,7 @@ function databasesIn(store: string): string[] {
 }
 
 /** Says how a database is damaged, if it is. It is opened only to read, so that the damage is kept as it was found. */
-function damageIn(file: string, part: Fault['part']): string | undefined {
+export function damageIn(file: string, part: Fault['part']): string | undefined {
   if (statSync(file).size === 0) {
     // SQLite would take this for a new database, and delete its log. An empty Registry recovers, but KV does not.
     const logBytes = statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0;
@@ -86,7 +84,7 @@ function checkAccess(database: string, mode: number): void {
 }
 
 function wayOut(file: string, store: string): string {
-  if (basename(file) === ALARMS_FILE || basename(store) === CACHE_FOLDER) {
+  if (basename(file) === ALARMS_FILE) {
     return `It holds no records, so move ${basename(file)}* out of ${dirname(file)} and start again`;
   }
   if (basename(store) === KV_FOLDER) return `Stop, and put back ${store} from a backup`;
@@ -126,8 +124,7 @@ export function findFaults(dataDir: string): Fault[] {
   const mode = disk ? constants.R_OK : constants.R_OK | constants.W_OK;
   return [
     ...(disk ? [disk] : []),
-    ...faultsIn(join(dataDir, REGISTRY_FOLDER), 'registry', mode),
-    ...faultsIn(join(dataDir, KV_FOLDER), 'kv', mode),
-    ...faultsIn(join(dataDir, CACHE_FOLDER), 'other', mode),
+    ...faultsIn(join(dataDir, STORE_FOLDER, REGISTRY_FOLDER), 'registry', mode),
+    ...faultsIn(join(dataDir, STORE_FOLDER, KV_FOLDER), 'kv', mode),
   ];
 }

@@ -4,15 +4,9 @@ import { basename, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { Failure, messageOf } from '../base/errors.ts';
 import { tell } from '../node/terminal.ts';
-import {
-  ALARMS_FILE,
-  diskFault,
-  type Fault,
-  findFaults,
-  isBusy,
-  KV_FOLDER,
-  LEAST_ROOM_BYTES,
-} from './storage-check.ts';
+import { CLUSTER_FOLDER, KV_FOLDER, STORE_FOLDER } from './layout.ts';
+import { migrate, needsMigration } from './migrate.ts';
+import { ALARMS_FILE, diskFault, type Fault, findFaults, isBusy, LEAST_ROOM_BYTES } from './storage-check.ts';
 
 /** This is long enough for the host of a `serve` that was just killed to let go. */
 const LOCK_WAIT_MS = 3000;
@@ -27,17 +21,26 @@ const PLACES_FOR_A_COPY = [tmpdir(), '/dev/shm'];
  */
 export class Storage {
   readonly #dataDir: string;
+  readonly #clustered: boolean;
   readonly #said = new Set<string>();
   #lock: DatabaseSync | undefined;
   #faults: Fault[] = [];
   #copy: string | undefined;
 
-  constructor(dataDir: string) {
+  constructor(dataDir: string, clustered: boolean) {
     this.#dataDir = dataDir;
+    this.#clustered = clustered;
   }
 
   /** Gives the folder for a workerd that is about to start. No other may be running. */
   open(): { path: string; kvOnly: boolean } {
+    if (this.#clustered) {
+      // The bucket has the data, and workerd replaces the copies here from it.
+      this.#insistOnLock();
+      return { path: join(this.#dataDir, CLUSTER_FOLDER), kvOnly: false };
+    }
+    if (needsMigration(this.#dataDir)) this.#migrate();
+
     const wasKvOnly = this.#copy !== undefined;
     this.removeCopy();
     this.#faults = [...this.#takeLock(), ...findFaults(this.#dataDir)];
@@ -49,7 +52,7 @@ export class Storage {
         this.#said.clear();
         warn('the data directory can be used again, and the Registry is back');
       }
-      return { path: this.#dataDir, kvOnly: false };
+      return { path: join(this.#dataDir, STORE_FOLDER), kvOnly: false };
     }
     if (breaksKv(this.#faults)) throw new Failure('neither the Registry nor KV can be used, so no name could answer');
     this.#copy = copyKv(this.#dataDir);
@@ -64,7 +67,7 @@ export class Storage {
       const onlyDisk = this.#faults.every(({ part }) => part === 'disk');
       return onlyDisk && !diskFault(this.#dataDir, ROOM_TO_RESUME_BYTES);
     }
-    if (!sawError) return false;
+    if (!sawError || this.#clustered) return false;
     const faults = findFaults(this.#dataDir);
     this.#sayFaults(faults);
     // With KV broken too, a restart would lose the only answers left, which are those in memory.
@@ -74,6 +77,21 @@ export class Storage {
   removeCopy(): void {
     if (this.#copy) rmSync(this.#copy, { recursive: true, force: true, maxRetries: 3 });
     this.#copy = undefined;
+  }
+
+  #migrate(): void {
+    this.#insistOnLock();
+    // Another server may have done it while this one waited for the lock.
+    if (!needsMigration(this.#dataDir)) return;
+    migrate(this.#dataDir);
+    warn(
+      `the data in ${this.#dataDir} was migrated to ${STORE_FOLDER}/. The old do/ and kv/ are kept, and no longer used`,
+    );
+  }
+
+  #insistOnLock(): void {
+    const [fault] = this.#takeLock();
+    if (fault) throw new Failure(fault.text);
   }
 
   /** SQLite's lock is the operating system's, so it goes with the process however that ends. */
@@ -125,7 +143,7 @@ function isWorthCopying(file: string): boolean {
 
 /** Copies KV to the first place that has room, and gives the new folder. */
 function copyKv(dataDir: string): string {
-  const kv = join(dataDir, KV_FOLDER);
+  const kv = join(dataDir, STORE_FOLDER, KV_FOLDER);
   if (!existsSync(kv)) throw new Failure(`the Registry cannot run, and there is no ${kv} to answer from`);
   const causes: string[] = [];
   for (const place of PLACES_FOR_A_COPY) {

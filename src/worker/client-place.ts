@@ -10,7 +10,7 @@ export function placeMatters(view: CatalogView, home: string | undefined): boole
 
 /** Gives the place where Cloudflare says that a request comes from, if it says. */
 export function placeOfClient(request: Request, env: Env): Coordinates | undefined {
-  // Under `kubedoh serve`, Miniflare fills `request.cf` from a header that any client can set.
+  // Only Cloudflare knows where a client is. A simulator may fill `request.cf` from a header that any client can set.
   if (env.KUBEDOH_LOCAL) return undefined;
   const { cf } = request;
   return cf && parseCoordinates(`${cf.latitude},${cf.longitude}`);

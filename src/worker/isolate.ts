@@ -34,6 +34,10 @@ export interface Env {
   KUBEDOH_ADMIN_TOKEN?: string;
   /** Set by `kubedoh serve`, whose KV never lags, and whose `request.cf` is not Cloudflare's. */
   KUBEDOH_LOCAL?: string;
+  /** `kubedoh serve` sets this, because Cloudflare's price for writes does not apply to it. */
+  KUBEDOH_NO_KV_QUOTA?: string;
+  /** `kubedoh serve --bucket` sets this, and asks for /readyz every second, which then loads new shards. */
+  KUBEDOH_READ_AHEAD?: string;
   /** `kubedoh serve` sets this while the Registry's files are damaged, or their disk is full. */
   KUBEDOH_KV_ONLY?: string;
 }

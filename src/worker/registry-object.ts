@@ -32,6 +32,7 @@ function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
       return adminToken && sha256(adminToken);
     },
     kvSettleMs: env().KUBEDOH_LOCAL ? 0 : 2 * KV_SPREAD_MS,
+    kvHasNoQuota: Boolean(env().KUBEDOH_NO_KV_QUOTA),
   };
 }
 

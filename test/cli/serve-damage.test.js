@@ -21,10 +21,10 @@ const NAME = 'web.shop.svc.cluster.local';
 const ANSWER = 'NOERROR A 10.96.0.7';
 const STACK_TRACE = /^stack: |^\s+at |\.c\+\+:/m;
 const FILES = {
-  registry: 'do/*/[0-9a-f]*.sqlite',
-  alarms: 'do/*/metadata.sqlite',
-  kv: 'kv/*/[0-9a-f]*.sqlite',
-  kvAlarms: 'kv/*/metadata.sqlite',
+  registry: 'store/do/*/[0-9a-f]*.sqlite',
+  alarms: 'store/do/*/metadata.sqlite',
+  kv: 'store/kv/*/[0-9a-f]*.sqlite',
+  kvAlarms: 'store/kv/*/metadata.sqlite',
 };
 
 const fileOf = (dataDir, which) => join(dataDir, globSync(FILES[which], { cwd: dataDir })[0]);
@@ -39,7 +39,7 @@ const answerOf = (worker) => worker.ask(NAME, 'A', { home: 'east' }).then(({ tex
 
 /** Gives the bytes of every database and log. SQLite's shared-memory files hold no data, nor does an empty log. */
 function contentsOf(dataDir) {
-  const files = globSync('{do,kv}/**/*.sqlite{,-wal}', { cwd: dataDir });
+  const files = globSync('store/{do,kv}/**/*.sqlite{,-wal}', { cwd: dataDir });
   const contents = files.map((file) => [file, readFileSync(join(dataDir, file), 'base64')]);
   return Object.fromEntries(contents.filter(([, bytes]) => bytes));
 }
@@ -116,7 +116,7 @@ describe('damaged files', () => {
 
   test('broken shared-memory files and a broken log of alarms do no harm', async () => {
     const dataDir = copyOf('kill');
-    for (const file of globSync(join(dataDir, '*/*/*-shm'))) garbage(file);
+    for (const file of globSync(join(dataDir, 'store/*/*/*-shm'))) garbage(file);
     garbage(`${fileOf(dataDir, 'alarms')}-wal`);
     const worker = await startServe([], { dataDir });
     await pushWeb(worker, 'west');

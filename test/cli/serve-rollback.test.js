@@ -9,7 +9,7 @@ const NAME = 'web.shop.svc.cluster.local';
 
 /** Each of these notes how an idle Registry stands, and gives a function that later takes it back there. */
 function oldCopy(dataDir) {
-  const registry = join(dataDir, 'do');
+  const registry = join(dataDir, 'store/do');
   const copy = tempDir();
   cpSync(registry, copy, { recursive: true });
   return () => {
@@ -19,7 +19,7 @@ function oldCopy(dataDir) {
 }
 
 function cutOffLog(dataDir) {
-  const [log] = globSync(join(dataDir, 'do/*/[0-9a-f]*.sqlite-wal'));
+  const [log] = globSync(join(dataDir, 'store/do/*/[0-9a-f]*.sqlite-wal'));
   const { size } = statSync(log);
   return () => {
     expect(statSync(log).size).toBeGreaterThan(size);

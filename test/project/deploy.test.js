@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { unstable_readConfig } from 'wrangler';
 import { parse } from 'yaml';
 import { VERSION } from '../../src/base/version.ts';
-import { miniflareOptions } from '../../src/server/miniflare-options.ts';
+import { miniflareOptions } from '../support/miniflare-options.js';
 import { mustRun, root, tempDir } from '../support/processes.js';
 
 const read = (path) => readFileSync(join(root, path), 'utf8');
@@ -19,7 +19,7 @@ test('wrangler deploy --dry-run passes, and would upload the bundle that the tes
   expect(readFileSync(join(out, 'worker.js'), 'utf8') === read('dist/worker.js')).toBe(true);
 });
 
-test('serve gives the Worker what wrangler.toml does', () => {
+test('serve and the tests give the Worker what wrangler.toml does', () => {
   const deployed = unstable_readConfig({ config: join(root, 'wrangler.toml') });
   const [{ config }] = miniflareOptions({ script: '', dataDir: '.' }).workers;
   expect(deployed.compatibility_flags).toEqual([]);

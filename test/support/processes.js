@@ -24,6 +24,7 @@ export function findProgram(name) {
   const folders = [
     join(root, '.tools/kubernetes/bin'),
     join(root, '.tools/kubectl/bin'),
+    join(root, '.tools/seaweedfs/bin'),
     ...process.env.PATH.split(delimiter),
     '/usr/sbin',
   ];

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { Miniflare } from 'miniflare';
 import { Pusher } from '../../src/exporter/push.ts';
 import { WorkerClient } from '../../src/node/worker-client.ts';
-import { miniflareOptions } from '../../src/server/miniflare-options.ts';
 import { queryBytes, readReply } from './answers.js';
+import { miniflareOptions } from './miniflare-options.js';
 import { snapshotOf } from './objects.js';
 import { cli, later, root, startCli, tempDir, until } from './processes.js';
 

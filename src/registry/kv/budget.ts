@@ -1,3 +1,4 @@
+import { kvBudget } from '../../config/resolver.ts';
 import type { State } from '../state.ts';
 
 const DAY_MS = 86_400_000;
@@ -9,7 +10,7 @@ const STEADY_SHARE = 0.65;
 const RESERVE_SHARE = 0.05;
 
 function limitOf(state: State): number {
-  return state.get('meta').config.kvWritesPerDay;
+  return kvBudget(state.get('meta').config, state.platform.kvHasNoQuota);
 }
 
 function writesPerMs(state: State): number {

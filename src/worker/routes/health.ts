@@ -1,6 +1,7 @@
 import { VERSION } from '../../base/version.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import { requireSetUp } from '../access.ts';
+import { readerOf } from '../isolate.ts';
 import { type App, textEndpoint, viewOf } from './endpoint.ts';
 import { PROMETHEUS_TEXT } from './metrics.ts';
 import { scrape } from './scrape.ts';
@@ -11,7 +12,8 @@ export function addHealthRoutes(app: App): void {
   textEndpoint(app, { path: '/healthz', summary: 'Whether the Worker runs', type }, () => 'ok\n');
   textEndpoint(app, { path: '/readyz', summary: 'Whether the Worker can answer queries', type }, async (c) => {
     requireSetUp(c.env);
-    await viewOf(c);
+    const { catalog } = await viewOf(c);
+    if (c.env.KUBEDOH_READ_AHEAD) c.executionCtx.waitUntil(readerOf(c.env).ahead.read(catalog));
     return 'ok\n';
   });
   textEndpoint(app, { path: '/version', summary: 'The release, and its data format', type: 'application/json' }, () =>

@@ -1,7 +1,9 @@
 import type { NameHealthReport, RegistryMetrics } from '../../api/registry.ts';
 import { VERSION } from '../../base/version.ts';
+import { kvBudget } from '../../config/resolver.ts';
 import { type Catalog, stateOf } from '../../snapshot/catalog.ts';
 import type { Scope } from '../../snapshot/scope.ts';
+import type { Env } from '../isolate.ts';
 
 export const PROMETHEUS_TEXT = 'text/plain; version=0.0.4; charset=utf-8';
 
@@ -49,7 +51,7 @@ function stateMetrics({ clusters }: Catalog, isRegistryUp: boolean): Metric[] {
   ];
 }
 
-function catalogMetrics({ clusters, tokens, config }: Catalog): Metric[] {
+function catalogMetrics({ clusters, tokens, config }: Catalog, env: Env): Metric[] {
   return [
     metric(
       'cluster_revision',
@@ -63,7 +65,7 @@ function catalogMetrics({ clusters, tokens, config }: Catalog): Metric[] {
         expiresAt === null ? [] : [[{ id, name: name ?? '', role, cluster: cluster ?? '' }, expiresAt / 1000]],
       ),
     ),
-    metric('kv_writes_budget', 'kvWritesPerDay.', config.kvWritesPerDay),
+    metric('kv_writes_budget', 'The kvWritesPerDay that applies.', kvBudget(config, Boolean(env.KUBEDOH_NO_KV_QUOTA))),
   ];
 }
 
@@ -133,9 +135,9 @@ export interface Scraped {
 }
 
 /** With the Registry down, what the catalog knows is still reported. */
-export function workerMetrics(catalog: Catalog, scraped: Scraped | undefined, scope: Scope): Metric[] {
+export function workerMetrics(catalog: Catalog, scraped: Scraped | undefined, scope: Scope, env: Env): Metric[] {
   const forEveryone = [...stateMetrics(catalog, scraped !== undefined), ...(scraped ? nameMetrics(scraped.names) : [])];
   // The rest sum up every namespace, or tell of other tokens.
   if (scope.isLimited) return forEveryone;
-  return [...forEveryone, ...catalogMetrics(catalog), ...(scraped ? registryMetrics(scraped.registry) : [])];
+  return [...forEveryone, ...catalogMetrics(catalog, env), ...(scraped ? registryMetrics(scraped.registry) : [])];
 }

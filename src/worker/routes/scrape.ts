@@ -24,7 +24,7 @@ export async function scrape(c: Context<AppEnv>): Promise<string> {
     if (isProblem(error, 'unauthorized', 'forbidden')) throw error;
     return undefined;
   });
-  return prometheusText(workerMetrics((await viewOf(c)).catalog, scraped, scope));
+  return prometheusText(workerMetrics((await viewOf(c)).catalog, scraped, scope, c.env));
 }
 
 async function askRegistry(c: Context<AppEnv>, scope: Scope): Promise<Scraped> {

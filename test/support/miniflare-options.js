@@ -1,21 +1,7 @@
-import type { MiniflareOptions } from 'miniflare';
+import { COMPATIBILITY_DATE, WORKER_NAME } from '../../src/server/workerd/config.ts';
 
-/** These mirror wrangler.toml, and a test keeps them equal. The names also say where a data directory keeps things. */
-export const WORKER_NAME = 'kubedoh';
-export const COMPATIBILITY_DATE = '2026-12-01';
-
-export interface RuntimeOptions {
-  script: string;
-  dataDir: string;
-  adminToken: string | undefined;
-  host: string;
-  port: number;
-  /** The Registry then refuses every call, so that it never takes a push into a temporary copy of KV. */
-  kvOnly?: boolean;
-}
-
-export function miniflareOptions(options: RuntimeOptions): MiniflareOptions {
-  const { script, dataDir, adminToken, host, port, kvOnly } = options;
+/** Miniflare lets a test wrap the Worker and reach into KV. It lays out a data directory as release 0.1.0 did. */
+export function miniflareOptions({ script, dataDir, adminToken, host, port }) {
   return {
     // Miniflare's own port is slow and trusts MF-* headers, so it stays on loopback and clients get a direct socket.
     host: '127.0.0.1',
@@ -39,7 +25,6 @@ export function miniflareOptions(options: RuntimeOptions): MiniflareOptions {
             SNAPSHOTS: { type: 'kv', id: 'SNAPSHOTS' },
             REGISTRY: { type: 'durable-object', worker: WORKER_NAME, exportName: 'Registry' },
             KUBEDOH_LOCAL: { type: 'text', value: 'true' },
-            ...(kvOnly && { KUBEDOH_KV_ONLY: { type: 'text', value: 'true' } }),
             ...(adminToken && { KUBEDOH_ADMIN_TOKEN: { type: 'text', value: adminToken } }),
           },
           exports: { Registry: { type: 'durable-object', storage: 'sqlite' } },
