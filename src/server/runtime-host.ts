@@ -15,7 +15,7 @@ const RESTART_AFTER_MS = 250;
 /** A line like this is only a reason to look at the files. What is found there decides. */
 const STORAGE_ERROR = /SQLITE_|No space left|quota exceeded|internal error/i;
 /** workerd prints this for every failed call. It names no file, and its stack is a list of addresses. */
-const NATIVE_NOISE = /^stack: |^\w+ = .*workerd\/.*SQLITE_/;
+const NATIVE_NOISE = /^stack: |\.c\+\+:\d+: .*SQLITE_/;
 
 let workerd: Workerd | undefined;
 let storage: Storage | undefined;

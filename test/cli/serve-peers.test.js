@@ -9,6 +9,8 @@ import { describeWith } from '../support/programs.js';
 import { ADMIN, startServe } from '../support/worker.js';
 
 const PEER_KEY = 'a key that the servers of this test share';
+/** This is the default freshnessSeconds, for which a server may not know of a push that another took. */
+const FRESHNESS_MS = 5000;
 const pushApp = (worker, number) => worker.push(`c${number}`, [service('app/web', { ips: [`10.97.0.${number}`] })]);
 const askApp = async (worker, number) => (await worker.ask(`web.app.svc.c${number}.fleet.internal`)).text;
 const askOld = async (worker, cluster) => (await worker.ask(`old.shop.svc.${cluster}.fleet.internal`)).text;
@@ -35,23 +37,28 @@ describeWith(['weed'], 'servers that share a bucket', () => {
     await others[0].push('east', [manyServices(1500), old]);
     await leader.checkpointed();
 
-    const seen = { acknowledged: [], answers: 0, wrong: [], running: true };
+    const seen = { acknowledged: [], lastPushAt: 0, answers: 0, wrong: [], running: true };
     const write = async () => {
       for (let number = 1; seen.running; number++) {
         const isTaken = await pushApp(others[number % 2], number).catch(() => false);
-        if (isTaken) seen.acknowledged.push(number);
+        if (isTaken) {
+          seen.acknowledged.push(number);
+          seen.lastPushAt = Date.now();
+        }
         await sleep(500);
       }
     };
     const read = async (worker) => {
       for (; seen.running; await sleep(100)) {
         const number = seen.acknowledged.at(-1);
+        const mayBeUnknown = worker !== others[number % 2] && Date.now() - seen.lastPushAt <= FRESHNESS_MS;
+        const allowed = [`NOERROR A 10.97.0.${number}`, 'SERVFAIL -', ...(mayBeUnknown ? ['NXDOMAIN -'] : [])];
         const [fixed, pushed] = await Promise.all([
           askOld(worker, 'east').catch(String),
           askApp(worker, number).catch(String),
         ]);
         if (fixed !== 'NOERROR A 10.96.0.7') seen.wrong.push(`old: ${fixed}`);
-        if (![`NOERROR A 10.97.0.${number}`, 'SERVFAIL -'].includes(pushed)) seen.wrong.push(`c${number}: ${pushed}`);
+        if (!allowed.includes(pushed)) seen.wrong.push(`c${number}: ${pushed}`);
         seen.answers++;
       }
     };

@@ -31,10 +31,9 @@ export interface WorkerdOptions {
 function findBinary(): string {
   try {
     return createRequire(import.meta.url)('workerd').default;
-  } catch {
-    throw new Failure(
-      `workerd is not installed for ${process.platform} on ${process.arch}: install kubedoh again, with optional dependencies`,
-    );
+  } catch (error) {
+    const [cause] = messageOf(error).split('\n');
+    throw new Failure(`workerd cannot be found (${cause}): install kubedoh again, with optional dependencies`);
   }
 }
 
