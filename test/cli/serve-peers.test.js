@@ -74,7 +74,6 @@ describeWith(['weed'], 'servers that share a bucket', () => {
     const answersBefore = seen.answers;
     await expect.poll(() => pushApp(others[0], 250).then(() => 'pushed', String)).toBe('pushed');
     expect(Date.now() - killedAt).toBeLessThan(30_000);
-    console.log('RESUMED', Date.now() - killedAt, seen.answers - answersBefore);
     seen.running = false;
     await Promise.all(loops);
     expect(seen.wrong).toEqual([]);
