@@ -1,8 +1,9 @@
-import { mkdirSync, realpathSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { describeInContainers, standInBase, startContainer } from '../support/containers.js';
+import { describeInContainers, openDir, standInBase, startContainer } from '../support/containers.js';
 import { later, mustRun, root, run, tempDir } from '../support/processes.js';
+import { describeWith } from '../support/programs.js';
 
 /** The build has no network, so `npm ci` links to the packages that this checkout already has. */
 const NPM = '#!/bin/sh\n[ "$1" = ci ] && [ -f package-lock.json ] && ln -s /checkout/node_modules node_modules\n';
@@ -63,5 +64,43 @@ describeInContainers(['buildah'], 'the Dockerfile, built with buildah on a stand
       code: 0,
       stdout: expect.stringMatching(/^Commands:\n +export .*\n +proxy /ms),
     });
+  });
+
+  test('the target "server" answers over TLS from a read-only root, and stops on SIGTERM', async () => {
+    const image = await build('server', '--target', 'server');
+    expect(image.user).toEqual({ uid: 65532, gid: 65532 });
+    const temp = openDir();
+    chmodSync(temp, 0o1777);
+    const server = startContainer({
+      ...image,
+      args: [...image.args, '--demo'],
+      env: { KUBEDOH_ADMIN_TOKEN: 'test-admin-token', KUBEDOH_TOKEN: 'test-admin-token' },
+      // A new volume starts with the owner that the image gives its folder.
+      mounts: { ...image.mounts, '/data': join(image.rootfs, 'data'), '/tmp': temp },
+      writable: ['/data', '/tmp'],
+    });
+    await Promise.race([server.output(/serving on/), server.done]);
+    expect(server).toMatchObject({ code: undefined, stdout: expect.stringMatching(/serving on/) });
+    const query = ['query', 'dns-version.cluster.local', 'TXT', '--cluster', 'east'];
+    const overTls = ['--url', 'https://127.0.0.1:8443', '--ca-file', '/data/tls.crt'];
+    expect(await server.exec(...image.entrypoint, ...query, ...overTls)).toMatch(/1\.1\.0/);
+    expect(await server.stop()).toBe(0);
+  });
+});
+
+describeWith(['systemd-analyze'], 'the systemd unit', () => {
+  const unit = join(root, 'deploy/kubedoh.service');
+
+  test("systemd's checker finds nothing wrong with it", async () => {
+    expect(await run('systemd-analyze', ['verify', unit])).toMatchObject({ code: 0, stderr: '' });
+  });
+
+  test("it runs the server image's command, with its data in the unit's state directory", () => {
+    const text = readFileSync(unit, 'utf8');
+    const [, flags] = /"KUBEDOH_SERVE_FLAGS=(.*)"/.exec(text);
+    const command = /^ExecStart=\S+ kubedoh (.*)/m.exec(text)[1].replace('$KUBEDOH_SERVE_FLAGS', flags);
+    const stateDirectory = `/var/lib/${/^StateDirectory=(.*)/m.exec(text)[1]}`;
+    const [, imageCommand] = /^CMD (\["serve".*)/m.exec(readFileSync(join(root, 'deploy/Dockerfile'), 'utf8'));
+    expect(command.replace(stateDirectory, '/data').split(' ')).toEqual(JSON.parse(imageCommand));
   });
 });
