@@ -5,6 +5,12 @@ import { existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'no
 import { delimiter, join } from 'node:path';
 import { installFromCondaForge, root } from './conda.js';
 
+// The installed package has this file so that its npm scripts, which all need the source, can say so.
+if (!existsSync(join(root, 'src'))) {
+  console.error('npm scripts need a checkout of kubedoh. Here, run kubedoh deploy, kubedoh serve or kubedoh --help.');
+  process.exit(1);
+}
+
 const [major, minor] = process.versions.node.split('.').map(Number);
 const ownNode = join(root, '.tools', 'node', 'bin', 'node');
 const needsOwnNode = major < 22 || (major === 22 && minor < 19) || process.execPath === ownNode;

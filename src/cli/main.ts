@@ -2,6 +2,8 @@ import { run } from './run.ts';
 
 await run({
   serve: async () => (await import('./commands/serve.ts')).addServe,
+  deploy: async () => (await import('./commands/deploy.ts')).addDeploy,
+  check: async () => (await import('./commands/check.ts')).addCheck,
   export: async () => (await import('./commands/export.ts')).addExport,
   proxy: async () => (await import('./commands/proxy.ts')).addProxy,
   query: async () => (await import('./commands/query.ts')).addQuery,

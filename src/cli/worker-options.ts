@@ -25,13 +25,13 @@ export function caFileOf({ caFile }: WorkerOptions): string | undefined {
   return caFile ?? (process.env.KUBEDOH_CA_FILE || undefined);
 }
 
-function checkedToken(text: string, source: string): string {
+export function checkedToken(text: string, source: string): string {
   const token = text.trim();
   if (!/^[ -~]+$/.test(token)) throw new UsageError(`${source} must hold a token and nothing else, on one line`);
   return token;
 }
 
-async function readCertificates(file: string): Promise<string> {
+export async function readCertificates(file: string): Promise<string> {
   const text = await readText(file).catch(asUsageError);
   if (!/-----BEGIN .*CERTIFICATE-----/.test(text)) throw new UsageError(`--ca-file: ${file} holds no PEM certificate`);
   return text;

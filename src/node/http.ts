@@ -46,6 +46,8 @@ export interface SendOptions extends RequestOptions {
   proxyUrl?: string | undefined;
   /** The peer is part of this program, so no proxy is used, whichever address it listens on. */
   direct?: boolean | undefined;
+  /** `check` sets this to look like the DoH clients that send none. */
+  withoutUserAgent?: boolean;
 }
 
 function connectionFailure(start: string, url: URL, error: NodeJS.ErrnoException, certificateHint?: string): Failure {
@@ -83,10 +85,10 @@ function isProxysErrorPage({ statusCode = 0, headers }: IncomingMessage): boolea
 export async function send(
   peer: string,
   url: URL,
-  { certificateHint, proxyUrl, direct, ...given }: SendOptions,
+  { certificateHint, proxyUrl, direct, withoutUserAgent, ...given }: SendOptions,
   body?: Uint8Array | string,
 ): Promise<IncomingMessage> {
-  const options = { ...given, headers: { ...given.headers, 'user-agent': USER_AGENT } };
+  const options = { ...given, headers: { ...given.headers, ...(!withoutUserAgent && { 'user-agent': USER_AGENT }) } };
   const proxy = direct ? undefined : chooseProxy(url, proxyUrl);
   const start = `cannot reach ${peer} at ${url.origin}${proxy ? ` through ${proxy.description}` : ''}`;
   const request = proxy ? requestThrough(proxy, url, options) : requestDirectly(url, options);

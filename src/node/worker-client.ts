@@ -44,6 +44,10 @@ export class WorkerClient {
     return reply.length === 0 ? (undefined as Result) : JSON.parse(reply.toString());
   }
 
+  async text(path: string): Promise<string> {
+    return (await this.#request('GET', path, {}, 'text/plain')).toString();
+  }
+
   dns(path: string, message: Uint8Array): Promise<Uint8Array> {
     return this.#request('POST', path, { 'content-type': DNS_MESSAGE }, DNS_MESSAGE, message);
   }

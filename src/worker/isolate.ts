@@ -14,6 +14,11 @@ let reader: Reader | undefined;
 /** Bindings may change under a running isolate, so the reader always uses those of the latest request. */
 let latestEnv: Env;
 
+/** Cloudflare heeds the hint only on the call that creates the Registry, and any call may be that one. */
+function registryStub({ REGISTRY, KUBEDOH_LOCATION }: Env): DurableObjectStub<Registry> {
+  return REGISTRY.getByName('registry', KUBEDOH_LOCATION && { locationHint: KUBEDOH_LOCATION });
+}
+
 /** The read side that all requests in this isolate share. */
 export function readerOf(env: Env): Reader {
   latestEnv = env;
@@ -22,7 +27,7 @@ export function readerOf(env: Env): Reader {
     readKv: (key) =>
       latestEnv.SNAPSHOTS.get(key, { cacheTtl: key === CATALOG_KEY ? CATALOG_CACHE_SECONDS : BLOB_CACHE_SECONDS }),
     // A stub belongs to the request that made it.
-    callRegistry: (call) => latestEnv.REGISTRY.getByName('registry').call(call) as Promise<RegistryReply>,
+    callRegistry: (call) => registryStub(latestEnv).call(call) as Promise<RegistryReply>,
     log: logError,
   });
   return reader;
@@ -32,6 +37,9 @@ export interface Env {
   SNAPSHOTS: KVNamespace;
   REGISTRY: DurableObjectNamespace<Registry>;
   KUBEDOH_ADMIN_TOKEN?: string;
+  /** `kubedoh deploy` sets these two from `--location` and `--domain`. */
+  KUBEDOH_LOCATION?: DurableObjectLocationHint;
+  KUBEDOH_DOMAIN?: string;
   /** Set by `kubedoh serve`, whose KV never lags, and whose `request.cf` is not Cloudflare's. */
   KUBEDOH_LOCAL?: string;
   /** `kubedoh serve` sets this, because Cloudflare's price for writes does not apply to it. */

@@ -38,6 +38,8 @@ test.for([
   ['tokens create --role root', /query, push, metrics, view, operator, admin/],
   ['tokens create --role push', /give --cluster/],
   ['tokens revoke kdh_secret', /id, not the token/],
+  ['deploy --dry-run --domain https://dns.example.com', /--domain: must be/],
+  ['deploy --dry-run --location paris', /wnam, enam/],
   ['serve --port http', /must be a port/],
   ['serve --tls-cert a.crt', /together/],
   ['serve --config missing.yaml', /missing.yaml/],

@@ -4,8 +4,9 @@ import { expect, test } from 'vitest';
 import { unstable_readConfig } from 'wrangler';
 import { parse } from 'yaml';
 import { VERSION } from '../../src/base/version.ts';
+import { wranglerConfig } from '../../src/cli/deploy/wrangler-config.ts';
 import { miniflareOptions } from '../support/miniflare-options.js';
-import { mustRun, root, tempDir } from '../support/processes.js';
+import { mustRun, root, tempDir, tempFile } from '../support/processes.js';
 
 const read = (path) => readFileSync(join(root, path), 'utf8');
 
@@ -31,6 +32,15 @@ test('serve and the tests give the Worker what wrangler.toml does', () => {
       ...deployed.durable_objects.bindings.map(({ name, class_name }) => [name, { exportName: class_name }]),
     ]),
   });
+});
+
+test('kubedoh deploy gives the Worker what wrangler.toml does', () => {
+  const settingsIn = (config) => {
+    const { configPath, userConfigPath, build, workers_dev, preview_urls, ...rest } = unstable_readConfig({ config });
+    return rest;
+  };
+  const generated = tempFile('wrangler.json', wranglerConfig({ name: 'kubedoh' }, join(root, 'dist/worker.js')));
+  expect(settingsIn(generated)).toEqual(settingsIn(join(root, 'wrangler.toml')));
 });
 
 test('a deploy updates the Registry at once', () => {

@@ -1,8 +1,10 @@
-import { cpSync, existsSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { startCloudflare } from '../support/cloudflare.js';
+import { service } from '../support/objects.js';
 import { later, mustRun, root, run, start, tempDir } from '../support/processes.js';
-import { ADMIN } from '../support/worker.js';
+import { ADMIN, workerAt } from '../support/worker.js';
 
 const env = { PATH: `${dirname(process.execPath)}:${process.env.PATH}` };
 
@@ -29,6 +31,19 @@ async function gitUrl() {
   return `git+file://${cwd}`;
 }
 
+const installs = new Map();
+
+/** Installs the package in an empty folder, once for each source. */
+async function installed(source) {
+  if (!installs.has(source)) {
+    const cwd = tempDir();
+    writeFileSync(join(cwd, 'package.json'), '{}');
+    await mustRun('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', await source()], { cwd, env });
+    installs.set(source, { cwd, bin: join(cwd, 'node_modules/.bin/kubedoh') });
+  }
+  return installs.get(source);
+}
+
 test.for([
   ['the tarball', tarball],
   ['a git URL', gitUrl],
@@ -36,11 +51,7 @@ test.for([
   'installed from %s in an empty folder, it serves, exports and resolves',
   { timeout: 600_000 },
   async ([, source]) => {
-    const cwd = tempDir();
-    writeFileSync(join(cwd, 'package.json'), '{}');
-    await mustRun('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', await source()], { cwd, env });
-    const bin = join(cwd, 'node_modules/.bin/kubedoh');
-
+    const { cwd, bin } = await installed(source);
     const server = start(bin, ['serve', '--demo', '--port', 0], { cwd, env: { ...env, KUBEDOH_ADMIN_TOKEN: ADMIN } });
     later(() => server.stop());
     const [, url] = await server.output(/serving on (http:[^,]+)/);
@@ -57,3 +68,76 @@ test.for([
     });
   },
 );
+
+describe('from the installed tarball', () => {
+  let cwd;
+  let bin;
+  let cloud;
+  beforeAll(async () => {
+    ({ cwd, bin } = await installed(tarball));
+    cloud = await startCloudflare(['dns.example.com', 'kubedoh.example.workers.dev', 'staging.example.workers.dev']);
+  }, 600_000);
+
+  const deploy = (args, more) => run(bin, ['deploy', ...args], { cwd, env: { ...env, ...cloud.env, ...more } });
+  const tokenFile = (name) => join(cloud.env.XDG_CONFIG_HOME, 'kubedoh', `${name}.admin-token`);
+  const adminToken = (name) => cloud.binding(name, 'KUBEDOH_ADMIN_TOKEN').text;
+  const succeeded = ({ code, stdout, stderr }) => expect(code, stdout + stderr).toBe(0);
+
+  test('nothing is there that needs a checkout, and the npm scripts say what to run', async () => {
+    const folder = join(cwd, 'node_modules/kubedoh');
+    expect(readdirSync(join(folder, 'deploy')).filter((name) => /Dockerfile|\.test\./.test(name))).toEqual([]);
+    expect(await run('npm', ['run', '-s', 'deploy'], { cwd: folder, env })).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^npm scripts need a checkout.*kubedoh deploy.*\n$/),
+    });
+  });
+
+  test('deploy --dry-run needs no login or network', async () => {
+    const result = await deploy(['--dry-run', '--location', 'weur'], { CLOUDFLARE_API_TOKEN: undefined });
+    succeeded(result);
+    expect(result.stdout).toMatch(/REGISTRY.*SNAPSHOTS.*weur/s);
+    expect([cloud.requests, cloud.refusedHosts, existsSync(tokenFile('kubedoh'))]).toEqual([[], [], false]);
+  });
+
+  test('a first deploy, then an upgrade that keeps the token, namespace, domain, location and names', async () => {
+    const first = await deploy(['--domain', 'dns.example.com', '--location', 'weur']);
+    succeeded(first);
+    const script = cloud.scripts.get('kubedoh');
+    const token = adminToken('kubedoh');
+    const { bindings } = script;
+    expect(first.stdout).toContain(token);
+    expect(first.stdout).toMatch(/ok +DoH by POST.*KUBEDOH_URL=https:\/\/dns.example.com.*clusters join/s);
+    expect(readFileSync(tokenFile('kubedoh'), 'utf8')).toBe(`${token}\n`);
+    expect(statSync(tokenFile('kubedoh')).mode & 0o777).toBe(0o600);
+    expect(script.bundle === readFileSync(join(root, 'dist/worker.js'), 'utf8')).toBe(true);
+    expect(new Set(script.worker.logs)).toEqual(new Set(['hint weur']));
+    await workerAt(script.worker.url, token).push('east', service('shop/web', { ips: ['10.96.0.1'] }));
+
+    const upgrade = await deploy([], { KUBEDOH_ADMIN_TOKEN: 'another-token' });
+    succeeded(upgrade);
+    expect(upgrade.stdout).toMatch(/Upgraded kubedoh.*1 reporting.*KUBEDOH_URL=https:\/\/dns.example.com/s);
+    expect(upgrade.stdout + upgrade.stderr).not.toContain(token);
+    expect(new Set(script.bindings)).toEqual(new Set(bindings));
+    expect([script.domains, cloud.namespaces.length, cloud.refusedHosts]).toEqual([['dns.example.com'], 1, []]);
+  });
+
+  test('if the secrets cannot be listed, nothing is uploaded', async () => {
+    cloud.requests.length = 0;
+    cloud.fails = (route) => route.endsWith('/secrets');
+    expect(await deploy([])).toMatchObject({ code: 1, stderr: expect.stringContaining('nothing was deployed') });
+    expect(cloud.requests.filter((route) => !route.startsWith('GET'))).toEqual([]);
+  });
+
+  test('another name gets past a namespace that was left behind, and keeps its token through a failure', async () => {
+    const id = 'b'.repeat(32);
+    cloud.namespaces.push({ id, title: 'staging-snapshots' });
+    cloud.fails = () => false;
+    const refused = await deploy(['--name', 'staging']);
+    expect([refused.code, refused.stderr]).toEqual([1, expect.stringMatching(`${id}[^]*add --kv-namespace`)]);
+
+    cloud.fails = (route) => route === 'POST /workers/scripts/*/subdomain';
+    expect((await deploy(['--name', 'staging', '--kv-namespace', id])).code).toBe(1);
+    expect(readFileSync(tokenFile('staging'), 'utf8')).toBe(`${adminToken('staging')}\n`);
+    expect(cloud.binding('staging', 'SNAPSHOTS').namespace_id).toBe(id);
+  });
+});

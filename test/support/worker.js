@@ -12,10 +12,10 @@ export const ADMIN = 'test-admin-token';
 export const RESOLVER = { apiVersion: 'kubedoh/v1alpha1', kind: 'ResolverConfiguration' };
 
 /** What tests do with a running Worker. */
-export function workerAt(url) {
-  const client = new WorkerClient({ url, token: async () => ADMIN });
-  const env = { KUBEDOH_URL: url, KUBEDOH_TOKEN: ADMIN };
-  const request = (path, { token = ADMIN, headers, ...init } = {}) =>
+export function workerAt(url, adminToken = ADMIN) {
+  const client = new WorkerClient({ url, token: async () => adminToken });
+  const env = { KUBEDOH_URL: url, KUBEDOH_TOKEN: adminToken };
+  const request = (path, { token = adminToken, headers, ...init } = {}) =>
     fetch(url + path, { ...init, headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers } });
   const post = (body, { path = '/dns-query', ...init } = {}) =>
     request(path, {
@@ -69,8 +69,8 @@ export async function startWorker({
   registryDown = false,
   port = 0,
   wrapper = registryDown ? UNREACHABLE_REGISTRY : undefined,
+  bundle = readFileSync(join(root, 'dist/worker.js'), 'utf8'),
 } = {}) {
-  const bundle = readFileSync(join(root, 'dist/worker.js'), 'utf8');
   const options = miniflareOptions({
     script: wrapper ?? bundle,
     dataDir,

@@ -55,6 +55,10 @@ const ALLOWED = {
   'GET /v1/config/history/{revision}': FLEET_VIEWERS,
   'GET /v1/identities': FLEET_VIEWERS,
   'GET /configz': FLEET_VIEWERS,
+  'GET /v1/check': FLEET_VIEWERS,
+  'GET /v1/check/upstreams/{index}': FLEET_VIEWERS,
+  'GET /v1/check/identities/{index}': FLEET_VIEWERS,
+  'POST /v1/check/upload': VIEWERS,
 
   'POST /v1/clusters/{cluster}/drain': OPERATORS,
   'POST /v1/clusters/{cluster}/undrain': OPERATORS,

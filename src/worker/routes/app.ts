@@ -3,6 +3,7 @@ import { Problem } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
 import { problemResponse } from '../errors.ts';
 import { addBackupRoutes } from './backup.ts';
+import { addCheckRoutes } from './check.ts';
 import { addClusterRoutes } from './clusters.ts';
 import { addConfigRoutes } from './config.ts';
 import { addConsoleRoutes } from './console.ts';
@@ -35,6 +36,7 @@ addTokenRoutes(app);
 addConfigRoutes(app);
 addBackupRoutes(app);
 addInspectionRoutes(app);
+addCheckRoutes(app);
 addOpenApiRoute(app);
 addConsoleRoutes(app);
 

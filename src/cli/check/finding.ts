@@ -1,0 +1,31 @@
+import { messageOf } from '../../base/errors.ts';
+
+/** The outcome of one check. Only a failure makes the command exit 1. */
+export interface Finding {
+  check: string;
+  status: 'ok' | 'warning' | 'failure';
+  detail: string;
+  /** Every warning and failure says what to do about it. */
+  remedy?: string;
+}
+
+export function ok(check: string, detail: string): Finding {
+  return { check, status: 'ok', detail };
+}
+
+export function warning(check: string, detail: string, remedy: string): Finding {
+  return { check, status: 'warning', detail, remedy };
+}
+
+export function failure(check: string, detail: string, remedy: string): Finding {
+  return { check, status: 'failure', detail, remedy };
+}
+
+/** Runs a check that gives its detail if it passes, and throws if it fails. */
+export async function attempt(check: string, remedy: string, work: () => Promise<string>): Promise<Finding> {
+  try {
+    return ok(check, await work());
+  } catch (error) {
+    return failure(check, messageOf(error), remedy);
+  }
+}

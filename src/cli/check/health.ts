@@ -1,0 +1,85 @@
+// These checks judge what the Worker reports of itself and of its clusters.
+import type { ClusterSummary } from '../../api/admin.ts';
+import type { CheckFacts } from '../../api/check.ts';
+import { formatDuration } from '../../base/duration.ts';
+import { ago } from '../output.ts';
+import { type Finding, failure, ok, warning } from './finding.ts';
+
+/** A cold query makes up to five round trips within 1.8 s. */
+const FAR_REGISTRY_MS = 250;
+/** These two are the thresholds of deploy/alerts.yaml. */
+const LATE_CHECKPOINT_SECONDS = 2 * 3600;
+const NEARLY_SPENT_SHARE = 0.93;
+const NOTABLE_SKEW_MS = 10_000;
+/** The Worker allows a ServiceAccount token this much. */
+const TOLERATED_SKEW_MS = 60_000;
+const FREE_REQUESTS_PER_DAY = 100_000;
+const SECONDS_PER_DAY = 86_400;
+
+export function checkDistance(roundTripMs: number): Finding {
+  const detail = `${roundTripMs} ms from the Worker that answered`;
+  if (roundTripMs <= FAR_REGISTRY_MS) return ok('Registry', detail);
+  return warning(
+    'Registry',
+    `${detail}, so cold queries from here are slow`,
+    'It never moves. If most clients are here, deploy under a new --name with --location, and restore a backup there.',
+  );
+}
+
+export function checkCheckpoints(lagSeconds: number): Finding {
+  if (lagSeconds === 0) return ok('checkpoints', 'KV holds every change');
+  const detail = `a checkpoint has been pending for ${formatDuration(lagSeconds * 1000)}`;
+  if (lagSeconds <= LATE_CHECKPOINT_SECONDS) return warning('checkpoints', detail, 'Check again in a minute.');
+  return warning(
+    'checkpoints',
+    `${detail}, so an outage of the Registry would bring back old answers`,
+    "Raise kvWritesPerDay in the config. If the budget is not spent, KV is failing: read the Worker's log.",
+  );
+}
+
+export function checkKvBudget(spent: number, budget: number): Finding {
+  const detail = `${spent} of ${budget} writes spent today`;
+  if (spent < budget * NEARLY_SPENT_SHARE) return ok('KV budget', detail);
+  return warning(
+    'KV budget',
+    `${detail}, so checkpoints stop until midnight UTC`,
+    "Raise kvWritesPerDay in the config. Cloudflare's free plan allows 1,000.",
+  );
+}
+
+/** Which plan the account has cannot be seen from here, so this is never more than a warning. */
+export function checkRequestBudget(clusters: ClusterSummary[]): Finding {
+  const reports = clusters.reduce((sum, { intervalSeconds }) => sum + SECONDS_PER_DAY / intervalSeconds, 0);
+  const detail = `exporters report ${Math.round(reports)} times a day`;
+  if (reports <= FREE_REQUESTS_PER_DAY / 2) return ok('request budget', detail);
+  return warning(
+    'request budget',
+    `${detail}, and the free plan allows ${FREE_REQUESTS_PER_DAY} requests in all`,
+    "Use Cloudflare's paid plan, or give the exporters a longer interval.",
+  );
+}
+
+/** The Worker read its clock at some moment between the request and the reply, so only the rest is skew. */
+export function checkClock({ time }: Pick<CheckFacts, 'time'>, askedAt: number, answeredAt: number): Finding {
+  const workerTime = Date.parse(time);
+  const skewMs = Math.max(0, askedAt - workerTime, workerTime - answeredAt);
+  if (skewMs <= NOTABLE_SKEW_MS) return ok('clock skew', `under ${formatDuration(NOTABLE_SKEW_MS)}`);
+  const direction = workerTime < askedAt ? 'ahead of' : 'behind';
+  const detail = `this machine is ${formatDuration(skewMs)} ${direction} the Worker`;
+  const remedy = 'Set the wrong clock by NTP. A cluster that is over a minute ahead has its tokens refused.';
+  return (skewMs > TOLERATED_SKEW_MS ? failure : warning)('clock skew', detail, remedy);
+}
+
+function staleCluster({ id, drained, lastContact, lastRefusal }: ClusterSummary): Finding {
+  const refusal = lastRefusal ? `; a push was refused ${ago(lastRefusal.time)}: ${lastRefusal.cause}` : '';
+  const detail = `stale${drained ? ' and drained' : ''}, last heard from ${ago(lastContact)}${refusal}`;
+  const remedy = `Read its exporter's log, and kubedoh clusters show ${id}. If it is gone, kubedoh clusters remove ${id}.`;
+  // Somebody has taken a drained cluster out on purpose.
+  return (drained ? warning : failure)(`cluster ${id}`, detail, remedy);
+}
+
+export function checkClusters(clusters: ClusterSummary[]): Finding[] {
+  const stale = clusters.filter((cluster) => cluster.stale);
+  if (stale.length > 0) return stale.map(staleCluster);
+  return [ok('clusters', clusters.length === 0 ? 'none has pushed yet' : `${clusters.length} reporting, none stale`)];
+}

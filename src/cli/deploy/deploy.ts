@@ -1,0 +1,123 @@
+import type { CheckFacts } from '../../api/check.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
+import { shellWord } from '../../base/shell.ts';
+import { VERSION } from '../../base/version.ts';
+import { pause } from '../../node/http.ts';
+import { tell } from '../../node/terminal.ts';
+import { type WorkerAccess, WorkerClient } from '../../node/worker-client.ts';
+import { failure } from '../check/finding.ts';
+import { report } from '../check/report.ts';
+import { runChecks } from '../check/run-checks.ts';
+import { caFileOf, checkedToken, readCertificates } from '../worker-options.ts';
+import { makeToken, savedToken, tokenFileOf } from './admin-token.ts';
+import { Wrangler } from './wrangler.ts';
+import type { Deployment } from './wrangler-config.ts';
+
+const POLL_MS = 1000;
+
+export interface DeployOptions extends Deployment {
+  dryRun?: boolean;
+  url?: string;
+  caFile?: string;
+  timeout: number;
+}
+
+function environmentToken(variable: string): string | undefined {
+  const value = process.env[variable];
+  return value ? checkedToken(value, variable) : undefined;
+}
+
+/** A new address, and a new release, take a while to reach every location. Gives the cause if the time runs out. */
+async function whyNotReady(access: WorkerAccess, timeoutMs: number): Promise<string | undefined> {
+  tell(`Waiting for ${access.url} to be ready.`);
+  const client = new WorkerClient(access);
+  const deadline = Date.now() + timeoutMs;
+  for (;;) {
+    try {
+      const { version } = await client.json<{ version: string }>('GET', '/version');
+      if (version !== VERSION) throw new Failure(`it still runs release ${version}`);
+      await client.text('/readyz');
+      return undefined;
+    } catch (error) {
+      if (Date.now() >= deadline) return messageOf(error);
+    }
+    await pause(POLL_MS);
+  }
+}
+
+/**
+ * Finds a token that an upgraded Worker accepts, since the environment's may be another deployment's.
+ * The Worker then says which custom domain it was given before.
+ */
+async function signIn(
+  access: WorkerAccess,
+  tokens: (string | undefined)[],
+): Promise<{ token?: string | undefined; domain?: string | null }> {
+  for (const token of tokens.filter(Boolean)) {
+    const client = new WorkerClient({ ...access, token: async () => token });
+    const facts = await client.json<CheckFacts>('GET', '/v1/check').catch(() => undefined);
+    if (facts) return { token, domain: facts.domain };
+  }
+  return {};
+}
+
+function nextSteps(name: string, url: string, token: string | undefined): string {
+  const lines = [`export KUBEDOH_URL=${shellWord(url)}`];
+  if (token && token === savedToken(name)) lines.push(`export KUBEDOH_TOKEN=$(cat ${shellWord(tokenFileOf(name))})`);
+  else lines.push('# Set KUBEDOH_TOKEN to an admin token of this deployment.');
+  lines.push('kubedoh clusters join east    # for each cluster; this also upgrades its exporter', 'kubedoh check');
+  return ['', 'Next:', ...lines.map((line) => `  ${line}`)].join('\n');
+}
+
+/** Waits for the Worker, checks it, and says what to do next. */
+async function verify(
+  options: DeployOptions,
+  access: WorkerAccess,
+  knownTokens: (string | undefined)[],
+): Promise<void> {
+  const notReady = await whyNotReady(access, options.timeout);
+  const firstToken = await access.token();
+  const { token, domain } = firstToken ? { token: firstToken, domain: null } : await signIn(access, knownTokens);
+  const url = options.url ?? (domain ? `https://${domain}` : access.url);
+
+  // The checks run even if the Worker is not ready, because they may name the cause.
+  const findings = await runChecks({ ...access, url, token: async () => token }, { needsToken: false });
+  if (notReady) {
+    const remedy = "A new domain's certificate can take several minutes. Run kubedoh check later.";
+    findings.unshift(failure('ready', `the Worker is deployed, but not ready: ${notReady}`, remedy));
+  }
+  try {
+    report({}, findings);
+  } finally {
+    console.log(nextSteps(options.name, url, token));
+  }
+}
+
+export async function deploy(options: DeployOptions): Promise<void> {
+  const { name, domain, location } = options;
+  const wrangler = new Wrangler(options);
+  if (options.dryRun) {
+    await wrangler.dryRun();
+    console.log(`This would deploy kubedoh ${VERSION} as ${name}${domain ? `, at https://${domain}` : ''}.`);
+    return;
+  }
+
+  // Whatever can be wrong on this machine is found before anything changes on Cloudflare.
+  const givenToken = environmentToken('KUBEDOH_ADMIN_TOKEN');
+  const knownTokens = [savedToken(name), givenToken, environmentToken('KUBEDOH_TOKEN')];
+  const caFile = caFileOf(options);
+  const ca = caFile && (await readCertificates(caFile));
+
+  const { isDeployed, hasAdminToken } = await wrangler.existing();
+  if (isDeployed && location) tell('note: a Registry that exists never moves, so --location applies only to a new one');
+  if (hasAdminToken) tell(`Upgrading ${name}. Its admin token stays as it is.`);
+  const madeToken = hasAdminToken || givenToken ? undefined : makeToken(name);
+  if (madeToken) tell(`The first admin token is saved in ${tokenFileOf(name)}. Keep a copy.`);
+  const firstToken = hasAdminToken ? undefined : (givenToken ?? madeToken);
+  const workersDevUrl = await wrangler.deploy(firstToken);
+  console.log(isDeployed ? `Upgraded ${name} to kubedoh ${VERSION}.` : `Deployed kubedoh ${VERSION} as ${name}.`);
+  if (madeToken) console.log(`Its admin token, which is not shown again: ${madeToken}`);
+
+  const url = options.url ?? (domain ? `https://${domain}` : workersDevUrl);
+  await verify(options, { url, ca, token: async () => firstToken }, knownTokens);
+}
