@@ -22,7 +22,10 @@ export function requireSetUp(env: Env): void {
     recognised = new WeakMap();
   }
   if (!firstAdmin) {
-    throw new Problem('not-set-up', 'set the first admin token with: npx wrangler secret put KUBEDOH_ADMIN_TOKEN');
+    throw new Problem(
+      'not-set-up',
+      'set the first admin token with kubedoh deploy, or with: npx wrangler secret put KUBEDOH_ADMIN_TOKEN',
+    );
   }
 }
 

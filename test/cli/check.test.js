@@ -35,7 +35,7 @@ const failuresIn = (findings) => findings.filter(({ status }) => status === 'fai
 const failedChecks = async (...args) => failuresIn(await check(...args)).map(({ check }) => check);
 
 test('a sound deployment passes every check, with a warning for plain HTTP, and nothing changes', async () => {
-  const before = await worker.api('GET', '/v1/events');
+  const { events } = await worker.api('GET', '/v1/events');
   const { code, stdout } = await worker.cli(['check', '-o', 'json']);
   const { ok, checks } = JSON.parse(stdout);
   expect([code, ok]).toEqual([0, true]);
@@ -54,7 +54,7 @@ test('a sound deployment passes every check, with a warning for plain HTTP, and 
     'KV budget': 'ok',
     clusters: 'ok',
   });
-  expect(await worker.api('GET', '/v1/events')).toEqual(before);
+  expect((await worker.api('GET', '/v1/events')).events).toEqual(events);
 });
 
 const page = (status, headers) => ({ status, headers: { 'content-type': 'text/html', ...headers }, body: 'No.' });

@@ -61,7 +61,7 @@ async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
   yield health.checkDistance(facts.registry.roundTripMs);
   yield health.checkCheckpoints(facts.registry.checkpointLagSeconds);
   yield health.checkKvBudget(facts.registry.kvWritesToday, facts.kvWritesPerDay);
-  const { clusters } = await client.json<{ clusters: ClusterSummary[] }>('GET', '/v1/clusters');
+  const clusters = await client.json<ClusterSummary[]>('GET', '/v1/clusters');
   if (!facts.selfHosted) yield health.checkRequestBudget(clusters);
   yield* health.checkClusters(clusters);
 }
