@@ -136,7 +136,8 @@ describe('from the installed tarball', () => {
     expect([refused.code, refused.stderr]).toEqual([1, expect.stringMatching(`${id}[^]*add --kv-namespace`)]);
 
     cloud.fails = (route) => route === 'POST /workers/scripts/*/subdomain';
-    expect((await deploy(['--name', 'staging', '--kv-namespace', id])).code).toBe(1);
+    const halfDone = await deploy(['--name', 'staging', '--kv-namespace', id]);
+    expect([halfDone.code, halfDone.stderr]).toEqual([1, expect.stringContaining('The test refuses this.')]);
     expect(readFileSync(tokenFile('staging'), 'utf8')).toBe(`${adminToken('staging')}\n`);
     expect(cloud.binding('staging', 'SNAPSHOTS').namespace_id).toBe(id);
   });

@@ -87,7 +87,7 @@ export async function startCloudflare(hosts) {
     'GET /workers/scripts/*/settings': (name) => ({ bindings: scriptOf(name).bindings }),
     'GET /workers/scripts/*/secrets': (name) =>
       scriptOf(name).bindings.flatMap(({ name, type }) => (type === 'secret_text' ? { name, type } : [])),
-    'GET /workers/scripts/*/subdomain': () => ({ enabled: true, previews_enabled: false }),
+    'GET /workers/workers/*': () => ({ subdomain: { enabled: true, previews_enabled: false } }),
     'POST /workers/scripts/*/subdomain': (_, request) => request.json(),
     'POST /workers/scripts/*/domains/changeset': () => ({ added: [], removed: [], updated: [], conflicting: [] }),
     async 'PUT /workers/scripts/*/domains/records'(name, request) {
