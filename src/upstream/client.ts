@@ -61,7 +61,7 @@ export class UpstreamClient {
       this.#cache.store(key, result.reply, this.#clock.now());
       return { reply: result.reply, holdsForOthers: true };
     }
-    const reply = this.#failure(key, Ede.NO_REACHABLE_AUTHORITY, result.failure);
+    const reply = this.#failure(key, Ede.NO_REACHABLE_AUTHORITY, result.failures.join('; '));
     return { reply, holdsForOthers: !startedLate && !result.outOfRequests };
   }
 

@@ -1,6 +1,5 @@
 import { type Clock, withTimeout } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
-import { unique } from '../base/lists.ts';
 import type { Reply } from '../dns/reply.ts';
 import { MAX_UPSTREAM_REQUESTS, type QueryBudget } from './budget.ts';
 
@@ -14,7 +13,7 @@ export interface Contender {
   ask(signal: AbortSignal): Promise<Reply>;
 }
 
-export type RaceResult = { reply: Reply } | { failure: string; outOfRequests: boolean };
+export type RaceResult = { reply: Reply } | { failures: string[]; outOfRequests: boolean };
 
 /**
  * Asks the upstreams in order, and gives the first good reply. The next one starts when the one before it fails or has
@@ -53,7 +52,7 @@ export async function raceUpstreams(
     return { reply: await Promise.any(attempts) };
   } catch {
     if (outOfRequests) failures.push(`this query has used all of its ${MAX_UPSTREAM_REQUESTS} upstream requests`);
-    return { failure: unique(failures).join('; '), outOfRequests };
+    return { failures, outOfRequests };
   } finally {
     cancelDeadline();
   }

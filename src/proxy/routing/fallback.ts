@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { systemClock } from '../../base/clock.ts';
+import { unique } from '../../base/lists.ts';
 import { Type } from '../../dns/codes.ts';
 import { fitsOnWire } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
@@ -45,7 +46,7 @@ export class Fallback {
     const budget = new QueryBudget(systemClock.now() + QUERY_DEADLINE_MS);
     // Each server is asked twice, since a datagram may be lost.
     const result = await raceUpstreams(systemClock, [...contenders, ...contenders], budget);
-    if ('failure' in result) throw new Unreachable(result.failure);
+    if ('failures' in result) throw new Unreachable(unique(result.failures).join('; '));
     return result.reply;
   }
 
