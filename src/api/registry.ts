@@ -177,6 +177,8 @@ export interface RegistryCall {
   credential?: Credential | undefined;
   /** The version of the catalog that the caller already has from the Registry. */
   have?: CatalogVersion | undefined;
+  /** Whether the caller can take the changes since `have`. An isolate that still runs 0.1.0 cannot. */
+  takesChanges?: boolean;
   /** The newest version that the caller has seen, from the Registry or from KV. */
   seen?: CatalogVersion | undefined;
   /** How long the caller has failed to get through. That time does not count towards any cluster's silence. */
@@ -190,8 +192,10 @@ export interface RegistryCall {
 export interface RegistryReply {
   result?: unknown;
   problem?: ProblemDocument;
-  /** The catalog as JSON, unless the caller has this version. */
+  /** The catalog as JSON, unless the caller has this version or is sent `changes`. */
   catalog?: string;
+  /** The `CatalogChanges` since the caller's version, as JSON. */
+  changes?: string;
   /** The Registry sets this under load. It is the least time that the caller should wait before its next poll. */
   pollAfterMs?: number;
 }

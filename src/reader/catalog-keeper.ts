@@ -4,19 +4,18 @@ import { registryClient } from '../api/registry.ts';
 import { backoffMs, sleep, withTimeout } from '../base/clock.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
 import type { CatalogVersion } from '../snapshot/catalog.ts';
-import { CATALOG_KEY, type Catalog, compareVersions, parseCatalog } from '../snapshot/catalog.ts';
+import { CATALOG_KEY, type Catalog, compareVersions, parseCatalog, withChanges } from '../snapshot/catalog.ts';
 import { QUERY_DEADLINE_MS } from '../upstream/budget.ts';
 import { keepingLaterRevisions } from './checkpoints.ts';
 import { QueryCounter } from './query-counter.ts';
-import { type Background, KV_TIMEOUT_MS, type Stores, WAIT_STEP_MS } from './stores.ts';
+import { RefreshLead } from './refresh-lead.ts';
+import { type Background, KV_TIMEOUT_MS, SHORTEST_KV_CACHE_SECONDS, type Stores, WAIT_STEP_MS } from './stores.ts';
 import { TokenUseLog } from './token-uses.ts';
 
 /** A query waits this long for the Registry before it goes on with what KV has. */
 const POLL_TIMEOUT_MS = 500;
 /** A poll that has had no reply for this long has failed. */
 const POLL_GIVE_UP_MS = 3000;
-/** A refresh starts this long before the catalog runs out, so that a busy isolate never waits for one. */
-const REFRESH_LEAD_MS = 1000;
 const MAX_RETRY_MS = 5000;
 /** Query counts are reported at most this often, because each report costs the Registry a row write. */
 const COUNT_REPORT_MS = 30_000;
@@ -28,6 +27,7 @@ export class CatalogKeeper {
   /** The client for the operations that need no token. */
   readonly registry = this.registryAs(undefined);
   readonly #stores: Stores;
+  readonly #lead = new RefreshLead();
   #view: CatalogView | undefined;
   /** Until when the Registry has vouched for each view. A view that came from KV is never in here. */
   readonly #confirmedUntil = new WeakMap<CatalogView, number>();
@@ -58,6 +58,7 @@ export class CatalogKeeper {
 
   /** Gives the catalog, if it can be used without waiting. */
   peek(now: number, background: Background): CatalogView | undefined {
+    this.#lead.noteUse(now);
     if (now >= this.#usableUntil) return undefined;
     if (now >= this.#refreshAt && now >= this.#refreshingUntil) background.waitUntil(this.#refresh(background));
     return this.#view;
@@ -66,6 +67,7 @@ export class CatalogKeeper {
   /** Gives the freshest catalog that can be had, or nothing if no store has ever answered. */
   async current(background: Background): Promise<CatalogView | undefined> {
     const { clock } = this.#stores;
+    this.#lead.noteUse(clock.now());
     const deadline = clock.now() + QUERY_DEADLINE_MS;
     const isBeingRefreshed = (): boolean => clock.now() >= this.#usableUntil && clock.now() < this.#refreshingUntil;
     while (isBeingRefreshed()) {
@@ -100,7 +102,8 @@ export class CatalogKeeper {
     const startedAt = clock.now();
     const report = operation === 'metrics' || startedAt >= this.#reportCountsAt ? this.queries.take() : undefined;
     if (report) this.#reportCountsAt = startedAt + COUNT_REPORT_MS;
-    const seen = this.#view && versionOf(this.#view.catalog);
+    const known = this.#view?.catalog;
+    const seen = known && versionOf(known);
     const tokenUses = this.tokenUses.take();
     let reply: RegistryReply;
     try {
@@ -109,6 +112,7 @@ export class CatalogKeeper {
         input,
         credential,
         have: this.#isFromRegistry ? seen : undefined,
+        takesChanges: true,
         seen,
         unreachableMs: this.#outage && startedAt - this.#outage.since,
         lastFailureAgoMs: this.#outage && startedAt - this.#outage.lastAt,
@@ -123,7 +127,7 @@ export class CatalogKeeper {
       throw new Problem('unavailable', 'the Registry did not answer: try again shortly');
     }
     this.#outage = undefined;
-    if (reply.problem?.code !== 'unavailable') this.#takeReply(reply, startedAt);
+    if (reply.problem?.code !== 'unavailable') this.#takeReply(reply, known, startedAt);
     if (reply.problem) throw Problem.from(reply.problem);
     return reply.result;
   }
@@ -136,8 +140,11 @@ export class CatalogKeeper {
     return this.#view !== undefined && this.#confirmedUntil.has(this.#view);
   }
 
-  #takeReply({ catalog: text, pollAfterMs = 0 }: RegistryReply, startedAt: number): void {
-    if (text !== undefined) this.#takeIfNewer(parseCatalog(text));
+  /** `base` is the catalog that the isolate had when it made the call. */
+  #takeReply(reply: RegistryReply, base: Catalog | undefined, startedAt: number): void {
+    const { catalog, changes, pollAfterMs = 0 } = reply;
+    if (catalog !== undefined) this.#takeIfNewer(parseCatalog(catalog));
+    if (changes !== undefined && base) this.#takeIfNewer(withChanges(base, changes));
     this.#failures = 0;
     const view = this.#view;
     // KV has given a later catalog while this reply was on its way, and only another poll can confirm that one.
@@ -147,7 +154,7 @@ export class CatalogKeeper {
     // Replies may overtake each other, and an earlier one must not shorten what a later one vouched for.
     this.#usableUntil = Math.max(startedAt + lifetime, this.#confirmedUntil.get(view) ?? 0);
     this.#confirmedUntil.set(view, this.#usableUntil);
-    this.#refreshAt = this.#usableUntil - Math.min(REFRESH_LEAD_MS, lifetime / 2);
+    this.#refreshAt = this.#usableUntil - this.#lead.next(lifetime, this.#stores.clock.now() - startedAt);
   }
 
   /** KV's copy of a version names checkpoints, so the Registry's copy of the same version replaces it. */
@@ -201,7 +208,7 @@ export class CatalogKeeper {
   async #readKv(): Promise<void> {
     const { clock, readKv, log } = this.#stores;
     try {
-      const text = await withTimeout(clock, KV_TIMEOUT_MS, readKv(CATALOG_KEY));
+      const text = await withTimeout(clock, KV_TIMEOUT_MS, readKv(CATALOG_KEY, SHORTEST_KV_CACHE_SECONDS));
       if (text === null) return;
       const stored = parseCatalog(text);
       const known = this.#view?.catalog;

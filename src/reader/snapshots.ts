@@ -1,8 +1,6 @@
-import { withTimeout } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
-import { blobKey, KV_SPREAD_MS, type Stored } from '../snapshot/catalog.ts';
+import { KV_SPREAD_MS, type Stored } from '../snapshot/catalog.ts';
 import type { Family } from '../snapshot/families/family.ts';
-import { contentHash } from '../snapshot/hash.ts';
 import {
   type Bucket,
   bucketIndexOf,
@@ -12,13 +10,11 @@ import {
   type Shard,
   shardsIn,
 } from '../snapshot/manifest.ts';
+import { BlobReader } from './blob-reader.ts';
 import type { CatalogKeeper } from './catalog-keeper.ts';
 import { LoadCache } from './load-cache.ts';
-import { KV_TIMEOUT_MS, type Stores } from './stores.ts';
+import type { Stores } from './stores.ts';
 
-const REGISTRY_TIMEOUT_MS = 1000;
-/** The Registry is asked too once KV has taken this long, so that several slow reads still fit in a query's deadline. */
-const SLOW_KV_MS = 250;
 /** Parsed JSON takes up to about this many times its text; `bench/` measures the result. */
 const HEAP_PER_BYTE = 3;
 const HEAP_PER_BLOB = 600;
@@ -35,12 +31,12 @@ export class Unreadable extends Error {
 /** Reads manifests and shards, from KV where it should have them and from the Registry otherwise. */
 export class Snapshots {
   readonly #stores: Stores;
-  readonly #keeper: CatalogKeeper;
+  readonly #blobs: BlobReader;
   readonly #cache: LoadCache;
 
   constructor(stores: Stores, keeper: CatalogKeeper) {
     this.#stores = stores;
-    this.#keeper = keeper;
+    this.#blobs = new BlobReader(stores, keeper);
     this.#cache = new LoadCache(stores.clock);
   }
 
@@ -69,7 +65,7 @@ export class Snapshots {
 
   manifest(owner: string, hash: string, inKv: boolean): Promise<Manifest> {
     return this.#cache.get(`manifest ${hash}`, async () => {
-      const text = await this.#text(owner, hash, inKv);
+      const text = await this.#blobs.text(owner, hash, inKv);
       return { value: JSON.parse(text) as Manifest, heapBytes: HEAP_PER_BLOB + text.length * HEAP_PER_BYTE };
     });
   }
@@ -101,42 +97,9 @@ export class Snapshots {
 
   #bucket<Row>(owner: string, hashes: string[], inKv: (hash: string) => boolean): Promise<Map<string, Row[]>> {
     return this.#cache.get(hashes.join(), async () => {
-      const texts = await Promise.all(hashes.map((hash) => this.#text(owner, hash, inKv(hash))));
+      const texts = await Promise.all(hashes.map((hash) => this.#blobs.text(owner, hash, inKv(hash))));
       const heapBytes = texts.reduce((sum, text) => sum + HEAP_PER_BLOB + text.length * HEAP_PER_BYTE, 0);
       return { value: mergeShards(texts.map((text) => JSON.parse(text) as Shard<Row>)), heapBytes };
     });
   }
-
-  /** Reads a blob from the store that should have it, and from the other if that fails or, for KV, is slow. */
-  async #text(owner: string, hash: string, inKv: boolean): Promise<string> {
-    const { clock, readKv } = this.#stores;
-    const fromKv = (): Promise<string> =>
-      checkedRead('KV', hash, withTimeout(clock, KV_TIMEOUT_MS, readKv(blobKey(owner, hash))));
-    const fromRegistry = (): Promise<string> =>
-      checkedRead(
-        'Registry',
-        hash,
-        withTimeout(clock, REGISTRY_TIMEOUT_MS, this.#keeper.registry.read({ owner, hash })),
-      );
-
-    const isKvFirst = inKv || this.#keeper.registryIsFailing;
-    const first = isKvFirst ? fromKv() : fromRegistry();
-    try {
-      return await (isKvFirst ? withTimeout(clock, SLOW_KV_MS, first) : first);
-    } catch {
-      return Promise.any([first, isKvFirst ? fromRegistry() : fromKv()]).catch(({ errors }: AggregateError) => {
-        throw new Error(errors.map(messageOf).join(', '));
-      });
-    }
-  }
-}
-
-/** Gives a blob's text if it matches its hash, and otherwise rejects with what was wrong at that store. */
-async function checkedRead(store: string, hash: string, read: Promise<string | null>): Promise<string> {
-  const text = await read.catch(() => {
-    throw new Error(`${store}: no answer`);
-  });
-  if (text === null) throw new Error(`${store}: not there`);
-  if (contentHash(text) !== hash) throw new Error(`${store}: corrupt`);
-  return text;
 }

@@ -4,6 +4,7 @@ import type { CatalogVersion } from '../snapshot/catalog.ts';
 import { compareVersions } from '../snapshot/catalog.ts';
 import { Alarm } from './alarm.ts';
 import { dropAbandonedRestore, restoreEndDueAt } from './backup/restore.ts';
+import { CatalogHistory } from './catalog-history.ts';
 import { drainEndDueAt, endDueDrains } from './drains/expiry.ts';
 import { checkpoint, checkpointDueAt } from './kv/checkpoint.ts';
 import { collect, collectionDueAt } from './kv/collection.ts';
@@ -26,7 +27,7 @@ export class Registry {
   #isWritingKv = false;
   /** The count of writes when the alarm was last scheduled. */
   #scheduledAtWrites: number | undefined;
-  #catalog: { meta: object; text: string } | undefined;
+  #history: CatalogHistory | undefined;
 
   constructor(platform: Platform) {
     this.#startUp = new StartUp(platform);
@@ -37,9 +38,8 @@ export class Registry {
     const state = await this.#ready(call.seen);
     if (state instanceof Problem) return { problem: state.document };
 
-    const reply = run(state, this.#livenessOf(state), call);
+    const reply = { ...run(state, this.#livenessOf(state), call), ...this.#catalogFor(call, state) };
     const meta = state.get('meta');
-    if (!call.have || compareVersions(call.have, meta) !== 0) reply.catalog = this.#catalogText(state);
     const pollAfterMs = this.#pacer.advise(call.operation === 'poll', state.clock.now(), meta.config.freshnessSeconds);
     if (pollAfterMs) reply.pollAfterMs = pollAfterMs;
 
@@ -71,6 +71,8 @@ export class Registry {
     const state = await this.#startUp.ready(seen, () => !this.#isWritingKv);
     const { recoveryDueAt } = this.#startUp;
     if (recoveryDueAt < Infinity) await this.#alarm.ringBy(recoveryDueAt);
+    // A Registry that has just woken notes the version that isolates most likely have, before it makes the next.
+    if (!(state instanceof Problem)) this.#historyOf(state);
     return state;
   }
 
@@ -79,11 +81,19 @@ export class Registry {
     return this.#liveness;
   }
 
-  /** Every change to the catalog replaces the `meta` document, so the text is kept for as long as that is. */
-  #catalogText(state: State): string {
-    const meta = state.get('meta');
-    if (this.#catalog?.meta !== meta) this.#catalog = { meta, text: JSON.stringify(state.catalog()) };
-    return this.#catalog.text;
+  #historyOf(state: State): CatalogHistory {
+    const { epoch, version } = state.get('meta');
+    if (this.#history?.current.epoch !== epoch) this.#history = new CatalogHistory(state.catalog());
+    else if (this.#history.current.version !== version) this.#history.add(state.catalog());
+    return this.#history;
+  }
+
+  /** Gives as much of the catalog as the caller lacks. */
+  #catalogFor({ have, takesChanges }: RegistryCall, state: State): Pick<RegistryReply, 'catalog' | 'changes'> {
+    const history = this.#historyOf(state);
+    if (have && compareVersions(have, history.current) === 0) return {};
+    const changes = have && takesChanges ? history.changesSince(have) : undefined;
+    return changes ? { changes } : { catalog: history.wholeText() };
   }
 
   async #schedule(state: State): Promise<void> {

@@ -106,6 +106,26 @@ export function parseCatalog(text: string): Catalog {
   return parseStored(storedCatalog, catalog, 'the catalog');
 }
 
+/** What turns one version of the catalog into a later one. */
+export interface CatalogChanges {
+  fields: Record<string, unknown>;
+  clusters: Cluster[];
+  /** These are all the clusters, in order. They are listed only if one has come or gone. */
+  ids?: string[];
+}
+
+/** Gives a new catalog, which shares with `base` every part that has not changed. */
+export function withChanges(base: Catalog, text: string): Catalog {
+  const { fields, clusters, ids = base.clusters.map(({ id }) => id) } = JSON.parse(text) as CatalogChanges;
+  const catalog: Record<string, unknown> = { ...base };
+  for (const [field, schema] of Object.entries(storedCatalog.shape)) {
+    if (field in fields) catalog[field] = parseStored<unknown>(schema, fields[field], 'the catalog');
+  }
+  const changed = parseStored(storedCatalog.shape.clusters, clusters, 'the catalog');
+  const byId = new Map([...base.clusters, ...changed].map((cluster) => [cluster.id, cluster]));
+  return { ...(catalog as Catalog), clusters: ids.map((id) => byId.get(id) as Cluster) };
+}
+
 /** Reads a stored value, and fills in the defaults of fields that are newer than it. */
 export function parseStored<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
   const result = schema.safeParse(value);

@@ -10,8 +10,8 @@ import { adminTokenOf, type Env } from './isolate.ts';
 /** This leaves room for a ServiceAccount token with many claims. */
 export const MAX_TOKEN_LENGTH = 16_384;
 
-/** The tokens that were found valid under each catalog, so that a token is hashed once and not for every query. */
-let recognised = new WeakMap<CatalogView, Map<string, Grant>>();
+/** The tokens that were found valid under each list of tokens, so that a token is hashed once and not for every query. */
+let recognised = new WeakMap<object, Map<string, Grant>>();
 let firstAdmin: { token: string; hash: string } | undefined;
 
 /** Every request calls this before its token is checked, because a changed secret may reach a running isolate. */
@@ -44,11 +44,12 @@ export function headerToken(header: string | null | undefined): string | undefin
 
 /** Finds what a token may do. With no catalog, only the first admin token can be recognised. */
 export function recognise(token: string, view: CatalogView | undefined, now: number): Grant | undefined {
-  const remembered = view && recognised.get(view)?.get(token);
+  const tokens = view?.catalog.tokens;
+  const remembered = tokens && recognised.get(tokens)?.get(token);
   if (remembered) return isExpired(remembered, now) ? undefined : remembered;
   if (token.length > MAX_TOKEN_LENGTH) return undefined;
-  const grant = grantOf(sha256(token), { firstAdminHash: firstAdmin?.hash, tokens: view?.catalog.tokens ?? [] }, now);
-  if (grant && view) recognised.set(view, (recognised.get(view) ?? new Map()).set(token, grant));
+  const grant = grantOf(sha256(token), { firstAdminHash: firstAdmin?.hash, tokens: tokens ?? [] }, now);
+  if (grant && tokens) recognised.set(tokens, (recognised.get(tokens) ?? new Map()).set(token, grant));
   return grant;
 }
 

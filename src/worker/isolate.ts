@@ -1,14 +1,9 @@
 import type { RegistryReply } from '../api/registry.ts';
 import { systemClock } from '../base/clock.ts';
 import { Reader } from '../reader/reader.ts';
-import { CATALOG_KEY } from '../snapshot/catalog.ts';
 import { logError } from './errors.ts';
+import { LOCATION_CACHE } from './location-cache.ts';
 import type { Registry } from './registry-object.ts';
-
-/** The catalog is cached for the least time that KV allows. */
-const CATALOG_CACHE_SECONDS = 30;
-/** Blobs never change, but KV caches a miss for as long as it would a value. */
-const BLOB_CACHE_SECONDS = 60;
 
 let reader: Reader | undefined;
 /** Bindings may change under a running isolate, so the reader always uses those of the latest request. */
@@ -24,8 +19,9 @@ export function readerOf(env: Env): Reader {
   latestEnv = env;
   reader ??= new Reader({
     clock: systemClock,
-    readKv: (key) =>
-      latestEnv.SNAPSHOTS.get(key, { cacheTtl: key === CATALOG_KEY ? CATALOG_CACHE_SECONDS : BLOB_CACHE_SECONDS }),
+    readKv: (key, cacheTtl) => latestEnv.SNAPSHOTS.get(key, { cacheTtl }),
+    // A server of one's own has the Registry beside it, and gains nothing from another copy.
+    nearCache: env.KUBEDOH_LOCAL ? undefined : LOCATION_CACHE,
     // A stub belongs to the request that made it.
     callRegistry: (call) => registryStub(latestEnv).call(call) as Promise<RegistryReply>,
     log: logError,

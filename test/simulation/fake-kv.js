@@ -35,16 +35,14 @@ export class FakeKv {
 
   at(location) {
     return {
-      get: async (key) => {
+      get: async (key, cacheSeconds = 60) => {
         await this.#reach('get');
+        const now = this.#clock.now();
         const cached = this.#cache.get(`${location} ${key}`);
-        if (cached && this.#clock.now() < cached.until) return cached.value;
-        const value = this.#visible(location, key);
-        this.#cache.set(`${location} ${key}`, {
-          value,
-          until: this.#clock.now() + (key === 'catalog' ? 30_000 : 60_000),
-        });
-        return value;
+        const read = cached && now < cached.until ? cached : { value: this.#visible(location, key), until: Infinity };
+        read.until = Math.min(read.until, now + cacheSeconds * 1000);
+        this.#cache.set(`${location} ${key}`, read);
+        return read.value;
       },
       put: (key, value) => this.#write('put', key, value),
       delete: (key) => this.#write('delete', key, null),

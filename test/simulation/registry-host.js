@@ -146,7 +146,10 @@ export class RegistryHost {
           (value) => (this.#instance === instance ? value : NEVER),
           (error) => (this.#instance === instance ? Promise.reject(error) : NEVER),
         );
-    const kv = Object.entries(this.#kv.at('registry')).map(([name, work]) => [name, mortal(work)]);
+    const { get, ...others } = this.#kv.at('registry');
+    const kv = Object.entries({ ...others, get: (key) => get(key, key === 'catalog' ? 30 : 60) }).map(
+      ([name, work]) => [name, mortal(work)],
+    );
     const { now, random, after } = this.#clock;
     instance.registry = new Registry({
       clock: { now, random, after: (ms, callback) => after(ms, () => this.#instance === instance && callback()) },

@@ -30,6 +30,7 @@ class Simulation {
     this.budget = this.random.pick([120, 800, 100_000]);
     // Some Registries lose their memory between any two calls.
     if (seed % 7 === 0) this.world.registry.evictAfterMs = 0;
+    if (seed % 3 === 0) this.world.nearCaches = new Map();
     this.oracle = new Oracle(this.world);
     this.properties = new Properties(this.world, this.oracle, this.budget);
     this.isolates = ['a', 'a', 'b', 'c'].map((location) => this.world.isolate(location));

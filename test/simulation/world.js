@@ -18,7 +18,7 @@ class Isolate {
   /** Work belongs to the generation in which it began, and never ends once that is cancelled. */
   #generation = 0;
 
-  constructor({ clock, kv, registry }, location) {
+  constructor({ clock, kv, registry, nearCaches }, location) {
     this.clock = clock;
     const cancellable =
       (work) =>
@@ -35,6 +35,10 @@ class Isolate {
     this.reader = new Reader({
       clock: { now: clock.now, random: clock.random, after },
       readKv: cancellable(kv.at(location).get),
+      nearCache: nearCaches && {
+        get: async (key) => nearCaches.get(`${location} ${key}`) ?? null,
+        put: (key, text) => nearCaches.set(`${location} ${key}`, text),
+      },
       callRegistry: cancellable((call) => registry.call(call)),
       log() {},
     });
@@ -92,6 +96,9 @@ class Isolate {
 
 /** The real Registry, reader and resolver, on a fake clock and a KV that misbehaves as the real one may. */
 export class World {
+  /** Set this to a Map to give each location a Cache API, as on a custom domain. */
+  nearCaches;
+
   constructor(seed = 1) {
     this.random = seededRandom(seed);
     this.clock = new FakeClock(this.random);
