@@ -1,39 +1,94 @@
 import type { Reply } from '../dns/reply.ts';
 import type { Caller } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
+import { type Catalog, type Cluster, FLEET } from '../snapshot/catalog.ts';
 
 const MAX_HEAP_BYTES = 12 * 1024 * 1024;
-const HEAP_PER_REPLY = 250;
+const HEAP_PER_REPLY = 330;
 const HEAP_PER_RECORD = 60;
 
-/** Finished replies, good for as long as the catalog that they came from. When full, it starts again. */
+/** An answer that names this among its sources lasts for only one version of the catalog. */
+export const WHOLE_CATALOG = '*';
+
+interface Entry {
+  reply: Reply;
+  /** The owners whose rows the answer was made from. */
+  sources: readonly string[];
+  /** The last turn in which the answer is known to have been right. */
+  turn: number;
+  heapBytes: number;
+}
+
+/**
+ * Finished replies. A push outdates only those that read the owner that it changed. A change that could bear on any
+ * answer, such as a drain or a new config, empties the cache, and so does filling it.
+ */
 export class AnswerCache {
   #view: CatalogView | undefined;
-  readonly #replies = new Map<string, Reply>();
+  /** This rises with each new view. */
+  #turn = 0;
+  readonly #changedInTurn = new Map<string, number>();
+  readonly #entries = new Map<string, Entry>();
   #heapBytes = 0;
 
   get(view: CatalogView, caller: Caller, name: string, type: number): Reply | undefined {
-    if (view !== this.#view) this.#reset(view);
-    return this.#replies.get(keyOf(caller, name, type));
+    if (view !== this.#view) this.#moveTo(view);
+    const entry = this.#entries.get(keyOf(caller, name, type));
+    if (!entry || entry.turn === this.#turn) return entry?.reply;
+    for (const source of entry.sources) {
+      if ((this.#changedInTurn.get(source) ?? 0) > entry.turn) return undefined;
+    }
+    entry.turn = this.#turn;
+    return entry.reply;
   }
 
-  set(view: CatalogView, caller: Caller, name: string, type: number, reply: Reply): void {
+  set(view: CatalogView, caller: Caller, name: string, type: number, reply: Reply, sources: readonly string[]): void {
     const key = keyOf(caller, name, type);
     const records = reply.answers.length + reply.rrset.length + reply.authority.length + reply.additional.length;
     const heapBytes = HEAP_PER_REPLY + 2 * key.length + records * HEAP_PER_RECORD;
     if (view !== this.#view || heapBytes > MAX_HEAP_BYTES / 4) return;
-    if (this.#heapBytes + heapBytes > MAX_HEAP_BYTES) this.#reset(view);
-    this.#replies.set(key, reply);
+    this.#heapBytes -= this.#entries.get(key)?.heapBytes ?? 0;
+    if (this.#heapBytes + heapBytes > MAX_HEAP_BYTES) this.#empty();
+    this.#entries.set(key, { reply, sources, turn: this.#turn, heapBytes });
     this.#heapBytes += heapBytes;
   }
 
-  #reset(view: CatalogView): void {
+  #moveTo(view: CatalogView): void {
+    const changed = this.#view && ownersWithOtherRows(this.#view.catalog, view.catalog);
     this.#view = view;
-    this.#replies.clear();
+    this.#turn++;
+    if (!changed) this.#empty();
+    else for (const source of [WHOLE_CATALOG, ...changed]) this.#changedInTurn.set(source, this.#turn);
+  }
+
+  #empty(): void {
+    this.#entries.clear();
+    this.#changedInTurn.clear();
     this.#heapBytes = 0;
   }
 }
 
 function keyOf(caller: Caller, name: string, type: number): string {
   return `${name} ${type} ${caller.cacheKey}`;
+}
+
+/** Gives nothing if the catalogs differ in anything else that the resolver looks at. */
+function ownersWithOtherRows(before: Catalog, after: Catalog): string[] | undefined {
+  if (before.clusters.length !== after.clusters.length || !isEqual(before.config, after.config)) return undefined;
+  const owners = before.fleet?.manifest === after.fleet?.manifest ? [] : [FLEET];
+  for (const [at, cluster] of after.clusters.entries()) {
+    const earlier = before.clusters[at] as Cluster;
+    if (earlier === cluster) continue;
+    if (!isEqual(apartFromRows(earlier), apartFromRows(cluster))) return undefined;
+    if (earlier.manifest !== cluster.manifest) owners.push(cluster.id);
+  }
+  return owners;
+}
+
+function apartFromRows({ revision: _, manifest: __, checkpoints: ___, ...rest }: Cluster): object {
+  return rest;
+}
+
+function isEqual(a: object, b: object): boolean {
+  return a === b || JSON.stringify(a) === JSON.stringify(b);
 }

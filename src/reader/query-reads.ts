@@ -11,8 +11,8 @@ import type { Asking } from './stores.ts';
 
 /** Reads the rows for one query under one catalog, within the query's deadline, and remembers what it read from. */
 export class QueryReads implements RowReader {
-  hasReadRows = false;
-  hasReadFleet = false;
+  /** The owners whose rows have been asked for. */
+  readonly owners = new Set<string>();
   readonly #snapshots: Snapshots;
   readonly #clock: Clock;
   readonly #fleet: Stored | null;
@@ -30,7 +30,6 @@ export class QueryReads implements RowReader {
   }
 
   fleet<Row, Indexed extends FleetRow>(family: FleetFamily<Row, Indexed>, key: string): Promise<readonly Indexed[]> {
-    this.hasReadFleet = true;
     return this.#rows(FLEET, this.#fleet, family, key);
   }
 
@@ -42,7 +41,7 @@ export class QueryReads implements RowReader {
   }
 
   async #rows<Row>(owner: string, stored: Stored | null, family: Family, key: string): Promise<readonly Row[]> {
-    this.hasReadRows = true;
+    this.owners.add(owner);
     if (!stored) return [];
     const inMemory = this.#snapshots.peekRows<Row>(stored, family, key);
     if (inMemory) return inMemory;

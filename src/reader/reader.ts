@@ -1,4 +1,4 @@
-import { Ede, Rcode } from '../dns/codes.ts';
+import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
 import type { Caller } from '../resolver/caller.ts';
@@ -8,7 +8,7 @@ import { resolve } from '../resolver/resolve.ts';
 import { FLEET } from '../snapshot/catalog.ts';
 import { QUERY_DEADLINE_MS, QueryBudget } from '../upstream/budget.ts';
 import { markOf, UpstreamClient } from '../upstream/client.ts';
-import { AnswerCache } from './answer-cache.ts';
+import { AnswerCache, WHOLE_CATALOG } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
 import { stepBack } from './checkpoints.ts';
 import { QueryReads } from './query-reads.ts';
@@ -53,7 +53,7 @@ export class Reader {
     this.#upstreams = new UpstreamClient(stores.clock);
   }
 
-  /** Gives the reply to a question that has been answered under this catalog before, if that needs no waiting. */
+  /** Gives the reply to a question whose answer is known to hold under this catalog, if that needs no waiting. */
   cachedAnswer(view: CatalogView, caller: Caller, { name, type }: Question, askedAt: number): Reply | undefined {
     const cached = this.#answers.get(view, caller, name, type);
     if (!cached || this.catalog.confirms(view, askedAt)) return cached;
@@ -83,7 +83,10 @@ export class Reader {
   async #resolveAndCache(view: CatalogView, work: Work): Promise<Attempt> {
     const attempt = withoutDoubtfulDenial(await this.#resolveOrStepBack(view, work));
     const { caller, question } = work;
-    if (!attempt.context.volatile) this.#answers.set(view, caller, question.name, question.type, attempt.reply);
+    const { reply, context, reads } = attempt;
+    // A zone's serial number is the catalog's version.
+    const sources = reply.rrset[0]?.type === Type.SOA ? [WHOLE_CATALOG] : [...reads.owners];
+    if (!context.volatile) this.#answers.set(view, caller, question.name, question.type, reply, sources);
     return attempt;
   }
 
@@ -138,14 +141,14 @@ export class Reader {
 function isOurDenial({ reply, context, reads }: Attempt): boolean {
   if (reply.rcode !== Rcode.NXDOMAIN) return false;
   // An upstream's NXDOMAIN is ours too if we asked only because we found nothing, as on a search path.
-  if (reads.hasReadRows) return true;
+  if (reads.owners.size > 0) return true;
   return context.visits.some(({ entry, zone }) => entry.kind === 'absent' && zone !== 'test.dnscrypt');
 }
 
 /** A shared name cannot be denied while the fleet index may lack some cluster's rows, and a refusal is in doubt. */
 function withoutDoubtfulDenial(attempt: Attempt): Attempt {
   const { rcode } = attempt.reply;
-  if ((rcode !== Rcode.NXDOMAIN && rcode !== Rcode.REFUSED) || !attempt.reads.hasReadFleet) return attempt;
+  if ((rcode !== Rcode.NXDOMAIN && rcode !== Rcode.REFUSED) || !attempt.reads.owners.has(FLEET)) return attempt;
   const cluster = attempt.context.view.catalog.clusters.find(({ sharedRowsLost }) => sharedRowsLost);
   if (!cluster) return attempt;
   const text = `shared names of cluster ${cluster.id} were lost with the Registry: push it again, or remove it`;

@@ -1,0 +1,131 @@
+import { expect, test } from 'vitest';
+import { World } from '../simulation/world.js';
+import { service } from '../support/objects.js';
+
+const web = (n) => service('shop/web', { ips: [`10.96.0.${n}`], endpoints: ['10.0.0.1'], balancer: [`192.0.2.${n}`] });
+const ownName = (cluster) => `web.shop.svc.${cluster}.fleet.internal`;
+const poll = (world, isolate) => world.clock.run(isolate.reader.catalog.registry.poll());
+
+async function fleetOf(count) {
+  const world = new World();
+  for (let at = 0; at < count; at++) await world.push(`c${at}`, web(1));
+  await world.clock.advance(600_000);
+  return world;
+}
+
+/** Gives a list that grows by each reply of the Registry's from now on. */
+function repliesOf({ registry }) {
+  const replies = [];
+  registry.onCall = ({ operation }, reply) => replies.push({ operation, ...reply });
+  return replies;
+}
+
+test('after one cluster of 100 changes, a poll brings under 2 KB, even from a Registry that has just woken', async () => {
+  const world = await fleetOf(100);
+  const isolate = world.isolate();
+  await poll(world, isolate);
+  world.registry.restart();
+  await world.push('c7', web(2));
+  const replies = repliesOf(world);
+  await poll(world, isolate);
+  expect(JSON.stringify(replies).length).toBeLessThan(2000);
+  expect((await world.ask(ownName('c7'), {}, isolate)).text).toBe('NOERROR 10.96.0.2');
+});
+
+test('whatever changes, and however many polls it misses, an isolate ends up with the whole catalog', async () => {
+  const world = await fleetOf(3);
+  const { random } = world;
+  const cluster = () => `c${random.below(5)}`;
+  const changes = [
+    () => world.push(cluster(), web(1 + random.below(9))),
+    () => world.push(cluster(), web(1 + random.below(9))),
+    () => world.call('removeCluster', { cluster: cluster() }),
+    () => world.call('setDrained', { cluster: cluster(), drained: random() < 0.5 }),
+    () =>
+      world.call('addToken', {
+        id: cluster(),
+        hash: 'h',
+        role: 'query',
+        cluster: null,
+        name: null,
+        createdAt: 0,
+        expiresAt: null,
+      }),
+    () => world.call('revokeToken', { id: cluster() }),
+    () => world.configure({ sharedTTL: random.below(60) }),
+    () => world.clock.advance(3000),
+  ];
+  const follower = world.isolate();
+  const replies = repliesOf(world);
+  for (let step = 0; step < 300; step++) {
+    await random
+      .pick(changes)()
+      .catch((error) => expect(error.code).toBe('not-found'));
+    if (random() < 0.5) continue;
+    const newcomer = world.isolate();
+    await Promise.all([poll(world, follower), poll(world, newcomer)]);
+    const [followed, whole] = [follower.peek(), newcomer.peek()];
+    if (followed.version === whole.version) expect(followed).toEqual(whole);
+    for (const name of [ownName('c0'), 'web.shop.lb.fleet.internal']) {
+      expect((await world.ask(name, {}, follower)).text).toBe((await world.ask(name, {}, newcomer)).text);
+    }
+  }
+  expect(replies.filter((reply) => reply.changes).length).toBeGreaterThan(100);
+});
+
+test('a push outdates only the cached answers that read what it changed', async () => {
+  const world = await fleetOf(2);
+  const questions = [
+    [ownName('c0')],
+    [ownName('c1')],
+    ['web.shop.lb.fleet.internal'],
+    ['fleet.internal', { type: 'SOA' }],
+  ];
+  const records = async () => {
+    const all = [];
+    for (const question of questions) all.push((await world.ask(...question)).rrset);
+    return all;
+  };
+  const before = await records();
+  await world.push('c1', web(2));
+  expect((await records()).map((rrset, at) => rrset === before[at])).toEqual([true, false, false, false]);
+});
+
+test('the isolates of one location read a new shard from the Registry once, and pass over a bad copy', async () => {
+  const world = await fleetOf(1);
+  world.nearCaches = new Map();
+  await world.push('c0', web(2));
+  const replies = repliesOf(world);
+  const readsOfNewIsolate = async () => {
+    replies.length = 0;
+    expect((await world.ask(ownName('c0'), {}, world.isolate('paris'))).text).toBe('NOERROR 10.96.0.2');
+    return replies.filter(({ operation }) => operation === 'read').length;
+  };
+  expect([await readsOfNewIsolate(), await readsOfNewIsolate()]).toEqual([2, 0]);
+  for (const key of world.nearCaches.keys()) world.nearCaches.set(key, '{}');
+  expect(await readsOfNewIsolate()).toBe(2);
+});
+
+test.for([
+  [3000, 0, 20],
+  [100, 0, 16],
+])(
+  'with the Registry far away and a query every %i ms, %i wait, and polls stay few',
+  async ([gapMs, waits, mostPolls]) => {
+    const world = await fleetOf(1);
+    world.registry.roundTripMs = 280;
+    const isolate = world.isolate();
+    async function waitsInAMinute() {
+      let count = 0;
+      for (let elapsed = 0; elapsed < 60_000; elapsed += gapMs) {
+        count += Number((await world.ask(ownName('c0'), {}, isolate)).elapsedMs > 0);
+        await world.clock.advance(gapMs);
+      }
+      return count;
+    }
+    await waitsInAMinute();
+    const replies = repliesOf(world);
+    expect(await waitsInAMinute()).toBe(waits);
+    expect(replies.length).toBeLessThanOrEqual(mostPolls);
+  },
+);
