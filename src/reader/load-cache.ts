@@ -3,7 +3,8 @@ import { type Clock, sleep } from '../base/clock.ts';
 import { WAIT_STEP_MS } from './stores.ts';
 
 const MAX_HEAP_BYTES = 32 * 1024 * 1024;
-const MAX_LOADS_IN_FLIGHT = 32;
+/** A headless name reads from every cluster that has it, and all of those reads should be one round trip. */
+const MAX_LOADS_IN_FLIGHT = 256;
 /** A load that takes longer belongs to a request that was cancelled. */
 const LOAD_LEASE_MS = 2500;
 

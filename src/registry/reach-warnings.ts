@@ -7,7 +7,7 @@ import { bucketsOf, shardsIn, UNDECLARED_NETWORK } from '../snapshot/manifest.ts
 import type { EndpointsRow } from '../snapshot/rows.ts';
 import { isEndpoints, isSummary, serviceTitle } from '../snapshot/rows.ts';
 import type { SharedRow } from '../snapshot/shared-service.ts';
-import { portMismatchOf } from '../snapshot/shared-service.ts';
+import { podPortsOf, portMismatchOf } from '../snapshot/shared-service.ts';
 import type { State } from './state.ts';
 
 // Warns of answers that may not lead a client in one cluster to a service in another. These warnings depend on the
@@ -49,7 +49,10 @@ function privateExports({ blobs }: State, { id, manifest, facts }: Cluster): Pri
     const facesOutside = service.externalIPs.length > 0 || service.balancer.length > 0;
     if (facesOutside && !isHeadless) continue;
     const podsReplaceClusterIps = !isHeadless && facts.routable === 'pods';
-    exports.push({ key, portMismatch: podsReplaceClusterIps ? portMismatchOf(service.ports, endpoints) : undefined });
+    exports.push({
+      key,
+      portMismatch: podsReplaceClusterIps ? portMismatchOf(service.ports, podPortsOf(endpoints)) : undefined,
+    });
   }
   return exports;
 }

@@ -1,5 +1,6 @@
 import { canonicalAddress } from '../dns/address.ts';
 import type { FleetRow } from './families/family.ts';
+import { MAX_PORTS } from './limits.ts';
 import type { EndpointsRow, Port } from './rows.ts';
 
 export const POLICIES = ['nearest', 'failover', 'weighted', 'all'] as const;
@@ -39,7 +40,10 @@ export interface StaticIpMemory {
 }
 
 /** One cluster's service, as the fleet index holds it. */
-export interface SharedService extends SharedRow, StaticIpMemory, FleetRow {}
+export interface SharedService extends SharedRow, StaticIpMemory, FleetRow {
+  /** These are the ports that its exported endpoints listen on. With no such endpoint, this is left out. */
+  podPorts?: Port[] | undefined;
+}
 
 export type Seniority = Pick<SharedService, 'since' | 'cluster'>;
 
@@ -63,10 +67,15 @@ export function isHostname(outside: string): boolean {
   return canonicalAddress(outside) === undefined;
 }
 
+export function podPortsOf(rows: readonly EndpointsRow[]): Port[] | undefined {
+  const distinct = new Map(rows.flatMap(({ ports }) => ports).map((port) => [port.join(), port]));
+  return rows.length > 0 ? [...distinct.values()].slice(0, MAX_PORTS) : undefined;
+}
+
 /** Names the first of a service's ports for which its pods listen on another number, if there is one. */
-export function portMismatchOf(servicePorts: Port[], endpoints: EndpointsRow[]): string | undefined {
+export function portMismatchOf(servicePorts: Port[], podPorts: Port[] = []): string | undefined {
   const numbers = new Map(servicePorts.map(([name, protocol, number]) => [`${name}/${protocol}`, number]));
-  for (const [name, protocol, listening] of endpoints.flatMap(({ ports }) => ports)) {
+  for (const [name, protocol, listening] of podPorts) {
     const dialled = numbers.get(`${name}/${protocol}`) ?? listening;
     if (dialled !== listening) return `pods listen on port ${listening}, and the service on ${dialled}`;
   }

@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
+import { encodeReply } from '../../src/dns/encode-reply.ts';
+import { parseQuery } from '../../src/dns/query.ts';
 import { World } from '../simulation/world.js';
+import { queryBytes, readReply } from '../support/answers.js';
 import { service } from '../support/objects.js';
 
 const web = (n) => service('shop/web', { ips: [`10.96.0.${n}`], endpoints: ['10.0.0.1'], balancer: [`192.0.2.${n}`] });
@@ -129,3 +132,44 @@ test.for([
     expect(replies.length).toBeLessThanOrEqual(mostPolls);
   },
 );
+
+const podsOf = (cluster, count, moved = 0) =>
+  Array.from({ length: count }, (_, at) => `10.${cluster}.${moved + (at >> 8)}.${at & 255}`);
+const headless = (endpoints) => service('shop/db', { endpoints, exported: true });
+
+test('pods that move leave the fleet index as it is, and their new addresses answer', async () => {
+  const world = new World();
+  await world.push('c0', headless(podsOf(0, 2)));
+  const { fleet } = world.home.peek();
+  await world.push('c0', headless(podsOf(0, 3, 9)));
+  expect(world.home.peek().fleet.manifest).toBe(fleet.manifest);
+  expect((await world.ask('db.shop.svc.clusterset.local')).text).toBe('NOERROR 10.0.9.0 10.0.9.1 10.0.9.2');
+});
+
+test('a headless name in 100 clusters takes a cold isolate five round trips', async () => {
+  const world = new World();
+  for (let at = 0; at < 100; at++) await world.push(`c${at}`, headless(podsOf(at, 1)));
+  const { rrset, elapsedMs } = await world.ask('db.shop.svc.clusterset.local', {}, world.isolate());
+  expect([rrset.length, elapsedMs]).toEqual([100, 5 * world.registry.roundTripMs]);
+});
+
+test('a huge service is answered from samples, in which every endpoint and each address family has its turn', async () => {
+  const world = new World();
+  await world.push('c0', headless([...podsOf(0, 4000), 'fd00::1']));
+  await world.push('c1', headless(podsOf(1, 1000)));
+  const name = 'db.shop.svc.clusterset.local';
+  const seen = new Set();
+  for (let asked = 0; asked < 400; asked++) {
+    const { rrset } = await world.ask(name);
+    expect(Math.abs(rrset.length - 192)).toBeLessThanOrEqual(1);
+    for (const { data } of rrset) seen.add(data);
+  }
+  expect(seen.size).toBe(5000);
+  for (const each of [name, 'db.shop.svc.c0.fleet.internal']) {
+    expect((await world.ask(each, { type: 'AAAA' })).text).toBe('NOERROR fd00::1');
+  }
+
+  const srv = await world.ask(`_http._tcp.${name}`, { type: 'SRV' });
+  const message = encodeReply(parseQuery(queryBytes(`_http._tcp.${name}`, 'SRV')), { ...srv, errors: [] }, false);
+  expect([srv.rrset.length < 2000, readReply(message).flag_tc]).toEqual([true, true]);
+});

@@ -55,7 +55,7 @@ export class Properties {
     const day = Math.floor(this.#world.clock.now() / DAY_MS);
     this.#putsByDay.set(day, (this.#putsByDay.get(day) ?? 0) + 1);
     assert.ok(this.#putsByDay.get(day) <= budget, 'checkpoints stay within kvWritesPerDay');
-    assert.ok(value.length <= MAX_SHARD_BYTES && value.startsWith('{"format":1,'), `${key} is small and has a format`);
+    assert.ok(value.length <= MAX_SHARD_BYTES && /^\{"format":\d,/.test(value), `${key} is small and has a format`);
     if (key === 'catalog') this.#oracle.catalogPut();
   }
 
@@ -84,7 +84,7 @@ export class Properties {
   }
 
   /** `askedAt` is when the query came. `kind` is 'cold' for an isolate's first, and 'warm' for a repeat. */
-  checkAnswer(isolate, { name, cluster, answer, isShared }, reply, askedAt, kind) {
+  checkAnswer(isolate, { name, cluster, answer, isShared, roundTrips = 4 }, reply, askedAt, kind) {
     const said = `${name} answered ${reply.text} (${reply.errors})`;
     const saysSo = ({ clusters }) => {
       const { state } = clusters[cluster];
@@ -106,7 +106,7 @@ export class Properties {
     if (askedAt - this.kvWellSince <= RECOVERY_MS) return;
     // A Registry reads KV each time that it wakes, which a real one does only once in a query.
     if (kind === 'cold' && this.#world.registry.evictAfterMs > 0)
-      assert.ok(reply.elapsedMs <= 5 * LATENCY_MS, `a cold query took ${reply.elapsedMs} ms: ${said}`);
+      assert.ok(reply.elapsedMs <= (roundTrips + 1) * LATENCY_MS, `a cold query took ${reply.elapsedMs} ms: ${said}`);
     if (kind === 'warm') assert.equal(reply.elapsedMs, 0, `a warm query waits for no store: ${said}`);
   }
 

@@ -30,6 +30,7 @@ function objectsOf(cluster, state) {
       },
       { balancer: [at(6)] },
     ),
+    service(`app/set-${cluster}`, { endpoints: [at(7)], exported: true }),
     slices('app/broken', ['not-an-address']),
   ];
 }
@@ -61,6 +62,12 @@ export function questionsFor(cluster) {
       isShared: true,
     },
     { name: `x.any.${cluster}.${HOST_ZONE}`, answer: (state) => `NOERROR ${at(state, 6)}`, isShared: true },
+    {
+      name: `set-${cluster}.app.svc.clusterset.local`,
+      answer: (state) => `NOERROR ${at(state, 7)}`,
+      isShared: true,
+      roundTrips: 5,
+    },
   ].map((question) => ({ ...question, cluster }));
 }
 

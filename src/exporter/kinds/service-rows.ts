@@ -43,7 +43,7 @@ export function emitServiceRows(inputs: ServiceInputs, output: Output): void {
   const endpointRows = mergeSlices(inputs.slices);
   emitEndpointRows(key, endpointRows, output);
   for (const addresses of inBatches(unservingAddresses(inputs.slices), ENDPOINTS_PER_ROW)) {
-    output.row(UNSERVING, key, { addresses, exported: isExported(inputs) });
+    output.row(UNSERVING, key, { addresses });
   }
   emitSharedRows(key, inputs, endpointRows, output);
 }

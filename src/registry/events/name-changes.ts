@@ -4,10 +4,10 @@ import { isDataType } from '../../dns/zone-values.ts';
 import type { FleetFamily, FleetRow } from '../../snapshot/families/family.ts';
 import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
 import { answeringClaims, LABEL_OWNERSHIP, LABELS, type LabelClaim } from '../../snapshot/families/labels.ts';
-import { SHARED, type SharedFleetRow } from '../../snapshot/families/shared.ts';
+import { SHARED, type SharedFleetRow, servicesIn } from '../../snapshot/families/shared.ts';
 import { whyNotServing } from '../../snapshot/families/unserving.ts';
 import { standingOf } from '../../snapshot/host-standing.ts';
-import { isEndpoints, isSummary, namespaceOf, serviceTitle } from '../../snapshot/rows.ts';
+import { namespaceOf, serviceTitle } from '../../snapshot/rows.ts';
 import { outsideOf } from '../../snapshot/shared-service.ts';
 import type { State } from '../state.ts';
 import { type NewEvent, recordObserved } from './journal.ts';
@@ -29,14 +29,13 @@ type Change = Pick<NewEvent, 'type' | 'message'>;
 const MAX_LISTED = 16;
 
 function ofService(state: State, key: string, rows: SharedFleetRow[]): Presence[] {
-  const endpointsIn = (cluster: string) => rows.filter(isEndpoints).filter((row) => row.cluster === cluster);
-  return rows.filter(isSummary).map((service) => ({
+  return servicesIn(rows).map((service) => ({
     name: key,
     cluster: service.cluster,
     namespace: namespaceOf(key),
     objects: [serviceTitle(key)],
     values: outsideOf(service, state.clock.now()),
-    fault: service.ready ? undefined : whyNotServing(endpointsIn(service.cluster)),
+    fault: service.ready ? undefined : whyNotServing(service.podPorts !== undefined),
     isDrained: service.drained,
   }));
 }

@@ -8,12 +8,12 @@ import { offerFault } from '../../resolver/steering/select.ts';
 import { type DrainedName, objectDrain, termsInForce, withTerms } from '../../snapshot/drains.ts';
 import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
 import { answeringClaims, LABEL_OWNERSHIP, LABELS, type LabelClaim } from '../../snapshot/families/labels.ts';
-import { SHARED } from '../../snapshot/families/shared.ts';
+import { SHARED, servicesIn } from '../../snapshot/families/shared.ts';
 import { whyNotServing } from '../../snapshot/families/unserving.ts';
 import { standingOf } from '../../snapshot/host-standing.ts';
 import { MAX_SERVICES_PER_LABEL } from '../../snapshot/limits.ts';
 import { describeOwner, isReservation, type NameOwner } from '../../snapshot/ownership.ts';
-import { isEndpoints, isSummary, namespaceOf, serviceTitle } from '../../snapshot/rows.ts';
+import { namespaceOf, serviceTitle } from '../../snapshot/rows.ts';
 import type { Scope } from '../../snapshot/scope.ts';
 import { outsideOf } from '../../snapshot/shared-service.ts';
 import { IndexReader } from '../fleet/index-reader.ts';
@@ -118,15 +118,13 @@ export class NameDirectory {
   }
 
   #serviceClaims(key: string, shape: 'export' | 'balancer'): NameClaim[] {
-    const rows = this.index.rowsAt(SHARED, key);
-    const endpoints = Map.groupBy(rows.filter(isEndpoints), ({ cluster }) => cluster);
-    return rows.filter(isSummary).flatMap((service) => {
+    return servicesIn(this.index.rowsAt(SHARED, key)).flatMap((service) => {
       const { cluster, exported, ready, ips } = service;
       const outside = outsideOf(service, this.#now);
       const hasThisName = shape === 'export' ? exported : outside.length > 0;
       if (!hasThisName) return [];
       const values = shape === 'export' ? [...ips, ...outside] : outside;
-      const fault = ready ? undefined : whyNotServing(endpoints.get(cluster) ?? []);
+      const fault = ready ? undefined : whyNotServing(service.podPorts !== undefined);
       return [
         { ...serviceFacts(cluster, key), values, ...this.#health({ kind: 'service', name: key }, service, fault) },
       ];

@@ -3,15 +3,17 @@ import { PARENTS } from '../../snapshot/families/parents.ts';
 import type { ImportedEndpointsRow, ServiceRow } from '../../snapshot/families/services.ts';
 import { IMPORTED_ENDPOINTS, IMPORTS } from '../../snapshot/families/services.ts';
 import type { Visit } from '../context.ts';
+import { ENOUGH_ADDRESSES, enoughTargets, sampleOf } from '../endpoint-sample.ts';
 import type { Entry, PortTarget } from '../entry.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
 import type { Fields, NameRule } from '../name-rule.ts';
 import { endpointAddresses, endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
 import { networkGap, unroutable } from '../steering/offer.ts';
+import { entryWithPods, PODS_OUT_OF_STEP, readPods, withPods } from '../steering/pods.ts';
 import { select } from '../steering/select.ts';
 import type { ServiceCandidate, ServiceOffer } from '../steering/service-offers.ts';
 import { serviceOffers, viaBestRoute, viaClusterIps, viaPods } from '../steering/service-offers.ts';
-import { outOfReach, sharedEntry } from '../steering/shared-entry.ts';
+import { outOfReach } from '../steering/shared-entry.ts';
 import { clustersBelow } from './shared-parents.ts';
 
 type ClustersetField = 'namespace' | 'service' | 'cluster' | 'endpoint';
@@ -85,9 +87,18 @@ function importedHeadlessEntry(
   const ttl = visit.context.view.config.sharedTTL;
   const bySource = Map.groupBy(rows, ({ source }) => source);
   const ports = (): PortTarget[] =>
-    [...bySource].flatMap(([source, ofSource]) => endpointTargets(ofSource, `${source}.${serviceName}`));
+    [...bySource].flatMap(([source, ofSource]) =>
+      endpointTargets(sampleOf(visit.context, ofSource, enoughTargets(serviceName)), `${source}.${serviceName}`),
+    );
   if (port) return portEntry(port, ports(), ttl);
-  if (cluster === undefined) return { kind: 'records', ttl, addresses: endpointAddresses(rows), ports };
+  if (cluster === undefined) {
+    return {
+      kind: 'records',
+      ttl,
+      addresses: endpointAddresses(sampleOf(visit.context, rows, ENOUGH_ADDRESSES)),
+      ports,
+    };
+  }
 
   if (isTooDeep) return NO_SUCH_SHAPE;
   const ofCluster = bySource.get(cluster);
@@ -96,7 +107,7 @@ function importedHeadlessEntry(
 }
 
 /** A service with cluster IPs answers from the clusters that its policy chooses. */
-function steeredEntry(visit: Visit, offers: ServiceOffer[], fields: ClustersetFields): Entry {
+function steeredEntry(visit: Visit, offers: ServiceOffer[], fields: ClustersetFields): Entry | Promise<Entry> {
   const all = offers.map((offer) => {
     const hasIpsAtHome = offer.cluster === visit.home && offer.service.ips.length > 0;
     return hasIpsAtHome ? viaClusterIps(visit, offer) : viaBestRoute(visit, offer);
@@ -108,11 +119,16 @@ function steeredEntry(visit: Visit, offers: ServiceOffer[], fields: ClustersetFi
   });
   if (fields.cluster !== undefined) return NO_SUCH_SHAPE;
   const candidates = all.filter(({ offer }) => offer.service.exported);
-  return sharedEntry(visit, { candidates, chosen, port: fields.port });
+  return entryWithPods(visit, { candidates, chosen, port: fields.port });
 }
 
 /** A headless service answers with the ready pods of every healthy cluster that the caller can reach. */
-function headlessEntry(visit: Visit, offers: ServiceOffer[], serviceName: string, fields: ClustersetFields): Entry {
+async function headlessEntry(
+  visit: Visit,
+  offers: ServiceOffer[],
+  serviceName: string,
+  fields: ClustersetFields,
+): Promise<Entry> {
   visit.rule = 'clusterset: headless';
   const candidates = offers.map((offer) => {
     const gap = networkGap(visit, offer);
@@ -120,8 +136,9 @@ function headlessEntry(visit: Visit, offers: ServiceOffer[], serviceName: string
   });
   if (fields.cluster !== undefined) return headlessEndpointEntry(visit, candidates, serviceName, fields);
 
-  const chosen = select(visit, candidates, { health: 'fail open' });
-  const isPublished = offers.some(({ endpoints }) => endpoints.length > 0);
+  const chosen = await withPods(visit, select(visit, candidates, { health: 'fail open' }));
+  if (!chosen) return PODS_OUT_OF_STEP;
+  const isPublished = offers.some(({ service }) => service.podPorts);
   if (!isPublished) return absent('the service has no ready endpoints in any cluster');
   const ttl = visit.context.view.config.sharedTTL;
   const ports = (): PortTarget[] => chosen.flatMap((candidate) => candidate.portTargets());
@@ -133,26 +150,27 @@ function headlessEntry(visit: Visit, offers: ServiceOffer[], serviceName: string
   const entry = portEntry(fields.port, ports(), ttl);
   if (entry.kind !== 'absent') return entry;
   // A port that only the clusters left out have is still a name.
-  const everyPort = offers.flatMap(({ endpoints }) => endpointTargets(endpoints, serviceName));
+  const everyPort = offers.flatMap(({ service }) => portTargets(service.podPorts ?? [], serviceName, []));
   const elsewhere = portEntry(fields.port, everyPort, ttl);
   return elsewhere.kind === 'records' ? outOfReach(visit) : elsewhere;
 }
 
 /** An endpoint's name says which cluster it means, so it answers whatever that cluster's health. */
-function headlessEndpointEntry(
+async function headlessEndpointEntry(
   visit: Visit,
   candidates: ServiceCandidate[],
   serviceName: string,
   { cluster, endpoint, isTooDeep }: ClustersetFields,
-): Entry {
+): Promise<Entry> {
   if (isTooDeep) return NO_SUCH_SHAPE;
   const named = candidates.find(({ offer }) => offer.cluster.id === cluster);
-  if (!named?.offer.endpoints.length) return absent(`${cluster} exports no ready endpoint of this service`);
+  if (!named?.offer.service.podPorts) return absent(`${cluster} exports no ready endpoint of this service`);
   if (endpoint === undefined) return PARENT;
 
   const ttl = visit.context.view.config.sharedTTL;
-  const entry = endpointEntry(named.offer.endpoints, endpoint, `${cluster}.${serviceName}`, ttl);
+  const entry = endpointEntry(await readPods(visit, named.offer), endpoint, `${cluster}.${serviceName}`, ttl);
   if (entry.kind === 'absent') return entry;
-  const isReachable = select(visit, [named], { health: 'ignore' }).length > 0;
+  const addresses = entry.kind === 'records' ? (entry.addresses ?? []) : [];
+  const isReachable = select(visit, [named.pods ? { ...named, addresses } : named], { health: 'ignore' }).length > 0;
   return isReachable ? entry : outOfReach(visit);
 }

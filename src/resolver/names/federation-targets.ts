@@ -5,11 +5,10 @@ import { type CatalogView, spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
 import type { Entry } from '../entry.ts';
 import type { Fields, NameRule } from '../name-rule.ts';
-import type { Candidate } from '../steering/offer.ts';
+import { entryWithPods } from '../steering/pods.ts';
 import { select } from '../steering/select.ts';
-import type { ServiceOffer } from '../steering/service-offers.ts';
+import type { ServiceCandidate, ServiceOffer } from '../steering/service-offers.ts';
 import { serviceOffers, viaBestRoute } from '../steering/service-offers.ts';
-import { sharedEntry } from '../steering/shared-entry.ts';
 
 type TargetField = 'service' | 'namespace' | 'federation' | 'zoneOrRegion' | 'zone' | 'region';
 
@@ -54,7 +53,7 @@ export const FEDERATION_TARGET_NAMES: NameRule<TargetField> = {
       return aliasTo();
     }
     const candidates = offers.map((offer) => viaBestRoute(visit, offer));
-    return entryAt(visit, place, candidates) ?? aliasTo(place.zone ? place.region : undefined);
+    return (await entryAt(visit, place, candidates)) ?? aliasTo(place.zone ? place.region : undefined);
   },
 };
 
@@ -93,10 +92,10 @@ function placeOf(
 }
 
 /** A zone or region gives nothing if it has no healthy candidate. The global name fails open instead. */
-function entryAt(visit: Visit, place: Place, candidates: Candidate[]): Entry | undefined {
+async function entryAt(visit: Visit, place: Place, candidates: ServiceCandidate[]): Promise<Entry | undefined> {
   if (!place.zone && !place.region) {
     visit.rule = 'federation target: global';
-    return sharedEntry(visit, { candidates, chosen: select(visit, candidates, { health: 'fail open' }) });
+    return entryWithPods(visit, { candidates, chosen: select(visit, candidates, { health: 'fail open' }) });
   }
   const where = place.zone ? `zone ${place.zone}` : `region ${place.region}`;
   visit.rule = `federation target: ${where}`;
@@ -104,5 +103,5 @@ function entryAt(visit: Visit, place: Place, candidates: Candidate[]): Entry | u
     health: 'require',
     exclude: ({ offer }) => (spans(offer.cluster, place) ? undefined : `not in ${where}`),
   });
-  return chosen.length > 0 ? sharedEntry(visit, { candidates, chosen }) : undefined;
+  return chosen.length > 0 ? entryWithPods(visit, { candidates, chosen }) : undefined;
 }

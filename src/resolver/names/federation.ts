@@ -80,7 +80,7 @@ async function ownServiceFault(visit: Visit, key: string): Promise<string | unde
   ]);
   if (rows.length === 0) return 'the cluster has no such service';
   const published = rows.filter(isEndpoints);
-  return servingOnly(published, unserving).length > 0 ? undefined : whyNotServing(published);
+  return servingOnly(published, unserving).length > 0 ? undefined : whyNotServing(published.length > 0);
 }
 
 /** A caller stays with its stale home if the only healthy clusters are ones that it may have no route to. */

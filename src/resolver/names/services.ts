@@ -2,6 +2,7 @@ import type { Cluster } from '../../snapshot/catalog.ts';
 import { NAMESPACES, SERVICES } from '../../snapshot/families/services.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
+import { ENOUGH_ADDRESSES, enoughTargets, sampleOf } from '../endpoint-sample.ts';
 import type { Entry, PortTarget } from '../entry.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
 import type { Fields, NameRule } from '../name-rule.ts';
@@ -57,7 +58,9 @@ export async function serviceEntry(visit: Visit, fields: Fields<ServiceField>): 
     if (endpoints.length === 0) return absent('the service has no ready endpoints');
   }
   const ports = (): PortTarget[] =>
-    isHeadless ? endpointTargets(endpoints, serviceName) : portTargets(summary.ports, serviceName, summary.ips);
+    isHeadless
+      ? endpointTargets(sampleOf(visit.context, endpoints, enoughTargets(serviceName)), serviceName)
+      : portTargets(summary.ports, serviceName, summary.ips);
 
   if (port) {
     visit.rule = 'service port';
@@ -67,5 +70,6 @@ export async function serviceEntry(visit: Visit, fields: Fields<ServiceField>): 
     visit.rule = 'endpoint';
     return isTooDeep ? NO_SUCH_SHAPE : endpointEntry(endpoints, endpoint, serviceName, ttl);
   }
-  return { kind: 'records', ttl, addresses: isHeadless ? endpointAddresses(endpoints) : summary.ips, ports };
+  const addresses = isHeadless ? endpointAddresses(sampleOf(visit.context, endpoints, ENOUGH_ADDRESSES)) : summary.ips;
+  return { kind: 'records', ttl, addresses, ports };
 }

@@ -34,6 +34,13 @@ export interface Candidate<Offered extends Offer = Offer> {
   offer: Offered;
   /** Addresses, and load balancer hostnames. */
   addresses: string[];
+  /** This is set if the candidate answers with pods. It then has no addresses until `withPods` has read them. */
+  pods?: {
+    /** The pods' SRV targets are named `<endpoint>.<parent>`. */
+    parent: string;
+    /** Whether pods that are published but not serving answer only if there are no others. */
+    prefersServing: boolean;
+  };
   /** Finishes "answers with …" or, if there are no addresses, says why not. */
   route: string;
   /** Set if a client that dials the name's port would find these addresses listening on another. It names both. */
@@ -42,6 +49,10 @@ export interface Candidate<Offered extends Offer = Offer> {
   isReachAssumed?: boolean;
   /** Gives the ports that go with the addresses, each under a name that leads to this cluster alone. */
   portTargets(): PortTarget[];
+}
+
+export function isRoutable({ addresses, pods }: Candidate): boolean {
+  return addresses.length > 0 || pods !== undefined;
 }
 
 export function mostSeniorFirst<Offered extends Offer>(offers: Offered[]): Offered[] {

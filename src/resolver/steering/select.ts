@@ -3,7 +3,7 @@ import type { Cluster } from '../../snapshot/catalog.ts';
 import { termsInForce } from '../../snapshot/drains.ts';
 import type { Policy } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
-import type { Candidate, Offer } from './offer.ts';
+import { type Candidate, isRoutable, type Offer } from './offer.ts';
 import { PREFERENCES } from './policies.ts';
 
 /** How one name chooses among its candidates. */
@@ -47,7 +47,7 @@ function healthFault({ offer }: Candidate): string | undefined {
 
 /** Whether a candidate has addresses for the caller, and nothing wrong with its cluster or its offer. */
 export function isUsable(candidate: Candidate): boolean {
-  return candidate.addresses.length > 0 && !healthFault(candidate);
+  return isRoutable(candidate) && !healthFault(candidate);
 }
 
 /** Whether the cluster's silence is all that is wrong with it. That most often means a lost exporter, and no more. */
@@ -98,7 +98,7 @@ export function select<Offered extends Offer>(
   if (exclude) shortlist.drop(exclude);
   // The senior sets the policy for every caller, including those who cannot reach it.
   const [senior] = shortlist.candidates;
-  shortlist.drop(({ addresses, route }) => (addresses.length > 0 ? undefined : route));
+  shortlist.drop((candidate) => (isRoutable(candidate) ? undefined : candidate.route));
   if (!senior || shortlist.candidates.length === 0) return [];
 
   // A name that requires health is one step of a wider search, so what it excludes may still answer at a later step.
@@ -129,9 +129,9 @@ export function select<Offered extends Offer>(
 
 /** A home that has only gone silent is a safer answer than addresses which the caller may have no route to. */
 function outrankedByHome({ home }: Visit, rivals: Candidate[]): (candidate: Candidate) => string | undefined {
-  const isSilentButReady = ({ offer, addresses }: Candidate): boolean =>
-    offer.cluster === home && isOnlyStale(home) && !offer.fault && !offer.drain && addresses.length > 0;
-  const homeWins = rivals.some(isSilentButReady);
+  const isSilentButReady = ({ offer }: Candidate): boolean =>
+    offer.cluster === home && isOnlyStale(home) && !offer.fault && !offer.drain;
+  const homeWins = rivals.filter(isRoutable).some(isSilentButReady);
   const reason = 'the home cluster is stale but ready, and no --network says that it reaches this one';
   return ({ isReachAssumed }) => (homeWins && isReachAssumed ? reason : undefined);
 }

@@ -1,15 +1,12 @@
 import { objectDrain } from '../../snapshot/drains.ts';
-import { SHARED } from '../../snapshot/families/shared.ts';
-import type { UnservingRow } from '../../snapshot/families/unserving.ts';
-import { servingOnly, UNSERVING, whyNotServing } from '../../snapshot/families/unserving.ts';
+import { SHARED, servicesIn } from '../../snapshot/families/shared.ts';
+import { whyNotServing } from '../../snapshot/families/unserving.ts';
 import { UNDECLARED_NETWORK } from '../../snapshot/manifest.ts';
-import type { EndpointsRow } from '../../snapshot/rows.ts';
-import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
 import type { SharedService } from '../../snapshot/shared-service.ts';
 import { isHostname, isRetained, outsideOf, portMismatchOf } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
 import type { PortTarget } from '../entry.ts';
-import { endpointAddresses, endpointTargets, portTargets } from '../ports.ts';
+import { portTargets } from '../ports.ts';
 import type { Candidate, Offer } from './offer.ts';
 import { mostSeniorFirst, networkGap, unroutable } from './offer.ts';
 
@@ -19,9 +16,6 @@ export interface ServiceOffer extends Offer {
   /** This is `<service>.<namespace>`. */
   key: string;
   service: SharedService;
-  /** These are all that are published, whether or not they are serving. */
-  endpoints: EndpointsRow[];
-  unserving: UnservingRow[];
   /** The addresses and hostnames that reach the service from outside its cluster. */
   outside: string[];
 }
@@ -30,21 +24,17 @@ export type ServiceCandidate = Candidate<ServiceOffer>;
 
 /** Reads what each cluster offers under a `<service>.<namespace>`, the most senior first. */
 export async function serviceOffers({ context }: Visit, key: string): Promise<ServiceOffer[]> {
-  const { rowReader } = context;
-  const [rows, unserving] = await Promise.all([rowReader.fleet(SHARED, key), rowReader.fleet(UNSERVING, key)]);
-  const endpointsByCluster = Map.groupBy(rows.filter(isEndpoints), (row) => row.cluster);
   const offers: ServiceOffer[] = [];
-  for (const service of rows.filter(isSummary)) {
+  for (const service of servicesIn(await context.rowReader.fleet(SHARED, key))) {
     const retained = isRetained(service, context.now);
     if (retained) context.volatile = true;
     // A checkpoint of the index may still name a cluster that was removed.
     const cluster = context.view.clusters.get(service.cluster);
     if (!cluster) continue;
-    const endpoints = endpointsByCluster.get(cluster.id) ?? [];
     offers.push({
       cluster,
       title: key,
-      fault: service.ready ? undefined : whyNotServing(endpoints),
+      fault: service.ready ? undefined : whyNotServing(service.podPorts !== undefined),
       drain: objectDrain(cluster, { kind: 'service', name: key }, service),
       seniority: service,
       policy: service.policy,
@@ -54,8 +44,6 @@ export async function serviceOffers({ context }: Visit, key: string): Promise<Se
       validUntil: retained ? service.heldUntil : undefined,
       key,
       service,
-      endpoints,
-      unserving: unserving.filter((row) => row.cluster === cluster.id),
       outside: outsideOf(service, context.now),
     });
   }
@@ -92,14 +80,9 @@ export function viaClusterIps(visit: Visit, offer: ServiceOffer): ServiceCandida
 }
 
 /** The SRV targets of the pods are named `<endpoint>.<parent>`. */
-export function viaPods(offer: ServiceOffer, parent: string, endpoints = offer.endpoints): ServiceCandidate {
-  if (endpoints.length === 0) return unroutable(offer, 'the service has no ready endpoints');
-  return {
-    offer,
-    route: 'its ready pods',
-    addresses: endpointAddresses(endpoints),
-    portTargets: () => endpointTargets(endpoints, parent),
-  };
+export function viaPods(offer: ServiceOffer, parent: string, prefersServing = false): ServiceCandidate {
+  if (!offer.service.podPorts) return unroutable(offer, 'the service has no ready endpoints');
+  return { offer, route: 'its ready pods', addresses: [], portTargets: () => [], pods: { parent, prefersServing } };
 }
 
 /** Prefers a service's outside addresses, and then whatever its cluster routes to the caller's network. */
@@ -120,7 +103,6 @@ export function viaBestRoute(visit: Visit, offer: ServiceOffer): ServiceCandidat
 
 /** The client wants any one pod that works, so pods that are not serving answer only if there are no others. */
 function viaPodsInPlaceOfClusterIps(visit: Visit, offer: ServiceOffer): ServiceCandidate {
-  const serving = servingOnly(offer.endpoints, offer.unserving);
-  const pods = serving.length > 0 ? serving : offer.endpoints;
-  return { ...viaPods(offer, ownName(visit, offer, 'svc'), pods), portMismatch: portMismatchOf(offer.ports, pods) };
+  const { ports, podPorts } = offer.service;
+  return { ...viaPods(offer, ownName(visit, offer, 'svc'), true), portMismatch: portMismatchOf(ports, podPorts) };
 }

@@ -5,6 +5,7 @@ import type { EndpointsRow } from '../rows.ts';
 import {
   clusterIps,
   endpointsRow,
+  isEndpoints,
   isStoredAddress,
   isSummary,
   portList,
@@ -14,15 +15,15 @@ import {
   unixSeconds,
 } from '../rows.ts';
 import type { SharedRow, SharedService, StaticIpMemory } from '../shared-service.ts';
-import { POLICIES } from '../shared-service.ts';
+import { POLICIES, podPortsOf } from '../shared-service.ts';
 import type { FleetFamily, FleetRow } from './family.ts';
 import { serviceConflicts } from './shared-conflicts.ts';
 
 /** A freed address may go to a stranger, so a lost static address answers for no longer than this. */
 const STATIC_IP_RETAINED_MS = 3_600_000;
 
-export type IndexedEndpoints = EndpointsRow & FleetRow;
-export type SharedFleetRow = SharedService | IndexedEndpoints;
+/** 0.1.0 copied each cluster's endpoints into the index, and they stay there until that cluster changes the service. */
+export type SharedFleetRow = SharedService | (EndpointsRow & FleetRow);
 
 export const addressOrHostname = z
   .string()
@@ -44,17 +45,30 @@ const sharedRow = z.strictObject({
   drained: z.literal(true).optional(),
 });
 
-/** Maps `<service>.<namespace>` to what other clusters need of the service: its summary and exported endpoints. */
+/**
+ * Maps `<service>.<namespace>` to what other clusters need of the service: its summary and exported endpoints. The
+ * index takes only the summary.
+ */
 export const SHARED: FleetFamily<SharedRow | EndpointsRow, SharedFleetRow> = {
   name: 'shared',
   key: serviceKey,
   rows: rowsOfOneService(z.union([endpointsRow, sharedRow])),
   merge({ cluster, pushed, indexed, now }) {
     const before = indexed.filter(isSummary).find((service) => service.cluster === cluster);
-    return pushed.map((row) => ({ cluster, ...row, ...(isSummary(row) && staticIpMemory(row, before, now)) }));
+    const podPorts = podPortsOf(pushed.filter(isEndpoints));
+    return pushed.filter(isSummary).map((row) => ({ cluster, ...row, podPorts, ...staticIpMemory(row, before, now) }));
   },
   conflicts: (key, rows, now) => serviceConflicts(key, rows.filter(isSummary), now),
 };
+
+/** Gives the services that a key of the index holds. */
+export function servicesIn(rows: readonly SharedFleetRow[]): SharedService[] {
+  const copied = Map.groupBy(rows.filter(isEndpoints), ({ cluster }) => cluster);
+  return rows.filter(isSummary).map((service) => {
+    const endpoints = copied.get(service.cluster);
+    return endpoints ? { ...service, podPorts: podPortsOf(endpoints) } : service;
+  });
+}
 
 function staticIpMemory({ staticIp, balancer }: SharedRow, before: StaticIpMemory = {}, now: number): StaticIpMemory {
   if (!staticIp) return {};
