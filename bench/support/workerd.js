@@ -15,8 +15,15 @@ function workerConfig(name, file, more = '') {
   return `(name = "${name}", worker = (${modules}, compatibilityDate = "${COMPATIBILITY_DATE}", ${more}))`;
 }
 
+/** This is the KV that comes with workerd. It keeps its index in SQLite, and large values in files. */
+const KV = `(name = "kv", worker = (
+  modules = [(name = "kv.js", bundled = "/workerd/kv.js")],
+  compatibilityDate = "${COMPATIBILITY_DATE}",
+  durableObjectStorage = (localDisk = "disk"),
+  durableObjectNamespaces = [(className = "KVNamespace", uniqueKey = "kv", enableSql = true, preventEviction = true)],
+  bindings = [(name = "SHARD", durableObjectNamespace = "KVNamespace"), (name = "BLOBS", service = "disk")]))`;
 const BINDINGS = `bindings = [
-  (name = "SNAPSHOTS", kvNamespace = "kv"),
+  (name = "SNAPSHOTS", kvNamespace = (name = "kv", props = (json = ${JSON.stringify('{"namespace":"snapshots"}')}))),
   (name = "REGISTRY", durableObjectNamespace = (className = "Registry", serviceName = "writer")),
   (name = "KUBEDOH_ADMIN_TOKEN", text = "${ADMIN}")]`;
 const REGISTRY = `durableObjectStorage = (localDisk = "disk"),
@@ -25,12 +32,11 @@ const REGISTRY = `durableObjectStorage = (localDisk = "disk"),
 /**
  * Bare workerd on one core, because Miniflare's direct sockets have no TLS and CoreDNS's DoH has nothing else.
  * It runs the real bundle as `writer`, which takes pushes and holds the Registry, and again in one isolate for each
- * of `readers`; and the two yardsticks, `empty` and `floor`.
+ * of `readers`; and the two yardsticks, `empty` and `floor`. To start again with the same data, give the same `dir`.
  */
-export async function startWorkerd(readers, { tls = false, inspect = false, v8Flags = [] } = {}) {
-  const dir = tempDir();
+export async function startWorkerd(readers, { tls = false, inspect = false, v8Flags = [], dir = tempDir() } = {}) {
   copyFileSync(join(root, 'dist/worker.js'), join(dir, 'worker.js'));
-  for (const file of ['empty-worker.js', 'floor-worker.js', 'kv-worker.js'])
+  for (const file of ['empty-worker.js', 'floor-worker.js'])
     copyFileSync(new URL(file, import.meta.url), join(dir, file));
   const { cert, key } = await generateCertificate(['127.0.0.1']);
   const [certFile, keyFile] = [join(dir, 'tls.crt'), join(dir, 'tls.key')];
@@ -49,7 +55,7 @@ export async function startWorkerd(readers, { tls = false, inspect = false, v8Fl
   }
   const services = [
     `(name = "disk", disk = (path = "${dir}", writable = true))`,
-    workerConfig('kv', 'kv-worker.js'),
+    KV,
     workerConfig('empty', 'empty-worker.js'),
     workerConfig('floor', 'floor-worker.js'),
     workerConfig('writer', 'worker.js', `${BINDINGS}, ${REGISTRY}`),
@@ -63,7 +69,7 @@ export async function startWorkerd(readers, { tls = false, inspect = false, v8Fl
   );
 
   const inspector = `127.0.0.1:${await freePort()}`;
-  const flags = inspect ? [`--inspector-addr=${inspector}`] : [];
+  const flags = ['--experimental', ...(inspect ? [`--inspector-addr=${inspector}`] : [])];
   const server = start('taskset', ['-c', SERVER_CORE, WORKERD, 'serve', ...flags, join(dir, 'config.capnp')]);
   await until(
     () => fetch(`${urls.writer}/healthz`),
@@ -71,6 +77,7 @@ export async function startWorkerd(readers, { tls = false, inspect = false, v8Fl
   );
   const writer = workerAt(urls.writer);
   return {
+    dir,
     urls,
     writer,
     server,
