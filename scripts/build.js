@@ -1,16 +1,17 @@
 // Builds dist/: `worker`, `cli`, `image` and the chart's `bundle`, or only those that are named.
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { brotliCompressSync, brotliDecompressSync } from 'node:zlib';
+import { brotliCompressSync, brotliDecompressSync, gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { root } from './conda.js';
 
-/** zod's `z` holds its messages in some fifty languages, which no bundler can tell are unused. */
-const englishOnlyPlugin = {
-  name: 'english only',
+/** esbuild keeps all of zod behind its export `z`, fifty languages included, but only the used parts of a namespace. */
+const smallZodPlugin = {
+  name: 'small zod',
   setup({ onLoad }) {
-    onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
-      contents: "export { default as en } from './en.js';",
+    onLoad({ filter: /\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace("import { z } from 'zod'", "import * as z from 'zod'"),
+      loader: 'ts',
     }));
   },
 };
@@ -27,7 +28,7 @@ const lazyBuiltinsPlugin = {
 };
 
 const common = {
-  plugins: [englishOnlyPlugin],
+  plugins: [smallZodPlugin],
   absWorkingDir: root,
   bundle: true,
   format: 'esm',
@@ -40,7 +41,7 @@ const forNode = {
   platform: 'node',
   target: 'node22',
   splitting: true,
-  plugins: [englishOnlyPlugin, lazyBuiltinsPlugin],
+  plugins: [smallZodPlugin, lazyBuiltinsPlugin],
   // Node keeps a module's text in memory, at two bytes a character if any comment is not ASCII.
   minifyWhitespace: true,
   minifySyntax: true,
@@ -96,25 +97,45 @@ async function consoleAssets() {
   ];
 }
 
-const consolePlugin = {
-  name: 'console',
-  setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^kubedoh:console$/ }, ({ path }) => ({ path, namespace: 'console' }));
-    onLoad({ filter: /./, namespace: 'console' }, async () => ({
-      contents: JSON.stringify(await consoleAssets()),
-      loader: 'json',
-    }));
-  },
-};
+/** Makes a module that is not on disk. `load` gives its `contents` and `loader`. */
+function modulePlugin(name, load) {
+  return {
+    name,
+    setup({ onResolve, onLoad }) {
+      onResolve({ filter: new RegExp(`^${name}$`) }, ({ path }) => ({ path, namespace: name }));
+      onLoad({ filter: /./, namespace: name }, load);
+    },
+  };
+}
+
+const consolePlugin = modulePlugin('kubedoh:console', async () => ({
+  contents: JSON.stringify(await consoleAssets()),
+  loader: 'json',
+}));
+
+/** Runs the Worker's routes here, just far enough for them to describe themselves. */
+async function openApiDocument() {
+  const { outputFiles } = await build({
+    ...common,
+    entryPoints: ['src/worker/routes/openapi-document.ts'],
+    external: ['node:*'],
+    plugins: [
+      bufferPlugin,
+      modulePlugin('cloudflare:workers', () => ({ contents: 'export function waitUntil() {}' })),
+      modulePlugin('kubedoh:(console|openapi)', () => ({ contents: 'export default [];' })),
+    ],
+  });
+  const module = await import(`data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString('base64')}`);
+  return module.openApiDocument();
+}
+
+const openApiPlugin = modulePlugin('kubedoh:openapi', async () => ({
+  contents: gzipSync(JSON.stringify(await openApiDocument())),
+  loader: 'base64',
+}));
 
 /** dns-packet calls `require('buffer')`, and workerd has no `require`, so that call becomes an import. */
-const bufferPlugin = {
-  name: 'buffer',
-  setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^buffer$/ }, ({ path }) => ({ path, namespace: 'buffer' }));
-    onLoad({ filter: /./, namespace: 'buffer' }, () => ({ contents: "export { Buffer } from 'node:buffer';" }));
-  },
-};
+const bufferPlugin = modulePlugin('buffer', () => ({ contents: "export { Buffer } from 'node:buffer';" }));
 
 const targets = {
   worker: () =>
@@ -124,8 +145,8 @@ const targets = {
       outfile: 'dist/worker.js',
       conditions: ['workerd', 'worker', 'browser'],
       external: ['cloudflare:*', 'node:*'],
-      minifyWhitespace: true,
-      plugins: [englishOnlyPlugin, consolePlugin, bufferPlugin],
+      minify: true,
+      plugins: [smallZodPlugin, consolePlugin, openApiPlugin, bufferPlugin],
     }),
   async cli() {
     const entryPoints = { cli: 'src/cli/main.ts', 'runtime-host': 'src/server/runtime-host.ts' };

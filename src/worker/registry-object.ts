@@ -3,7 +3,7 @@ import { Problem } from '../api/problem.ts';
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import { systemClock } from '../base/clock.ts';
 import type { Platform, SqlValue } from '../registry/platform.ts';
-import type { Registry as Rules } from '../registry/registry.ts';
+import { Registry as Rules } from '../registry/registry.ts';
 import { KV_SPREAD_MS } from '../snapshot/catalog.ts';
 import { sha256 } from '../snapshot/hash.ts';
 import { logError } from './errors.ts';
@@ -38,24 +38,17 @@ function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
 
 /** The Durable Object: it gives the Registry's rules their storage, and nothing else. */
 export class Registry extends DurableObject<Env> {
-  #rules: Rules | undefined;
+  readonly #rules = new Rules(platformOf(this.ctx, () => this.env));
 
   async call(call: RegistryCall): Promise<RegistryReply> {
     if (this.env.KUBEDOH_KV_ONLY) {
       const detail = "the Registry's storage cannot be used: the log of kubedoh serve says why";
       return { problem: new Problem('unavailable', detail).document };
     }
-    return (await this.#load()).call(call);
+    return this.#rules.call(call);
   }
 
   override async alarm(): Promise<void> {
-    await (await this.#load()).alarm();
-  }
-
-  /** Imported late, so that isolates that only answer queries never set up the write side. */
-  async #load(): Promise<Rules> {
-    const module = await import('../registry/registry.ts');
-    this.#rules ??= new module.Registry(platformOf(this.ctx, () => this.env));
-    return this.#rules;
+    await this.#rules.alarm();
   }
 }

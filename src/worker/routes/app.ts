@@ -1,4 +1,3 @@
-import { OpenAPIHono } from '@hono/zod-openapi';
 import { Problem } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
 import { problemResponse } from '../errors.ts';
@@ -7,7 +6,7 @@ import { addCheckRoutes } from './check.ts';
 import { addClusterRoutes } from './clusters.ts';
 import { addConfigRoutes } from './config.ts';
 import { addConsoleRoutes } from './console.ts';
-import type { App } from './endpoint.ts';
+import { App } from './endpoint.ts';
 import { addEventRoutes } from './events.ts';
 import { addHealthRoutes } from './health.ts';
 import { addIdentityRoutes } from './identities.ts';
@@ -18,7 +17,7 @@ import { addTokenRoutes } from './settings.ts';
 import { addSharedNameRoutes } from './shared-names.ts';
 
 /** Every route but the DNS ones. */
-export const app: App = new OpenAPIHono();
+export const app: App = new App();
 
 app.use(async (c, next) => {
   await next();

@@ -1,5 +1,4 @@
-import type { OpenAPIHono, RouteConfig } from '@hono/zod-openapi';
-import type { Context, MiddlewareHandler } from 'hono';
+import { type Context, Hono, type MiddlewareHandler } from 'hono';
 import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
 import type { Credential, RegistryClient } from '../../api/registry.ts';
@@ -24,7 +23,11 @@ export interface AppEnv {
   /** These are set once the caller's token is checked. `registry` calls on that caller's behalf. */
   Variables: { grant: Grant; registry: RegistryClient };
 }
-export type App = OpenAPIHono<AppEnv>;
+
+export class App extends Hono<AppEnv> {
+  /** The build makes `/openapi.json` from these. */
+  readonly endpoints: (Endpoint<unknown, unknown, unknown, unknown> | TextEndpoint)[] = [];
+}
 
 export const clusterParams = z.object({ cluster: clusterId });
 
@@ -68,17 +71,6 @@ function needs(role: Role): MiddlewareHandler<AppEnv> {
   };
 }
 
-const problemDocument = z
-  .object({ type: z.string(), title: z.string(), status: z.int(), detail: z.string(), code: z.string() })
-  .meta({ id: 'Problem' });
-
-export const PROBLEMS = {
-  default: {
-    description: 'A refusal (RFC 9457).',
-    content: { 'application/problem+json': { schema: problemDocument } },
-  },
-};
-
 export interface Endpoint<Params, Query, Body, Result> {
   method: 'get' | 'post' | 'put' | 'delete';
   /** The path as OpenAPI writes it, such as `/v1/clusters/{cluster}`. */
@@ -108,7 +100,7 @@ export function endpoint<Params, Query, Body, Result = null>(
   handle: Handler<{ params: Params; query: Query; body: Body }, NoInfer<Result>>,
 ): void {
   const { method, path, role, params, query, body, result } = definition;
-  app.openAPIRegistry.registerPath(describeEndpoint(definition));
+  app.endpoints.push(definition);
   const honoPath = path.replace(/\{(\w+)\}/g, ':$1');
   if (role === 'push') app.on(method.toUpperCase(), honoPath, reportingRefusals);
   app.on(method.toUpperCase(), honoPath, needs(role), async (c) => {
@@ -128,35 +120,21 @@ function checked<Value>(schema: z.ZodType<Value> | undefined, value: unknown): V
   return schema ? validRequest(schema, value) : (value as Value);
 }
 
-function describeEndpoint(definition: Endpoint<unknown, unknown, unknown, unknown>): RouteConfig {
-  const { method, path, summary, role, params, query, body, result } = definition;
-  const json = (schema: z.ZodType) => ({ 'application/json': { schema } });
-  const success: RouteConfig['responses'] = result
-    ? { 200: { description: 'Done.', content: json(result) } }
-    : { 204: { description: 'Done.' } };
-  return {
-    method,
-    path,
-    summary,
-    description: `Needs the role \`${role}\`.`,
-    security: [{ token: [] }],
-    request: {
-      ...(params && { params }),
-      ...(query && { query }),
-      ...(body && { body: { required: !body.safeParse(undefined).success, content: json(body) } }),
-    },
-    responses: { ...success, ...PROBLEMS },
-  };
+export interface TextEndpoint {
+  path: string;
+  summary: string;
+  role?: Role;
+  type: string;
 }
 
 /** Adds a route that answers in some other form than JSON. */
 export function textEndpoint(
   app: App,
-  { path, summary, role, type }: { path: string; summary: string; role?: Role; type: string },
+  definition: TextEndpoint,
   handle: (c: Context<AppEnv>) => string | Promise<string>,
 ): void {
-  const responses = { 200: { description: 'Done.', content: { [type]: { schema: z.string() } } }, ...PROBLEMS };
-  app.openAPIRegistry.registerPath({ method: 'get', path, summary, security: role ? [{ token: [] }] : [], responses });
+  const { path, role, type } = definition;
+  app.endpoints.push(definition);
   if (role) app.use(path, needs(role));
   app.get(path, async (c) => c.body(await handle(c), 200, { 'content-type': type }));
 }

@@ -1,0 +1,11 @@
+/** Made from `src/console` by `scripts/build.js`. */
+declare module 'kubedoh:console' {
+  const assets: { path: string; type: string; text: string }[];
+  export default assets;
+}
+
+/** The OpenAPI document, gzipped and in base64. Made from `routes/openapi-document.ts` by `scripts/build.js`. */
+declare module 'kubedoh:openapi' {
+  const packed: string;
+  export default packed;
+}
