@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { z } from 'zod';
 import type { Family } from '../snapshot/families/family.ts';
-import { familyNamed } from '../snapshot/families/index.ts';
+import { FAMILIES, familyNamed } from '../snapshot/families/index.ts';
 import { contentHash, keyPosition } from '../snapshot/hash.ts';
 import { MAX_MANIFEST_BYTES, MAX_SHARD_BYTES, MAX_SHARDS } from '../snapshot/limits.ts';
 import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
@@ -24,9 +24,14 @@ export interface CheckedShard extends Blob {
 const entriesSchemas = new Map<Family, z.ZodType>();
 
 function entriesSchemaOf(family: Family): z.ZodType {
-  const schema = entriesSchemas.get(family) ?? z.array(z.tuple([family.key, family.rows]));
+  const schema = entriesSchemas.get(family) ?? z.compile(z.array(z.tuple([family.key, family.rows])));
   entriesSchemas.set(family, schema);
   return schema;
+}
+
+/** A compiled schema is several times faster, but a Worker may compile code only while it starts up. */
+export function prepareShardChecks(): void {
+  for (const family of FAMILIES) entriesSchemaOf(family);
 }
 
 function parsed(text: string, limit: number, what: string): unknown {

@@ -1,12 +1,14 @@
 import { handleDns } from './doh/handler.ts';
-import { rehearse } from './doh/rehearsal.ts';
+import { rehearseQuery } from './doh/rehearsal.ts';
 import { dnsRouteOf } from './doh/request.ts';
 import type { Env } from './isolate.ts';
 import { app } from './routes/app.ts';
+import { rehearsePush } from './routes/rehearsal.ts';
 
 export { Registry } from './registry-object.ts';
 
-await rehearse();
+rehearsePush();
+await rehearseQuery();
 
 export default {
   fetch(request, env, ctx) {

@@ -25,6 +25,10 @@ export async function readJsonBody(request: Request): Promise<unknown> {
   }
   const sent = await readLimited(request.body, MAX_BODY_BYTES);
   if (!sent) throw tooLarge();
+  return parseBody(sent, encoding);
+}
+
+export function parseBody(sent: Uint8Array, encoding: 'gzip' | 'identity'): unknown {
   if (sent.length === 0) return undefined;
   return parseRequestJson(new TextDecoder().decode(encoding === 'gzip' ? gunzip(sent) : sent), 'the body');
 }
