@@ -1,5 +1,8 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
 import { KV_SPREAD_MS } from '../src/snapshot/catalog.ts';
-import { sleep } from '../test/support/processes.js';
+import { root, sleep } from '../test/support/processes.js';
+import { coldPush } from './cold-push.js';
 import { clusterObjects, range, SERVICES, serviceFacts } from './support/clusters.js';
 import { checkAnswer } from './support/load.js';
 import { median, printTable, whole } from './support/report.js';
@@ -9,8 +12,15 @@ const ISOLATES_EACH = 11;
 const SIZES = [100, SERVICES];
 const STORES = ['the Registry', 'KV'];
 
-/** The CPU of the whole workerd process, so the Registry's and KV's share is counted too. */
 export async function cold() {
+  await coldQuery();
+  await coldPush();
+  const kilobytes = statSync(join(root, 'dist/worker.js')).size / 1000;
+  printTable("The Worker's bundle", ['KB', 'Target'], [[whole(kilobytes), 600]]);
+}
+
+/** The CPU of the whole workerd process, so the Registry's and KV's share is counted too. */
+async function coldQuery() {
   const names = range(ISOLATES_EACH * SIZES.length * STORES.length).map((at) => `isolate-${at}`);
   const { writer, urls, cpuMs, server } = await startWorkerd(names);
   await writer.configure({ kvWritesPerDay: 1_000_000 });

@@ -71,8 +71,9 @@ export async function startWorkerd(readers, { tls = false, inspect = false, v8Fl
   const inspector = `127.0.0.1:${await freePort()}`;
   const flags = ['--experimental', ...(inspect ? [`--inspector-addr=${inspector}`] : [])];
   const server = start('taskset', ['-c', SERVER_CORE, WORKERD, 'serve', ...flags, join(dir, 'config.capnp')]);
+  // No request is sent, so that every isolate is still new.
   await until(
-    () => fetch(`${urls.writer}/healthz`),
+    () => Object.values(urls).every((url) => server.stderr.includes(`Listening on ${url}`)),
     () => `workerd:\n${server.stderr}`,
   );
   const writer = workerAt(urls.writer);
@@ -84,14 +85,16 @@ export async function startWorkerd(readers, { tls = false, inspect = false, v8Fl
     certFile,
     keyFile,
     cpuMs: () => cpuMsOf(server.pid),
+    /** Requests run on this thread. The others are V8's compilers and collectors, among others. */
+    mainThreadMs: () => cpuMsOf(server.pid, [server.pid]),
     inspect: (name) => inspectIsolate(inspector, name),
   };
 }
 
-/** The time that all of a process's threads have spent on a core. */
-function cpuMsOf(pid) {
+/** The time that a process's threads have spent on a core. */
+function cpuMsOf(pid, tasks = readdirSync(`/proc/${pid}/task`)) {
   const nanosecondsOf = (task) => Number(readFileSync(`/proc/${pid}/task/${task}/schedstat`, 'utf8').split(' ')[0]);
-  return readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + nanosecondsOf(task), 0) / 1e6;
+  return tasks.reduce((sum, task) => sum + nanosecondsOf(task), 0) / 1e6;
 }
 
 /** Gives a function that calls one method of an isolate's inspector. */
