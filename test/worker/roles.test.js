@@ -6,6 +6,8 @@ import { ADMIN, startWorker } from '../support/worker.js';
 
 // The router is imported only to list its routes. The build supplies the console's files, so one stands for them all.
 vi.mock('kubedoh:console', () => ({ default: [{ path: '/' }] }));
+vi.mock('kubedoh:openapi', () => ({ default: '' }));
+vi.mock('cloudflare:workers', () => ({}));
 
 const STRANGERS = ['no token', 'unknown token'];
 const ADMINS = ['admin', 'first admin'];
