@@ -3,8 +3,9 @@ import { podEnvironment } from '../test/support/kubelet.js';
 import { TOKENS } from '../test/support/kubernetes.js';
 import { root, run } from '../test/support/processes.js';
 import { startServe } from '../test/support/worker.js';
-import { addIngresses, addPods, apiServerWith } from './support/api-server.js';
-import { range, SERVICES } from './support/clusters.js';
+import { addIngresses, addPods, apiServerWith, untilPodsAreCached, whilePodsChange } from './support/api-server.js';
+import { ENDPOINTS_EACH, range, SERVICES } from './support/clusters.js';
+import { admitCoreDns, syncCoreDns } from './support/coredns-sync.js';
 import { peakMibIn } from './support/memory.js';
 import { median, printTable, whole } from './support/report.js';
 
@@ -13,7 +14,7 @@ const PRINT_STATUS = `data:text/javascript,import { readFileSync } from 'node:fs
   process.on('exit', () => console.error(readFileSync('/proc/self/status', 'utf8')));`;
 
 /** The image's bundle lists a real API server, and pushes all of it to `kubedoh serve` under a new id. */
-async function measure(title, cluster, { times = 3, flags = [] } = {}) {
+async function runExports(cluster, { times = 3, flags = [] } = {}) {
   const worker = await startServe();
   const program = ['--import', PRINT_STATUS, join(root, 'dist/image/kubedoh.mjs')];
   const env = { ...worker.env, ...podEnvironment(cluster, TOKENS.admin) };
@@ -27,20 +28,28 @@ async function measure(title, cluster, { times = 3, flags = [] } = {}) {
     runs.push({ ...JSON.parse(stdout), seconds, peakMib: peakMibIn(stderr) });
   }
   await worker.server.stop();
+  return runs;
+}
+
+const medianSeconds = (runs) => median(runs.map((each) => each.seconds));
+const worstMib = (runs) => whole(Math.max(...runs.map((each) => each.peakMib)));
+
+async function measure(title, cluster, options) {
+  const runs = await runExports(cluster, options);
   const [{ counts, bytes, shards }] = runs;
   return [
     title,
     ...[counts.services, counts.endpoints, counts.pods].map(whole),
     `${(bytes / 1e6).toFixed(1)} MB, ${shards} shards`,
-    median(runs.map((each) => each.seconds)).toFixed(1),
-    whole(Math.max(...runs.map((each) => each.peakMib))),
+    medianSeconds(runs).toFixed(1),
+    worstMib(runs),
   ];
 }
 
 export async function exporting() {
   const small = await measure('In a pod', await apiServerWith(SERVICES / 10));
   const cluster = await apiServerWith(SERVICES);
-  printTable('One-shot export', HEAD, [
+  printTable('One-shot export (target: 170 MiB for 10,000 services)', HEAD, [
     small,
     await measure('In a pod', cluster),
     await measure('By kubeconfig', cluster, { flags: ['--kubeconfig', cluster.kubeconfig] }),
@@ -56,7 +65,30 @@ export async function exportingIngresses() {
 export async function exportingPods() {
   const cluster = await apiServerWith(SERVICES);
   await addPods();
-  // An earlier part may have added Ingresses, which are no part of this figure.
-  const options = { times: 1, flags: ['--sources', 'service'] };
-  printTable('One-shot export, with pods', HEAD, [await measure('In a pod', cluster, options)]);
+  await untilPodsAreCached();
+  await admitCoreDns(cluster);
+  const [ours, theirs] = [[], []];
+  await whilePodsChange(async () => {
+    for (const _round of range(3)) {
+      theirs.push(await syncCoreDns(cluster));
+      // An earlier part may have added Ingresses, which are no part of this figure.
+      ours.push(...(await runExports(cluster, { times: 1, flags: ['--sources', 'service'] })));
+    }
+  });
+  const pods = SERVICES * ENDPOINTS_EACH;
+  if (ours.some(({ counts }) => counts.pods !== pods)) throw new Error('an export lacks some pods');
+  const ratio = median(ours.map(({ seconds }, at) => seconds / theirs[at].seconds)).toFixed(2);
+  printTable(
+    `One-shot export, with ${whole(pods)} pods`,
+    ['', 'Seconds', 'To CoreDNS', 'Peak RSS, MiB'],
+    [
+      [
+        'kubedoh lists and pushes',
+        medianSeconds(ours).toFixed(1),
+        `${ratio} (target: 1.5)`,
+        `${worstMib(ours)} (target: 256)`,
+      ],
+      ['CoreDNS syncs', medianSeconds(theirs).toFixed(1), '', worstMib(theirs)],
+    ],
+  );
 }

@@ -1,11 +1,13 @@
 import { ingress } from '../../test/support/hostnames.js';
 import { startKubernetes } from '../../test/support/kubernetes.js';
 import { service } from '../../test/support/objects.js';
+import { sleep, until } from '../../test/support/processes.js';
 import { ENDPOINTS_EACH, range, SERVICES, serviceFacts, serviceObjects, surroundings } from './clusters.js';
 import { realisticPod } from './pod.js';
 
 /** etcd takes 128 operations in a transaction. */
 const PODS_PER_TRANSACTION = 125;
+const MAX_CATCH_UP_MS = 600_000;
 const PODS_KEY = '/registry/pods/';
 
 let cluster;
@@ -23,8 +25,8 @@ async function inParallel(items, work) {
 /** One real API server for all the parts, filled up to `services`. */
 export async function apiServerWith(services) {
   if (!cluster) {
-    // With pods in its watch cache, the API server alone would need most of a small machine's memory.
-    cluster = await startKubernetes({ flags: ['--watch-cache-sizes=pods#0'] });
+    // With all the pods in its cache, the API server's garbage would otherwise fill a small machine's memory.
+    cluster = await startKubernetes({ env: { GOMEMLIMIT: '11GiB' } });
     await cluster.apply(surroundings());
   }
   if (loaded < services) console.error(`Loading ${services} services into kube-apiserver`);
@@ -65,4 +67,30 @@ export async function addPods() {
     });
     return callEtcd('txn', { success: pods.map((pod) => ({ requestPut: put(pod) })) });
   });
+}
+
+async function changeOnePod() {
+  const { namespace, name } = realisticPod(0).metadata;
+  const status = { message: `changed at ${Date.now()}` };
+  return cluster.request('PATCH', `/api/v1/namespaces/${namespace}/pods/${name}/status`, { status });
+}
+
+/** Waits until the API server's cache has every pod. */
+export async function untilPodsAreCached() {
+  const { namespace, name, resourceVersion } = (await changeOnePod()).metadata;
+  const path = `/api/v1/namespaces/${namespace}/pods/${name}?resourceVersion=${resourceVersion}`;
+  await until(() => cluster.request('GET', path), "the API server's cache", MAX_CATCH_UP_MS);
+}
+
+/** Changes one pod's status each second while `work` runs. No cluster of this size is ever still. */
+export async function whilePodsChange(work) {
+  let isDone = false;
+  const working = work().finally(() => {
+    isDone = true;
+  });
+  const keepChanging = async () => {
+    while (!isDone) await Promise.all([changeOnePod(), sleep(1000)]);
+  };
+  const [result] = await Promise.all([working, keepChanging()]);
+  return result;
 }

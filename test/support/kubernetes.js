@@ -34,7 +34,7 @@ export function multiclusterCrd(kind, version = 'v1alpha1', group = 'multicluste
 }
 
 /** A real kube-apiserver on etcd, with RBAC on. No controllers run, so tests write slices and status themselves. */
-export async function startKubernetes({ flags = [], issuer = 'https://kubernetes.default.svc' } = {}) {
+export async function startKubernetes({ flags = [], env, issuer = 'https://kubernetes.default.svc' } = {}) {
   const dir = tempDir();
   const [clientPort, peerPort] = [await freePort(), await freePort()];
   const [etcdUrl, peerUrl] = [clientPort, peerPort].map((port) => `http://127.0.0.1:${port}`);
@@ -56,23 +56,27 @@ export async function startKubernetes({ flags = [], issuer = 'https://kubernetes
   /** Another API server on the same etcd: a way to make changes while the first is down. */
   async function startApiServer(port) {
     const url = `https://127.0.0.1:${port}`;
-    const server = start('kube-apiserver', [
-      ...[
-        `--etcd-servers=${etcdUrl}`,
-        `--secure-port=${port}`,
-        '--bind-address=127.0.0.1',
-        '--advertise-address=127.0.0.1',
+    const server = start(
+      'kube-apiserver',
+      [
+        ...[
+          `--etcd-servers=${etcdUrl}`,
+          `--secure-port=${port}`,
+          '--bind-address=127.0.0.1',
+          '--advertise-address=127.0.0.1',
+        ],
+        ...['--endpoint-reconciler-type=none', '--authorization-mode=RBAC', `--token-auth-file=${dir}/tokens.csv`],
+        ...[
+          `--cert-dir=${dir}/certs`,
+          '--disable-admission-plugins=ServiceAccount',
+          `--service-account-key-file=${dir}/sa.key`,
+        ],
+        ...[`--service-account-signing-key-file=${dir}/sa.key`, `--service-account-issuer=${issuer}`],
+        '--service-cluster-ip-range=10.96.0.0/12,fd00:10:96::/112',
+        ...flags,
       ],
-      ...['--endpoint-reconciler-type=none', '--authorization-mode=RBAC', `--token-auth-file=${dir}/tokens.csv`],
-      ...[
-        `--cert-dir=${dir}/certs`,
-        '--disable-admission-plugins=ServiceAccount',
-        `--service-account-key-file=${dir}/sa.key`,
-      ],
-      ...[`--service-account-signing-key-file=${dir}/sa.key`, `--service-account-issuer=${issuer}`],
-      '--service-cluster-ip-range=10.96.0.0/12,fd00:10:96::/112',
-      ...flags,
-    ]);
+      { env },
+    );
 
     async function request(method, path, body) {
       const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
