@@ -4,7 +4,7 @@ import { CONFORMANCE_CASES, CONFORMANCE_OBJECTS } from '../support/answers.js';
 import { askPlain, startCoreDns } from '../support/coredns.js';
 import { startFaultyProxy } from '../support/faulty-proxy.js';
 import { startKubernetes, TOKENS } from '../support/kubernetes.js';
-import { alias, manyServices, namespace, service } from '../support/objects.js';
+import { alias, manyServices, namespace, pod, service } from '../support/objects.js';
 import { cli, freePort, tempFile } from '../support/processes.js';
 import { describeWith, KUBERNETES } from '../support/programs.js';
 import { randomCluster } from '../support/random-cluster.js';
@@ -212,6 +212,36 @@ describeWith([...KUBERNETES, 'coredns'], 'a one-shot export of a real API server
     const [first, second] = proxy.requests.filter(({ url }) => url.pathname.endsWith('/nodes'));
     expect(second.at - first.at).toBeGreaterThanOrEqual(1990);
     expect(proxy.requests.filter(({ url }) => url.pathname.endsWith('/services'))).toHaveLength(4);
+  });
+
+  test('a long list of pods comes from the cache, never older than etcd, and in pages if that fails', async () => {
+    const annotated = pod('streamed/annotated', ['10.9.0.1', 'fd00:9::1']);
+    annotated.metadata.annotations = { 'external-dns.alpha.kubernetes.io/target': '192.0.2.1' };
+    await cluster.apply(namespace('streamed'), annotated, pod('streamed/done', ['10.9.0.2'], 'Succeeded'));
+    const { resourceVersion } = (await cluster.request('GET', '/api/v1/namespaces/streamed/pods/done')).metadata;
+    const dryRun = async (kubeconfig) => JSON.parse((await exportFrom(kubeconfig, '--dry-run', '-o', 'json')).stdout);
+    const paged = await dryRun(cluster.kubeconfig);
+    expect(JSON.stringify(paged)).toContain('Pod streamed/annotated');
+
+    const proxy = await startFaultyProxy(cluster);
+    const isFromCache = (url) => url.searchParams.get('resourceVersionMatch') === 'NotOlderThan';
+    const exportWith = async (etcdVersion, cacheFault = () => false) => {
+      proxy.requests.length = 0;
+      proxy.fault = (url, response) => {
+        if (isFromCache(url)) return cacheFault(response);
+        if (!url.pathname.endsWith('/pods') || url.searchParams.get('limit') !== '1') return false;
+        // The cluster passes for a large one.
+        const metadata = { resourceVersion: etcdVersion, remainingItemCount: 150_000 };
+        return response.end(JSON.stringify({ metadata, items: [] }));
+      };
+      expect(await dryRun(proxy.kubeconfig)).toEqual(paged);
+      return { streams: proxy.requests.filter(({ url }) => isFromCache(url)).length, paged: proxy.listings('pods') };
+    };
+    expect(await exportWith(resourceVersion)).toEqual({ streams: 1, paged: 0 });
+    const beyondTheCache = String(Number(resourceVersion) + 1_000_000);
+    expect(await exportWith(beyondTheCache)).toEqual({ streams: 1, paged: 1 });
+    const cutOff = (response) => response.end('k8s\0\x12\x40\x0a\x03\x12\x017');
+    expect(await exportWith(resourceVersion, cutOff)).toEqual({ streams: 1, paged: 1 });
   });
 
   test('never pushes a partial listing', async () => {

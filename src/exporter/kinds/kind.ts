@@ -111,6 +111,8 @@ export interface Kind<Value = unknown> {
   isWanted?(config: ExporterConfig): boolean;
   /** Gives the cluster's identity, if this object carries it. It is asked before any filter. */
   clusterUidOf?(object: KubeObject): string | undefined;
+  /** Reads the fields that `trim` needs. With this, a long list comes from the API server's cache in one stream. */
+  fromProtobuf?(bytes: Uint8Array): KubeObject;
   /** Cuts an object down to plain JSON data. Gives nothing if it has no bearing on DNS, or cannot be used. */
   trim(object: KubeObject, warn: Warn, config: ExporterConfig): Value | undefined;
   /** Names the groups in which `Related.inGroup` finds this object. */

@@ -3,6 +3,7 @@ import { blockOf, PODS } from '../../snapshot/families/addresses.ts';
 import { externalDnsKey } from '../hostnames/host-annotations.ts';
 import { optionalList, optionalText, readAddresses, readShape } from './fields.ts';
 import type { Kind } from './kind.ts';
+import { podFromProtobuf } from './pod-protobuf.ts';
 
 const podShape = z.object({
   status: z
@@ -20,6 +21,7 @@ export const POD: Kind<string> = {
   pageSize: 250,
   mayLag: true,
   isWanted: (config) => config.pods === 'verified',
+  fromProtobuf: podFromProtobuf,
 
   trim(object, warn, { sources }) {
     const target = sources.includes('service') && externalDnsKey(object, 'target');

@@ -10,6 +10,12 @@ const CERTIFICATE_HINT = 'Give the certificate that signed it in the kubeconfig'
 const SILENCE_MS = 65_000;
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 
+interface RequestDetails {
+  body?: object | undefined;
+  silenceMs?: number;
+  accept?: string;
+}
+
 /** The API server refused a request, and trying again would not help. */
 export class KubeError extends Failure {
   readonly status: number;
@@ -61,10 +67,9 @@ export class KubeClient {
   }
 
   /** Starts a request, and gives the response if it is a success. */
-  async open(path: string, extra: { body?: object | undefined; silenceMs?: number } = {}): Promise<IncomingMessage> {
-    const { body, silenceMs = SILENCE_MS } = extra;
+  async open(path: string, details: RequestDetails = {}): Promise<IncomingMessage> {
     const url = new URL(this.#connection.server.replace(/\/+$/, '') + path);
-    const response = await this.#sendAuthenticated(url, body, silenceMs);
+    const response = await this.#sendAuthenticated(url, details);
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
 
@@ -76,11 +81,12 @@ export class KubeClient {
   }
 
   /** A credential may lapse before its time, so one that is refused is renewed, and the request is sent once more. */
-  async #sendAuthenticated(url: URL, body: object | undefined, silenceMs: number): Promise<IncomingMessage> {
+  async #sendAuthenticated(url: URL, details: RequestDetails): Promise<IncomingMessage> {
+    const { body, silenceMs = SILENCE_MS, accept = 'application/json, */*' } = details;
     const { signal } = this.#retries;
     const sendWith = ({ options }: Authentication): Promise<IncomingMessage> => {
       const method = body ? 'POST' : 'GET';
-      const headers = { ...options.headers, accept: 'application/json, */*', 'content-type': 'application/json' };
+      const headers = { ...options.headers, accept, 'content-type': 'application/json' };
       const request = { ...options, method, headers, timeout: silenceMs, signal, certificateHint: CERTIFICATE_HINT };
       // Given a body as text, Node would encode the headers' bytes as UTF-8 a second time.
       return send(PEER, url, request, body && Buffer.from(JSON.stringify(body)));

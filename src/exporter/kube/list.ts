@@ -1,16 +1,20 @@
+import type { IncomingMessage } from 'node:http';
 import { Failure } from '../../base/errors.ts';
 import { Transient } from '../../node/http.ts';
 import { type Kind, type KubeObject, objectKey } from '../kinds/kind.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { hasStatus, type KubeClient } from './client.ts';
+import { PROTOBUF, readProtobufList } from './protobuf-list.ts';
 
 const DEFAULT_PAGE_SIZE = 500;
+/** Asking a cache that is behind costs 3 s, in which about this many pods can be read in pages. */
+const LONG_LIST = 5000;
 const MAX_RESTARTS = 5;
 /** Like client-go, the exporter retries a throttled request ten times. */
 export const THROTTLED_ATTEMPTS = 11;
 
 interface Page {
-  metadata?: { continue?: string; resourceVersion?: string };
+  metadata?: { continue?: string; resourceVersion?: string; remainingItemCount?: number };
   items?: KubeObject[] | null;
 }
 
@@ -54,6 +58,8 @@ export async function currentVersion(client: KubeClient, path: string): Promise<
 
 /** Makes the store's objects in one scope equal to a whole listing, and gives the version to watch from. */
 export async function listInto(client: KubeClient, store: ObjectStore, listing: Listing): Promise<string> {
+  const version = await listFromCache(client, store, listing);
+  if (version) return version;
   for (let restarts = 0; restarts <= MAX_RESTARTS; restarts++) {
     try {
       return await listAllPages(client, store, listing);
@@ -65,25 +71,72 @@ export async function listInto(client: KubeClient, store: ObjectStore, listing: 
   throw new Failure(`the list of ${listing.path} expired ${MAX_RESTARTS + 1} times before its end`);
 }
 
-async function listAllPages(
-  client: KubeClient,
-  store: ObjectStore,
-  { kind, namespace, path, onProgress }: Listing,
-): Promise<string> {
-  const unseen = new Set(keysIn(store, { kind, namespace }));
+/** Puts a listing's objects in the store as they come, and removes the others only once it has ended. */
+class Replacement {
+  readonly #store: ObjectStore;
+  readonly #kind: Kind;
+  readonly #unseen: Set<string>;
+  count = 0;
+
+  constructor(store: ObjectStore, scope: Scope) {
+    this.#store = store;
+    this.#kind = scope.kind;
+    this.#unseen = new Set(keysIn(store, scope));
+  }
+
+  add(object: KubeObject): void {
+    this.#store.set(this.#kind, object);
+    if (this.#unseen.size > 0) this.#unseen.delete(objectKey(this.#kind, object));
+    this.count++;
+  }
+
+  finish(): void {
+    for (const key of this.#unseen) this.#store.delete(this.#kind, key);
+  }
+}
+
+/**
+ * Reads a long list from the API server's cache, which costs the server a tenth of what pages from etcd do. A cache can
+ * lag, so it must first reach the version that etcd has now. This gives nothing if the list must be read in pages.
+ */
+async function listFromCache(client: KubeClient, store: ObjectStore, listing: Listing): Promise<string | undefined> {
+  const { kind, path, onProgress } = listing;
+  const { fromProtobuf } = kind;
+  if (!fromProtobuf) return undefined;
+  const { metadata } = await client.json<Page>(`${path}?limit=1`);
+  const { resourceVersion, remainingItemCount = 0 } = metadata ?? {};
+  if (!resourceVersion || remainingItemCount < LONG_LIST) return undefined;
+
+  const query = new URLSearchParams({ resourceVersion, resourceVersionMatch: 'NotOlderThan' });
+  const replacement = new Replacement(store, listing);
+  let response: IncomingMessage | undefined;
+  try {
+    response = await client.open(`${path}?${query}`, { accept: PROTOBUF });
+    const version = await readProtobufList(response, (bytes) => {
+      replacement.add(fromProtobuf(bytes));
+      if (replacement.count % DEFAULT_PAGE_SIZE === 0) onProgress?.(replacement.count);
+    });
+    replacement.finish();
+    return version;
+  } catch {
+    // The cache is behind, or the stream broke. Pages can be retried one by one, and they report any lasting fault.
+    return undefined;
+  } finally {
+    response?.destroy();
+  }
+}
+
+async function listAllPages(client: KubeClient, store: ObjectStore, listing: Listing): Promise<string> {
+  const { kind, path, onProgress } = listing;
+  const replacement = new Replacement(store, listing);
   const query = new URLSearchParams({ limit: String(kind.pageSize ?? DEFAULT_PAGE_SIZE) });
-  let count = 0;
   for (;;) {
     const { metadata, items } = await client.json<Page>(`${path}?${query}`);
     if (items === undefined) throw new Transient(`the API server sent no list for ${path}`);
-    for (const object of items ?? []) {
-      store.set(kind, object);
-      if (unseen.size > 0) unseen.delete(objectKey(kind, object));
-    }
-    count += items?.length ?? 0;
-    onProgress?.(count);
+    for (const object of items ?? []) replacement.add(object);
+    onProgress?.(replacement.count);
     if (!metadata?.continue) {
-      for (const key of unseen) store.delete(kind, key);
+      replacement.finish();
       return metadata?.resourceVersion ?? '';
     }
     query.set('continue', metadata.continue);
