@@ -17,6 +17,8 @@ export type ForCluster<Request = unknown> = Request & { cluster: string };
 
 /** Answers that failed open are counted under this key, as well as under their rcode and type. */
 export const FAILED_OPEN = 'failed-open';
+/** The queries that had to wait for a catalog are counted under this key too. */
+export const WAITED = 'waited';
 
 /** Counts of queries, keyed `<rcode> <type>`. */
 export type QueryCounts = Record<string, number>;
@@ -36,6 +38,7 @@ export interface RegistryMetrics {
   checkpointLagSeconds: number;
   queries: QueryCounts;
   failedOpen: number;
+  waited: number;
 }
 
 export interface NameHealth {

@@ -1,4 +1,4 @@
-import { FAILED_OPEN, type QueryCounts } from '../api/registry.ts';
+import { FAILED_OPEN, type QueryCounts, WAITED } from '../api/registry.ts';
 import { rcodeName, Type } from '../dns/codes.ts';
 import type { Reply } from '../dns/reply.ts';
 
@@ -7,9 +7,11 @@ const NAMED_TYPES = new Map<number, string>(Object.entries(Type).map(([name, typ
 
 /** The other keys pack an rcode and a type, so none is negative. */
 const FAILED_OPEN_KEY = -1;
+const WAITED_KEY = -2;
 
 function labelOf(key: number): string {
   if (key === FAILED_OPEN_KEY) return FAILED_OPEN;
+  if (key === WAITED_KEY) return WAITED;
   return `${rcodeName(key >> 16)} ${NAMED_TYPES.get(key & 0xffff) ?? 'other'}`;
 }
 
@@ -20,6 +22,11 @@ export class QueryCounter {
   add({ rcode, hasFailedOpen }: Reply, type: number): void {
     this.#raise((rcode << 16) | (NAMED_TYPES.has(type) ? type : 0), 1);
     if (hasFailedOpen) this.#raise(FAILED_OPEN_KEY, 1);
+  }
+
+  /** Notes that a query found no catalog that it could use, and waited for one. */
+  addWait(): void {
+    this.#raise(WAITED_KEY, 1);
   }
 
   #raise(key: number, count: number): void {

@@ -1,6 +1,6 @@
 import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
 import { drainInfoOf } from '../api/drains.ts';
-import { FAILED_OPEN, type QueryCounts, type RegistryMetrics, type Times } from '../api/registry.ts';
+import { FAILED_OPEN, type QueryCounts, type RegistryMetrics, type Times, WAITED } from '../api/registry.ts';
 import { compareText } from '../base/lists.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';
 import { shownCounts } from '../snapshot/counts.ts';
@@ -113,13 +113,14 @@ export function times(state: State): Times {
 
 export function metrics(state: State, _: unknown, scope: Scope): RegistryMetrics {
   const now = state.clock.now();
-  const { [FAILED_OPEN]: failedOpen = 0, ...queries } = state.get('queries');
+  const { [FAILED_OPEN]: failedOpen = 0, [WAITED]: waited = 0, ...queries } = state.get('queries');
   return {
     clusters: listClusters(state, undefined, scope),
     kvWritesToday: spentToday(state),
     checkpointLagSeconds: (now - (state.get('publishing').behindSince ?? now)) / 1000,
     queries,
     failedOpen,
+    waited,
   };
 }
 

@@ -15,6 +15,9 @@ const shared = (path, endpoint) =>
 
 beforeAll(async () => {
   worker = await startWorker();
+  // Only this first query finds the isolate without a catalog.
+  await worker.ask('cluster.local', 'TXT');
+  await worker.configure({ freshnessSeconds: 300 });
   await worker.push('east', service('shop/web', { ips: ['10.96.0.1'] }));
   await worker.api('POST', '/v1/tokens', { role: 'view', name: 'a "quoted" \\ name', expiresInSeconds: 60 });
   for (const name of ['web', 'web', 'none']) await worker.ask(`${name}.shop.svc.cluster.local`);
@@ -30,6 +33,7 @@ test.for([
   'kubedoh_cluster_objects{cluster="east",kind="services"} 1',
   'kubedoh_queries_total{rcode="NOERROR",type="A"} 2',
   'kubedoh_queries_total{rcode="NXDOMAIN",type="A"} 1',
+  'kubedoh_queries_waited_total 1',
   'kubedoh_kv_writes_budget 800',
   'kubedoh_answers_failed_open_total 2',
   'kubedoh_name_clusters{name="down.shop.lb.fleet.internal",namespace="shop"} 1',

@@ -37,7 +37,8 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
     const reader = readerOf(env);
     const now = Date.now();
     const token = route.token ?? headerToken(request.headers.get('authorization'));
-    let view = reader.catalog.peek(now, ctx) ?? (await reader.catalog.current(ctx));
+    const viewAtHand = reader.catalog.peek(now, ctx);
+    let view = viewAtHand ?? (await reader.catalog.current(ctx));
     if (view && !reader.catalog.confirms(view, now))
       view = await viewThatMayAdmit(reader, view, (each) => admit(request, route, env, token, each, now), now);
     if (view && token !== undefined && !knownGrant(token, view, now) && looksLikeJwt(token)) {
@@ -58,6 +59,7 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
     }
 
     reader.catalog.queries.add(reply, query.type);
+    if (!viewAtHand) reader.catalog.queries.addWait();
     const forwards = view !== undefined && view.config.upstreams.length > 0;
     const response = dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
     if (reply.hints) response.headers.set(HINTS_HEADER, reply.hints.join());

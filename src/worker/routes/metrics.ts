@@ -75,6 +75,7 @@ function registryMetrics({
   checkpointLagSeconds,
   queries,
   failedOpen,
+  waited,
 }: RegistryMetrics): Metric[] {
   return [
     metric(
@@ -111,6 +112,7 @@ function registryMetrics({
       'Answers that led to unhealthy clusters, for want of a healthy one.',
       failedOpen,
     ),
+    metric('queries_waited_total', 'Queries that had to wait for their isolate to get a catalog.', waited),
   ];
 }
 
