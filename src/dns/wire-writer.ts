@@ -7,6 +7,9 @@ import { parentOf, unescaped } from './name.ts';
 
 const POINTER = 0xc000;
 const MAX_POINTER_TARGET = 0x3fff;
+const DOT = 0x2e;
+const BACKSLASH = 0x5c;
+const ESCAPE_DIGITS = 3;
 
 /** dns-packet throws at the end of a buffer, so there is room for the one record that turns out not to fit. */
 const SPARE_BYTES = 1024;
@@ -66,16 +69,33 @@ export class WireWriter {
   }
 
   name(name: string, compress = true): void {
-    for (let rest = name; rest !== ''; rest = parentOf(rest)) {
-      const earlier = this.#written?.get(rest);
-      if (compress && earlier !== undefined) {
-        this.pointer(earlier);
-        return;
-      }
-      if (earlier === undefined) this.remember(rest, this.offset);
+    // A name that may not point back, and is too far in to be pointed at, needs no look-up.
+    const isOnItsOwn = !compress && this.offset > MAX_POINTER_TARGET;
+    let rest = name;
+    while (rest !== '' && !isOnItsOwn && !this.#written?.has(rest)) {
+      this.remember(rest, this.offset);
       const dot = rest.indexOf('.');
       this.#label(unescaped(dot < 0 ? rest : rest.slice(0, dot)));
+      rest = parentOf(rest);
     }
+    const earlier = compress ? this.#written?.get(rest) : undefined;
+    if (earlier === undefined) this.#spellOut(rest);
+    else this.pointer(earlier);
+  }
+
+  /** Writes a name in full. A large SRV reply has a thousand, so this makes no string on the way. */
+  #spellOut(name: string): void {
+    let { offset } = this;
+    for (let at = 0; at < name.length; at++) {
+      const lengthAt = offset++;
+      for (; at < name.length && name.charCodeAt(at) !== DOT; at++) {
+        const code = name.charCodeAt(at);
+        scratch[offset++] = code === BACKSLASH ? Number(name.slice(at + 1, at + 1 + ESCAPE_DIGITS)) : code;
+        if (code === BACKSLASH) at += ESCAPE_DIGITS;
+      }
+      scratch[lengthAt] = offset - lengthAt - 1;
+    }
+    this.offset = offset;
     this.u8(0);
   }
 

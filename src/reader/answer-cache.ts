@@ -10,10 +10,22 @@ const HEAP_PER_RECORD = 60;
 /** An answer that names this among its sources lasts for only one version of the catalog. */
 export const WHOLE_CATALOG = '*';
 
-interface Entry {
+/**
+ * A sample of a huge service's endpoints is used again this often. Each reply shuffles it, and it has far more
+ * endpoints than uses, so clients still spread evenly.
+ */
+const REUSES_OF_A_SAMPLE = 31;
+
+export interface Answer {
   reply: Reply;
   /** The owners whose rows the answer was made from. */
   sources: readonly string[];
+  isSample: boolean;
+}
+
+interface Entry extends Omit<Answer, 'isSample'> {
+  /** Only a sample has this. */
+  usesLeft: number | undefined;
   /** The last turn in which the answer is known to have been right. */
   turn: number;
   heapBytes: number;
@@ -34,6 +46,7 @@ export class AnswerCache {
   get(view: CatalogView, caller: Caller, name: string, type: number): Reply | undefined {
     if (view !== this.#view) this.#moveTo(view);
     const entry = this.#entries.get(keyOf(caller, name, type));
+    if (entry?.usesLeft !== undefined && entry.usesLeft-- <= 0) return undefined;
     if (!entry || entry.turn === this.#turn) return entry?.reply;
     for (const source of entry.sources) {
       if ((this.#changedInTurn.get(source) ?? 0) > entry.turn) return undefined;
@@ -42,14 +55,15 @@ export class AnswerCache {
     return entry.reply;
   }
 
-  set(view: CatalogView, caller: Caller, name: string, type: number, reply: Reply, sources: readonly string[]): void {
+  set(view: CatalogView, caller: Caller, name: string, type: number, { reply, sources, isSample }: Answer): void {
     const key = keyOf(caller, name, type);
     const records = reply.answers.length + reply.rrset.length + reply.authority.length + reply.additional.length;
     const heapBytes = HEAP_PER_REPLY + 2 * key.length + records * HEAP_PER_RECORD;
     if (view !== this.#view || heapBytes > MAX_HEAP_BYTES / 4) return;
     this.#heapBytes -= this.#entries.get(key)?.heapBytes ?? 0;
     if (this.#heapBytes + heapBytes > MAX_HEAP_BYTES) this.#empty();
-    this.#entries.set(key, { reply, sources, turn: this.#turn, heapBytes });
+    const usesLeft = isSample ? REUSES_OF_A_SAMPLE : undefined;
+    this.#entries.set(key, { reply, sources, usesLeft, turn: this.#turn, heapBytes });
     this.#heapBytes += heapBytes;
   }
 

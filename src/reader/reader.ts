@@ -86,7 +86,8 @@ export class Reader {
     const { reply, context, reads } = attempt;
     // A zone's serial number is the catalog's version.
     const sources = reply.rrset[0]?.type === Type.SOA ? [WHOLE_CATALOG] : [...reads.owners];
-    if (!context.volatile) this.#answers.set(view, caller, question.name, question.type, reply, sources);
+    const answer = { reply, sources, isSample: context.isSample ?? false };
+    if (!context.volatile) this.#answers.set(view, caller, question.name, question.type, answer);
     return attempt;
   }
 

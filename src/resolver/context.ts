@@ -26,6 +26,8 @@ export interface Context {
   visits: Visit[];
   /** This is set once the answer depends on time, chance or an upstream, so that it must not be reused. */
   volatile: boolean;
+  /** This is set if the answer has only a random sample of a service's endpoints. */
+  isSample?: boolean;
   /** This is set once a cluster has been drawn by weight from several. */
   isDrawn?: boolean;
 }

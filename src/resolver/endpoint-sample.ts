@@ -3,14 +3,14 @@ import { MAX_MESSAGE_BYTES } from '../dns/codes.ts';
 import { addressOf, type Endpoint, type EndpointsRow } from '../snapshot/rows.ts';
 import type { Context } from './context.ts';
 
-// A reply has room for only so many records. A service with far more endpoints is answered from a new sample each
-// time, so that a query costs as much as its reply and not as much as the service.
+// A reply has room for only so many records. A service with far more endpoints is answered from a random
+// sample, so that a query costs as much as its reply and not as much as the service.
 
 /** A reply has room for about 170 addresses. */
 export const ENOUGH_ADDRESSES = 192;
 /** An SRV record takes at least this much beside the name that its target lies below. */
 const LEAST_SRV_BYTES = 22;
-/** A smaller service is answered whole, because that answer can be cached. */
+/** A smaller service is answered whole, because that answer can stay cached. */
 const WHOLE_UP_TO_TIMES_ENOUGH = 4;
 
 /** Gives a number of SRV targets below `parent` that no reply can hold, so that it is marked as truncated. */
@@ -66,7 +66,7 @@ export function sampleOfEach(context: Context, rowsOfEach: readonly Rows[], enou
   const strides = new Map<string, Stride>();
   for (const [kind, total] of totals) {
     const step = Math.max(1, total / enough);
-    if (step > 1) context.volatile = true;
+    if (step > 1) context.isSample = true;
     strides.set(kind, { step, next: context.random() * step });
   }
 

@@ -159,8 +159,10 @@ test('a huge service is answered from samples, in which every endpoint and each 
   await world.push('c1', headless(podsOf(1, 1000)));
   const name = 'db.shop.svc.clusterset.local';
   const seen = new Set();
-  for (let asked = 0; asked < 400; asked++) {
-    const { rrset } = await world.ask(name);
+  const samples = new Set();
+  for (let asked = 0; asked < 400 * 32; asked++) samples.add((await world.ask(name)).rrset);
+  expect(samples.size).toBe(400);
+  for (const rrset of samples) {
     expect(Math.abs(rrset.length - 192)).toBeLessThanOrEqual(1);
     for (const { data } of rrset) seen.add(data);
   }
@@ -172,4 +174,6 @@ test('a huge service is answered from samples, in which every endpoint and each 
   const srv = await world.ask(`_http._tcp.${name}`, { type: 'SRV' });
   const message = encodeReply(parseQuery(queryBytes(`_http._tcp.${name}`, 'SRV')), { ...srv, errors: [] }, false);
   expect([srv.rrset.length < 2000, readReply(message).flag_tc]).toEqual([true, true]);
+  const targets = new Set(srv.rrset.map(({ data }) => data.target));
+  expect(readReply(message).answers.filter(({ data }) => !targets.has(data.target))).toEqual([]);
 });
