@@ -23,7 +23,8 @@ export class CatalogHistory {
   /** This has each version's `madeAt`, since a Registry that has gone back in time makes the same numbers again. */
   readonly #known = new Map<number, number>();
   readonly #fieldVersions = new Map<Field, number>();
-  #clusterVersions = new Map<Cluster, number>();
+  /** Each cluster that has changed, by id, with its JSON ready to send. */
+  readonly #changedClusters = new Map<string, { version: number; text: string }>();
   #idsVersion = 0;
 
   constructor(catalog: Catalog) {
@@ -43,11 +44,16 @@ export class CatalogHistory {
     for (const field of Object.keys(fields) as Field[]) {
       if (!isSame(catalog[field], before[field])) this.#fieldVersions.set(field, version);
     }
-    if (!isSame(idsOf(clusters), idsOf(before.clusters))) this.#idsVersion = version;
-    const unchanged = new Set(before.clusters);
-    const versionOf = (cluster: Cluster): number =>
-      unchanged.has(cluster) ? (this.#clusterVersions.get(cluster) ?? 0) : version;
-    this.#clusterVersions = new Map(clusters.map((cluster) => [cluster, versionOf(cluster)]));
+    const hasSameIds = isSame(idsOf(clusters), idsOf(before.clusters));
+    if (!hasSameIds) {
+      this.#idsVersion = version;
+      const ids = new Set(idsOf(clusters));
+      for (const { id } of before.clusters) if (!ids.has(id)) this.#changedClusters.delete(id);
+    }
+    for (const [at, cluster] of clusters.entries()) {
+      const isUnchanged = hasSameIds ? cluster === before.clusters[at] : before.clusters.includes(cluster);
+      if (!isUnchanged) this.#changedClusters.set(cluster.id, { version, text: JSON.stringify(cluster) });
+    }
 
     this.#catalog = catalog;
     this.#wholeText = undefined;
@@ -65,11 +71,12 @@ export class CatalogHistory {
     const catalog = this.#catalog;
     if (epoch !== catalog.epoch || this.#known.get(version) !== madeAt) return undefined;
     const fields = [...this.#fieldVersions].filter(([, changedIn]) => changedIn > version);
-    const changes: CatalogChanges = {
+    const others: Omit<CatalogChanges, 'clusters'> = {
       fields: Object.fromEntries(fields.map(([field]) => [field, catalog[field]])),
-      clusters: catalog.clusters.filter((cluster) => (this.#clusterVersions.get(cluster) ?? 0) > version),
       ...(this.#idsVersion > version && { ids: idsOf(catalog.clusters) }),
     };
-    return JSON.stringify(changes);
+    const clusters: string[] = [];
+    for (const changed of this.#changedClusters.values()) if (changed.version > version) clusters.push(changed.text);
+    return `{"clusters":[${clusters.join()}],${JSON.stringify(others).slice(1)}`;
   }
 }

@@ -12,6 +12,26 @@ export function uptimeOf(state: State): number {
   return state.clock.now() - state.get('uptime').downtime;
 }
 
+/** What liveness needs to know of all the clusters. */
+interface Survey {
+  lastReportAt: number;
+  /** These two are of the clusters that are not stale yet, and are Infinity if there are none. */
+  shortestIntervalMs: number;
+  firstStaleAtUptime: number;
+}
+
+function surveyOf(state: State): Survey {
+  const survey = { lastReportAt: 0, shortestIntervalMs: Infinity, firstStaleAtUptime: Infinity };
+  for (const { at } of state.all('contact')) survey.lastReportAt = Math.max(survey.lastReportAt, at ?? 0);
+  for (const { id, stale, intervalSeconds } of state.all('cluster')) {
+    if (stale) continue;
+    const staleAtUptime = state.contactOf(id).uptime + INTERVALS_UNTIL_STALE * intervalSeconds * 1000;
+    survey.shortestIntervalMs = Math.min(survey.shortestIntervalMs, intervalSeconds * 1000);
+    survey.firstStaleAtUptime = Math.min(survey.firstStaleAtUptime, staleAtUptime);
+  }
+  return survey;
+}
+
 /**
  * Tells when clusters have gone silent, without blaming them for the Registry's own outages. It learns of an outage in
  * two ways: an alarm that should have run did not, or a caller says that it could not get through.
@@ -21,6 +41,7 @@ export class Liveness {
   /** When the last call came. This is more exact than what is stored, but it may be forgotten at any moment. */
   #calledAt = 0;
   #isInAlarm = false;
+  #surveyed: { writes: number; survey: Survey } | undefined;
 
   constructor(state: State) {
     this.#state = state;
@@ -58,6 +79,7 @@ export class Liveness {
 
   markStale(): void {
     const state = this.#state;
+    if (uptimeOf(state) <= this.#survey().firstStaleAtUptime) return;
     for (const cluster of state.all('cluster')) {
       const silenceMs = uptimeOf(state) - state.contactOf(cluster.id).uptime;
       const isSilent = silenceMs > INTERVALS_UNTIL_STALE * cluster.intervalSeconds * 1000;
@@ -68,9 +90,15 @@ export class Liveness {
     }
   }
 
+  /** Most calls write nothing, and those need not look at every cluster again. */
+  #survey(): Survey {
+    const { writes } = this.#state;
+    if (this.#surveyed?.writes !== writes) this.#surveyed = { writes, survey: surveyOf(this.#state) };
+    return this.#surveyed.survey;
+  }
+
   #lastStoredCallAt(): number {
-    const reportTimes = this.#state.all('contact').map(({ at }) => at ?? 0);
-    return reportTimes.reduce((latest, time) => Math.max(latest, time), this.#state.get('uptime').calledAt);
+    return Math.max(this.#survey().lastReportAt, this.#state.get('uptime').calledAt);
   }
 
   #lastRanAt(): number {
@@ -82,9 +110,8 @@ export class Liveness {
    * an alarm.
    */
   #tickMs(): number {
-    const active = this.#state.all('cluster').filter(({ stale }) => !stale);
-    if (active.length === 0) return Infinity;
-    const shortestIntervalMs = Math.min(...active.map(({ intervalSeconds }) => intervalSeconds * 1000));
+    const { shortestIntervalMs } = this.#survey();
+    if (shortestIntervalMs === Infinity) return Infinity;
     return Math.min(MAX_TICK_MS, Math.max(MIN_TICK_MS, shortestIntervalMs / 2));
   }
 
