@@ -1,25 +1,37 @@
-// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, dnsperf, dnsdist, and a machine that is otherwise idle.
+// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, h2load, dnsperf, dnsdist, and a machine that is otherwise idle.
 import { cpus, totalmem } from 'node:os';
 import installPrograms from '../test/support/install-programs.js';
 import { cleanUp, findProgram } from '../test/support/processes.js';
+import { churn } from './churn.js';
 import { cold } from './cold.js';
 import { cost } from './cost.js';
 import { exporting, exportingIngresses, exportingPods } from './export.js';
+import { headless } from './headless.js';
 import { heap } from './heap.js';
 import { hostnames } from './hostnames.js';
+import { http2 } from './http2.js';
+import { polls } from './polls.js';
 import { proxying } from './proxy.js';
 import { queries } from './queries.js';
+import { scale } from './scale.js';
+import { spread } from './spread.js';
 import { watching } from './watch.js';
 
 // The parts share an API server that only ever grows, so `export` is first and `pods` last.
 const PARTS = {
   export: exporting,
   watch: watching,
+  spread,
   queries,
+  churn,
+  http2,
+  headless,
   hostnames,
   proxy: proxying,
   cold,
   heap,
+  polls,
+  scale,
   cost,
   ingresses: exportingIngresses,
   pods: exportingPods,
@@ -33,12 +45,12 @@ if (unknown) {
 }
 
 installPrograms();
-const missing = ['wrk', 'dnsperf', 'dnsdist', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter(
+const missing = ['wrk', 'h2load', 'dnsperf', 'dnsdist', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter(
   (name) => !findProgram(name),
 );
 if (missing.length > 0) {
   console.error(
-    `The benchmarks need ${missing.join(', ')}: install wrk, dnsperf, dnsdist and util-linux, and micromamba for the rest.`,
+    `The benchmarks need ${missing.join(', ')}: install wrk, nghttp2-client, dnsperf, dnsdist and util-linux, and micromamba for the rest.`,
   );
   process.exit(1);
 }

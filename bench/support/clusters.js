@@ -36,3 +36,9 @@ export const sharedFrom = (cluster, at) => ({
   ips: [address(97, at + 1)],
   balancer: [address(cluster % 90, at + 1)],
 });
+
+/** The questions for the names of a cluster's services, each with its right answer. */
+export const serviceQuestions = (services) =>
+  range(services)
+    .map(serviceFacts)
+    .map(({ host, addresses }) => ({ name: `${host}.svc.cluster.local`, addresses }));

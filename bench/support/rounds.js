@@ -4,10 +4,10 @@ import { median, whole } from './report.js';
 const ROUNDS = 17;
 
 /** Each round runs every `[load, server]` in turn. Short rounds keep the machine's drift out of the ratios. */
-export async function alternate(turns, seconds, loads, urls) {
+export async function alternate(turns, seconds, loads, urls, warmUpRequests = 3 * SERVICES) {
   const answering = turns.filter(([, server]) => !['empty', 'floor'].includes(server));
   for (const [load, server] of answering) {
-    for (let sent = 0; sent < 3 * SERVICES; ) sent += (await loads[load].run(urls[server], 2)).requests;
+    for (let sent = 0; sent < warmUpRequests; ) sent += (await loads[load].run(urls[server], 2)).requests;
   }
   const rounds = [];
   for (const round of range(ROUNDS)) {

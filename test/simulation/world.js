@@ -14,7 +14,7 @@ import { ADMIN, RegistryHost } from './registry-host.js';
 const BACKGROUND = { waitUntil() {} };
 
 /** One isolate of the Worker: the real reader, with the push routes' checks in front of the Registry. */
-class Isolate {
+export class Isolate {
   /** Work belongs to the generation in which it began, and never ends once that is cancelled. */
   #generation = 0;
 

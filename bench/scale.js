@@ -1,0 +1,90 @@
+import { Registry } from '../src/registry/registry.ts';
+import { Isolate, World } from '../test/simulation/world.js';
+import { range, serviceFacts } from './support/clusters.js';
+import { movingCluster } from './support/moving-cluster.js';
+import { printTable, whole } from './support/report.js';
+
+const CLUSTERS = 1000;
+const SERVICES_EACH = 10;
+const ISOLATES = 2000;
+/** So many catalogs do not fit in one process, so each isolate that runs here makes its calls for this many. */
+const COPIES = 40;
+const QUERIES_A_SECOND_EACH = 3;
+const INTERVAL_MS = 15_000;
+const SETTLE_MS = 15_000;
+const MEASURE_MS = 15_000;
+
+/** Reports on time, and moves an endpoint before every second report. */
+async function runExporter({ clock, random }, cluster) {
+  await clock.sleep(random() * INTERVAL_MS);
+  for (let turn = random.below(2); ; turn++) {
+    if (turn % 2 === 0) cluster.moveEndpoint();
+    await Promise.all([cluster.report(), clock.sleep(INTERVAL_MS)]);
+  }
+}
+
+/** Half of an isolate's queries are for its home cluster's own names, and half for shared ones. */
+async function runIsolate({ clock, random, kv, registry }, index) {
+  const call = (request) => Promise.all(range(COPIES).map(() => registry.call(request))).then(([reply]) => reply);
+  const isolate = new Isolate({ clock, kv, registry: { call } }, `location-${index}`);
+  for (;;) {
+    await clock.sleep((-Math.log(1 - random()) * 1000) / QUERIES_A_SECOND_EACH);
+    const shared = `${serviceFacts(random.below(SERVICES_EACH / 10) * 10 + 1).host}.svc.clusterset.local`;
+    const name = random() < 0.5 ? shared : `${serviceFacts(random.below(SERVICES_EACH)).host}.svc.cluster.local`;
+    void isolate.ask(name, { home: `c${index}` }).then(({ text }) => {
+      if (!text.startsWith('NOERROR')) throw new Error(`${name} gave ${text}`);
+    });
+  }
+}
+
+/** Sums up the Registry's calls by operation while `work` runs. A call awaits nothing, so its time is CPU time. */
+async function tally(work) {
+  const totals = new Map();
+  const { call } = Registry.prototype;
+  Registry.prototype.call = async function (request) {
+    const startedAt = performance.now();
+    const reply = await call.call(this, request);
+    const ms = performance.now() - startedAt;
+    const total = totals.get(request.operation) ?? { calls: 0, ms: 0, bytes: 0, pollAfterMs: 0 };
+    total.calls++;
+    total.ms += ms;
+    total.bytes += JSON.stringify(reply).length;
+    total.pollAfterMs = Math.max(total.pollAfterMs, reply.pollAfterMs ?? 0);
+    totals.set(request.operation, total);
+    return reply;
+  };
+  await work();
+  Registry.prototype.call = call;
+  return totals;
+}
+
+/** The load on one Registry from a very large fleet, counted on the simulation's clock. */
+export async function scale() {
+  const world = new World();
+  const { clock } = world;
+  await world.configure({ kvWritesPerDay: 30_000 });
+  for (const id of range(CLUSTERS)) {
+    const pusher = world.home.pusher(`c${id}`, { intervalMs: INTERVAL_MS, holder: 'watcher' });
+    void runExporter(world, movingCluster(pusher, { id, services: SERVICES_EACH }));
+  }
+  await clock.advance(INTERVAL_MS + 5000);
+  for (const index of range(ISOLATES / COPIES)) void runIsolate(world, index);
+  await clock.advance(SETTLE_MS);
+  const totals = await tally(() => clock.advance(MEASURE_MS));
+
+  const sumOf = (field) => [...totals.values()].reduce((sum, total) => sum + total[field], 0);
+  const all = { calls: sumOf('calls'), bytes: sumOf('bytes'), ms: sumOf('ms') };
+  const perSecond = (count) => whole((count * 1000) / MEASURE_MS);
+  const rows = [...totals, ['All', all]].map(([title, { calls, bytes, ms }]) => [
+    title,
+    perSecond(calls),
+    perSecond(bytes / 1000),
+    perSecond(ms),
+  ]);
+  printTable(
+    `One Registry, with ${whole(CLUSTERS)} clusters and ${whole(ISOLATES)} isolates, each second`,
+    ['Operation', 'Calls', 'KB of replies', 'ms of work, on Node'],
+    rows,
+  );
+  console.log(`\nTo shed load, it let isolates keep a catalog for up to ${whole(totals.get('poll').pollAfterMs)} ms.`);
+}
