@@ -41,6 +41,7 @@ export function workload(questions, how) {
       const wrk = ['wrk', '-t1', '-c32', `-d${seconds}s`, '--timeout', '10s', '-s', SCRIPT, url, '--', file, sent];
       const result = JSON.parse((await mustRun('taskset', ['-c', LOAD_CORE, ...wrk])).trim().split('\n').at(-1));
       if (result.errors > 0) throw new Error(`${result.errors} requests to ${url} failed`);
+      if (result.requests === 0) throw new Error(`${url} answered nothing in ${seconds} s: is the machine busy?`);
       sentTo.set(url, sent + result.requests);
       return result;
     },
