@@ -209,7 +209,7 @@ describe('requests', () => {
     try {
       const server = await startStandIn();
       const link = linkTo(server.url);
-      await Promise.all(Array.from({ length: 400 }, () => link.ask(WEB)));
+      await Promise.all(Array.from({ length: MAX_REQUESTS + 32 }, () => link.ask(WEB)));
       expect(server.sockets.length).toBeLessThanOrEqual(MAX_REQUESTS);
     } finally {
       vi.useRealTimers();
