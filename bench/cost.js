@@ -91,8 +91,7 @@ async function operationsPerDay(fleet) {
   const totals = () => [
     counter.requests,
     registry.counts.calls + registry.counts.alarms,
-    // Cloudflare also counts each index entry, and no table has more than one index. An alarm is a row too.
-    2 * registry.rowsChanged + registry.counts.alarmsSet,
+    registry.rowsWritten,
     kv.counts.get,
     kv.counts.put,
     kv.counts.delete,

@@ -19,14 +19,17 @@ export class Alarm {
     this.#setFor = Infinity;
   }
 
-  async ringBy(dueAt: number): Promise<void> {
+  /** Gives true if an alarm that was set had to be replaced. */
+  async ringBy(dueAt: number): Promise<boolean> {
     // The alarm outlives the Registry's memory, so one may be set already.
     const stored = this.#setFor ?? (await this.#platform.getAlarm());
     this.#setFor ??= stored ?? Infinity;
     const now = this.#platform.clock.now();
     const time = Math.ceil(Math.max(dueAt, now + MIN_DELAY_MS));
-    if (this.#setFor <= time && now < this.#setFor + LOST_AFTER_MS) return;
+    if (this.#setFor <= time && now < this.#setFor + LOST_AFTER_MS) return false;
+    const isReplacing = this.#setFor < Infinity && time < Infinity;
     this.#setFor = time;
     if (time < Infinity) await this.#platform.setAlarm(time);
+    return isReplacing;
   }
 }

@@ -1,3 +1,4 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { ShardSummary } from '../api/push-checks.ts';
 import { BLOB_PREFIX, blobKey } from '../snapshot/catalog.ts';
 import { allShardsOf, type Manifest, mergeShards, type Shard } from '../snapshot/manifest.ts';
@@ -12,46 +13,84 @@ export const InKv = { NO: 0, MAYBE: 1, YES: 2 } as const;
 
 export interface BlobRow {
   key: string;
-  /** The size is null when the Registry does not store the text. */
+  /** This is the length of the text, or null when the Registry does not store the text. */
   size: number | null;
   summary: string | null;
   kv: number;
+  /** The blob stays until this time, even if nothing refers to it. */
+  keepUntil: number;
+  /** This is 1 for a manifest that has been let go. Its shards stay for as long as it does. */
+  isRetired: number;
 }
 
+const COLUMNS = 'key, size, summary, kv, keep_until AS keepUntil, is_retired AS isRetired';
 const IN_LIST = 'key IN (SELECT value FROM json_each(?))';
+const OF_OWNER = 'key > ? AND key < ?';
+
+/** Rows repeat so much that the fastest level of compression is enough. */
+const COMPRESSION = { level: 1 };
+
+function keyRangeOf(owner: string): [after: string, before: string] {
+  return [blobKey(owner, ''), blobKey(owner, '~')];
+}
 
 /**
- * Stores shards and manifests. A blob that may be unreferenced has a `check_at`, which is when collection looks at it.
- * That time is set on upload, and again whenever the last manifest that lists the blob is let go.
+ * Stores shards and manifests. Cloudflare charges for each row that is written or deleted, and for each index entry. So
+ * a blob is one row of a table with no index, and a new blob takes over the row of an unused one where it can.
  */
 export class Blobs {
   readonly #platform: Platform;
+  readonly #collectBy: (owner: string, time: number) => void;
+  /** For each owner, the keys of unused blobs that new ones may overwrite. Forgetting them only costs a few writes. */
+  readonly #spares = new Map<string, Set<string>>();
 
-  constructor(platform: Platform) {
+  /** `collectBy` is told of each time at which one of an owner's blobs may become unused. */
+  constructor(platform: Platform, collectBy: (owner: string, time: number) => void) {
     this.#platform = platform;
+    this.#collectBy = collectBy;
   }
 
   put(owner: string, { hash, text }: Blob, summary?: ShardSummary, kv: number = InKv.NO): void {
-    const { sql, clock } = this.#platform;
+    const { sql } = this.#platform;
     const key = blobKey(owner, hash);
-    sql('INSERT OR IGNORE INTO bodies VALUES (?, ?)', key, text);
-    sql(
-      `INSERT INTO blobs VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-       SET size = excluded.size, summary = coalesce(excluded.summary, summary), check_at = excluded.check_at`,
-      ...[key, text.length, summary ? JSON.stringify(summary) : null, kv, clock.now() + GRACE_MS],
-    );
+    const body = deflateRawSync(text, COMPRESSION);
+    const values = [key, text.length, summary ? JSON.stringify(summary) : null, kv, this.#beginGrace(owner), 0, body];
+    const spare = this.#takeSpareFor(key);
+    if (spare) {
+      const columns = 'key, size, summary, kv, keep_until, is_retired, body';
+      sql(`UPDATE blob_rows SET (${columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE key = ?`, ...values, spare);
+    } else {
+      sql(
+        `INSERT INTO blob_rows VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET size = excluded.size,
+         summary = coalesce(excluded.summary, summary), keep_until = excluded.keep_until, body = excluded.body`,
+        ...values,
+      );
+    }
+    this.#dropFirstReleaseText(spare ?? key);
   }
 
   /** Records a key that was found in KV. It may have been uploaded since, and be thought not to be there. */
   noteFound(key: string): void {
-    const { sql, clock } = this.#platform;
-    const upsert =
-      'INSERT INTO blobs VALUES (?, NULL, NULL, ?, ?) ON CONFLICT DO UPDATE SET kv = excluded.kv WHERE kv < excluded.kv';
-    sql(upsert, key, InKv.MAYBE, clock.now() + GRACE_MS);
+    const owner = ownerOf(key);
+    this.#spares.get(owner)?.delete(key);
+    this.#platform.sql(
+      `INSERT INTO blob_rows (key, kv, keep_until) VALUES (?, ?, ?)
+       ON CONFLICT DO UPDATE SET kv = excluded.kv WHERE kv < excluded.kv`,
+      ...[key, InKv.MAYBE, this.#beginGrace(owner)],
+    );
+  }
+
+  /** Starts the grace period of a manifest that has been let go, and with it that of all its shards. */
+  retire(owner: string, hash: string): void {
+    const update = 'UPDATE blob_rows SET is_retired = 1, keep_until = ? WHERE key = ?';
+    this.#platform.sql(update, this.#beginGrace(owner), blobKey(owner, hash));
   }
 
   text(key: string): string | undefined {
-    return this.#platform.sql<{ text: string }>('SELECT text FROM bodies WHERE key = ?', key)[0]?.text;
+    const { sql } = this.#platform;
+    const [row] = sql<{ body: ArrayBuffer | null }>('SELECT body FROM blob_rows WHERE key = ?', key);
+    if (row?.body) return inflateRawSync(row.body).toString();
+    return sql<{ text: string }>('SELECT text FROM bodies WHERE key = ?', key)[0]?.text;
   }
 
   manifest<Kind extends Manifest = Manifest>(owner: string, hash: string | undefined): Kind | undefined {
@@ -71,56 +110,84 @@ export class Blobs {
     return [...(manifest ? allShardsOf(manifest) : []), hash].map((each) => blobKey(owner, each));
   }
 
-  /** Gives the rows of those `keys` whose text is stored. */
+  /** Gives the rows of those `keys` whose text is stored. A spare is left out, since any put may overwrite it. */
   stored(keys: string[]): Map<string, BlobRow> {
-    const query = `SELECT key, size, summary, kv FROM blobs WHERE ${IN_LIST} AND size IS NOT NULL`;
-    return new Map(this.#platform.sql<BlobRow>(query, JSON.stringify(keys)).map((row) => [row.key, row]));
+    const wanted = keys.filter((key) => !this.#spares.get(ownerOf(key))?.has(key));
+    const query = `SELECT ${COLUMNS} FROM blob_rows WHERE ${IN_LIST} AND size IS NOT NULL`;
+    return new Map(this.#platform.sql<BlobRow>(query, JSON.stringify(wanted)).map((row) => [row.key, row]));
+  }
+
+  rowsOf(owner: string): BlobRow[] {
+    return this.#platform.sql(`SELECT ${COLUMNS} FROM blob_rows WHERE ${OF_OWNER}`, ...keyRangeOf(owner));
   }
 
   bytesOf(owner: string): number {
-    const query = 'SELECT total(size) AS bytes FROM blobs WHERE key > ? AND key < ?';
-    return this.#platform.sql<{ bytes: number }>(query, blobKey(owner, ''), blobKey(owner, '~'))[0]?.bytes ?? 0;
+    const query = `SELECT total(size) AS bytes FROM blob_rows WHERE ${OF_OWNER}`;
+    return this.#platform.sql<{ bytes: number }>(query, ...keyRangeOf(owner))[0]?.bytes ?? 0;
   }
 
   setKv(keys: string[], kv: number): void {
-    this.#platform.sql(`UPDATE blobs SET kv = ? WHERE ${IN_LIST} AND kv != ?`, kv, JSON.stringify(keys), kv);
+    this.#platform.sql(`UPDATE blob_rows SET kv = ? WHERE ${IN_LIST} AND kv != ?`, kv, JSON.stringify(keys), kv);
   }
 
-  setCheckAt(keys: string[], time: number | null): void {
-    if (keys.length > 0)
-      this.#platform.sql(`UPDATE blobs SET check_at = ? WHERE ${IN_LIST}`, time, JSON.stringify(keys));
+  /** These blobs must be unused, and not in KV. */
+  setSpares(owner: string, keys: string[]): void {
+    if (keys.length > 0) this.#spares.set(owner, new Set(keys));
+    else this.#spares.delete(owner);
   }
 
-  nextCheckAt(): number {
-    const query = 'SELECT min(check_at) AS time FROM blobs WHERE check_at IS NOT NULL';
-    return this.#platform.sql<{ time: number | null }>(query)[0]?.time ?? Infinity;
-  }
-
-  due(now: number, limit: number): BlobRow[] {
-    return this.#platform.sql(
-      'SELECT key, size, summary, kv FROM blobs WHERE check_at <= ? ORDER BY check_at LIMIT ?',
-      now,
-      limit,
-    );
+  /** Deletes a blob that KV does not have. */
+  delete(key: string): void {
+    this.#platform.sql('DELETE FROM blob_rows WHERE key = ?', key);
+    this.#dropFirstReleaseText(key);
   }
 
   /** Drops the text. From here on a commit that lists the blob is told to send it again. */
   dropText(key: string): void {
-    this.#platform.sql('DELETE FROM bodies WHERE key = ?', key);
-    this.#platform.sql(
-      'UPDATE blobs SET size = NULL, kv = min(kv, ?) WHERE key = ? AND size IS NOT NULL',
-      InKv.MAYBE,
-      key,
-    );
+    const update = 'UPDATE blob_rows SET size = NULL, body = NULL, kv = min(kv, ?) WHERE key = ? AND size IS NOT NULL';
+    this.#platform.sql(update, InKv.MAYBE, key);
+    this.#dropFirstReleaseText(key);
   }
 
   /** Call this once KV no longer has the blob. Its row stays if it has been uploaded again meanwhile. */
   forget(key: string): void {
-    this.#platform.sql('DELETE FROM blobs WHERE key = ? AND size IS NULL', key);
+    this.#platform.sql('DELETE FROM blob_rows WHERE key = ? AND size IS NULL', key);
     this.setKv([key], InKv.NO);
+  }
+
+  erase(): void {
+    this.#spares.clear();
+    for (const table of ['blob_rows', 'bodies']) this.#platform.sql(`DELETE FROM ${table}`);
+  }
+
+  /** Gives the end of a grace period that begins now, and sees to it that collection follows. */
+  #beginGrace(owner: string): number {
+    const end = this.#platform.clock.now() + GRACE_MS;
+    this.#collectBy(owner, end);
+    return end;
+  }
+
+  /** Gives the key of a row to overwrite, unless there is none or the blob has a row already. */
+  #takeSpareFor(key: string): string | undefined {
+    const spares = this.#spares.get(ownerOf(key));
+    if (!spares) return undefined;
+    spares.delete(key);
+    const [spare] = spares;
+    if (!spare || this.#platform.sql('SELECT 1 FROM blob_rows WHERE key = ?', key).length > 0) return undefined;
+    spares.delete(spare);
+    return spare;
+  }
+
+  /** 0.1.0 kept texts in a table of their own. They are too many to move at once, so each stays there until it goes. */
+  #dropFirstReleaseText(key: string): void {
+    this.#platform.sql('DELETE FROM bodies WHERE key = ?', key);
   }
 }
 
 export function ownerOf(key: string): string {
   return key.slice(BLOB_PREFIX.length, key.lastIndexOf('/'));
+}
+
+export function hashOf(key: string): string {
+  return key.slice(key.lastIndexOf('/') + 1);
 }

@@ -18,9 +18,6 @@ const time = z.number();
 const count = z.int().default(0);
 
 const meta = catalogVersion.extend({
-  /** This repeats the `format` document, because 0.1.0 looks only here before it refuses a newer Registry. */
-  format: z.int(),
-  config: storedResolverConfig,
   fleet: storedSnapshot.nullable().default(null),
   fleetChangedAt: time.nullable().default(null),
   /** The shard families that stored snapshots have been checked for, and merged into the fleet index by. */
@@ -100,6 +97,9 @@ const collection = z.object({
   ...backoff,
 });
 
+/** An owner has this while some of its blobs may be unused. Collection looks at them no sooner than `at`. */
+const collectionDue = z.object({ owner: z.string(), at: time });
+
 /** The latest restore. What it has uploaded is in the `staged` table. */
 const restore = z.object({
   id: z.string(),
@@ -119,9 +119,10 @@ const recovery = z.object({
   lost: z.array(z.string()).default([]),
 });
 
-/** The kinds in the `documents` table. Clusters, contacts, identities and tokens have ids, and there is one each of the rest. */
+/** The kinds in the `documents` table. There is one each of those before `cluster`, and the rest have ids. */
 export const DOCUMENTS = {
   meta,
+  config: storedResolverConfig,
   uptime,
   publishing,
   budget,
@@ -129,11 +130,12 @@ export const DOCUMENTS = {
   recovery,
   restore,
   queries: z.record(z.string(), z.number()),
+  tokenUses: z.record(z.string(), time),
   cluster: storedCluster,
   contact,
+  collectionDue,
   identity: storedIdentity,
   token: storedToken,
-  tokenUses: z.record(z.string(), time),
 };
 
 export type DocumentKind = keyof typeof DOCUMENTS;

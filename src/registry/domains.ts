@@ -31,7 +31,7 @@ function hostZoneOver(domain: string, { hostZones }: ResolverConfig): string | u
 
 /** Says why a cluster may not have a domain, or gives nothing if it may. */
 function domainFault(state: State, id: string, domain: string): string | undefined {
-  const { config } = state.get('meta');
+  const config = state.get('config');
   const zone = sharedZoneAround(domain, id, config);
   if (zone) return `lies in the shared zone ${zone}`;
   const hostZone = hostZoneOver(domain, config);

@@ -8,7 +8,7 @@ import type { State } from './state.ts';
 
 /** Gives the identities of the clusters that have joined, and those in the config. */
 export function allIdentities(state: State): ClusterIdentity[] {
-  return [...state.all('identity'), ...state.get('meta').config.clusterIdentities];
+  return [...state.all('identity'), ...state.get('config').clusterIdentities];
 }
 
 /** The proxy takes packets from every pod, so its token must never be one that can push. */

@@ -5,7 +5,7 @@ import type { State } from './state.ts';
 
 /** Warns of a cluster whose place is unknown, because that turns steering by location off for all of its names. */
 export function locationWarnings(state: State, { id, facts }: Cluster): Warning[] {
-  const { config } = state.get('meta');
+  const config = state.get('config');
   if (!config.steerByLocation) return [];
   const regions = facts.places.flatMap(({ region }) => region ?? []);
   if (regions.some((region) => locateRegion(region, config.regions))) return [];

@@ -51,6 +51,40 @@ function createRestoreTables(sql: Sql): void {
   );
 }
 
+/** Documents that change together come to share a row, and the config leaves the row that every push writes. */
+function shareDocumentRows(sql: Sql): void {
+  sql(`INSERT INTO documents SELECT 'config', '', json_extract(json, '$.config') FROM documents WHERE kind = 'meta'`);
+  sql("UPDATE documents SET json = json_remove(json, '$.config', '$.format') WHERE kind = 'meta'");
+  const shared = {
+    status: "('meta', 'uptime', 'queries')",
+    kv: "('publishing', 'budget', 'collection')",
+    owner: "('cluster', 'contact', 'collectionDue')",
+  };
+  for (const [row, kinds] of Object.entries(shared)) {
+    const joined = `SELECT ?, id, json_group_object(kind, json(json)) FROM documents WHERE kind IN ${kinds} GROUP BY id`;
+    sql(`INSERT INTO documents ${joined}`, row);
+    sql(`DELETE FROM documents WHERE kind IN ${kinds}`);
+  }
+  sql(
+    "UPDATE documents SET json = json_object(kind, json(json)) WHERE kind NOT IN ('status', 'kv', 'owner', 'format')",
+  );
+}
+
+/** A blob comes to take one row, with no index. The texts stay in `bodies`, since there may be gigabytes of them. */
+function writeFewerRows(sql: Sql): void {
+  sql(`CREATE TABLE blob_rows (key TEXT PRIMARY KEY, size INTEGER, summary TEXT, kv INTEGER NOT NULL,
+       keep_until INTEGER NOT NULL, is_retired INTEGER NOT NULL DEFAULT 0, body BLOB) WITHOUT ROWID`);
+  sql('INSERT INTO blob_rows SELECT key, size, summary, kv, coalesce(check_at, 0), 0, NULL FROM blobs');
+  // A key is blob/<owner>/<hash>.
+  const owner = "substr(key, 6, instr(substr(key, 6), '/') - 1)";
+  sql(`INSERT INTO documents SELECT 'collectionDue', owner, json_object('owner', owner, 'at', min(check_at))
+       FROM (SELECT ${owner} AS owner, check_at FROM blobs WHERE check_at IS NOT NULL) GROUP BY owner`);
+  sql('DROP TABLE blobs');
+  shareDocumentRows(sql);
+  // 0.1.0 looks for the format only in this row, before it refuses a newer Registry.
+  sql("INSERT INTO documents VALUES ('meta', '', '{}')");
+}
+
 /** A Registry's format is the number of these that have run on it. Never change one that has been released. */
 export const MIGRATIONS: readonly Migration[] = [
   createTables,
@@ -58,6 +92,7 @@ export const MIGRATIONS: readonly Migration[] = [
   createEvents,
   createConfigHistory,
   createRestoreTables,
+  writeFewerRows,
 ];
 
 /** Brings the Registry's storage to the newest format. Each step is a transaction, so a failure loses nothing. */

@@ -60,7 +60,7 @@ const HANDLERS: Handlers = {
   times,
   metrics,
   nameHealth,
-  getConfig: (state) => state.get('meta').config,
+  getConfig: (state) => state.get('config'),
   listTokens,
   addToken,
   revokeToken,

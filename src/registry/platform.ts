@@ -1,11 +1,13 @@
 import type { Clock } from '../base/clock.ts';
 
-export type SqlValue = string | number | null;
+export type SqlValue = string | number | Uint8Array | null;
 
 /** All that the Registry needs from where it runs. */
 export interface Platform {
   clock: Clock;
   sql<Row>(query: string, ...values: SqlValue[]): Row[];
+  /** How many rows `sql` has written so far, as Cloudflare counts them for its bill. */
+  rowsWritten(): number;
   /** Runs `work` in one transaction, which is rolled back if it throws. */
   transaction<Result>(work: () => Result): Result;
   kv: {

@@ -39,12 +39,11 @@ export class Registry {
     if (state instanceof Problem) return { problem: state.document };
 
     const reply = { ...run(state, this.#livenessOf(state), call), ...this.#catalogFor(call, state) };
-    const meta = state.get('meta');
-    const pollAfterMs = this.#pacer.advise(call.operation === 'poll', state.clock.now(), meta.config.freshnessSeconds);
+    const { freshnessSeconds } = state.get('config');
+    const pollAfterMs = this.#pacer.advise(call.operation === 'poll', state.clock.now(), freshnessSeconds);
     if (pollAfterMs) reply.pollAfterMs = pollAfterMs;
 
-    // An upload writes no document, but its shards will be due for collection.
-    if (state.writes !== this.#scheduledAtWrites || call.operation === 'upload') await this.#schedule(state);
+    if (state.writes !== this.#scheduledAtWrites) await this.#schedule(state);
     return reply;
   }
 
@@ -52,7 +51,9 @@ export class Registry {
     this.#alarm.noteRung();
     this.#scheduledAtWrites = undefined;
     const state = await this.#ready(undefined);
-    if (state instanceof Problem || this.#isWritingKv) return;
+    if (state instanceof Problem) return;
+    state.rowCount.addAlarm();
+    if (this.#isWritingKv) return;
     this.#isWritingKv = true;
     try {
       state.transaction(() => this.#livenessOf(state).beginAlarm());
@@ -98,11 +99,15 @@ export class Registry {
 
   async #schedule(state: State): Promise<void> {
     if (this.#isWritingKv) return;
-    if (mustRecover(state)) return this.#alarm.ringBy(this.#startUp.recoveryDueAt);
+    if (mustRecover(state)) {
+      await this.#alarm.ringBy(this.#startUp.recoveryDueAt);
+      return;
+    }
     this.#scheduledAtWrites = state.writes;
     const tickDueAt = this.#livenessOf(state).tickDueAt();
     const jobs = [checkpointDueAt, collectionDueAt, drainEndDueAt, restoreEndDueAt];
-    await this.#alarm.ringBy(Math.min(tickDueAt, ...jobs.map((dueAt) => dueAt(state))));
+    const hasReplacedOne = await this.#alarm.ringBy(Math.min(tickDueAt, ...jobs.map((dueAt) => dueAt(state))));
+    if (hasReplacedOne) state.rowCount.addAlarm();
   }
 }
 

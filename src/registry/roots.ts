@@ -1,4 +1,3 @@
-import { GRACE_MS } from './blobs.ts';
 import type { State } from './state.ts';
 
 /** An owner's id may be a word like `constructor`, so a plain look-up could find what every object inherits. */
@@ -18,17 +17,13 @@ export function referencedKeys(state: State, owner: string): Set<string> {
   return new Set([...rootsOf(state, owner)].flatMap((hash) => state.blobs.keysOf(owner, hash)));
 }
 
-/** Runs a change that may let go of manifests, and starts the grace period of each blob that it leaves unreferenced. */
+/** Runs a change that may let go of manifests, and starts the grace period of each that it does. */
 export function releasing<Result>(state: State, owners: string[], change: () => Result): Result {
   const before = owners.map((owner) => [owner, rootsOf(state, owner)] as const);
   const result = change();
   for (const [owner, roots] of before) {
     const after = rootsOf(state, owner);
-    const dropped = [...roots].filter((hash) => !after.has(hash));
-    if (dropped.length === 0) continue;
-    const kept = referencedKeys(state, owner);
-    const released = dropped.flatMap((hash) => state.blobs.keysOf(owner, hash)).filter((key) => !kept.has(key));
-    state.blobs.setCheckAt(released, state.clock.now() + GRACE_MS);
+    for (const hash of roots) if (!after.has(hash)) state.blobs.retire(owner, hash);
   }
   return result;
 }

@@ -3,57 +3,65 @@ import type { Owned } from '../snapshot/catalog.ts';
 import { type Catalog, type Cluster, FLEET, ownersIn, type Stored } from '../snapshot/catalog.ts';
 import { KV_FORMAT } from '../snapshot/formats.ts';
 import { Blobs } from './blobs.ts';
+import { DocumentTable } from './document-table.ts';
 import type { Contact, DocumentKind, Documents, NewDocument } from './documents.ts';
-import { DOCUMENTS, parseDocument } from './documents.ts';
+import { parseDocument } from './documents.ts';
 import { Journal } from './events/journal.ts';
 import { storeEvents } from './events/store.ts';
 import type { Platform } from './platform.ts';
+import { RowCount } from './row-count.ts';
 
 type Kind = DocumentKind;
 /** The kinds of which there is just one document. */
-type Single = Exclude<Kind, 'cluster' | 'contact' | 'identity' | 'token' | 'tokenUses'>;
+type Single = Exclude<Kind, 'cluster' | 'collectionDue' | 'contact' | 'identity' | 'token' | 'tokenUses'>;
 
 const NO_CONTACT = parseDocument('contact', {});
 
-/** Holds the Registry's documents in memory. They are read once from SQLite, and every change is written through. */
+/** Holds the Registry's documents in memory. They are read once from SQLite, and written when a transaction ends. */
 export class State {
   readonly platform: Platform;
   readonly clock: Clock;
   readonly blobs: Blobs;
+  readonly rowCount: RowCount;
   /** This rises with each write, so that callers can tell whether anything happened. */
   writes = 0;
   /** The clusters that were last seen with too much stored. */
   readonly overQuota = new Set<string>();
   /** Each transaction has its own. */
   journal = new Journal();
-  #documents = new Map<Kind, Map<string, unknown>>();
+  readonly #documents: DocumentTable;
+  #isInTransaction = false;
 
   constructor(platform: Platform) {
     this.platform = platform;
     this.clock = platform.clock;
-    this.blobs = new Blobs(platform);
-    this.#load();
+    this.blobs = new Blobs(platform, (owner, time) => this.#collectBy(owner, time));
+    this.rowCount = new RowCount(platform);
+    this.#documents = new DocumentTable(platform, this.rowCount);
   }
 
   /** If `work` throws, what it changed is undone both in SQLite and in memory. */
   transaction<Result>(work: () => Result): Result {
     const writesBefore = this.writes;
+    this.#isInTransaction = true;
     try {
       return this.platform.transaction(() => {
         const result = work();
         storeEvents(this.platform, this.journal);
+        this.#documents.save();
         return result;
       });
     } catch (error) {
-      if (this.writes !== writesBefore) this.#load();
+      if (this.writes !== writesBefore) this.#documents.load();
       throw error;
     } finally {
+      this.#isInTransaction = false;
       this.journal = new Journal();
     }
   }
 
   find<K extends Kind>(kind: K, id = ''): Readonly<Documents[K]> | undefined {
-    return this.#documents.get(kind)?.get(id) as Documents[K] | undefined;
+    return this.#documents.ofKind(kind)?.get(id) as Documents[K] | undefined;
   }
 
   /** Gives one of the documents that every running Registry has. */
@@ -62,18 +70,11 @@ export class State {
   }
 
   all<K extends Kind>(kind: K): Readonly<Documents[K]>[] {
-    return [...(this.#documents.get(kind)?.values() ?? [])] as Documents[K][];
+    return [...(this.#documents.ofKind(kind)?.values() ?? [])] as Documents[K][];
   }
 
   put<K extends Kind>(kind: K, id: string, document: Documents[K]): void {
-    this.writes++;
-    this.platform.sql(
-      'INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET json = excluded.json',
-      kind,
-      id,
-      JSON.stringify(document),
-    );
-    this.#remember(kind, id, document);
+    this.#write(() => this.#documents.set(kind, id, document));
   }
 
   /** Stores a document with its defaults filled in. */
@@ -86,17 +87,14 @@ export class State {
   }
 
   delete(kind: Kind, id = ''): void {
-    this.writes++;
-    this.platform.sql('DELETE FROM documents WHERE kind = ? AND id = ?', kind, id);
-    this.#documents.get(kind)?.delete(id);
+    this.#write(() => this.#documents.delete(kind, id));
   }
 
   /** Empties the Registry of all that recovery brings back from KV. */
   erase(): void {
-    this.writes++;
-    this.platform.sql("DELETE FROM documents WHERE kind != 'format'");
-    for (const table of ['blobs', 'bodies', 'conflicts']) this.platform.sql(`DELETE FROM ${table}`);
-    this.#load();
+    this.#write(() => this.#documents.erase());
+    this.blobs.erase();
+    this.platform.sql('DELETE FROM conflicts');
   }
 
   contactOf(id: string): Readonly<Contact> {
@@ -137,13 +135,13 @@ export class State {
   }
 
   catalog(): Catalog {
-    const { epoch, version, madeAt, config, fleet } = this.get('meta');
+    const { epoch, version, madeAt, fleet } = this.get('meta');
     return {
       format: KV_FORMAT,
       epoch,
       version,
       madeAt,
-      config,
+      config: this.get('config'),
       clusters: this.all('cluster'),
       fleet,
       tokens: this.all('token'),
@@ -151,15 +149,18 @@ export class State {
     };
   }
 
-  #load(): void {
-    this.#documents = new Map();
-    const rows = this.platform.sql<{ kind: Kind; id: string; json: string }>('SELECT * FROM documents');
-    for (const { kind, id, json } of rows) {
-      if (Object.hasOwn(DOCUMENTS, kind)) this.#remember(kind, id, parseDocument(kind, JSON.parse(json)));
+  /** A change that is made outside a transaction is one by itself. */
+  #write(change: () => void): void {
+    if (!this.#isInTransaction) {
+      this.transaction(() => this.#write(change));
+      return;
     }
+    this.writes++;
+    change();
   }
 
-  #remember(kind: Kind, id: string, document: unknown): void {
-    this.#documents.set(kind, (this.#documents.get(kind) ?? new Map()).set(id, document));
+  #collectBy(owner: string, time: number): void {
+    const due = this.find('collectionDue', owner);
+    if (!due || time < due.at) this.put('collectionDue', owner, { owner, at: time });
   }
 }

@@ -11,9 +11,16 @@ import { adminTokenOf, type Env } from './isolate.ts';
 
 /** Bindings may change while the object lives, so `env` is read at each use. */
 function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
+  let rowsWritten = 0;
   return {
     clock: systemClock,
-    sql: <Row>(query: string, ...values: SqlValue[]) => storage.sql.exec(query, ...values).toArray() as Row[],
+    sql<Row>(query: string, ...values: SqlValue[]): Row[] {
+      const cursor = storage.sql.exec(query, ...values);
+      const rows = cursor.toArray() as Row[];
+      rowsWritten += cursor.rowsWritten;
+      return rows;
+    },
+    rowsWritten: () => rowsWritten,
     transaction: (work) => storage.transactionSync(work),
     kv: {
       get: (key) => env().SNAPSHOTS.get(key),

@@ -53,7 +53,9 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
     await worker.api('GET', '/v1/clusters');
     await worker.stop();
     // The same epoch shows that the Registry was opened, and not recovered from KV.
-    expect(documentIn(dataDir, 'meta')).toMatchObject({ epoch, format: MIGRATIONS.length });
+    expect(documentIn(dataDir, 'status').meta.epoch).toBe(epoch);
+    // 0.1.0 looks here, and so refuses what it could not read.
+    expect(documentIn(dataDir, 'meta').format).toBe(MIGRATIONS.length);
     await expectAnswers(await startWorker({ dataDir }));
   });
 

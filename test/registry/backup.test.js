@@ -124,7 +124,7 @@ test('a slow backup and a slow restore hold one instant, while pushes and collec
   expect(await answer(target, SHARED)).toBe('NOERROR 192.0.2.1');
   expect(await answer(target, 'svc-1999.bulk.svc.cluster.local')).toBe('NOERROR 10.97.7.207');
   await world.clock.advance(30 * MINUTE);
-  expect(world.registry.sql("SELECT key FROM bodies WHERE text LIKE '%svc-1999%'")).toEqual([]);
+  expect(world.registry.blobKeys().filter((key) => world.registry.blobText(key).includes('svc-1999'))).toEqual([]);
 });
 
 test('a restore that stops at any request changes nothing, and what it uploaded goes', async () => {
@@ -132,7 +132,10 @@ test('a restore that stops at any request changes nothing, and what it uploaded 
   const text = await backUp(world);
   await world.push('a', [web('192.0.2.2')]);
   await world.clock.advance(30 * MINUTE);
-  const stored = () => ['bodies', 'staged', 'events'].map((table) => world.registry.sql(`SELECT * FROM ${table}`));
+  const stored = () => [
+    world.registry.blobKeys(),
+    ...['staged', 'events'].map((table) => world.registry.sql(`SELECT * FROM ${table}`)),
+  ];
   const before = stored();
   const requests = 3 + FAMILIES.filter(isFleetFamily).length;
   for (let allowed = 0; allowed < requests; allowed++) {

@@ -3,7 +3,8 @@ import { defaultResolverConfig, withoutNewerDefaults } from '../../src/config/re
 import { MIGRATIONS } from '../../src/registry/migrations.ts';
 import { MINUTE, SHARED, show, web, world } from './fresh-world.js';
 
-const format = () => world.registry.document('meta').format;
+const format = () =>
+  world.registry.sql("SELECT json ->> 'format' AS format FROM documents WHERE kind = 'meta'")[0].format;
 const tables = () => world.registry.sql('SELECT name FROM sqlite_master').map(({ name }) => name);
 
 /** Restarts the Registry as a release that has more migrations. */
@@ -68,10 +69,10 @@ describe('migrations', () => {
 describe('a stored value', () => {
   test("gains the defaults of fields that it lacks, and loses a later release's, in the Registry", async () => {
     editDocuments(
-      'meta',
+      'config',
       "json_set(json_remove(json, '$.config.sharedTTL', '$.config.upstreams'), '$.config.later', 1)",
     );
-    editDocuments('cluster', "json_remove(json, '$.drained')");
+    editDocuments('owner', "json_remove(json, '$.cluster.drained')");
     expect(await world.call('getConfig')).toEqual(defaultResolverConfig());
     expect((await show('a')).drained).toBe(false);
   });

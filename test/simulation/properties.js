@@ -193,7 +193,7 @@ export class Properties {
 
     const { clusters, tokens, partlyLost } = this.#oracle.now;
     assert.deepEqual(this.#oracle.factsInRegistry(), { clusters, tokens }, 'nothing that was acknowledged is lost');
-    const read = (key) => registry.sql('SELECT text FROM bodies WHERE key = ?', key)[0]?.text;
+    const read = (key) => registry.blobText(key);
     for (const { id, manifest } of registry.documents('cluster')) {
       if (partlyLost.includes(id)) continue;
       for (const key of keysOf(id, manifest, read)) assert.ok(read(key), `the Registry lacks ${key}, which is in use`);
@@ -217,12 +217,6 @@ export class Properties {
       wanted,
       'KV holds only what is referred to',
     );
-    for (const table of ['blobs', 'bodies']) {
-      assert.deepEqual(
-        registry.sql(`SELECT key FROM ${table} ORDER BY key`).map(({ key }) => key),
-        wanted,
-        `${table} holds only what is referred to`,
-      );
-    }
+    assert.deepEqual(registry.blobKeys(), wanted, 'the Registry holds only what is referred to');
   }
 }

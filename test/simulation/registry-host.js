@@ -1,4 +1,5 @@
 import { DatabaseSync } from 'node:sqlite';
+import { inflateRawSync } from 'node:zlib';
 import { Registry } from '../../src/registry/registry.ts';
 import { KV_SPREAD_MS } from '../../src/snapshot/catalog.ts';
 import { LATENCY_MS } from './fake-kv.js';
@@ -39,17 +40,35 @@ export class RegistryHost {
   };
 
   document(kind, id = '') {
-    if (this.sql("SELECT 1 FROM sqlite_master WHERE name = 'documents'").length === 0) return undefined;
-    const [row] = this.sql('SELECT json FROM documents WHERE kind = ? AND id = ?', kind, id);
-    return row && JSON.parse(row.json);
+    return this.#documents(kind).find((row) => row.id === id)?.document;
   }
 
   documents(kind) {
-    return this.sql('SELECT json FROM documents WHERE kind = ?', kind).map(({ json }) => JSON.parse(json));
+    return this.#documents(kind).map(({ document }) => document);
+  }
+
+  #documents(kind) {
+    if (this.sql("SELECT 1 FROM sqlite_master WHERE name = 'documents'").length === 0) return [];
+    const query = 'SELECT id, json ->> ? AS text FROM documents WHERE text IS NOT NULL';
+    return this.sql(query, kind).map(({ id, text }) => ({ id, document: JSON.parse(text) }));
+  }
+
+  blobKeys() {
+    return this.sql('SELECT key FROM blob_rows UNION SELECT key FROM bodies ORDER BY key').map(({ key }) => key);
+  }
+
+  blobText(key) {
+    const [row] = this.sql('SELECT body FROM blob_rows WHERE key = ?', key);
+    return row?.body ? inflateRawSync(row.body).toString() : undefined;
   }
 
   get rowsChanged() {
     return this.sql('SELECT total_changes() AS count')[0].count;
+  }
+
+  /** The rows that Cloudflare would charge for. No table that a push writes has an index. */
+  get rowsWritten() {
+    return this.rowsChanged + this.counts.alarmsSet;
   }
 
   /** Whatever the old instance was awaiting never returns to it. An alarm that it was running is run again. */
@@ -151,9 +170,11 @@ export class RegistryHost {
       ([name, work]) => [name, mortal(work)],
     );
     const { now, random, after } = this.#clock;
+    const rowsBefore = this.rowsChanged;
     instance.registry = new Registry({
       clock: { now, random, after: (ms, callback) => after(ms, () => this.#instance === instance && callback()) },
       sql: this.sql,
+      rowsWritten: () => this.rowsChanged - rowsBefore,
       transaction: (work) => {
         this.sql('BEGIN');
         try {

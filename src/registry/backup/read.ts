@@ -25,13 +25,13 @@ type PartOf<Name> = Extract<BackupPart, { of: Name }>;
 
 export function beginBackup(state: State): BackupPage {
   const takenAt = state.clock.now();
-  const { epoch, version, config, fleet } = state.get('meta');
+  const { epoch, version, fleet } = state.get('meta');
   const clusters = state.all('cluster');
   recordEvent(state, { type: 'backup.started', message: 'began a backup' });
 
   const records: BackupRecord[] = [
     { type: 'fleet', takenAt, epoch, version },
-    { type: 'config', config },
+    { type: 'config', config: state.get('config') },
     ...listTokens(state).map(({ lastUsedAt, ...token }) => ({ type: 'token', token, lastUsedAt }) as const),
     ...state.all('identity').map((identity) => ({ type: 'identity', identity }) as const),
     ...clusters.map((cluster) => clusterRecord(state, cluster)),

@@ -89,7 +89,7 @@ function restoreIndex(state: State): void {
 }
 
 function restoreConfig(state: State): void {
-  state.update('meta', { config: stagedOne(state, 'config').config });
+  state.put('config', '', stagedOne(state, 'config').config);
   state.platform.sql('DELETE FROM config_revisions');
   for (const { summary, config } of staged(state, 'configRevision')) keepRevision(state, summary, config);
 }

@@ -24,7 +24,7 @@ function replaceConfig(state: State, config: ResolverConfig, restores: number | 
   checkConfigKeepsDomains(state, config);
   checkProxiesCannotPush([...state.all('identity'), ...config.clusterIdentities]);
   const live = liveRevision(state);
-  const before = state.get('meta').config;
+  const before = state.get('config');
   const fields = changedFields(before, config);
   if (fields.length === 0) return { changed: false, revision: live.revision };
 
@@ -33,7 +33,7 @@ function replaceConfig(state: State, config: ResolverConfig, restores: number | 
   keepRevision(state, live, before);
   keepRevision(state, { revision, time, actor: state.journal.actor, fields, restores }, config);
 
-  state.update('meta', { config });
+  state.put('config', '', config);
   // These two fields decide which claims to hostnames win.
   if (fields.includes('hostZones') || fields.includes('records')) refreshConflicts(state, HOSTNAMES);
   state.catalogChanged('urgent');

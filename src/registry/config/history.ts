@@ -22,7 +22,7 @@ function storedRevisions({ platform }: State): ConfigRevision[] {
 export function liveRevision(state: State): ConfigRevision {
   const newest = storedRevisions(state).at(-1);
   const newestConfig = newest && storedConfig(state, newest.revision);
-  const fields = newestConfig ? changedFields(newestConfig, state.get('meta').config) : [];
+  const fields = newestConfig ? changedFields(newestConfig, state.get('config')) : [];
   if (newest && fields.length === 0) return newest;
   return { revision: (newest?.revision ?? 0) + 1, time: null, actor: null, fields, restores: null };
 }
@@ -36,7 +36,7 @@ export function listConfigRevisions(state: State): ConfigRevision[] {
 export function getConfigRevision(state: State, { revision }: { revision: number }): ResolverConfig {
   const stored = storedConfig(state, revision);
   if (stored) return stored;
-  if (revision === liveRevision(state).revision) return state.get('meta').config;
+  if (revision === liveRevision(state).revision) return state.get('config');
   throw new Problem(
     'not-found',
     `there is no revision ${revision} among the last ${MAX_CONFIG_REVISIONS}: see kubedoh config history`,

@@ -41,7 +41,7 @@ function ofService(state: State, key: string, rows: SharedFleetRow[]): Presence[
 }
 
 function ofHostname(state: State, name: string, rows: HostClaim[]): Presence[] {
-  const { winning } = standingOf(name, rows, HostZones.of(state.get('meta').config), state.clock.now());
+  const { winning } = standingOf(name, rows, HostZones.of(state.get('config')), state.clock.now());
   return [...Map.groupBy(winning, placeOf).values()].map((claims) => {
     const { cluster, namespace } = claims[0] as HostClaim;
     // A TXT record beside an Ingress says nothing of whether the name can take traffic.
@@ -63,7 +63,7 @@ function ofHostname(state: State, name: string, rows: HostClaim[]): Presence[] {
 function ofLabel(state: State, label: string, rows: LabelClaim[]): Presence[] {
   const answering = answeringClaims(rows, LABEL_OWNERSHIP.ownerAt(rows, state.clock.now()));
   return [...Map.groupBy(answering, ({ cluster }) => cluster)].map(([cluster, claims]) => ({
-    name: `${label}.app.${state.get('meta').config.fleetDomain}`,
+    name: `${label}.app.${state.get('config').fleetDomain}`,
     cluster,
     namespace: namespaceOf((claims[0] as LabelClaim).service),
     objects: claims.map(({ service }) => serviceTitle(service)),

@@ -32,7 +32,7 @@ export function recordConflicts({ platform }: State, name: string, conflicts: Co
 /** Finds all of a family's conflicts again, after a change to the config that they depend on. */
 export function refreshConflicts(state: State, family: FleetFamily): void {
   const index = new IndexReader(state);
-  const { config } = state.get('meta');
+  const config = state.get('config');
   for (const bucket of index.buckets(family)) {
     for (const [key, rows] of index.rowsIn(bucket)) {
       const conflicts = family.conflicts?.(key, rows, state.clock.now(), config) ?? [];
@@ -43,7 +43,7 @@ export function refreshConflicts(state: State, family: FleetFamily): void {
 
 /** Gives the conflicts that apply just now, by cluster. */
 export function currentConflicts(state: State, scope: Scope): Map<string, Warning[]> {
-  const hasUpstream = state.get('meta').config.upstreams.length > 0;
+  const hasUpstream = state.get('config').upstreams.length > 0;
   const now = state.clock.now();
   const byCluster = new Map<string, Warning[]>();
   for (const { json } of state.platform.sql<{ json: string }>('SELECT json FROM conflicts')) {

@@ -1,5 +1,5 @@
 import { compareText, unique } from '../../base/lists.ts';
-import { FLEET } from '../../snapshot/catalog.ts';
+import { blobKey, FLEET } from '../../snapshot/catalog.ts';
 import type { Family, FleetFamily, FleetRow } from '../../snapshot/families/family.ts';
 import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
@@ -41,7 +41,7 @@ export function mergeIntoFleet(
   after: Manifest | undefined,
 ): void {
   const now = state.clock.now();
-  const { config } = state.get('meta');
+  const config = state.get('config');
   const isUnknown = before === 'unknown';
   editFleet(state, (family) => {
     const changes = changedRows(state, cluster, family.name, { before: isUnknown ? undefined : before, after });
@@ -113,11 +113,11 @@ function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit:
       recordNameChanges(state, family, key, { before: standing, after: rows });
       if (rows.length > 0) rowsByKey.set(key, rows);
       else rowsByKey.delete(key);
-      const conflicts = family.conflicts?.(key, rows, state.clock.now(), state.get('meta').config);
+      const conflicts = family.conflicts?.(key, rows, state.clock.now(), state.get('config'));
       if (conflicts) recordConflicts(state, `${family.name}/${key}`, conflicts);
     }
     edited.keys += rowsByKey.size;
-    edited.buckets.push(...storeBuckets(state, family, rangeOf(index.buckets, at), rowsByKey));
+    edited.buckets.push(...storeBuckets(state, family, rangeOf(index.buckets, at), rowsByKey, shardsIn(bucket)));
   }
   return { ...edited, buckets: withEmptyRunsJoined(edited.buckets) };
 }
@@ -132,18 +132,24 @@ export function byCluster(a: FleetRow, b: FleetRow): number {
   return compareText(a.cluster, b.cluster);
 }
 
-/** Stores the keys of one range as shards. The range is split into several buckets if it has grown too large. */
+/**
+ * Stores the keys of one range as shards. The range is split into several buckets if it has grown too large. `inUse`
+ * lists the shards that the index has there now, which are not written again.
+ */
 export function storeBuckets(
   state: State,
   family: Family,
   range: KeyRange,
   rowsByKey: Map<string, FleetRow[]>,
+  inUse: string[] = [],
 ): Bucket[] {
+  const isStored = (hash: string): boolean =>
+    inUse.includes(hash) && state.blobs.stored([blobKey(FLEET, hash)]).size > 0;
   const asJson = (rows: FleetRow[]): string[] => rows.map((row) => JSON.stringify(row));
   const entries = [...rowsByKey].map(([key, rows]) => shardEntryOf(key, asJson(rows)));
   return partition({ ...range, entries }).map((part) => {
     const shards = writeShards(family.name, part.entries);
-    for (const shard of shards) state.blobs.put(FLEET, shard);
+    for (const shard of shards) if (!isStored(shard.hash)) state.blobs.put(FLEET, shard);
     return [part.start, ...shards.map(({ hash }) => hash)];
   });
 }

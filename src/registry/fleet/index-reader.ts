@@ -18,7 +18,7 @@ export class IndexReader {
   readonly #kept = new Map<Bucket | undefined, Map<string, unknown[]>>();
 
   constructor(state: State, scope = Scope.WHOLE_FLEET) {
-    this.#viewer = { scope, config: state.get('meta').config, clusters: state.all('cluster'), now: state.clock.now() };
+    this.#viewer = { scope, config: state.get('config'), clusters: state.all('cluster'), now: state.clock.now() };
     this.#state = state;
     this.#manifest = state.blobs.manifest(FLEET, state.get('meta').fleet?.manifest);
   }

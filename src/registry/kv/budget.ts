@@ -10,7 +10,7 @@ const STEADY_SHARE = 0.65;
 const RESERVE_SHARE = 0.05;
 
 function limitOf(state: State): number {
-  return kvBudget(state.get('meta').config, state.platform.kvHasNoQuota);
+  return kvBudget(state.get('config'), state.platform.kvHasNoQuota);
 }
 
 function writesPerMs(state: State): number {

@@ -8,7 +8,6 @@ import { bucketsOf, shardsIn } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
 import { GRACE_MS, InKv, ownerOf } from '../blobs.ts';
 import { mergeIntoFleet, tidyFleet } from '../fleet/fleet-index.ts';
-import { MIGRATIONS } from '../migrations.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../platform.ts';
 import type { State } from '../state.ts';
 import { isUnknownCatalog } from './rollback.ts';
@@ -108,7 +107,8 @@ function createDocuments(state: State, catalog: Catalog | undefined): void {
   const families = FAMILIES.filter((family) => !isFleetFamily(family) || family.name in indexed).map(
     ({ name }) => name,
   );
-  state.create('meta', '', { format: MIGRATIONS.length, epoch, version, config, fleet, families });
+  state.create('meta', '', { epoch, version, fleet, families });
+  state.put('config', '', config);
   state.create('uptime', '', { awakeAt: now, countedUntil: now });
   state.create('budget', '', { debtAt: now });
   state.create('collection', '', { sweep: { at: now + GRACE_MS } });

@@ -50,7 +50,7 @@ export class NameDirectory {
 
   constructor(state: State, scope: Scope) {
     this.index = new IndexReader(state, scope);
-    this.config = state.get('meta').config;
+    this.config = state.get('config');
     this.zones = HostZones.of(this.config);
     this.#state = state;
     this.#scope = scope;

@@ -57,7 +57,7 @@ export class HealthSurvey {
     const now = this.#state.clock.now();
     // What every push or checkpoint changes is left out, since the buckets' hashes cover that.
     const clusters = this.#state.all('cluster').map(({ revision, manifest, checkpoints, ...standing }) => standing);
-    const conditions = JSON.stringify([this.#state.get('meta').config, clusters]);
+    const conditions = JSON.stringify([this.#state.get('config'), clusters]);
     if (conditions === this.#conditions && now - this.#startedAt < MAX_AGE_MS) return;
     this.#findings.clear();
     this.#conditions = conditions;

@@ -17,7 +17,7 @@ const MAX_DOMAINS_NAMED = 10;
 /** Counts a cluster's hostnames that lie in no host zone, by domain. This is worked out for `clusters show` alone. */
 export function unzonedWarnings(state: State, { id, manifest }: Cluster): Warning[] {
   const buckets = bucketsOf(state.blobs.manifest(id, manifest), HOSTNAMES.name);
-  const zones = HostZones.of(state.get('meta').config);
+  const zones = HostZones.of(state.get('config'));
   const suggestZone = zoneSuggester(state);
   const counts = new Map<string, number>();
   let unservable = 0;
@@ -35,7 +35,7 @@ export function unzonedWarnings(state: State, { id, manifest }: Cluster): Warnin
 
 /** The function that this gives finds the widest domain around a name that the operator may own and could serve. */
 function zoneSuggester(state: State): (name: string) => string | undefined {
-  const { fleetDomain } = state.get('meta').config;
+  const { fleetDomain } = state.get('config');
   const clusterDomains = unique(state.all('cluster').flatMap(({ facts }) => facts.domains));
   const overlapsCluster = (domain: string): boolean => clusterDomains.some((taken) => takesClusterNames(domain, taken));
   const couldBeZone = (domain: string): boolean =>
