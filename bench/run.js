@@ -15,6 +15,7 @@ import { proxying } from './proxy.js';
 import { queries } from './queries.js';
 import { scale } from './scale.js';
 import { spread } from './spread.js';
+import { rows, storage } from './storage.js';
 import { watching } from './watch.js';
 
 // The parts share an API server that only ever grows, so `export` is first and `pods` last.
@@ -33,6 +34,8 @@ const PARTS = {
   polls,
   scale,
   cost,
+  rows,
+  storage,
   ingresses: exportingIngresses,
   pods: exportingPods,
 };
