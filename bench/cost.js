@@ -23,7 +23,15 @@ const BUSY = {
 const FLEETS = [
   { ...CRON, title: '3 small, on cron', clusters: 3, isolates: 3, queriesPerDay: 20_000, settleMs: DAY },
   { ...BUSY, title: '12 busy', clusters: 12, isolates: 12, queriesPerDay: 1_000_000, settleMs: 120 * MINUTE },
-  { ...BUSY, title: '100 busy', clusters: 100, isolates: 40, queriesPerDay: 10_000_000, settleMs: 25 * MINUTE, target: '$200' },
+  {
+    ...BUSY,
+    title: '100 busy',
+    clusters: 100,
+    isolates: 40,
+    queriesPerDay: 10_000_000,
+    settleMs: 25 * MINUTE,
+    target: '$200',
+  },
 ];
 
 /** Cloudflare's allowances and prices: free each day, included in $5 each month, then dollars for a million. */

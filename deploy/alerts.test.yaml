@@ -135,6 +135,21 @@ tests:
             exp_annotations:
               summary: Checkpoints are about to stop until midnight UTC.
 
+  - name: the day's Registry rows run out, and then the plan has no limit
+    interval: 1m
+    input_series:
+      - { series: "kubedoh_registry_rows_written_today", values: 79000 81000 82000 }
+      - { series: "kubedoh_registry_rows_budget", values: 100000 100000 0 }
+    alert_rule_test:
+      - { alertname: KubedohRegistryRowsNearlySpent, eval_time: 0m }
+      - alertname: KubedohRegistryRowsNearlySpent
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The free plan is about to refuse pushes, drains and revocations until midnight UTC.
+      - { alertname: KubedohRegistryRowsNearlySpent, eval_time: 2m }
+
   - name: one token enters its last week, and another has expired
     interval: 1m
     input_series:

@@ -45,6 +45,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Checkpoints are about to stop until midnight UTC.
+      - alert: KubedohRegistryRowsNearlySpent
+        expr: kubedoh_registry_rows_written_today / (kubedoh_registry_rows_budget > 0) > 0.8
+        labels: { severity: warning }
+        annotations:
+          summary: The free plan is about to refuse pushes, drains and revocations until midnight UTC.
       - alert: KubedohTokenExpiring
         expr: 0 < kubedoh_token_expiry_timestamp_seconds - time() < 7 * 86400
         labels: { severity: warning }

@@ -7,10 +7,16 @@ export const checkFacts = z.object({
   selfHosted: z.boolean(),
   domain: z.string().nullable().describe('What `deploy --domain` was last given.'),
   kvWritesPerDay: z.int().describe('The budget that applies.'),
+  registryRowsPerDay: z.int().describe('The budget that applies, or 0 for no limit.'),
   upstreams: z.int().describe('How many there are.'),
   identities: z.array(z.string()).describe('The cluster of each identity, in order.'),
   registry: z
-    .object({ roundTripMs: z.number(), checkpointLagSeconds: z.number(), kvWritesToday: z.int() })
+    .object({
+      roundTripMs: z.number(),
+      checkpointLagSeconds: z.number(),
+      kvWritesToday: z.int(),
+      rowsWrittenToday: z.int(),
+    })
     .nullable()
     .describe('This is null if the Registry does not answer.'),
 });

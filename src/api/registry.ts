@@ -35,6 +35,8 @@ export type Times = Record<string, { changedAt: number | null; contactAt: number
 export interface RegistryMetrics {
   clusters: ClusterSummary[];
   kvWritesToday: number;
+  /** A Registry that still runs 0.1.0 does not count these. */
+  rowsWrittenToday?: number;
   checkpointLagSeconds: number;
   queries: QueryCounts;
   failedOpen: number;

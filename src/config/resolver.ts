@@ -7,6 +7,7 @@ import { regionList } from './regions.ts';
 
 /** This many writes a day fit Cloudflare's free plan. */
 const DEFAULT_KV_WRITES = 800;
+const FREE_PLAN_ROWS = 100_000;
 const MAX_KV_WRITES = 10_000_000;
 
 const publicKey = z
@@ -67,6 +68,11 @@ function resolverConfigSchema(object: ObjectOf) {
       .max(MAX_KV_WRITES)
       .default(DEFAULT_KV_WRITES)
       .describe('The budget of checkpoints, per UTC day.'),
+    registryRowsPerDay: z
+      .int()
+      .min(0)
+      .default(FREE_PLAN_ROWS)
+      .describe('The rows that the Registry may write in a UTC day, for warnings only. 0 means no limit.'),
     anonymousQueries: z.boolean().default(false).describe('Resolve names for callers with no token.'),
     federations: z
       .array(federation(object))
@@ -157,6 +163,11 @@ export function changedFields(before: ResolverConfig, after: ResolverConfig): (k
  */
 export function kvBudget({ kvWritesPerDay }: ResolverConfig, hasNoQuota: boolean | undefined): number {
   return hasNoQuota && kvWritesPerDay === DEFAULT_KV_WRITES ? MAX_KV_WRITES : kvWritesPerDay;
+}
+
+/** Gives the rows that the Registry may write in a day, or 0 for no limit. The default is lifted as KV's is. */
+export function rowBudget({ registryRowsPerDay }: ResolverConfig, hasNoQuota: boolean): number {
+  return hasNoQuota && registryRowsPerDay === FREE_PLAN_ROWS ? 0 : registryRowsPerDay;
 }
 
 /** The fields that 0.1.0 knows. This list never changes. */

@@ -117,6 +117,7 @@ export function metrics(state: State, _: unknown, scope: Scope): RegistryMetrics
   return {
     clusters: listClusters(state, undefined, scope),
     kvWritesToday: spentToday(state),
+    rowsWrittenToday: state.rowCount.today().rows,
     checkpointLagSeconds: (now - (state.get('publishing').behindSince ?? now)) / 1000,
     queries,
     failedOpen,

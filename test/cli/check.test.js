@@ -52,6 +52,7 @@ test('a sound deployment passes every check, with a warning for plain HTTP, and 
     Registry: expect.stringMatching(/ok|warning/),
     checkpoints: expect.stringMatching(/ok|warning/),
     'KV budget': 'ok',
+    'row budget': 'ok',
     clusters: 'ok',
   });
   expect((await worker.api('GET', '/v1/events')).events).toEqual(events);
@@ -146,6 +147,9 @@ test('measurements are judged by their thresholds', () => {
   expect(statuses(...[250, 251].map(health.checkDistance))).toBe('ok warning');
   expect(statuses(...[0, 1].map(health.checkCheckpoints))).toBe('ok warning');
   expect(statuses(...[1000, 800].map((budget) => health.checkKvBudget(760, budget)))).toBe('ok warning');
+  const rows = (written, time, budget = 1000) => health.checkRowBudget(written, budget, `2026-01-01T${time}:00Z`);
+  expect(statuses(rows(800, '23:00'), rows(801, '23:00'), rows(9999, '23:00', 0))).toBe('ok warning ok');
+  expect(statuses(rows(500, '12:00'), rows(501, '12:00'), rows(250, '00:00'))).toBe('ok warning ok');
   expect(statuses(reporting(8), reporting(9))).toBe('ok warning');
   expect(checkTransport({ url: 'http://dns.example.com' }).status).toBe('failure');
 });

@@ -7,14 +7,17 @@ import { type Finding, failure, ok, warning } from './finding.ts';
 
 /** A cold query makes up to five round trips within 1.8 s. */
 const FAR_REGISTRY_MS = 250;
-/** These two are the thresholds of deploy/alerts.yaml. */
+/** These three are the thresholds of deploy/alerts.yaml. */
 const LATE_CHECKPOINT_SECONDS = 2 * 3600;
 const NEARLY_SPENT_SHARE = 0.93;
+const NEARLY_SPENT_ROW_SHARE = 0.8;
 const NOTABLE_SKEW_MS = 10_000;
 /** The Worker allows a ServiceAccount token this much. */
 const TOLERATED_SKEW_MS = 60_000;
 const FREE_REQUESTS_PER_DAY = 100_000;
 const SECONDS_PER_DAY = 86_400;
+/** Before this share of the day has passed, one large push would make the day's pace look far too high. */
+const TELLING_SHARE_OF_DAY = 0.25;
 
 export function checkDistance(roundTripMs: number): Finding {
   const detail = `${roundTripMs} ms from the Worker that answered`;
@@ -44,6 +47,19 @@ export function checkKvBudget(spent: number, budget: number): Finding {
     'KV budget',
     `${detail}, so checkpoints stop until midnight UTC`,
     "Raise kvWritesPerDay in the config. Cloudflare's free plan allows 1,000.",
+  );
+}
+
+export function checkRowBudget(written: number, budget: number, workerTime: string): Finding {
+  if (budget === 0) return ok('row budget', `${written} Registry rows written today, and no limit`);
+  const detail = `${written} of ${budget} Registry rows written today`;
+  const shareOfDay = ((Date.parse(workerTime) / 1000) % SECONDS_PER_DAY) / SECONDS_PER_DAY;
+  const isTooFast = written / Math.max(shareOfDay, TELLING_SHARE_OF_DAY) > budget;
+  if (!isTooFast && written <= budget * NEARLY_SPENT_ROW_SHARE) return ok('row budget', detail);
+  return warning(
+    'row budget',
+    `${detail}. If they run out, the free plan refuses pushes, drains and revocations until midnight UTC`,
+    "Raise the exporters' interval and minPushInterval. On a paid plan, set registryRowsPerDay to 0 in the config.",
   );
 }
 

@@ -61,6 +61,7 @@ async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
   yield health.checkDistance(facts.registry.roundTripMs);
   yield health.checkCheckpoints(facts.registry.checkpointLagSeconds);
   yield health.checkKvBudget(facts.registry.kvWritesToday, facts.kvWritesPerDay);
+  yield health.checkRowBudget(facts.registry.rowsWrittenToday, facts.registryRowsPerDay, facts.time);
   const clusters = await client.json<ClusterSummary[]>('GET', '/v1/clusters');
   if (!facts.selfHosted) yield health.checkRequestBudget(clusters);
   yield* health.checkClusters(clusters);

@@ -11,7 +11,7 @@ import {
 import { isProblem, Problem } from '../../api/problem.ts';
 import { systemClock, withTimeout } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
-import { kvBudget } from '../../config/resolver.ts';
+import { kvBudget, rowBudget } from '../../config/resolver.ts';
 import { Type } from '../../dns/codes.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { sha256 } from '../../snapshot/hash.ts';
@@ -33,10 +33,10 @@ function requireWholeFleet(c: Context<AppEnv>): void {
 
 async function measureRegistry(c: Context<AppEnv>): Promise<CheckFacts['registry']> {
   // The first call may have to wake the Registry, so the second is the one that is timed.
-  const { checkpointLagSeconds, kvWritesToday } = await c.var.registry.metrics();
+  const { checkpointLagSeconds, kvWritesToday, rowsWrittenToday = 0 } = await c.var.registry.metrics();
   const startedAt = Date.now();
   await c.var.registry.poll();
-  return { roundTripMs: Date.now() - startedAt, checkpointLagSeconds, kvWritesToday };
+  return { roundTripMs: Date.now() - startedAt, checkpointLagSeconds, kvWritesToday, rowsWrittenToday };
 }
 
 async function factsOf(c: Context<AppEnv>): Promise<CheckFacts> {
@@ -51,6 +51,7 @@ async function factsOf(c: Context<AppEnv>): Promise<CheckFacts> {
     selfHosted: Boolean(c.env.KUBEDOH_LOCAL),
     domain: c.env.KUBEDOH_DOMAIN ?? null,
     kvWritesPerDay: kvBudget(view.config, Boolean(c.env.KUBEDOH_NO_KV_QUOTA)),
+    registryRowsPerDay: rowBudget(view.config, Boolean(c.env.KUBEDOH_NO_KV_QUOTA)),
     upstreams: view.config.upstreams.length,
     identities: view.identities.map(({ cluster }) => cluster),
     registry,

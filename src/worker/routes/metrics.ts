@@ -1,6 +1,6 @@
 import type { NameHealthReport, RegistryMetrics } from '../../api/registry.ts';
 import { VERSION } from '../../base/version.ts';
-import { kvBudget } from '../../config/resolver.ts';
+import { kvBudget, rowBudget } from '../../config/resolver.ts';
 import { type Catalog, stateOf } from '../../snapshot/catalog.ts';
 import type { Scope } from '../../snapshot/scope.ts';
 import type { Env } from '../isolate.ts';
@@ -66,12 +66,18 @@ function catalogMetrics({ clusters, tokens, config }: Catalog, env: Env): Metric
       ),
     ),
     metric('kv_writes_budget', 'The kvWritesPerDay that applies.', kvBudget(config, Boolean(env.KUBEDOH_NO_KV_QUOTA))),
+    metric(
+      'registry_rows_budget',
+      'The registryRowsPerDay that applies, or 0 for no limit.',
+      rowBudget(config, Boolean(env.KUBEDOH_NO_KV_QUOTA)),
+    ),
   ];
 }
 
 function registryMetrics({
   clusters,
   kvWritesToday,
+  rowsWrittenToday = 0,
   checkpointLagSeconds,
   queries,
   failedOpen,
@@ -98,6 +104,7 @@ function registryMetrics({
       clusters.map(({ id, warningCount }) => [{ cluster: id }, warningCount]),
     ),
     metric('kv_writes_today', 'KV writes since midnight UTC.', kvWritesToday),
+    metric('registry_rows_written_today', 'Rows that the Registry has written since midnight UTC.', rowsWrittenToday),
     metric('checkpoint_lag_seconds', 'The age of the oldest change that KV lacks.', checkpointLagSeconds),
     metric(
       'queries_total',
