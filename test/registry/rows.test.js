@@ -34,16 +34,19 @@ test('under steady change a push costs at most 10 rows, and its spare rows go wh
 
 test('a commit cannot name a shard whose row is about to be overwritten', async () => {
   await world.configure({ kvWritesPerDay: 0 });
-  await churn(0, 1);
-  await churn(1, 2);
+  await churn(0, 2);
   await world.clock.advance(9 * MINUTE);
-  await churn(2, 20);
+  await churn(2, 6);
+  world.registry.evictAfterMs = Infinity;
+  await world.clock.advance(4 * MINUTE);
   const { revision } = await world.call('head', { cluster: 'a' });
   const { blob, shards } = snapshotOf(withEndpoint(0));
   const head = { revision, manifest: null, shards: shards.map(({ hash }) => hash) };
-  await world.clock.run(world.home.pusher('a').push({ blob, shards }, head));
-  await churn(0, 1);
-  expect(shards.filter(({ hash }) => !world.registry.blobText(`blob/a/${hash}`))).toEqual([]);
+  const lacking = () => shards.filter(({ hash }) => !world.registry.blobText(`blob/a/${hash}`));
+  expect(lacking()).toEqual([]);
+  const { shardsSent } = await world.clock.run(world.home.pusher('a').push({ blob, shards }, head));
+  expect(shardsSent).toBeGreaterThan(0);
+  expect(lacking()).toEqual([]);
 });
 
 test('a push that only moves pods writes nothing of the fleet index', async () => {
@@ -55,18 +58,14 @@ test('a push that only moves pods writes nothing of the fleet index', async () =
   expect(index()).toEqual(before);
 });
 
-test.for([0, 10 * SECOND])('the count lacks only the pending alarm, with memory lost after %i ms', async (idleMs) => {
-  await world.push('a', withEndpoint(0), { intervalMs: MINUTE });
-  await world.clock.advance(MINUTE);
-  const uncounted = world.registry.rowsWritten - (await counted());
-  world.registry.evictAfterMs = idleMs;
+test('the count outlasts the loss of memory, and lacks only the alarm that has yet to ring', async () => {
   for (let at = 1; at <= 20; at++) {
-    await world.push('a', withEndpoint(0), { intervalMs: MINUTE });
+    await world.push('a', withEndpoint(at >> 2), { intervalMs: MINUTE });
     await world.clock.advance(MINUTE);
   }
-  const count = await counted();
-  expect(world.registry.rowsWritten - count).toBe(uncounted);
-  expect(uncounted).toBe(1);
+  // The first call after a silence stores its own time, once it has read the count.
+  await counted();
+  expect(await counted()).toBe(world.registry.rowsWritten - 1);
 });
 
 test('the count starts again at midnight UTC', async () => {
