@@ -52,7 +52,11 @@ export class State {
         return result;
       });
     } catch (error) {
-      if (this.writes !== writesBefore) this.#documents.load();
+      if (this.writes !== writesBefore) {
+        this.#documents.load();
+        // Undoing is a change too, to whoever has kept something that it worked out meanwhile.
+        this.writes++;
+      }
       throw error;
     } finally {
       this.#isInTransaction = false;
