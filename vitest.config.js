@@ -5,8 +5,8 @@ export default defineConfig({
     include: ['test/**/*.test.js'],
     globalSetup: 'test/support/install-programs.js',
     setupFiles: 'test/support/setup.js',
-    // Most files start real servers, so more workers than this only starve each other.
-    maxWorkers: 2,
+    // The slowest files mostly wait for real servers, so two cores have room for four at a time.
+    maxWorkers: 4,
     testTimeout: 120_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 40_000, interval: 100 } },
