@@ -37,14 +37,19 @@ async function runIsolate({ clock, random, kv, registry }, index) {
   }
 }
 
-/** Sums up the Registry's calls by operation while `work` runs. A call awaits nothing, so its time is CPU time. */
+function cpuMs() {
+  const { user, system } = process.threadCpuUsage();
+  return (user + system) / 1000;
+}
+
+/** Sums up the Registry's calls by operation while `work` runs. A call waits for nothing, so no two overlap. */
 async function tally(work) {
   const totals = new Map();
   const { call } = Registry.prototype;
   Registry.prototype.call = async function (request) {
-    const startedAt = performance.now();
+    const before = cpuMs();
     const reply = await call.call(this, request);
-    const ms = performance.now() - startedAt;
+    const ms = cpuMs() - before;
     const total = totals.get(request.operation) ?? { calls: 0, ms: 0, bytes: 0, pollAfterMs: 0 };
     total.calls++;
     total.ms += ms;
@@ -83,7 +88,7 @@ export async function scale() {
   ]);
   printTable(
     `One Registry, with ${whole(CLUSTERS)} clusters and ${whole(ISOLATES)} isolates, each second`,
-    ['Operation', 'Calls', 'KB of replies', 'ms of work, on Node'],
+    ['Operation', 'Calls', 'KB of replies', 'ms of CPU, on Node'],
     rows,
   );
   console.log(`\nTo shed load, it let isolates keep a catalog for up to ${whole(totals.get('poll').pollAfterMs)} ms.`);
