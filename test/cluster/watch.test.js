@@ -203,7 +203,7 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
       }
       if (proxy.requests.length % 10 === 0) return throttle(response);
       // Small pages make a small cluster take several.
-      if (url.searchParams.has('limit')) url.searchParams.set('limit', '2');
+      if (Number(url.searchParams.get('limit')) > 2) url.searchParams.set('limit', '2');
       if (url.searchParams.has('watch')) setTimeout(() => response.destroy(), 300 + random.below(1500));
       return false;
     };
