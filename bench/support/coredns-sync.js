@@ -11,8 +11,9 @@ export function admitCoreDns(cluster) {
   const apiGroup = 'rbac.authorization.k8s.io';
   const common = { apiVersion: `${apiGroup}/v1`, metadata: { name: 'coredns' } };
   const resources = ['namespaces', 'services', 'endpoints', 'endpointslices', 'pods'];
+  const discovery = { nonResourceURLs: ['/api', '/api/*', '/apis', '/apis/*'], verbs: ['get'] };
   return cluster.apply(
-    { ...common, kind: 'ClusterRole', rules: [{ apiGroups: ['*'], resources, verbs: ['list', 'watch'] }] },
+    { ...common, kind: 'ClusterRole', rules: [{ apiGroups: ['*'], resources, verbs: ['list', 'watch'] }, discovery] },
     {
       ...common,
       kind: 'ClusterRoleBinding',
