@@ -18,15 +18,20 @@ export const SUBREQUEST_HEADERS: Readonly<Record<string, string>> = {
 /** Its message is safe to show a client: it never holds the upstream's URL, which may hold a token. */
 export class UpstreamFailure extends Error {}
 
+/** Turns whatever ended an exchange into a failure that a client may be told of. */
+export function asUpstreamFailure(error: unknown, signal: AbortSignal): UpstreamFailure {
+  if (error instanceof UpstreamFailure) return error;
+  if (error instanceof MalformedMessage) return new UpstreamFailure(`sent a malformed reply (${error.message})`);
+  return new UpstreamFailure(signal.aborted ? 'timed out' : 'could not be reached');
+}
+
 /** Asks one upstream one question, in a request that holds nothing of the client's. */
 export async function exchange(upstream: string, question: Question, signal: AbortSignal): Promise<Reply> {
   try {
     const { message, age } = await post(upstream, encodeQuery(question), signal);
     return aged(checkedReply(message, question), age);
   } catch (error) {
-    if (error instanceof UpstreamFailure) throw error;
-    if (error instanceof MalformedMessage) throw new UpstreamFailure(`sent a malformed reply (${error.message})`);
-    throw new UpstreamFailure(signal.aborted ? 'timed out' : 'could not be reached');
+    throw asUpstreamFailure(error, signal);
   }
 }
 

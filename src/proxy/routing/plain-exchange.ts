@@ -5,8 +5,7 @@ import { connect, isIPv6 } from 'node:net';
 import { Flag, HEADER_BYTES } from '../../dns/codes.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
 import type { Reply } from '../../dns/reply.ts';
-import { MalformedMessage } from '../../dns/wire-reader.ts';
-import { checkedReply, UpstreamFailure } from '../../upstream/exchange.ts';
+import { asUpstreamFailure, checkedReply, UpstreamFailure } from '../../upstream/exchange.ts';
 import type { ServerAddress } from '../source.ts';
 
 /** A datagram of this size crosses any network in one piece. */
@@ -22,9 +21,7 @@ export async function exchangePlain(server: ServerAddress, question: Question, s
     const isTruncated = (datagram.readUInt16BE(2) & Flag.TC) !== 0;
     return checkedReply(isTruncated ? await overTcp(server, query, signal) : datagram, question, id);
   } catch (error) {
-    if (error instanceof UpstreamFailure) throw error;
-    if (error instanceof MalformedMessage) throw new UpstreamFailure(`sent a malformed reply (${error.message})`);
-    throw new UpstreamFailure(signal.aborted ? 'timed out' : 'could not be reached');
+    throw asUpstreamFailure(error, signal);
   }
 }
 
