@@ -1,6 +1,6 @@
 # Build from the top of a checkout:
-#   docker build -f deploy/Dockerfile -t kubedoh-exporter:0.2.0 .
-#   docker build -f deploy/Dockerfile --target server -t kubedoh-server:0.2.0 .
+#   docker build -f deploy/Dockerfile -t kubedoh-exporter:0.3.0 .
+#   docker build -f deploy/Dockerfile --target server -t kubedoh-server:0.3.0 .
 ARG BUILD_IMAGE=node:24-trixie-slim
 ARG BASE_IMAGE=gcr.io/distroless/nodejs24-debian13:nonroot
 

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: kubedoh
 description: Exports a cluster's services to a kubedoh resolver, and optionally forwards its pods' queries there
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 kubeVersion: ">=1.25.0-0"

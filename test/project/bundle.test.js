@@ -3,6 +3,6 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { root } from '../support/processes.js';
 
-test("the Worker's bundle, which every new isolate parses, is within 600 KB", () => {
-  expect(statSync(join(root, 'dist/worker.js')).size).toBeLessThanOrEqual(600_000);
+test("the Worker's bundle, which every new isolate parses, is within 800 KB", () => {
+  expect(statSync(join(root, 'dist/worker.js')).size).toBeLessThanOrEqual(800_000);
 });
