@@ -36,7 +36,8 @@ export const drainOutcome = z.object({
   changed: z.boolean(),
   until: z.iso.datetime().nullable(),
   fault: z.string().nullable().describe('Why the cluster is now unhealthy for the name, if it is.'),
-  failingOpen: z.array(z.string()).describe("Those of the name's spellings that now have no healthy cluster."),
+  hostnames: z.array(z.string()).describe('Those that a service is a backend of, which its drain covers too.'),
+  failingOpen: z.array(z.string()).describe('Those of the names covered that now have no healthy cluster.'),
 });
 
 export type DrainRequest = z.output<typeof drainRequest>;

@@ -25,6 +25,7 @@ const FLAGS = {
   sources: 'sources',
   ingressClasses: 'ingress-classes',
   gatewayClasses: 'gateway-classes',
+  annotationPrefix: 'annotation-prefix',
   listen: 'listen',
   tlsCertFile: 'tls-cert',
   tlsKeyFile: 'tls-key',

@@ -62,6 +62,11 @@ export const exporterConfig = z.strictObject({
     .describe('Where hostnames come from.'),
   ingressClasses: classNames.default([]).describe('Take hostnames from Ingresses of these classes; by default, all.'),
   gatewayClasses: classNames.default([]).describe('Take hostnames from Gateways of these classes; by default, all.'),
+  annotationPrefix: z
+    .string()
+    .regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/?$/, 'must be a domain and a slash, such as internal.example.com/')
+    .optional()
+    .describe("Read external-dns's annotations under this prefix, in place of its own two."),
   watch: z.boolean().default(false).describe('Keep running, and push each change.'),
   interval: duration('1s', '365d').optional().describe('How often it promises to report: 5m, or 15s when watching.'),
   minPushInterval: duration('0s', '1h').default('2s').describe('The least time between two pushes when watching.'),

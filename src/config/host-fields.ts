@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isClaimable } from '../dns/hostname.ts';
 import { isWithin, tidyDomain } from '../dns/name.ts';
-import { canonicalValue, VALUE_FORMS, VALUE_TYPES } from '../dns/zone-values.ts';
+import { canonicalValue, completedIn, VALUE_FORMS, VALUE_TYPES } from '../dns/zone-values.ts';
 import { clusterDomain, labelGlob, type ObjectOf, ttlSeconds } from './fields.ts';
 
 // The parts of a ResolverConfiguration that are about hostnames.
@@ -77,7 +77,7 @@ function checkRecords({ hostZones, records }: HostConfig, refuse: Refuse): void 
       refuse(['records', at, 'name'], 'lies in no host zone: add its domain to hostZones');
     }
     for (const [valueAt, value] of values.entries()) {
-      if (canonicalValue(type, value) !== undefined) continue;
+      if (canonicalValue(type, completedIn('zone', type, value)) !== undefined) continue;
       refuse(['records', at, 'values', valueAt], `must be ${VALUE_FORMS[type]}`);
     }
     if (type !== 'CNAME') continue;

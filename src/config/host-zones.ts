@@ -1,6 +1,7 @@
 import { matchesAnyGlob } from '../base/glob.ts';
 import { parentsOf } from '../dns/hostname.ts';
 import { parentOf } from '../dns/name.ts';
+import { canonicalValue, completedIn } from '../dns/zone-values.ts';
 import type { HostConfig, HostZone, StaticRecord } from './host-fields.ts';
 
 const indexes = new WeakMap<HostConfig, HostZones>();
@@ -20,7 +21,10 @@ export class HostZones {
 
   private constructor({ hostZones, records }: HostConfig) {
     this.#zones = new Map(hostZones.map((zone) => [zone.domain, zone]));
-    this.#records = Map.groupBy(records, ({ name }) => name);
+    this.#records = Map.groupBy(
+      records.map((record) => this.#inStoredForm(record)),
+      ({ name }) => name,
+    );
     this.#parents = new Set([...this.#zones.keys(), ...this.#records.keys()].flatMap(parentsOf));
   }
 
@@ -38,6 +42,7 @@ export class HostZones {
     return this.#zones.has(domain);
   }
 
+  /** The records' values are in their stored form. */
   recordsAt(name: string): readonly StaticRecord[] {
     return this.#records.get(name) ?? [];
   }
@@ -45,6 +50,12 @@ export class HostZones {
   /** Whether a static record or a nested zone lies below a name. */
   hasNamesBelow(name: string): boolean {
     return this.#parents.has(name);
+  }
+
+  #inStoredForm(record: StaticRecord): StaticRecord {
+    const { name, type, values } = record;
+    const zone = this.zoneOf(name)?.domain ?? '';
+    return { ...record, values: values.flatMap((value) => canonicalValue(type, completedIn(zone, type, value)) ?? []) };
   }
 }
 

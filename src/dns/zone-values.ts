@@ -32,12 +32,25 @@ export function isDataType(type: string | undefined): type is DataType {
   return type === 'TXT' || type === 'SRV' || type === 'MX';
 }
 
-/** Gives a value in the one spelling that kubedoh stores, which is ASCII, or nothing if it does not suit the type. */
+/** The name at the end of a value, if it has no dot at all. */
+const RELATIVE_TARGET = /(?<=^|\s)[^\s.]+(?=\s*$)/;
+
+/** As in a zone file, a target with no dot lies in the zone, and `@` is the zone itself. */
+export function completedIn(zone: string, type: ValueType, text: string): string {
+  if (type !== 'CNAME' && type !== 'MX' && type !== 'SRV') return text;
+  return text.replace(RELATIVE_TARGET, (target) => (target === '@' ? `${zone}.` : `${target}.${zone}.`));
+}
+
+/**
+ * Gives a value in the one spelling that kubedoh stores, which is ASCII, or nothing if it does not suit the type. The
+ * target of an MX or SRV record that has no dot is left without one, for `completedIn` to finish.
+ */
 export function canonicalValue(type: ValueType, text: string): string | undefined {
   if (type === 'CNAME') return targetName(text.trim());
   if (isDataType(type)) {
     const data = dataOfValue(type, text);
-    return data && recordText({ type: Type[type], data });
+    const value = data && recordText({ type: Type[type], data });
+    return type !== 'TXT' && RELATIVE_TARGET.test(text) ? value?.slice(0, -'.'.length) : value;
   }
   const address = canonicalAddress(text.trim());
   return address && isIPv6(address) === (type === 'AAAA') ? address : undefined;
@@ -68,8 +81,12 @@ function numbersAndName(text: string, numberCount: number): Uint8Array | undefin
   return Uint8Array.from([...numberBytes, ...nameBytes, 0]);
 }
 
+/** A zone file spreads a long value over several lines within parentheses, and a comment may follow them. */
+const IN_PARENTHESES = /^\s*\(\s*(".*")\s*\)\s*(;[^\n]*\s*)?$/s;
+
 /** Text that does not start with a quote is one string, spaces and all, as people who paste an SPF rule expect. */
-function textData(text: string): Uint8Array | undefined {
+function textData(given: string): Uint8Array | undefined {
+  const text = IN_PARENTHESES.exec(given)?.[1] ?? given;
   const strings = text.trimStart().startsWith('"') ? quotedStrings(text) : [Buffer.from(text)];
   if (!strings) return undefined;
   const size = strings.reduce((sum, string) => sum + string.length, 0);

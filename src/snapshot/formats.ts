@@ -4,8 +4,11 @@
 /** The format of the push protocol's requests, and of shards and manifests, which are stored as they are pushed. */
 export const PUSH_FORMAT = 1;
 
-/** The format of the catalog, and of how keys are laid out in KV. In format 1 the fleet index held endpoints. */
-export const KV_FORMAT = 2;
+/**
+ * The format of the catalog, and of how keys are laid out in KV. In format 1 the fleet index held endpoints, and until
+ * format 3 each claim to a hostname carried a verdict on its own health.
+ */
+export const KV_FORMAT = 3;
 
 /** The format of the file that `kubedoh backup` writes. */
 export const BACKUP_FORMAT = 1;

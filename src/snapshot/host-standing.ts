@@ -1,6 +1,7 @@
 import type { HostZone, StaticRecord } from '../config/host-fields.ts';
 import { type HostZones, whyBarred } from '../config/host-zones.ts';
-import { isDataType } from '../dns/zone-values.ts';
+import { isIPv6 } from '../dns/address.ts';
+import { canonicalValue, completedIn, isDataType } from '../dns/zone-values.ts';
 import type { HostClaim, HostRow } from './families/hostnames.ts';
 import { describeOwner, isReservation, type NameOwner, Ownership } from './ownership.ts';
 
@@ -14,18 +15,22 @@ export interface LosingClaim {
 
 /** Who has a hostname. Answers, explanations, warnings and lists all take it from here. */
 export interface Standing {
+  name: string;
   zone: HostZone | undefined;
   records: readonly StaticRecord[];
   /** There is no owner if nothing claims the name, or if its zone lists namespaces, which share it. */
   owner: NameOwner | undefined;
   winning: HostClaim[];
   losing: LosingClaim[];
+  hidden: HostClaim[];
 }
 
 /** Judges the fleet index's rows for a hostname or wildcard. */
-export function standingOf(name: string, rows: readonly HostClaim[], zones: HostZones, now: number): Standing {
+export function standingOf(name: string, indexed: readonly HostClaim[], zones: HostZones, now: number): Standing {
   const zone = zones.zoneOf(name);
   const records = zones.recordsAt(name);
+  const rows = indexed.filter(({ isHidden }) => !isHidden).map((claim) => (zone ? withTargetsIn(zone, claim) : claim));
+  const hidden = indexed.filter(({ isHidden }) => isHidden);
   const whyNotAllowed = (claim: HostClaim): string | undefined =>
     zone ? whyBarred(zone, claim) : 'the name lies in no host zone';
   const allowed = rows.filter((row) => !whyNotAllowed(row));
@@ -36,7 +41,7 @@ export function standingOf(name: string, rows: readonly HostClaim[], zones: Host
     if (owner && claim.namespace !== owner.namespace) return `the name ${describeOwner(owner)}`;
     return undefined;
   };
-  const standing: Standing = { zone, records, owner, winning: [], losing: [] };
+  const standing: Standing = { name, zone, records, owner, winning: [], losing: [], hidden };
   for (const claim of rows) {
     if (isReservation(claim)) continue;
     const reason = whyNotAllowed(claim) ?? whyLosing(claim);
@@ -44,6 +49,17 @@ export function standingOf(name: string, rows: readonly HostClaim[], zones: Host
     else standing.winning.push(claim);
   }
   return standing;
+}
+
+/** An exporter does not know the host zones, so a target that was written with no dot is completed here. */
+function withTargetsIn({ domain }: HostZone, claim: HostClaim): HostClaim {
+  if (!claim.written) return claim;
+  const { type = 'CNAME' } = claim;
+  const completed = (value: string): string => {
+    const whole = isIPv6(value) ? value : completedIn(domain, type, value);
+    return whole === value ? value : (canonicalValue(type, whole) ?? value);
+  };
+  return { ...claim, values: claim.values.map(completed) };
 }
 
 /** A static TXT or MX record leaves the name's addresses to its claims, as at an apex that has both mail and a site. */

@@ -26,6 +26,9 @@ export const MAX_CLAIMS_PER_CLUSTER = 256;
 export const MAX_CLAIMS_PER_NAMESPACE = 64;
 /** An object's hostnames multiply with its addresses, so one object could otherwise fill the exporter's memory. */
 export const MAX_OBJECT_CLAIM_BYTES = 16 * 1024 * 1024;
+/** A claim lists this many of its backends, starting with those of the root. */
+export const MAX_BACKENDS = 256;
+
 /** Each hostname of a headless Service makes one more for each of its pods. */
 export const MAX_HEADLESS_HOSTNAMES = 32;
 

@@ -9,8 +9,10 @@ import { PARENTS } from './families/parents.ts';
 import { IMPORTED_ENDPOINTS, IMPORTS, NAMESPACES, SERVICES } from './families/services.ts';
 import { SHARED } from './families/shared.ts';
 import { UNSERVING } from './families/unserving.ts';
+import { servesRoot } from './host-health.ts';
 import { standingOf } from './host-standing.ts';
 import type { NameOwner } from './ownership.ts';
+import { isReservation } from './ownership.ts';
 import { namespaceOf } from './rows.ts';
 import type { Scope } from './scope.ts';
 
@@ -64,7 +66,11 @@ const FILTERS = new Map<string, Filter<unknown>>([
   inFleet(HOSTNAMES, (name, claims, { scope, config, now }) => {
     if (isOthers(standingOf(name, claims, HostZones.of(config), now).owner, scope)) return [];
     const own = claims.filter(({ namespace }) => scope.allows(namespace));
-    return own.map((claim) => (claim.fault ? { ...claim, fault: scope.redacted(claim.fault) } : claim));
+    // Another namespace's root may decide the health of the viewer's name, which must fail over as it does for others.
+    const roots = claims.filter(
+      (claim) => !scope.allows(claim.namespace) && !isReservation(claim) && servesRoot(claim),
+    );
+    return own.length > 0 ? [...own, ...roots.map((claim) => ({ ...claim, isHidden: true as const }))] : [];
   }),
 
   inFleet(HOST_PARENTS, (_, marks, { scope }) =>

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { kindOf } from '../../src/exporter/kinds/index.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
 import { gateway, listenerSet, reference, route } from '../support/gateways.js';
-import { claimsIn } from '../support/hostnames.js';
+import { claimsIn, faultsIn } from '../support/hostnames.js';
 import { modelOf, namespace, seededRandom, service, snapshotOf } from '../support/objects.js';
 
 const edge = (options) => gateway('infra/edge', options);
@@ -190,7 +190,7 @@ describe('the claims of a route', () => {
     [[{ name: 'down', group: 'multicluster.x-k8s.io', kind: 'ServiceImport' }], undefined],
   ])('with the backends %j, its fault is %s', ([backends, fault]) => {
     const objects = [edge(), web({ backends }), backend('shop/up', '10.1.0.1'), backend('shop/down', '!10.1.0.2')];
-    expect(claimsOf(objects)['a.test'].map((claim) => claim.fault)).toEqual([fault]);
+    expect(faultsIn(snapshotOf(objects), 'a.test')).toEqual([fault]);
   });
 
   test('a Gateway that is down does not take another with it', () => {
@@ -199,8 +199,8 @@ describe('the claims of a route', () => {
       gateway('infra/spare', { addresses: ['192.0.2.2'] }),
       web({ parents: [reference('infra/edge'), reference('infra/spare')] }),
     ];
-    const faults = Object.fromEntries(claimsOf(objects)['a.test'].map(({ values, fault }) => [values, fault]));
-    expect(faults).toEqual({ '192.0.2.1': expect.stringMatching(/way in.*infra\/proxy/), '192.0.2.2': undefined });
+    expect(addressesOf(objects)).toEqual(['192.0.2.1', '192.0.2.2']);
+    expect(faultsIn(snapshotOf(objects), 'a.test')).toEqual([expect.stringMatching(/way in.*infra\/proxy/), undefined]);
   });
 
   test.for([{ namespaces: ['shop'] }, { excludeNamespaces: ['infra'] }])(

@@ -5,7 +5,7 @@ import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
 import { KINDS, kindOf } from '../../src/exporter/kinds/index.ts';
 import { INGRESS } from '../../src/exporter/kinds/ingress.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
-import { claimsIn, dnsEndpoint, hostAnnotations, ingress, randomClaimants } from '../support/hostnames.js';
+import { claimsIn, dnsEndpoint, faultsIn, hostAnnotations, ingress, randomClaimants } from '../support/hostnames.js';
 import { alias, modelOf, pod, seededRandom, service, slices, snapshotOf } from '../support/objects.js';
 
 const DOMAINS = { domains: ['cluster.local'], source: 'test' };
@@ -22,7 +22,9 @@ function acceptedSnapshotOf(objects, settings) {
 /** Writes each claim as `name=values`, and then whichever of its type, reach and TTL it has. */
 function claimsText(snapshot) {
   const texts = Object.entries(claimsIn(snapshot)).flatMap(([name, claims]) =>
-    claims.map(({ values, type, reach, ttl }) => [`${name}=${values}`, type, reach, ttl].filter(Boolean).join(' ')),
+    claims.map(({ values, type, reach, ttl }) =>
+      [`${name}=${values}`, type, reach, ttl?.toString()].filter(Boolean).join(' '),
+    ),
   );
   return texts.sort().join('; ');
 }
@@ -41,7 +43,9 @@ const pods = { endpoints: ['p@10.1.0.1', '10.1.0.2', '!q@10.1.0.3'] };
 
 // biome-ignore format: a table reads best with one case on each line
 test.for([
-  ['rule, TLS and annotated hosts', web({ hostname: ' B.test. , ' }, { tls: ['*.test'] }), '*.test=192.0.2.1; a.test=192.0.2.1; b.test=192.0.2.1'],
+  ['rule, TLS and annotated hosts', web({ hostname: ' B.test. , ' }, { tls: ['c.test'] }), 'a.test=192.0.2.1; b.test=192.0.2.1; c.test=192.0.2.1'],
+  ['a wildcard certificate', web({}, { tls: [' *.test'] }), 'a.test=192.0.2.1'],
+  ['a TTL of 0', web({ ttl: '0' }), 'a.test=192.0.2.1'],
   ['annotation-only', web({ hostname: 'b.test', 'ingress-hostname-source': 'annotation-only' }), 'b.test=192.0.2.1'],
   ['defined-hosts-only', web({ hostname: 'b.test', 'ingress-hostname-source': 'defined-hosts-only' }), 'a.test=192.0.2.1'],
   ['both prefixes', web({ target: 'new.example', [`${ALPHA}target`]: 'old.example', [`${ALPHA}ttl`]: '1m30s' }), 'a.test=new.example 90'],
@@ -126,11 +130,21 @@ test.for([
   ['its controller down', [to(['up'], health('ignore')), controller('a', '!10.1.0.3')], NO_WAY_IN],
   ['one of two controllers up', [to(['up']), controller('a', '!10.1.0.3'), controller('b', '10.1.0.4')]],
   ['its address in externalIPs', [to(['up']), service('rival/a', { ips, externalIPs: ['192.0.2.1'] })]],
-  ['no endpoints of its own', named({ ips, balancer: ['192.0.2.1'] }), DOWN.replace('down', 'web')],
-  ['none, ignored', named({ ips, balancer: ['192.0.2.1'] }, { hostname: 'a.test', 'kubedoh/health': 'ignore' })],
+  [
+    'no endpoints of its own',
+    named({ ips, balancer: ['192.0.2.1'], selector: { app: 'web' } }),
+    DOWN.replace('down', 'web'),
+  ],
+  ['no selector and no slices', named({ ips, balancer: ['192.0.2.1'] })],
+  [
+    'none, ignored',
+    named(
+      { ips, balancer: ['192.0.2.1'], selector: { app: 'web' } },
+      { hostname: 'a.test', 'kubedoh/health': 'ignore' },
+    ),
+  ],
 ])('the fault of a claim with %s', ([, objects, fault]) => {
-  const claims = claimsIn(snapshotOf([BACKENDS, objects], { labelSelector: '!hidden' }));
-  expect(claims['a.test'].map((claim) => claim.fault)).toEqual([fault]);
+  expect(faultsIn(snapshotOf([BACKENDS, objects], { labelSelector: '!hidden' }), 'a.test')).toEqual([fault]);
 });
 
 test("a controller's pods come and go without touching its Ingresses, until the last one goes", () => {
@@ -140,7 +154,7 @@ test("a controller's pods come and go without touching its Ingresses, until the 
   onTestFinished(() => emit.mockRestore());
   const faultWith = (endpoint) => {
     model.objects.set(ENDPOINT_SLICE, slices('edge/a', [endpoint])[0]);
-    return claimsIn(model.snapshot(DOMAINS))['a.test'][0].fault;
+    return faultsIn(model.snapshot(DOMAINS), 'a.test')[0];
   };
   expect([faultWith('10.1.0.4'), emit.mock.calls.length]).toEqual([undefined, 0]);
   expect([faultWith('!10.1.0.4'), faultWith('10.1.0.4')]).toEqual([NO_WAY_IN, undefined]);

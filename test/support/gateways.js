@@ -66,7 +66,7 @@ export function route(path, hostnames, options = {}) {
     apiVersion,
     kind,
     metadata: hostMetadata(path, options),
-    spec: { parentRefs: parents, hostnames, rules: [{ backendRefs }] },
+    spec: { parentRefs: parents, hostnames, rules: options.rules ?? [{ backendRefs }] },
     status: { parents: [...acceptedBy.map(statusOf(true)), ...refusedBy.map(statusOf(false))] },
   };
 }

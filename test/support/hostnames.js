@@ -1,5 +1,6 @@
 // Builders for the objects that claim hostnames. Services are built by `service` in objects.js.
 
+import { claimReasonText, judgeClaims } from '../../src/snapshot/host-health.ts';
 import { seededRandom, service } from './objects.js';
 
 /** `{hostname: 'a.example'}` as external-dns's annotations. A key with a slash stays as it is. */
@@ -16,10 +17,16 @@ export function hostMetadata(path, { annotations, labels, created = 2026 } = {})
 
 const backend = (name) => ({ service: { name, port: { number: 80 } } });
 
-/** `rules` maps each host to the names of its backend Services. The host '' stands for a rule with none. */
+/**
+ * `rules` maps each host to its backend Services. Each is a name, which serves the root, or `<path> <name>`. The host
+ * '' stands for a rule with none.
+ */
 export function ingress(path, rules = {}, options = {}) {
   const { balancer = ['192.0.2.1'], tls, defaultBackend, className } = options;
-  const pathTo = (name) => ({ path: `/${name}`, pathType: 'Prefix', backend: backend(name) });
+  const pathTo = (text) => {
+    const [name, path = '/'] = text.split(' ').reverse();
+    return { path, pathType: 'Prefix', backend: backend(name) };
+  };
   const status = balancer.map((each) => (/^[\d.]+$|:/.test(each) ? { ip: each } : { hostname: each }));
   return {
     apiVersion: 'networking.k8s.io/v1',
@@ -58,6 +65,12 @@ export function dnsEndpoint(path, records, options = {}) {
 export function claimsIn({ shards }) {
   const ofHostnames = shards.map(({ text }) => JSON.parse(text)).filter(({ family }) => family === 'hostnames');
   return Object.fromEntries(ofHostnames.flatMap(({ entries }) => entries));
+}
+
+/** Says of each claim to a name in one cluster why it is unhealthy, as the resolver would judge it. */
+export function faultsIn(snapshot, name) {
+  const winning = claimsIn(snapshot)[name].map((row) => ({ ...row, cluster: 'east' }));
+  return judgeClaims({ name, winning, losing: [], hidden: [] }).map(({ fault }) => fault && claimReasonText(fault));
 }
 
 /** Objects that claim a few hostnames between them, with backends and controllers that a real API server accepts. */

@@ -88,6 +88,7 @@ export function service(path, options = {}) {
       ...(ips.length > 1 && { ipFamilyPolicy: 'RequireDualStack' }),
       ports: portList(ports),
       externalIPs,
+      selector: options.selector,
     },
     ...(balancer && { status: { loadBalancer: { ingress } } }),
   };

@@ -54,7 +54,7 @@ describe('a token that is limited to shop*', () => {
         balancer: ['198.51.100.9'],
         annotations: { [LABEL]: 'tag' },
       }),
-      service('other/gate', { ips: ['10.96.1.8'], balancer: ['198.51.100.8'] }),
+      service('other/gate', { selector: { app: 'gate' }, ips: ['10.96.1.8'], balancer: ['198.51.100.8'] }),
       ingress(
         'other/site',
         { 'web.corp.example': [], 'theirs.apps.corp.example': [], 'x.both.example': [] },

@@ -157,6 +157,7 @@ export function addExport(program: Command): void {
     .option('--sources <source...>', 'where hostnames come from (default: ingress,gateway,service,dnsendpoint)')
     .option('--ingress-classes <name...>', 'take hostnames from Ingresses of these classes only')
     .option('--gateway-classes <name...>', 'take hostnames from Gateways of these classes only')
+    .option('--annotation-prefix <prefix>', "read external-dns's annotations under this prefix, in place of its own")
     .option('--listen <host:port>', 'with --watch: serve health checks and metrics over HTTPS')
     .option('--tls-cert <file>', 'the certificate for --listen (default: a generated one)')
     .option('--tls-key <file>', 'its key')

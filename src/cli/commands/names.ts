@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { DrainOutcome } from '../../api/drains.ts';
 import type { ReleasedName, SharedNameDetail, SharedNamePage, SharedNameSummary } from '../../api/shared-names.ts';
 import { nameText, searchText } from '../../api/shared-names.ts';
-import { compareText } from '../../base/lists.ts';
+import { compareText, shortList } from '../../base/lists.ts';
 import { validated } from '../../config/config-file.ts';
 import { clusterId } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
@@ -14,6 +14,7 @@ import { print } from '../output.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 const PATH = '/v1/shared-names';
+const MAX_HOSTNAMES_SHOWN = 100;
 
 function pathOf(name: string): string {
   return `${PATH}/${validated(nameText, name, 'the name')}`;
@@ -38,17 +39,24 @@ async function drain(text: string, options: InCluster & DrainOptions): Promise<v
   const path = `${pathOf(text)}/drain`;
   const client = await workerClient(options);
   const request = { cluster: options.cluster, ...drainRequestOf(options) };
-  const { name, cluster, until, failingOpen } = await client.json<DrainOutcome>('POST', path, request);
+  const { name, cluster, until, hostnames, failingOpen } = await client.json<DrainOutcome>('POST', path, request);
   tell(`${name} is drained in ${cluster}${until ? ` until ${until}` : ''}.`);
+  tellHostnames(hostnames);
   warnOfFailingOpen(failingOpen);
+}
+
+function tellHostnames(hostnames: string[]): void {
+  if (hostnames.length === 0) return;
+  tell(`This covers the hostnames that it is a backend of: ${shortList(hostnames, MAX_HOSTNAMES_SHOWN)}.`);
 }
 
 async function undrain(text: string, options: InCluster): Promise<void> {
   const path = `${pathOf(text)}/undrain`;
   const client = await workerClient(options);
   const { cluster } = options;
-  const { name, changed, fault } = await client.json<DrainOutcome>('POST', path, { cluster });
+  const { name, changed, hostnames, fault } = await client.json<DrainOutcome>('POST', path, { cluster });
   tell(changed ? `${name} is no longer drained in ${cluster}.` : `${name} had no drain to undo in ${cluster}.`);
+  if (changed) tellHostnames(hostnames);
   if (fault) tell(`warning: ${cluster} is still not healthy for it: ${fault}.`);
 }
 
@@ -62,7 +70,7 @@ function addDrains(names: Command): void {
   const drainCommand = command(
     names,
     'drain <name>',
-    'Leave one cluster out of a hostname, or of the shared names of a <service>.<namespace>.',
+    'Leave one cluster out of a hostname, or of the shared names and hostnames of a <service>.<namespace>.',
     "kubedoh names drain web.shop --cluster east --reason 'bad rollout' --for 2h",
   );
   withDrainOptions(inCluster(drainCommand)).action(drain);

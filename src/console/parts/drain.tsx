@@ -43,9 +43,10 @@ async function perform({ verb, cluster, name }: DrainAction, terms: object): Pro
     return `${verb}ed ${cluster}.`;
   }
   const path = `/v1/shared-names/${encodeURIComponent(name)}/${route}`;
-  const { changed, fault, failingOpen } = await post<DrainOutcome>(path, { ...terms, cluster });
+  const { changed, fault, hostnames, failingOpen } = await post<DrainOutcome>(path, { ...terms, cluster });
   const sentences = [changed ? `${verb}ed ${name} in ${cluster}.` : 'Nothing changed.'];
   if (verb === 'Undrain' && fault) sentences.push(`It is still unhealthy there: ${fault}.`);
+  if (hostnames.length > 0) sentences.push(`This covers the hostnames ${shortList(hostnames, 5)}.`);
   if (failingOpen.length > 0) {
     sentences.push(`No healthy cluster is left for ${shortList(failingOpen, 5)}, so an unhealthy one may answer.`);
   }

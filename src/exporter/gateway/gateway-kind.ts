@@ -1,5 +1,4 @@
 import type { ExporterConfig } from '../../config/exporter.ts';
-import type { KubeObject } from '../kinds/kind.ts';
 import { GATEWAY_GROUP } from './references.ts';
 
 /** Every kind of the Gateway API has these traits. */
@@ -11,8 +10,3 @@ export const GATEWAY_API_KIND = {
   requiredField: 'spec',
   isWanted: ({ sources }: ExporterConfig): boolean => sources.includes('gateway'),
 };
-
-/** A reference that names no namespace means this one. */
-export function ownNamespaceOf({ metadata }: KubeObject): string {
-  return metadata.namespace || 'default';
-}

@@ -41,6 +41,7 @@ export const listenerStatusesShape = optionalList(z.object({ name: optionalText,
 export interface Listener {
   name: string;
   port: number | undefined;
+  transport: 'tcp' | 'udp';
   hostname: string;
   routeKinds: string[];
   routeNamespaces: AllowedNamespaces;
@@ -60,6 +61,7 @@ export function readListeners(
     return {
       name: listener.name ?? '',
       port: listener.port ?? undefined,
+      transport: listener.protocol === 'UDP' ? 'udp' : 'tcp',
       hostname,
       routeKinds: routeKindsOf(listener),
       routeNamespaces: readAllowedNamespaces(listener.allowedRoutes?.namespaces, 'Same', ownNamespace),

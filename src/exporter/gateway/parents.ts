@@ -1,15 +1,12 @@
+import type { Gateway } from '../kinds/gateway.ts';
 import { GATEWAY } from '../kinds/gateway.ts';
 import type { Kind, Related, Warn } from '../kinds/kind.ts';
 import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET, type ListenerSet } from '../kinds/listener-set.ts';
 import { allowsNamespace } from './allowed-namespaces.ts';
-import type { Listener } from './listeners.ts';
 import type { ParentReference } from './references.ts';
 
 /** What a Gateway or a ListenerSet offers to the routes that attach to it. */
-export interface Parent {
-  listeners: Listener[];
-  addresses: string[];
-}
+export type Parent = Omit<Gateway, 'listenerSetNamespaces'>;
 
 /** Finds a route's parent. It gives nothing if that is refused, left out, or of another kind, such as a mesh's Service. */
 export function findParent(reference: ParentReference, related: Related, warn: Warn): Parent | undefined {
@@ -23,7 +20,7 @@ export function findParent(reference: ParentReference, related: Related, warn: W
 function throughGateway(set: ListenerSet, related: Related, warn: Warn): Parent | undefined {
   const gateway = lookUp(GATEWAY, set.gatewayKey, related, warn);
   if (!gateway || !allowsNamespace(gateway.listenerSetNamespaces, set.namespace, related)) return undefined;
-  return { listeners: set.listeners, addresses: set.targets ?? gateway.addresses };
+  return { ...gateway, listeners: set.listeners, targets: set.targets ?? gateway.targets };
 }
 
 /** A controller has accepted the route for this parent, so one that is missing may only be hidden by RBAC. */

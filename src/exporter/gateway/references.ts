@@ -28,6 +28,10 @@ export interface ParentReference {
   /** The section and the port each narrow the parent's listeners. */
   section: string | undefined;
   port: number | undefined;
+  /** This is set if the parent has accepted the route, but could not find or use one of its backends. */
+  isUnresolved?: true;
+  /** This is set if the route does not name the parent, and only asks for the default Gateways. */
+  isByDefault?: true;
 }
 
 export function readParentReference(given: Reference, ownNamespace: string): ParentReference {
@@ -42,9 +46,16 @@ export function readParentReference(given: Reference, ownNamespace: string): Par
 
 /** Gives what a controller has said of an object, which is `unknown` until it has said anything. */
 export function verdictOf(conditions: Conditions): 'accepted' | 'refused' | 'unknown' {
-  const status = conditions?.find(({ type }) => type === 'Accepted')?.status;
-  if (status === 'True' || status === true) return 'accepted';
-  return status === 'False' || status === false ? 'refused' : 'unknown';
+  const isAccepted = conditionOf(conditions, 'Accepted');
+  if (isAccepted === undefined) return 'unknown';
+  return isAccepted ? 'accepted' : 'refused';
+}
+
+/** Gives nothing for a condition that is missing or unknown. */
+export function conditionOf(conditions: Conditions, wanted: string): boolean | undefined {
+  const status = conditions?.find(({ type }) => type === wanted)?.status;
+  if (status === 'True' || status === true) return true;
+  return status === 'False' || status === false ? false : undefined;
 }
 
 /**
@@ -55,7 +66,7 @@ export function agreedParents(wanted: ParentReference[], accepted: ParentReferen
   return wanted.flatMap((ours) =>
     accepted
       .filter((theirs) => areCompatible(ours, theirs))
-      .map((theirs) => ({ ...ours, section: ours.section ?? theirs.section, port: ours.port ?? theirs.port })),
+      .map((theirs) => ({ ...theirs, section: ours.section ?? theirs.section, port: ours.port ?? theirs.port })),
   );
 }
 

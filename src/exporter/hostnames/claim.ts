@@ -18,7 +18,7 @@ export function emitClaim(output: Output, hostname: string, claim: HostRow): voi
   const row: HostRow = {
     ...claim,
     object: storableText(claim.object),
-    fault: claim.fault && storableText(claim.fault),
+    set: claim.set && storableText(claim.set),
     oneLabel: isWildcard(hostname) ? claim.oneLabel : undefined,
   };
   if (claim.values.length === 0) {
@@ -32,11 +32,12 @@ export function emitClaim(output: Output, hostname: string, claim: HostRow): voi
 }
 
 /** Says whether the object has room for one more claim. It warns of the first that does not fit. */
-function takeRoom(output: Output, hostname: string, { values }: HostRow): boolean {
+function takeRoom(output: Output, hostname: string, { values, backends = [] }: HostRow): boolean {
   const before = claimedBytes.get(output) ?? 0;
   if (before > MAX_OBJECT_CLAIM_BYTES) return false;
   const rows = 1 + markedParentsOf(hostname).length;
-  const after = before + rows * (ROW_OVERHEAD_BYTES + hostname.length) + values.join().length;
+  const after =
+    before + rows * (ROW_OVERHEAD_BYTES + hostname.length) + values.join().length + JSON.stringify(backends).length;
   claimedBytes.set(output, after);
   if (after <= MAX_OBJECT_CLAIM_BYTES) return true;
   const limit = inMebibytes(MAX_OBJECT_CLAIM_BYTES);
@@ -45,6 +46,6 @@ function takeRoom(output: Output, hostname: string, { values }: HostRow): boolea
 }
 
 /** Rows must be ASCII, and an object in a file may have any name. */
-function storableText(text: string): string {
+export function storableText(text: string): string {
   return text.slice(0, MAX_CLAIM_TEXT).replace(/[^ -~]/g, '?');
 }

@@ -1,58 +1,150 @@
-import { unique } from '../../base/lists.ts';
-import { ENDPOINT_SLICE, isServing } from '../kinds/endpoint-slice.ts';
-import type { Question, Related } from '../kinds/kind.ts';
-import { SERVICE } from '../kinds/service.ts';
-import type { HealthMode } from './host-annotations.ts';
+// Finds the facts that a claim's health rests on. The verdict comes later, once it is known who owns the name.
 
-export interface Judged {
-  /** These are the Services that take the claim's traffic, each as `<namespace>/<name>`. */
-  backends: readonly string[];
-  /** These are the claim's addresses and load balancer hostnames. */
-  values: readonly string[];
-  health?: HealthMode | undefined;
+import { compareText } from '../../base/lists.ts';
+import type { Backend, HostRow, Obstacle } from '../../snapshot/families/hostnames.ts';
+import { MAX_BACKENDS } from '../../snapshot/limits.ts';
+import { ENDPOINT_SLICE, isServing } from '../kinds/endpoint-slice.ts';
+import { capped } from '../kinds/fields.ts';
+import type { Lookups, Question, Related, Warn } from '../kinds/kind.ts';
+import type { Service } from '../kinds/service.ts';
+import { SERVICE } from '../kinds/service.ts';
+import { storableText } from './claim.ts';
+
+/** A backend as an object names it. */
+export interface BackendReference {
+  /** This is `<namespace>/<name>`. A backend of another kind has none. */
+  service?: string | undefined;
+  role?: Backend['role'];
+  isWeightless?: true | undefined;
 }
 
-type BackendState = 'serving' | 'not judged' | 'does not exist' | 'has no serving endpoint';
+/** Where an object's traffic arrives. */
+export interface Entrance {
+  /** These are addresses and the hostnames of load balancers, as a controller wrote them in a status. */
+  inStatus: string[];
+  /** These replace the addresses in the status, if there are any. */
+  targets: string[] | undefined;
+  /** Each is written as in `tcp/443`. Where they are unknown, the web's ports are tried, and then any. */
+  ports?: string[];
+}
 
-const BACKEND_STATE: Question<BackendState> = {
+export const WEB_PORTS = ['tcp/80', 'tcp/443'];
+
+/** The spellings of a path that controllers take to match every request. */
+const ROOT_PATH = /^\^?(\/\??)?(\(\))?(\*|\.\*|\(\.\*\))?\$?$/;
+
+export function isRootPath(path: string | null | undefined): boolean {
+  return ROOT_PATH.test(path ?? '');
+}
+
+type BackendFacts = Pick<Backend, 'state' | 'drained'>;
+
+const BACKEND_FACTS: Question<BackendFacts> = {
   name: 'backend',
   answer(key, related) {
     const service = related.get(SERVICE, key);
-    if (!service) return related.isLeftOut(SERVICE, key) ? 'not judged' : 'does not exist';
-    if (service.row.alias !== undefined) return 'not judged';
-    return isServing(related.inGroup(ENDPOINT_SLICE, key)) ? 'serving' : 'has no serving endpoint';
+    if (!service) return { state: related.isLeftOut(SERVICE, key) ? 'unjudged' : 'missing' };
+    return { state: stateOf(service, related), drained: service.annotations?.drained };
   },
 };
 
-/** Says whether the Services that have an address in their load balancer's status are up. If not, it names one. */
+function stateOf({ key, row, hasSelector }: Service, related: Lookups): Backend['state'] {
+  const slices = related.inGroup(ENDPOINT_SLICE, key);
+  // Such a Service leads somewhere that Kubernetes knows nothing of.
+  if (row.alias !== undefined || (!hasSelector && slices.length === 0)) return 'unjudged';
+  return isServing(slices) ? undefined : 'unready';
+}
+
+export function isMissing({ service }: BackendReference, related: Related): boolean {
+  return service !== undefined && related.ask(BACKEND_FACTS, service).state === 'missing';
+}
+
+/** Gives each distinct backend with its state, those of the root first. `refused` is one that is known not to work. */
+export function judgedBackends(
+  references: readonly BackendReference[],
+  related: Related,
+  warn: Warn,
+  refused?: BackendReference,
+): Backend[] | undefined {
+  const judged = references.map((reference): Backend => {
+    const { service, role, isWeightless } = reference;
+    if (service === undefined || isWeightless) return { role, state: 'unjudged' };
+    const { state, drained } = related.ask(BACKEND_FACTS, service);
+    const isRefused = service === refused?.service && state !== 'missing';
+    return { service: serviceKeyOf(service), role, state: isRefused ? 'unresolved' : state, drained };
+  });
+  const byText = new Map(judged.map((backend) => [`${backend.role ?? ''} ${backend.service}`, backend]));
+  const sorted = [...byText].sort(([a], [b]) => compareText(a, b)).map(([, backend]) => backend);
+  return sorted.length > 0 ? capped(sorted, MAX_BACKENDS, 'backends', warn) : undefined;
+}
+
+function serviceKeyOf(objectKey: string): string {
+  const [namespace, name] = objectKey.split('/');
+  return storableText(`${name}.${namespace}`);
+}
+
+/** With only weights of 0, a controller answers each request with an error. */
+export function weightObstacle(references: readonly BackendReference[]): Obstacle | undefined {
+  const ofRoot = references.filter(({ role }) => role !== 'side');
+  const main = ofRoot.length > 0 ? ofRoot : references;
+  return main.length > 0 && main.every(({ isWeightless }) => isWeightless) ? { kind: 'weightless' } : undefined;
+}
+
+/** Gives the Services that an address stands for: by their load balancer, their cluster IP or their own name. */
+function servicesAt(address: string, related: Lookups): readonly Service[] {
+  const [name, namespace, subtree] = address.split('.');
+  const named = subtree === 'svc' ? related.get(SERVICE, `${namespace}/${name}`) : undefined;
+  return named ? [named] : related.inGroup(SERVICE, address);
+}
+
+/** Says whether the Services at an address, on some ports, are up. If not, it names one. */
 const WAY_IN: Question<'up' | 'unknown' | { down: string }> = {
   name: 'way in',
-  answer(address, related) {
-    const keys = related.inGroup(SERVICE, address).map(({ key }) => key);
-    if (keys.some((key) => isServing(related.inGroup(ENDPOINT_SLICE, key)))) return 'up';
-    const [down] = keys.sort();
+  answer(subject, related) {
+    const [address = '', ...ports] = subject.split(' ');
+    const all = servicesAt(address, related);
+    const wanted = ports.length > 0 ? ports : WEB_PORTS;
+    // On k3s every load balancer has the nodes' addresses, so only the port tells a controller from a database.
+    const onPort = all.filter(({ row }) =>
+      row.ports.some(([, protocol, port]) => wanted.includes(`${protocol}/${port}`)),
+    );
+    const services = onPort.length === 0 && ports.length === 0 ? all : onPort;
+    if (services.some((service) => stateOf(service, related) === undefined)) return 'up';
+    const failed = services.filter((service) => stateOf(service, related) === 'unready');
+    const [down] = failed.map(({ key }) => key).sort();
     return down ? { down } : 'unknown';
   },
 };
 
-/** Says why a claim cannot take traffic, or nothing if it can. */
-export function faultOf({ backends, values, health = 'any' }: Judged, related: Related): string | undefined {
-  return backendFault(backends, health, related) ?? wayInFault(values, related);
+/** A target is most often another name for the address in the status, which is judged if the target cannot be. */
+export function wayInObstacle(
+  { inStatus, targets = [], ports = [] }: Entrance,
+  related: Related,
+): Obstacle | undefined {
+  for (const addresses of [targets, inStatus]) {
+    const ways = addresses.map((address) => related.ask(WAY_IN, [address, ...ports].join(' ')));
+    if (ways.includes('up')) return undefined;
+    const failed = ways.find((way) => typeof way === 'object');
+    if (failed) return { kind: 'wayIn', service: serviceKeyOf(failed.down) };
+  }
+  return undefined;
 }
 
-function backendFault(backends: readonly string[], health: HealthMode, related: Related): string | undefined {
-  if (health === 'ignore') return undefined;
-  const states = unique([...backends])
-    .sort()
-    .map((key) => ({ key, state: related.ask(BACKEND_STATE, key) }));
-  if (health === 'any' && states.some(({ state }) => state === 'serving')) return undefined;
-  const failed = states.find(({ state }) => state !== 'serving' && state !== 'not judged');
-  return failed && `its backend Service ${failed.key} ${failed.state}`;
-}
+const IS_ONLY_CLUSTER_IP: Question<boolean> = {
+  name: 'cluster IP',
+  answer(address, related) {
+    const services = related.inGroup(SERVICE, address);
+    return services.length > 0 && !services.some(({ balancer }) => balancer.includes(address));
+  },
+};
 
-function wayInFault(values: readonly string[], related: Related): string | undefined {
-  const ways = values.map((address) => related.ask(WAY_IN, address));
-  if (ways.includes('up')) return undefined;
-  const failed = ways.find((way) => typeof way === 'object');
-  return failed && `the way in, Service ${failed.down}, has no serving endpoint`;
+type Addresses = Pick<HostRow, 'values' | 'written' | 'reach'>;
+
+/** Gives an entrance's addresses. Cluster IPs make a claim of their own, since only some clients can reach them. */
+export function addressesOf({ inStatus, targets }: Entrance, related: Related): Addresses[] {
+  if (targets) return [{ values: targets, written: true }];
+  const clusterIps = inStatus.filter((address) => related.ask(IS_ONLY_CLUSTER_IP, address));
+  if (clusterIps.length === 0) return [{ values: inStatus }];
+  const outside = inStatus.filter((address) => !clusterIps.includes(address));
+  return [{ values: clusterIps, reach: 'clusterIps' }, ...(outside.length > 0 ? [{ values: outside }] : [])];
 }

@@ -1,11 +1,14 @@
 import { parseDuration } from '../../base/duration.ts';
 import { unique } from '../../base/lists.ts';
+import { withoutFinalSlash } from '../../base/url.ts';
+import type { ExporterConfig } from '../../config/exporter.ts';
 import { ttlSeconds } from '../../config/fields.ts';
 import { canonicalAddress } from '../../dns/address.ts';
 import { isClaimable } from '../../dns/hostname.ts';
 import { tidyDomain } from '../../dns/name.ts';
 import { canonicalValue } from '../../dns/zone-values.ts';
 import type { HostRow } from '../../snapshot/families/hostnames.ts';
+import { HEALTH_MODES } from '../../snapshot/families/hostnames.ts';
 import { MAX_OUTSIDE_ADDRESSES } from '../../snapshot/limits.ts';
 import {
   annotationReader,
@@ -18,6 +21,8 @@ import {
 } from '../kinds/annotations.ts';
 import { capped, createdAt, quoted } from '../kinds/fields.ts';
 import type { KubeObject, Trimmed, Warn } from '../kinds/kind.ts';
+import type { ProviderSetting, Steering } from './provider-steering.ts';
+import { withProviderSteering } from './provider-steering.ts';
 
 /** If an object has an annotation under both prefixes, the first wins. */
 const PREFIXES = ['external-dns.kubernetes.io/', 'external-dns.alpha.kubernetes.io/'];
@@ -25,25 +30,29 @@ const COREDNS_HOSTNAME = 'coredns.io/hostname';
 const IGNORE_LABEL = 'k8s-gateway.dns/ignore';
 const OUR_CONTROLLER = 'dns-controller';
 
-const HEALTH_MODES = ['any', 'all', 'ignore'] as const;
-export type HealthMode = (typeof HEALTH_MODES)[number];
+const TTL_FORM = `seconds or a duration such as 5m, up to ${ttlSeconds.maxValue} seconds`;
 
 const NAME_SOURCES = ['defined-hosts-only', 'annotation-only'] as const;
 
 /** What an object's metadata says about its claims. Whatever it does not say is left out, to save memory. */
-export interface HostAnnotations extends Pick<HostRow, 'since' | 'ttl' | 'policy' | 'priority' | 'weight' | 'drained'> {
+export interface HostAnnotations extends Steering, Pick<HostRow, 'since' | 'ttl' | 'health' | 'drained'> {
   hostnames?: string[];
   internalHostnames?: string[];
   /** These addresses and names replace the object's own. The list is never empty. */
   targets?: string[];
   /** This limits the object to the hosts in its spec, or to those in its annotations. */
   nameSource?: (typeof NAME_SOURCES)[number];
-  health?: HealthMode;
 }
 
 /** Gives the full name under which an object has one of external-dns's annotations, if it has it. */
-export function externalDnsKey({ metadata }: KubeObject, name: string): string | undefined {
-  return PREFIXES.map((prefix) => prefix + name).find((key) => metadata.annotations?.[key] !== undefined);
+export function externalDnsKey({ metadata }: KubeObject, name: string, config: ExporterConfig): string | undefined {
+  return prefixesOf(config)
+    .map((prefix) => prefix + name)
+    .find((key) => metadata.annotations?.[key] !== undefined);
+}
+
+function prefixesOf({ annotationPrefix }: ExporterConfig): string[] {
+  return annotationPrefix ? [`${withoutFinalSlash(annotationPrefix)}/`] : PREFIXES;
 }
 
 /**
@@ -53,11 +62,12 @@ export function externalDnsKey({ metadata }: KubeObject, name: string): string |
 export function readHostAnnotations(
   object: KubeObject,
   warn: Warn,
+  config: ExporterConfig,
   nameSourceKey?: 'ingress-hostname-source' | 'gateway-hostname-source',
 ): HostAnnotations | 'ignored' {
-  if (isIgnored(object, warn)) return 'ignored';
+  if (isIgnored(object, warn, config)) return 'ignored';
   const read = annotationReader(object, warn);
-  const keyOf = (name: string): string | undefined => externalDnsKey(object, name);
+  const keyOf = (name: string): string | undefined => externalDnsKey(object, name, config);
   const list = (key: string | undefined): string[] => (key && read(key, 'a list with commas', splitAtCommas)) || [];
   const ttlKey = keyOf('ttl');
   const sourceKey = nameSourceKey && keyOf(nameSourceKey);
@@ -69,10 +79,9 @@ export function readHostAnnotations(
     targets: readTargets(list(keyOf('target')), warn),
     nameSource: sourceKey && readChoice(read, sourceKey, NAME_SOURCES),
     health: readChoice(read, HEALTH, HEALTH_MODES),
-    ttl: ttlKey && read(ttlKey, `seconds or a duration such as 5m, up to ${ttlSeconds.maxValue} seconds`, parseTtl),
-    policy,
-    priority,
-    weight,
+    // To external-dns, a TTL of 0 means that none is set.
+    ttl: (ttlKey && read(ttlKey, TTL_FORM, parseTtl)) || undefined,
+    ...withProviderSteering({ policy, priority, weight }, providerSettings(object, config), warn),
     drained,
   };
   const given = Object.entries(all).filter(([, value]) =>
@@ -81,9 +90,19 @@ export function readHostAnnotations(
   return { since: createdAt(object), ...Object.fromEntries(given) };
 }
 
-function isIgnored(object: KubeObject, warn: Warn): boolean {
+/** Gives all of an object's annotations that are meant for external-dns or k8gb, which may steer its traffic. */
+function providerSettings({ metadata }: KubeObject, config: ExporterConfig): ProviderSetting[] {
+  const annotations = Object.entries(metadata.annotations ?? {});
+  return [...prefixesOf(config), 'k8gb.io/'].flatMap((prefix) =>
+    annotations
+      .filter(([key]) => key.startsWith(prefix))
+      .map(([key, value]) => ({ name: key.slice(prefix.length), title: `the annotation ${key}`, value })),
+  );
+}
+
+function isIgnored(object: KubeObject, warn: Warn, config: ExporterConfig): boolean {
   const { labels, annotations } = object.metadata;
-  const controllerKey = externalDnsKey(object, 'controller');
+  const controllerKey = externalDnsKey(object, 'controller', config);
   if (controllerKey && String(annotations?.[controllerKey]).trim() !== OUR_CONTROLLER) return true;
   return String(labels?.[IGNORE_LABEL]) === 'true' || readFlag(annotationReader(object, warn), IGNORE) === true;
 }
@@ -126,12 +145,12 @@ export function readTargets(texts: readonly (string | null | undefined)[], warn:
  * Gives the part of a claim that is the same for all of an object's hostnames.
  *
  * @example
- * emitClaim(output, hostname, { ...claimOf('Ingress', ingress, annotations), values, fault });
+ * emitClaim(output, hostname, { ...claimOf('Ingress', ingress, annotations), values, backends });
  */
 export function claimOf(
   kindName: string,
   { key, namespace }: Pick<Trimmed<unknown>, 'key' | 'namespace'>,
-  { since, ttl, policy, priority, weight, drained }: HostAnnotations,
+  { since, health, ttl, policy, priority, weight, set, drained }: HostAnnotations,
 ): Omit<HostRow, 'values'> {
-  return { namespace, object: `${kindName} ${key}`, since, ttl, policy, priority, weight, drained };
+  return { namespace, object: `${kindName} ${key}`, since, health, ttl, policy, priority, weight, set, drained };
 }

@@ -1,4 +1,5 @@
 import { unique } from '../../base/lists.ts';
+import type { ExporterConfig } from '../../config/exporter.ts';
 import { isClaimable } from '../../dns/hostname.ts';
 import type { HostRow } from '../../snapshot/families/hostnames.ts';
 import { MAX_HEADLESS_HOSTNAMES } from '../../snapshot/limits.ts';
@@ -8,11 +9,11 @@ import { capped } from '../kinds/fields.ts';
 import type { KubeObject, Output, Related, Trimmed, Warn } from '../kinds/kind.ts';
 import type { Service } from '../kinds/service.ts';
 import { emitClaim } from './claim.ts';
-import { faultOf } from './health.ts';
+import { judgedBackends, wayInObstacle } from './health.ts';
 import { claimOf, externalDnsKey, type HostAnnotations, readHostAnnotations, readTargets } from './host-annotations.ts';
 
 /** Some hostnames, and what they lead to. With the reach `pods`, the values come from the Service's endpoints. */
-interface Names extends Pick<HostRow, 'values' | 'reach'> {
+interface Names extends Pick<HostRow, 'values' | 'written' | 'reach'> {
   hostnames: string[];
 }
 
@@ -27,22 +28,31 @@ interface Addressed extends Pick<Service, 'row' | 'externalIPs' | 'balancer'> {
 }
 
 /** Gives the hostnames that a Service's annotations ask for. Most Services have none, and get nothing. */
-export function readServiceHosts(object: KubeObject, service: Addressed, warn: Warn): ServiceHosts | undefined {
+export function readServiceHosts(
+  object: KubeObject,
+  service: Addressed,
+  warn: Warn,
+  config: ExporterConfig,
+): ServiceHosts | undefined {
   if (!object.metadata.annotations) return undefined;
-  const annotations = readHostAnnotations(object, warn);
+  const annotations = readHostAnnotations(object, warn, config);
   if (annotations === 'ignored' || !(annotations.hostnames || annotations.internalHostnames)) return undefined;
-  const names = namesOf(object, service, annotations, warn);
+  const names = namesOf(service, annotations, externalDnsKey(object, 'endpoints-type', config), warn);
   return names.length > 0 ? { annotations, names } : undefined;
 }
 
-function namesOf(object: KubeObject, service: Addressed, annotations: HostAnnotations, warn: Warn): Names[] {
+function namesOf(
+  service: Addressed,
+  annotations: HostAnnotations,
+  endpointsType: string | undefined,
+  warn: Warn,
+): Names[] {
   const { hostnames = [], internalHostnames = [], targets } = annotations;
   const { ips, alias } = service.row;
   const all = unique([...hostnames, ...internalHostnames]).sort();
   const isHeadless = ips.length === 0 && alias === undefined;
 
-  if (targets) return [{ hostnames: all, values: targets }];
-  const endpointsType = externalDnsKey(object, 'endpoints-type');
+  if (targets) return [{ hostnames: all, values: targets, written: true }];
   if (endpointsType)
     warn(`the annotation ${endpointsType} is not supported: give the addresses in a target annotation`);
   if (isHeadless) {
@@ -53,7 +63,7 @@ function namesOf(object: KubeObject, service: Addressed, annotations: HostAnnota
 
   const names: Names[] = [];
   const outside = hostnames.length > 0 && outsideValues(service, warn);
-  if (outside) names.push({ hostnames, values: outside });
+  if (outside) names.push({ hostnames, ...outside });
   if (internalHostnames.length > 0 && ips.length > 0) {
     names.push({ hostnames: internalHostnames, values: ips, reach: 'clusterIps' });
   }
@@ -61,23 +71,27 @@ function namesOf(object: KubeObject, service: Addressed, annotations: HostAnnota
 }
 
 /** Gives nothing for a type of Service that never has an outside address, and an empty list for one that awaits it. */
-function outsideValues({ type, row, externalIPs, balancer }: Addressed, warn: Warn): string[] | undefined {
+function outsideValues(
+  { type, row, externalIPs, balancer }: Addressed,
+  warn: Warn,
+): Omit<Names, 'hostnames'> | undefined {
   if (type === 'NodePort') {
     warn("the hostname of a NodePort Service is not supported: give its nodes' addresses in a target annotation");
   }
   if (type !== 'LoadBalancer' && type !== 'ExternalName') return undefined;
-  if (externalIPs.length > 0) return externalIPs;
-  return readTargets(type === 'ExternalName' ? [row.alias] : balancer, warn);
+  if (externalIPs.length > 0) return { values: externalIPs, written: true };
+  return type === 'ExternalName' ? { values: readTargets([row.alias], warn), written: true } : { values: balancer };
 }
 
 export function emitServiceClaims(service: Trimmed<Service>, output: Output, related: Related): void {
   if (!service.value.hosts) return;
   const { annotations, names } = service.value.hosts;
-  const { health } = annotations;
-  for (const { hostnames, values, reach } of names) {
-    // A load balancer is its own way in, so `ignore` would do nothing here if the way in still counted.
-    const fault = health === 'ignore' ? undefined : faultOf({ backends: [service.key], values, health }, related);
-    const claim = { ...claimOf('Service', service, annotations), values, reach, fault };
+  const { health, targets } = annotations;
+  const backends = judgedBackends([{ service: service.key, role: 'self' }], related, output.warn);
+  // A target may be the Service's own load balancer, and `ignore` would do nothing if that counted as its way in.
+  const obstacle = health === 'ignore' ? undefined : wayInObstacle({ inStatus: [], targets }, related);
+  for (const { hostnames, values, written, reach } of names) {
+    const claim = { ...claimOf('Service', service, annotations), values, written, reach, backends, obstacle };
     if (reach === 'pods') {
       const endpoints = related.inGroup(ENDPOINT_SLICE, service.key).flatMap((slice) => slice.endpoints);
       emitHeadlessClaims(hostnames, endpoints, claim, output);

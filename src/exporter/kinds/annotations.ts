@@ -84,6 +84,6 @@ function parseFlag(text: string): boolean | undefined {
   return text === 'true' || text === 'false' ? text === 'true' : undefined;
 }
 
-function parseRank(text: string): number | undefined {
+export function parseRank(text: string): number | undefined {
   return /^\d+$/.test(text) && Number(text) <= MAX_RANK ? Number(text) : undefined;
 }

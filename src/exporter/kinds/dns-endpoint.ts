@@ -1,15 +1,19 @@
 import { z } from 'zod';
+import type { ExporterConfig } from '../../config/exporter.ts';
 import { ttlSeconds } from '../../config/fields.ts';
 import { canonicalValue, isDataType, VALUE_FORMS, VALUE_TYPES, type ValueType } from '../../dns/zone-values.ts';
 import type { HostRow } from '../../snapshot/families/hostnames.ts';
 import { emitClaim } from '../hostnames/claim.ts';
-import { faultOf } from '../hostnames/health.ts';
+import { wayInObstacle } from '../hostnames/health.ts';
 import { claimOf, type HostAnnotations, readHostAnnotations, readHostnames } from '../hostnames/host-annotations.ts';
+import type { Steering } from '../hostnames/provider-steering.ts';
+import { withProviderSteering } from '../hostnames/provider-steering.ts';
 import { optionalList, optionalText, quoted, readShape } from './fields.ts';
 import type { Kind, KubeObject, Warn } from './kind.ts';
 
 interface HostRecord extends Pick<HostRow, 'type' | 'values' | 'ttl'> {
   hostname: string;
+  steering?: Steering;
 }
 
 export interface DnsEndpoint {
@@ -22,6 +26,8 @@ const endpointShape = z.object({
   recordType: optionalText,
   recordTTL: z.unknown().optional(),
   targets: optionalList(z.unknown()),
+  setIdentifier: optionalText,
+  providerSpecific: optionalList(z.object({ name: optionalText, value: z.unknown().optional() })),
 });
 const objectShape = z.object({ spec: z.object({ endpoints: optionalList(endpointShape) }).nullish() });
 
@@ -39,18 +45,29 @@ export const DNS_ENDPOINT: Kind<DnsEndpoint> = {
 
   emitRelated(object, output, related) {
     const claim = claimOf('DNSEndpoint', object, object.value.annotations);
-    for (const { hostname, type, values, ttl } of object.value.records) {
-      const fault = isDataType(type) ? undefined : faultOf({ backends: [], values }, related);
-      emitClaim(output, hostname, { ...claim, type, values, fault, ttl: ttl ?? claim.ttl });
+    for (const { hostname, type, values, ttl, steering } of object.value.records) {
+      const obstacle = isDataType(type) ? undefined : wayInObstacle({ inStatus: [], targets: values }, related);
+      emitClaim(output, hostname, {
+        ...claim,
+        ...steering,
+        type,
+        values,
+        written: true,
+        obstacle,
+        ttl: ttl ?? claim.ttl,
+      });
     }
   },
 };
 
-function trimDnsEndpoint(object: KubeObject, warn: Warn): DnsEndpoint | undefined {
-  const annotations = readHostAnnotations(object, warn);
+function trimDnsEndpoint(object: KubeObject, warn: Warn, config: ExporterConfig): DnsEndpoint | undefined {
+  const annotations = readHostAnnotations(object, warn, config);
   if (annotations === 'ignored') return undefined;
   const endpoints = readShape(objectShape, object, warn)?.spec?.endpoints ?? [];
-  const records = endpoints.flatMap((endpoint) => readRecord(endpoint, annotations, warn) ?? []);
+  const records = endpoints.flatMap((endpoint) => {
+    const record = readRecord(endpoint, annotations, warn);
+    return record ? [{ ...record, ...readSteering(endpoint, annotations, warn) }] : [];
+  });
   return records.length > 0 ? { annotations, records } : undefined;
 }
 
@@ -72,6 +89,20 @@ function readRecord(
   if (annotations.targets && !isDataType(type)) return { hostname, values: annotations.targets, ttl };
   const values = readValues(type, targets ?? [], warn);
   return { hostname, type: type === 'A' || type === 'AAAA' ? undefined : type, values, ttl };
+}
+
+/** An endpoint spells the annotation `aws-weight` as `aws/weight`. */
+function readSteering(
+  { setIdentifier, providerSpecific }: z.output<typeof endpointShape>,
+  { policy, priority, weight, set }: HostAnnotations,
+  warn: Warn,
+): Pick<HostRecord, 'steering'> {
+  if (!providerSpecific?.length) return {};
+  const given = [...providerSpecific, { name: 'set-identifier', value: setIdentifier ?? '' }];
+  const settings = given.map(({ name, value }) => {
+    return { name: (name ?? '').replace('/', '-'), title: `the providerSpecific setting ${quoted(name)}`, value };
+  });
+  return { steering: withProviderSteering({ policy, priority, weight, set }, settings, warn) };
 }
 
 /** To external-dns, a `recordTTL` of 0 means that none is set. */

@@ -4,12 +4,13 @@ import {
   allowedNamespacesShape,
   readAllowedNamespaces,
 } from '../gateway/allowed-namespaces.ts';
-import { GATEWAY_API_KIND, ownNamespaceOf } from '../gateway/gateway-kind.ts';
+import { GATEWAY_API_KIND } from '../gateway/gateway-kind.ts';
 import { type Listener, listenerStatusesShape, listenersShape, readListeners } from '../gateway/listeners.ts';
-import { conditionsShape, verdictOf } from '../gateway/references.ts';
+import { conditionOf, conditionsShape, verdictOf } from '../gateway/references.ts';
 import { readHostAnnotations, readTargets } from '../hostnames/host-annotations.ts';
 import { optionalList, optionalText, readShape } from './fields.ts';
 import type { Kind } from './kind.ts';
+import { ownNamespaceOf } from './kind.ts';
 
 /** The other types of address, such as `NamedAddress`, mean something only to the Gateway's controller. */
 const ADDRESS_TYPES = ['IPAddress', 'Hostname'];
@@ -17,6 +18,7 @@ const ADDRESS_TYPES = ['IPAddress', 'Hostname'];
 const gatewayShape = z.object({
   spec: z.object({
     gatewayClassName: optionalText,
+    defaultScope: optionalText,
     listeners: listenersShape,
     allowedListeners: z.object({ namespaces: allowedNamespacesShape }).nullish(),
   }),
@@ -31,7 +33,12 @@ const gatewayShape = z.object({
 
 export interface Gateway {
   listeners: Listener[];
-  addresses: string[];
+  inStatus: string[];
+  targets: string[] | undefined;
+  /** This is set if its controller says that it cannot take traffic. */
+  isUnprogrammed: boolean;
+  /** Whether it takes the routes that ask for the default Gateways. */
+  isDefault: boolean;
   listenerSetNamespaces: AllowedNamespaces;
 }
 
@@ -43,12 +50,13 @@ export const GATEWAY: Kind<Gateway> = {
   versions: ['v1', 'v1beta1'],
   servesOtherNamespaces: true,
 
-  trim(object, warn, { gatewayClasses }) {
+  trim(object, warn, config) {
+    const { gatewayClasses } = config;
     const shape = readShape(gatewayShape, object, warn);
     if (!shape) return undefined;
     const { spec, status } = shape;
     if (gatewayClasses.length > 0 && !gatewayClasses.includes(spec.gatewayClassName ?? '')) return undefined;
-    const annotations = readHostAnnotations(object, warn);
+    const annotations = readHostAnnotations(object, warn, config);
     if (annotations === 'ignored' || verdictOf(status?.conditions) === 'refused') return undefined;
 
     const namespace = ownNamespaceOf(object);
@@ -57,7 +65,10 @@ export const GATEWAY: Kind<Gateway> = {
     const statusAddresses = usable.map(({ value }) => value);
     return {
       listeners: listeners.filter(({ verdict }) => verdict !== 'refused'),
-      addresses: annotations.targets ?? readTargets(statusAddresses, warn),
+      inStatus: readTargets(statusAddresses, warn),
+      targets: annotations.targets,
+      isUnprogrammed: conditionOf(status?.conditions, 'Programmed') === false,
+      isDefault: spec.defaultScope === 'All',
       listenerSetNamespaces: readAllowedNamespaces(spec.allowedListeners?.namespaces, 'None', namespace),
     };
   },

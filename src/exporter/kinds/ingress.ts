@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import { unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
+import { isWildcard } from '../../dns/hostname.ts';
 import { parentOf, tidyDomain } from '../../dns/name.ts';
 import { emitClaim } from '../hostnames/claim.ts';
-import { faultOf } from '../hostnames/health.ts';
+import type { BackendReference } from '../hostnames/health.ts';
+import { addressesOf, judgedBackends, WEB_PORTS, wayInObstacle, weightObstacle } from '../hostnames/health.ts';
 import {
   claimOf,
   type HostAnnotations,
@@ -11,24 +12,23 @@ import {
   readHostnames,
   readTargets,
 } from '../hostnames/host-annotations.ts';
+import { backendShape, backendsOfPath } from '../hostnames/ingress-backends.ts';
 import { balancerShape, optionalList, optionalText, readShape } from './fields.ts';
 import type { Kind, KubeObject, Warn } from './kind.ts';
 
 export interface Ingress {
   annotations: HostAnnotations;
   /** These are its addresses and load balancer hostnames. */
-  values: string[];
-  /** Each hostname comes with the names of the Services that take its traffic. */
-  hosts: { hostname: string; services: string[] }[];
+  inStatus: string[];
+  hosts: { hostname: string; backends: BackendReference[] }[];
 }
 
 /** This came before `ingressClassName`, and is still in use. */
 const CLASS_ANNOTATION = 'kubernetes.io/ingress.class';
 
-const backendShape = z.object({ service: z.object({ name: optionalText }).nullish() }).nullish();
 const ruleShape = z.object({
   host: optionalText,
-  http: z.object({ paths: optionalList(z.object({ backend: backendShape })) }).nullish(),
+  http: z.object({ paths: optionalList(z.object({ path: optionalText, backend: backendShape })) }).nullish(),
 });
 const specShape = z.object({
   ingressClassName: optionalText,
@@ -55,50 +55,55 @@ export const INGRESS: Kind<Ingress> = {
   trim: trimIngress,
 
   emitRelated(ingress, output, related) {
-    const { annotations, values, hosts } = ingress.value;
-    const claim = claimOf('Ingress', ingress, annotations);
-    for (const { hostname, services } of hosts) {
-      const backends = services.map((name) => `${ingress.namespace}/${name}`);
-      const fault = faultOf({ backends, values, health: annotations.health }, related);
-      emitClaim(output, hostname, { ...claim, values, fault, oneLabel: true });
+    const { annotations, inStatus, hosts } = ingress.value;
+    const entrance = { inStatus, targets: annotations.targets, ports: WEB_PORTS };
+    const wayIn = wayInObstacle(entrance, related);
+    for (const addresses of addressesOf(entrance, related)) {
+      const claim = { ...claimOf('Ingress', ingress, annotations), ...addresses, oneLabel: true as const };
+      for (const host of hosts) {
+        const backends = judgedBackends(host.backends, related, output.warn);
+        emitClaim(output, host.hostname, { ...claim, backends, obstacle: weightObstacle(host.backends) ?? wayIn });
+      }
     }
   },
 };
 
-function trimIngress(object: KubeObject, warn: Warn, { ingressClasses }: ExporterConfig): Ingress | undefined {
+function trimIngress(object: KubeObject, warn: Warn, config: ExporterConfig): Ingress | undefined {
+  const { ingressClasses } = config;
   const ingress = readShape(ingressShape, object, warn);
   if (!ingress) return undefined;
   const { spec, status } = ingress;
   const className = spec.ingressClassName || object.metadata.annotations?.[CLASS_ANNOTATION];
   if (ingressClasses.length > 0 && !ingressClasses.some((wanted) => wanted === className)) return undefined;
-  const annotations = readHostAnnotations(object, warn, 'ingress-hostname-source');
+  const annotations = readHostAnnotations(object, warn, config, 'ingress-hostname-source');
   if (annotations === 'ignored') return undefined;
 
-  const servicesFor = serviceFinder(spec);
-  const hosts = hostnamesOf(spec, annotations, warn).map((hostname) => ({ hostname, services: servicesFor(hostname) }));
+  const backendsFor = backendFinder(object, spec, warn);
+  const hosts = hostnamesOf(spec, annotations, warn).map((hostname) => ({ hostname, backends: backendsFor(hostname) }));
   if (hosts.length === 0) return undefined;
   const inStatus = (status?.loadBalancer?.ingress ?? []).map(({ ip, hostname }) => ip || hostname);
-  return { annotations, values: annotations.targets ?? readTargets(inStatus, warn), hosts };
+  return { annotations, inStatus: readTargets(inStatus, warn), hosts };
 }
 
 function hostnamesOf({ rules, tls }: Spec, { hostnames = [], nameSource }: HostAnnotations, warn: Warn): string[] {
   if (nameSource === 'annotation-only') return hostnames;
-  const defined = [...(rules ?? []).map(({ host }) => host), ...(tls ?? []).flatMap(({ hosts }) => hosts ?? [])];
+  // A wildcard under `tls` says what the certificate covers, and not what the Ingress serves.
+  const certified = (tls ?? []).flatMap(({ hosts }) => hosts ?? []).filter((host) => !isWildcard(host?.trim() ?? ''));
+  const defined = [...(rules ?? []).map(({ host }) => host), ...certified];
   return readHostnames(nameSource === 'defined-hosts-only' ? defined : [...defined, ...hostnames], warn);
 }
 
 /** A request goes by the rules for its host, else for a wildcard over it, else for every host, else to the default. */
-function serviceFinder({ rules, defaultBackend }: Spec): (hostname: string) => string[] {
-  const withPaths = (rules ?? []).filter(({ http }) => http?.paths?.length);
-  const servicesByHost = new Map<string, string[]>();
+function backendFinder(object: KubeObject, spec: Spec, warn: Warn): (hostname: string) => BackendReference[] {
+  const withPaths = (spec.rules ?? []).filter(({ http }) => http?.paths?.length);
+  const byHost = new Map<string, BackendReference[]>();
   for (const [host, own] of Map.groupBy(withPaths, ({ host }) => tidyDomain(host?.trim() ?? ''))) {
     const paths = own.flatMap(({ http }) => http?.paths ?? []);
-    servicesByHost.set(host, serviceNames(paths.map(({ backend }) => backend)));
+    byHost.set(
+      host,
+      paths.flatMap(({ path, backend }) => backendsOfPath(object, path, backend, warn)),
+    );
   }
-  const fallback = servicesByHost.get('') ?? serviceNames([defaultBackend]);
-  return (hostname) => servicesByHost.get(hostname) ?? servicesByHost.get(`*.${parentOf(hostname)}`) ?? fallback;
-}
-
-function serviceNames(backends: z.output<typeof backendShape>[]): string[] {
-  return unique(backends.flatMap((backend) => backend?.service?.name || [])).sort();
+  const fallback = byHost.get('') ?? backendsOfPath(object, '/', spec.defaultBackend, warn);
+  return (hostname) => byHost.get(hostname) ?? byHost.get(`*.${parentOf(hostname)}`) ?? fallback;
 }

@@ -133,6 +133,11 @@ export function objectKey(kind: Kind, { metadata }: KubeObject): string {
   return `${namespace}/${metadata.name}`;
 }
 
+/** A reference that names no namespace means this one. */
+export function ownNamespaceOf({ metadata }: KubeObject): string {
+  return metadata.namespace || 'default';
+}
+
 /** Gives the namespace that an object lies in or is, and nothing for an object such as a Node. */
 export function namespaceOfObject(kind: Kind, key: string): string | undefined {
   if (kind.namespaced) return key.slice(0, key.indexOf('/'));

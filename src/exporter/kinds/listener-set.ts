@@ -1,11 +1,12 @@
 import { z } from 'zod';
-import { GATEWAY_API_KIND, ownNamespaceOf } from '../gateway/gateway-kind.ts';
+import { GATEWAY_API_KIND } from '../gateway/gateway-kind.ts';
 import { type Listener, listenerStatusesShape, listenersShape, readListeners } from '../gateway/listeners.ts';
 import { conditionsShape, readParentReference, referenceShape, verdictOf } from '../gateway/references.ts';
 import { readHostAnnotations } from '../hostnames/host-annotations.ts';
 import { readShape } from './fields.ts';
 import { GATEWAY } from './gateway.ts';
 import type { Kind } from './kind.ts';
+import { ownNamespaceOf } from './kind.ts';
 
 const listenerSetShape = z.object({
   spec: z.object({ parentRef: referenceShape, listeners: listenersShape }),
@@ -28,8 +29,8 @@ export const LISTENER_SET: Kind<ListenerSet> = {
   versions: ['v1'],
   servesOtherNamespaces: true,
 
-  trim(object, warn) {
-    const annotations = readHostAnnotations(object, warn);
+  trim(object, warn, config) {
+    const annotations = readHostAnnotations(object, warn, config);
     if (annotations === 'ignored') return undefined;
     const shape = readShape(listenerSetShape, object, warn);
     if (!shape || verdictOf(shape.status?.conditions) !== 'accepted') return undefined;

@@ -23,8 +23,8 @@ export const POD: Kind<string> = {
   isWanted: (config) => config.pods === 'verified',
   fromProtobuf: podFromProtobuf,
 
-  trim(object, warn, { sources }) {
-    const target = sources.includes('service') && externalDnsKey(object, 'target');
+  trim(object, warn, config) {
+    const target = config.sources.includes('service') && externalDnsKey(object, 'target', config);
     if (target) warn(`the annotation ${target} is not supported on a pod: put it on the Service, or use a DNSEndpoint`);
     const status = readShape(podShape, object, warn)?.status;
     // A pod that has finished still shows its address, which another pod may now have.

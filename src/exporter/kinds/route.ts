@@ -1,41 +1,42 @@
 import { z } from 'zod';
 import { unique } from '../../base/lists.ts';
+import type { ExporterConfig } from '../../config/exporter.ts';
+import { isWildcard } from '../../dns/hostname.ts';
+import type { Obstacle } from '../../snapshot/families/hostnames.ts';
 import { allowsNamespace } from '../gateway/allowed-namespaces.ts';
-import { GATEWAY_API_KIND, ownNamespaceOf } from '../gateway/gateway-kind.ts';
+import { GATEWAY_API_KIND } from '../gateway/gateway-kind.ts';
 import { ANY_HOST, intersection, type Listener } from '../gateway/listeners.ts';
+import type { Parent } from '../gateway/parents.ts';
 import { findParent } from '../gateway/parents.ts';
 import type { ParentReference } from '../gateway/references.ts';
 import {
   agreedParents,
+  conditionOf,
   conditionsShape,
   readParentReference,
   referenceShape,
   verdictOf,
 } from '../gateway/references.ts';
+import { backendsOfRules, onlyRedirects, rulesShape } from '../gateway/rules.ts';
 import { emitClaim } from '../hostnames/claim.ts';
-import { faultOf } from '../hostnames/health.ts';
+import type { BackendReference } from '../hostnames/health.ts';
+import { addressesOf, isMissing, judgedBackends, wayInObstacle, weightObstacle } from '../hostnames/health.ts';
 import { claimOf, type HostAnnotations, readHostAnnotations, readHostnames } from '../hostnames/host-annotations.ts';
 import { capped, optionalList, optionalText, readShape } from './fields.ts';
 import type { Kind, KubeObject, Output, Related, Trimmed, Warn } from './kind.ts';
+import { ownNamespaceOf } from './kind.ts';
 
 // Each of a route's hostnames is compared with each listener of each parent, so these limits bound the work.
 const MAX_ROUTE_HOSTNAMES = 1024;
 /** The Gateway API itself allows 32. */
 const MAX_ROUTE_PARENTS = 64;
 
-const backendShape = z.object({
-  group: optionalText,
-  kind: optionalText,
-  namespace: optionalText,
-  name: z.string(),
-  weight: z.number().nullish(),
-});
-
 const routeShape = z.object({
   spec: z.object({
     parentRefs: optionalList(referenceShape),
     hostnames: optionalList(z.string()),
-    rules: optionalList(z.object({ backendRefs: optionalList(backendShape) })),
+    useDefaultGateways: optionalText,
+    rules: rulesShape,
   }),
   status: z
     .object({ parents: optionalList(z.object({ parentRef: referenceShape, conditions: conditionsShape })) })
@@ -48,8 +49,9 @@ interface Route {
   /** This has `ANY_HOST` if the route takes its listeners' hostnames. */
   hostnames: string[];
   parents: ParentReference[];
-  /** These are Services, each as `<namespace>/<name>`. */
-  backends: string[];
+  usesDefaultGateways: boolean;
+  backends: BackendReference[];
+  onlyRedirects: boolean;
 }
 
 /** The five kinds of route differ only in the listeners that carry them. */
@@ -72,8 +74,8 @@ function routeKind(name: string, versions: string[]): Kind<Route> {
   };
 }
 
-function trimRoute(object: KubeObject, warn: Warn): Route | undefined {
-  const annotations = readHostAnnotations(object, warn, 'gateway-hostname-source');
+function trimRoute(object: KubeObject, warn: Warn, config: ExporterConfig): Route | undefined {
+  const annotations = readHostAnnotations(object, warn, config, 'gateway-hostname-source');
   if (annotations === 'ignored') return undefined;
   const given = readShape(routeShape, object, warn);
   if (!given) return undefined;
@@ -82,7 +84,9 @@ function trimRoute(object: KubeObject, warn: Warn): Route | undefined {
     annotations,
     hostnames: capped(hostnamesOf(given, annotations, warn), MAX_ROUTE_HOSTNAMES, 'hostnames', warn),
     parents: capped(parentsOf(given, namespace), MAX_ROUTE_PARENTS, 'parents', warn),
-    backends: backendsOf(given, namespace),
+    usesDefaultGateways: given.spec.useDefaultGateways === 'All',
+    backends: backendsOfRules(given.spec.rules ?? [], namespace),
+    onlyRedirects: onlyRedirects(given.spec.rules ?? []),
   };
 }
 
@@ -96,51 +100,92 @@ function parentsOf({ spec, status }: GivenRoute, namespace: string): ParentRefer
   const wanted = (spec.parentRefs ?? []).map((reference) => readParentReference(reference, namespace));
   const accepted = (status?.parents ?? [])
     .filter(({ conditions }) => verdictOf(conditions) === 'accepted')
-    .map(({ parentRef }) => readParentReference(parentRef, namespace));
-  return agreedParents(wanted, accepted);
+    .map(({ parentRef, conditions }) => ({
+      ...readParentReference(parentRef, namespace),
+      ...(conditionOf(conditions, 'ResolvedRefs') === false && { isUnresolved: true as const }),
+    }));
+  // Only its status says which of the default Gateways have taken a route.
+  const unnamed = accepted.filter(
+    ({ key }) => spec.useDefaultGateways === 'All' && !wanted.some((own) => own.key === key),
+  );
+  return [...agreedParents(wanted, accepted), ...unnamed.map((parent) => ({ ...parent, isByDefault: true as const }))];
 }
 
-function backendsOf({ spec }: GivenRoute, ownNamespace: string): string[] {
-  const backends = (spec.rules ?? []).flatMap(({ backendRefs }) => backendRefs ?? []);
-  const services = backends.filter(({ group, kind }) => !group && (kind ?? 'Service') === 'Service');
-  const inUse = services.filter(({ weight }) => weight !== 0);
-  return unique(inUse.map(({ namespace, name }) => `${namespace || ownNamespace}/${name}`));
+/** The listeners of one parent that carry a route. */
+interface Attachment {
+  reference: ParentReference;
+  parent: Parent;
+  listeners: Listener[];
 }
 
-/** Each set of addresses makes its own claim, so that a Gateway that is down does not take the others with it. */
+/** Each parent makes a claim of its own, so that a Gateway that is down does not take the others with it. */
 function emitRoute(kindName: string, route: Trimmed<Route>, output: Output, related: Related): void {
-  const { annotations, backends } = route.value;
+  const { annotations, usesDefaultGateways } = route.value;
   const attachments = attachmentsOf(kindName, route, related, output.warn);
-  for (const alike of Map.groupBy(attachments, ({ values }) => values.join()).values()) {
-    const values = alike[0]?.values ?? [];
-    const fault = faultOf({ backends, values, health: annotations.health }, related);
-    for (const hostname of unique(alike.flatMap(({ hostnames }) => hostnames))) {
-      emitClaim(output, hostname, { ...claimOf(kindName, route, annotations), values, fault });
+  if (usesDefaultGateways && attachments.length === 0) {
+    output.warn(
+      'it has useDefaultGateways, but no Gateway with defaultScope: All has accepted it, so it claims nothing',
+    );
+  }
+
+  for (const alike of Map.groupBy(attachments, ({ reference }) => `${reference.kind} ${reference.key}`).values()) {
+    const { parent } = alike[0] as Attachment;
+    const isUnresolved = alike.every(({ reference }) => reference.isUnresolved);
+    const suspects = isUnresolved ? harmlessSuspects(route, related) : [];
+    const backends = judgedBackends(route.value.backends, related, output.warn, soleOf(suspects));
+    const obstacle = routeObstacle(route.value, parent, isUnresolved && suspects.length === 0);
+    const listeners = alike.flatMap((attachment) => attachment.listeners);
+
+    for (const [hostname, ports] of portsByHostname(route.value, listeners)) {
+      const entrance = { inStatus: parent.inStatus, targets: annotations.targets ?? parent.targets, ports };
+      const health = { backends, obstacle: obstacle ?? wayInObstacle(entrance, related) };
+      for (const addresses of addressesOf(entrance, related)) {
+        emitClaim(output, hostname, { ...claimOf(kindName, route, annotations), ...addresses, ...health });
+      }
     }
   }
 }
 
-/** The hostnames that a route has through one parent, and the addresses that they lead to. */
-interface Attachment {
-  hostnames: string[];
-  values: string[];
+function routeObstacle({ backends }: Route, { isUnprogrammed }: Parent, isUnresolved: boolean): Obstacle | undefined {
+  if (isUnprogrammed) return { kind: 'unprogrammed' };
+  return isUnresolved ? { kind: 'unresolved' } : weightObstacle(backends);
+}
+
+/** Gives the backends that could explain `ResolvedRefs=False`, and whose failure would leave the root working. */
+function harmlessSuspects({ namespace, value }: Trimmed<Route>, related: Related): BackendReference[] {
+  const isForeign = ({ service }: BackendReference): boolean => !service?.startsWith(`${namespace}/`);
+  return value.backends
+    .filter(({ role, isWeightless }) => role === 'side' || isWeightless)
+    .filter((backend) => isForeign(backend) || isMissing(backend, related));
+}
+
+function soleOf(suspects: BackendReference[]): BackendReference | undefined {
+  return unique(suspects.map(({ service }) => service)).length === 1 ? suspects[0] : undefined;
 }
 
 function attachmentsOf(kindName: string, route: Trimmed<Route>, related: Related, warn: Warn): Attachment[] {
-  const { annotations, hostnames, parents } = route.value;
   // What a listener allows is checked again, because the route's status may be out of date.
   const allowsRoute = ({ routeKinds, routeNamespaces }: Listener): boolean =>
     routeKinds.includes(kindName) && allowsNamespace(routeNamespaces, route.namespace, related);
-
-  return parents.flatMap((reference) => {
+  return route.value.parents.flatMap((reference) => {
     const parent = findParent(reference, related, warn);
-    if (!parent) return [];
+    if (!parent || (reference.isByDefault && !parent.isDefault)) return [];
     const listeners = parent.listeners.filter((listener) => isSelected(listener, reference) && allowsRoute(listener));
-    const shared = listeners.flatMap((listener) =>
-      hostnames.flatMap((own) => intersection(own, listener.hostname) ?? []),
-    );
-    return { hostnames: unique(shared), values: annotations.targets ?? parent.addresses };
+    return { reference, parent, listeners };
   });
+}
+
+/** Gives the hostnames that a route has through some listeners, each with the ports that it is served on. */
+function portsByHostname({ hostnames, onlyRedirects }: Route, listeners: Listener[]): Map<string, string[]> {
+  const ports = new Map<string, string[]>();
+  for (const listener of listeners) {
+    for (const hostname of hostnames.flatMap((own) => intersection(own, listener.hostname) ?? [])) {
+      // A route that sends every host to HTTPS does not mean to take the names that its listener could have.
+      if (onlyRedirects && isWildcard(hostname) && !hostnames.includes(hostname)) continue;
+      ports.set(hostname, unique([...(ports.get(hostname) ?? []), `${listener.transport}/${listener.port}`]));
+    }
+  }
+  return ports;
 }
 
 function isSelected(listener: Listener, { section, port }: ParentReference): boolean {

@@ -34,6 +34,7 @@ export interface Service {
   since: number;
   annotations: Annotations | undefined;
   row: ServiceRow;
+  hasSelector: boolean;
   externalIPs: string[];
   /** The addresses and hostnames of its load balancer. */
   balancer: string[];
@@ -47,6 +48,7 @@ const specShape = z.object({
   clusterIPs: optionalList(z.string()),
   externalIPs: optionalList(z.string()),
   ports: portsShape,
+  selector: z.unknown().optional(),
 });
 const serviceShape = z.object({
   spec: specShape,
@@ -64,7 +66,7 @@ export const SERVICE: Kind<Service> = {
   requiredField: 'spec',
   trim: trimService,
   // A claim to a hostname finds its way in by the address.
-  groupsOf: ({ value }) => value.balancer,
+  groupsOf: ({ value }) => unique([...value.balancer, ...value.row.ips]),
   emitRelated(object, output, related) {
     const { key, namespace, name, value: service } = object;
     const slices = related.inGroup(ENDPOINT_SLICE, key);
@@ -75,7 +77,7 @@ export const SERVICE: Kind<Service> = {
   review: (objectsOf, config) => [...exportsWithoutService(objectsOf), ...unmatchedSelector(objectsOf, config)],
 };
 
-function trimService(object: KubeObject, warn: Warn, { sources }: ExporterConfig): Service | undefined {
+function trimService(object: KubeObject, warn: Warn, config: ExporterConfig): Service | undefined {
   const service = readShape(serviceShape, object, warn);
   if (!service) return undefined;
   const row = summaryRow(service.spec, warn);
@@ -90,9 +92,10 @@ function trimService(object: KubeObject, warn: Warn, { sources }: ExporterConfig
     since: createdAt(object),
     annotations: readAnnotations(object, warn),
     row,
+    hasSelector: Object.keys(service.spec.selector ?? {}).length > 0,
     externalIPs,
     balancer,
-    hosts: sources.includes('service') ? readServiceHosts(object, addressed, warn) : undefined,
+    hosts: config.sources.includes('service') ? readServiceHosts(object, addressed, warn, config) : undefined,
   };
 }
 

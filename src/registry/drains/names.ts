@@ -11,7 +11,7 @@ import { type NewEvent, recordEvent } from '../events/journal.ts';
 import { NameDirectory, summaryOf } from '../names/directory.ts';
 import type { State } from '../state.ts';
 import { isSameTerms, termsOf } from './clusters.ts';
-import { offeredTarget, offersOf, sharedNamesOf, targetsOf } from './targets.ts';
+import { hostnamesDrainedWith, offeredTarget, offersOf, sharedNamesOf, targetsOf } from './targets.ts';
 
 /** Drains are limited because they are in the catalog, which every isolate reads whole. */
 export const MAX_NAME_DRAINS = 1000;
@@ -20,7 +20,7 @@ export const MAX_NAME_DRAINS = 1000;
 export function drainName(state: State, request: ForCluster<{ name: string } & DrainRequest>): DrainOutcome {
   const cluster = clusterOf(state, request.cluster);
   const directory = new NameDirectory(state, Scope.WHOLE_FLEET);
-  const target = offeredTarget(directory, request.name, cluster.id);
+  const target = offeredTarget(directory, request.name, cluster);
   const drain = { ...target, ...termsOf(state, request) };
   const before = findNameDrain(cluster, target);
   if (!before) requireRoom(state);
@@ -47,7 +47,7 @@ export function undrainName(state: State, request: ForCluster<{ name: string }>)
   const cluster = clusterOf(state, request.cluster);
   const directory = new NameDirectory(state, Scope.WHOLE_FLEET);
   const [drain] = targetsOf(directory, request.name).flatMap((target) => findNameDrain(cluster, target) ?? []);
-  const { kind, name } = drain ?? offeredTarget(directory, request.name, cluster.id);
+  const { kind, name } = drain ?? offeredTarget(directory, request.name, cluster);
   if (drain) endNameDrains(state, cluster, [drain], 'undrained');
   return outcomeOf(directory, cluster, { kind, name }, drain !== undefined);
 }
@@ -79,9 +79,12 @@ function recordForOwners(
   }
 }
 
-function outcomeOf(directory: NameDirectory, { id }: Cluster, drain: NameDrain, changed: boolean): DrainOutcome {
+function outcomeOf(directory: NameDirectory, inCluster: Cluster, drain: NameDrain, changed: boolean): DrainOutcome {
+  const { id } = inCluster;
   const own = offersOf(directory, drain).filter(({ cluster }) => cluster === id);
-  const failingOpen = sharedNamesOf(directory, drain)
+  const hostnames = hostnamesDrainedWith(directory, drain, inCluster);
+  const failingOpen = [drain, ...hostnames.map((name) => ({ kind: 'hostname', name }) as const)]
+    .flatMap((each) => sharedNamesOf(directory, each))
     .map(summaryOf)
     .filter(({ clusters, healthyClusters }) => clusters.length > 0 && healthyClusters.length === 0);
   return {
@@ -90,6 +93,7 @@ function outcomeOf(directory: NameDirectory, { id }: Cluster, drain: NameDrain, 
     changed,
     until: drainInfoOf(drain).until,
     fault: own.some(({ state }) => state === 'healthy') ? null : (own[0]?.reason ?? null),
+    hostnames,
     failingOpen: failingOpen.map(({ name }) => name),
   };
 }

@@ -3,6 +3,7 @@ import type { NameClaim } from '../../api/shared-names.ts';
 import { shortList, unique } from '../../base/lists.ts';
 import { nearest } from '../../base/nearest.ts';
 import { wildcardsOver } from '../../dns/hostname.ts';
+import type { Cluster } from '../../snapshot/catalog.ts';
 import type { DrainedName } from '../../snapshot/drains.ts';
 import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
 import { LABELS } from '../../snapshot/families/labels.ts';
@@ -37,16 +38,26 @@ export function offersOf(directory: NameDirectory, target: DrainedName): NameCla
     .filter(({ state }) => state !== 'ignored');
 }
 
-/** Finds what a text means, and throws unless the cluster offers it. */
-export function offeredTarget(directory: NameDirectory, text: string, cluster: string): DrainedName {
+export function hostnamesDrainedWith(
+  directory: NameDirectory,
+  { kind, name }: DrainedName,
+  cluster: Cluster,
+): string[] {
+  return kind === 'service' ? directory.hostnamesBehind(name, cluster) : [];
+}
+
+/** Finds what a text means, and throws unless the cluster offers it, or has a hostname whose backend it is. */
+export function offeredTarget(directory: NameDirectory, text: string, cluster: Cluster): DrainedName {
   const clustersOf = (target: DrainedName): string[] => unique(offersOf(directory, target).map((each) => each.cluster));
   const targets = targetsOf(directory, text);
-  const offered = targets.find((target) => clustersOf(target).includes(cluster));
+  const offered =
+    targets.find((target) => clustersOf(target).includes(cluster.id)) ??
+    targets.find((target) => hostnamesDrainedWith(directory, target, cluster).length > 0);
   if (offered) return offered;
 
   const others = unique(targets.flatMap(clustersOf));
   if (others.length > 0) {
-    throw new Problem('not-found', `${cluster} does not offer ${text}: it is offered by ${listed(others)}`);
+    throw new Problem('not-found', `${cluster.id} does not offer ${text}: it is offered by ${listed(others)}`);
   }
   throw new Problem('not-found', `no cluster offers a shared service or hostname ${text}${hintFor(directory, text)}`);
 }

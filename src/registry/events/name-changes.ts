@@ -6,6 +6,7 @@ import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts'
 import { answeringClaims, LABEL_OWNERSHIP, LABELS, type LabelClaim } from '../../snapshot/families/labels.ts';
 import { SHARED, type SharedFleetRow, servicesIn } from '../../snapshot/families/shared.ts';
 import { whyNotServing } from '../../snapshot/families/unserving.ts';
+import { claimReasonText, judgeClaims } from '../../snapshot/host-health.ts';
 import { standingOf } from '../../snapshot/host-standing.ts';
 import { namespaceOf, serviceTitle } from '../../snapshot/rows.ts';
 import { outsideOf } from '../../snapshot/shared-service.ts';
@@ -41,12 +42,14 @@ function ofService(state: State, key: string, rows: SharedFleetRow[]): Presence[
 }
 
 function ofHostname(state: State, name: string, rows: HostClaim[]): Presence[] {
-  const { winning } = standingOf(name, rows, HostZones.of(state.get('config')), state.clock.now());
-  return [...Map.groupBy(winning, placeOf).values()].map((claims) => {
+  const standing = standingOf(name, rows, HostZones.of(state.get('config')), state.clock.now());
+  const counted = judgeClaims(standing).filter(({ passedOver }) => !passedOver);
+  return [...Map.groupBy(counted, ({ claim }) => placeOf(claim)).values()].map((verdicts) => {
+    const claims = verdicts.map(({ claim }) => claim);
     const { cluster, namespace } = claims[0] as HostClaim;
     // A TXT record beside an Ingress says nothing of whether the name can take traffic.
-    const addressClaims = claims.filter(({ type }) => !isDataType(type));
-    const faults = addressClaims.map(({ values, fault }) => (values.length === 0 ? 'it has no address' : fault));
+    const leading = verdicts.filter(({ claim }) => !isDataType(claim.type));
+    const faults = leading.map(({ fault }) => fault && claimReasonText(fault));
     return {
       name,
       cluster,
@@ -54,7 +57,7 @@ function ofHostname(state: State, name: string, rows: HostClaim[]): Presence[] {
       objects: claims.map(({ object }) => object),
       values: claims.flatMap(({ reach, values }) => (reach === 'pods' ? [] : values)),
       fault: faults.includes(undefined) ? undefined : faults[0],
-      isDrained: claims.some(({ drained }) => drained),
+      isDrained: verdicts.some(({ app }) => app.drainedBy),
     };
   });
 }

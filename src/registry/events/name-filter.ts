@@ -43,8 +43,11 @@ export function storyOf(state: State, name: string, scope: Scope): (event: Store
   const names = new Set(keys.map((at) => (at.shape === 'label' ? directory.nameOf(at) : at.key)));
   const existing = keys.flatMap((at) => directory.describe(at) ?? []);
   const clusters = new Set(existing.flatMap((each) => summaryOf(each).clusters));
+  const backends = keys.flatMap(({ shape, key }) => (shape === 'hostname' ? directory.backendsOf(key) : []));
+  const drainsBackend = ({ type, name, cluster }: StoredEvent): boolean =>
+    type.endsWith('drained') && backends.some((backend) => backend.service === name && backend.cluster === cluster);
   return (event) => {
-    if (event.name !== undefined) return names.has(event.name);
+    if (event.name !== undefined) return names.has(event.name) || drainsBackend(event);
     if (event.type.startsWith('config.')) return existing.length > 0;
     return CLUSTER_WIDE.includes(event.type) && clusters.has(event.cluster ?? '');
   };

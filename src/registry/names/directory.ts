@@ -6,16 +6,23 @@ import { HostZones } from '../../config/host-zones.ts';
 import type { ResolverConfig } from '../../config/resolver.ts';
 import { CLUSTERSET } from '../../resolver/catalog-view.ts';
 import { offerFault } from '../../resolver/steering/select.ts';
-import { type DrainedName, objectDrain, termsInForce, withTerms } from '../../snapshot/drains.ts';
+import type { Cluster } from '../../snapshot/catalog.ts';
+import type { ObjectDrain } from '../../snapshot/drains.ts';
+import { objectDrain, termsInForce, withTerms } from '../../snapshot/drains.ts';
+import type { HostRow } from '../../snapshot/families/hostnames.ts';
 import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
 import { answeringClaims, LABEL_OWNERSHIP, LABELS, type LabelClaim } from '../../snapshot/families/labels.ts';
 import { SHARED, servicesIn } from '../../snapshot/families/shared.ts';
 import { whyNotServing } from '../../snapshot/families/unserving.ts';
+import type { ClaimVerdict } from '../../snapshot/host-health.ts';
+import { claimReasonText, hostDrain, judgeClaims } from '../../snapshot/host-health.ts';
 import { standingOf } from '../../snapshot/host-standing.ts';
 import { MAX_SERVICES_PER_LABEL } from '../../snapshot/limits.ts';
+import { bucketsOf, shardsIn } from '../../snapshot/manifest.ts';
 import { describeOwner, isReservation, type NameOwner } from '../../snapshot/ownership.ts';
 import { namespaceOf, serviceTitle } from '../../snapshot/rows.ts';
 import type { Scope } from '../../snapshot/scope.ts';
+import type { SharedService } from '../../snapshot/shared-service.ts';
 import { outsideOf } from '../../snapshot/shared-service.ts';
 import { IndexReader } from '../fleet/index-reader.ts';
 import type { State } from '../state.ts';
@@ -37,6 +44,8 @@ export interface SharedName extends NameKey {
 }
 
 type Facts = Omit<SharedName, keyof NameKey | 'name'>;
+
+type Health = Pick<NameClaim, 'state' | 'reason' | 'drained'>;
 
 const KIND_OF_SHAPE = { hostname: 'hostname', label: 'label', export: 'service', balancer: 'service' } as const;
 
@@ -71,6 +80,26 @@ export class NameDirectory {
     return exists ? { ...at, name: this.nameOf(at), ...facts } : undefined;
   }
 
+  /** Lists the hostnames whose health in a cluster depends on a service, and which its drain therefore covers. */
+  hostnamesBehind(service: string, cluster: Cluster): string[] {
+    const { blobs } = this.#state;
+    const shards = bucketsOf(blobs.manifest(cluster.id, cluster.manifest), HOSTNAMES.name).flatMap(shardsIn);
+    const mayMatter = (rows: HostRow[]): boolean =>
+      rows.some(({ backends }) => backends?.some((backend) => backend.service === service));
+    const names = shards.flatMap((hash) =>
+      [...blobs.entries<HostRow>(cluster.id, [hash])].flatMap(([name, rows]) => (mayMatter(rows) ? [name] : [])),
+    );
+    return unique(names)
+      .filter((name) => this.backendsOf(name).some((each) => each.cluster === cluster.id && each.service === service))
+      .sort();
+  }
+
+  /** Gives the Services that a hostname's health depends on, in each cluster. */
+  backendsOf(name: string): { cluster: string; service: string }[] {
+    const verdicts = judgeClaims(standingOf(name, this.index.rowsAt(HOSTNAMES, name), this.zones, this.#now));
+    return verdicts.flatMap(({ claim, app }) => app.services.map((service) => ({ cluster: claim.cluster, service })));
+  }
+
   #factsOf({ shape, key }: NameKey): Facts {
     if (shape === 'hostname') return this.#hostname(key);
     if (shape === 'label') return this.#label(key);
@@ -79,16 +108,22 @@ export class NameDirectory {
 
   #hostname(name: string): Facts {
     const rows = this.index.rowsAt(HOSTNAMES, name);
-    const { zone, records, owner, winning, losing } = standingOf(name, rows, this.zones, this.#now);
+    const standing = standingOf(name, rows, this.zones, this.#now);
+    const { zone, records, owner, losing } = standing;
     const factsOf = ({ cluster, namespace, object, type, values }: HostClaim) => {
       return { cluster, namespace, object, type: type ?? null, values };
     };
-    const faultOf = ({ values, fault }: HostClaim) => (values.length === 0 ? 'it has no address yet' : fault);
+    const stateOf = (verdict: ClaimVerdict): Health => {
+      const { claim, passedOver, fault } = verdict;
+      if (passedOver) return { state: 'ignored', reason: claimReasonText(passedOver) };
+      return this.#health(
+        claim.cluster,
+        (cluster) => hostDrain(cluster, name, verdict),
+        fault && claimReasonText(fault),
+      );
+    };
     const claims = [
-      ...winning.map((claim) => ({
-        ...factsOf(claim),
-        ...this.#health({ kind: 'hostname', name }, claim, faultOf(claim)),
-      })),
+      ...judgeClaims(standing).map((verdict) => ({ ...factsOf(verdict.claim), ...stateOf(verdict) })),
       ...losing.map(({ claim, reason }) => ({ ...factsOf(claim), state: 'ignored' as const, reason })),
     ];
     return { zone: zone?.domain, records, owner, claims };
@@ -107,7 +142,7 @@ export class NameDirectory {
         return (
           offered ?? {
             ...facts,
-            ...this.#health({ kind: 'service', name: service }, { cluster }, 'the service has no outside address'),
+            ...this.#serviceHealth(service, { cluster }, 'the service has no outside address'),
           }
         );
       }
@@ -126,21 +161,20 @@ export class NameDirectory {
       if (!hasThisName) return [];
       const values = shape === 'export' ? [...ips, ...outside] : outside;
       const fault = ready ? undefined : whyNotServing(service.podPorts !== undefined);
-      return [
-        { ...serviceFacts(cluster, key), values, ...this.#health({ kind: 'service', name: key }, service, fault) },
-      ];
+      return [{ ...serviceFacts(cluster, key), values, ...this.#serviceHealth(key, service, fault) }];
     });
   }
 
-  #health(
-    name: DrainedName,
-    row: Pick<HostClaim, 'cluster' | 'drained'>,
-    fault: string | undefined,
-  ): Pick<NameClaim, 'state' | 'reason' | 'drained'> {
-    const cluster = this.#state.find('cluster', row.cluster);
-    const drain = cluster && objectDrain(cluster, name, row);
-    const reason = cluster ? offerFault({ cluster, drain, fault }) : fault;
-    if (reason === undefined) return { state: 'healthy', reason: null };
+  #serviceHealth(key: string, row: Pick<SharedService, 'cluster' | 'drained'>, fault: string | undefined): Health {
+    return this.#health(row.cluster, (cluster) => objectDrain(cluster, { kind: 'service', name: key }, row), fault);
+  }
+
+  #health(id: string, drainIn: (cluster: Cluster) => ObjectDrain | undefined, fault: string | undefined): Health {
+    const cluster = this.#state.find('cluster', id);
+    const drain = cluster && drainIn(cluster);
+    const cause = cluster ? offerFault({ cluster, drain, fault }) : fault;
+    if (cause === undefined) return { state: 'healthy', reason: null };
+    const reason = this.#scope.redacted(cause);
     if (!cluster || !(cluster.drained || drain)) return { state: 'unhealthy', reason };
     const terms = this.#scope.drainTerms(termsInForce(cluster, drain));
     return { state: 'unhealthy', reason: withTerms(reason, terms), drained: true };

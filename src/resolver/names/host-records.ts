@@ -1,8 +1,10 @@
 import { unique } from '../../base/lists.ts';
 import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
 import { Type } from '../../dns/codes.ts';
-import { canonicalValue, type DataType, dataOfValue, isDataType } from '../../dns/zone-values.ts';
+import { type DataType, dataOfValue, isDataType } from '../../dns/zone-values.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
+import type { ClaimVerdict } from '../../snapshot/host-health.ts';
+import { hasAddress } from '../../snapshot/host-health.ts';
 import type { Visit } from '../context.ts';
 import type { Entry, Records } from '../entry.ts';
 import { hostCandidates } from '../steering/host-offers.ts';
@@ -27,11 +29,11 @@ export function claimedEntry(
   zone: HostZone,
   key: string,
   records: readonly StaticRecord[],
-  claims: readonly HostClaim[],
+  claims: readonly ClaimVerdict[],
 ): Entry {
   const writtenRecords = new Map<number, () => Records>();
-  const dataClaims = claims.filter(({ values }) => values.length > 0);
-  for (const type of unique([...records, ...dataClaims].map((each) => each.type))) {
+  const dataClaims = claims.filter((verdict) => hasAddress(verdict) && !verdict.passedOver);
+  for (const type of unique([...records, ...dataClaims.map(({ claim }) => claim)].map((each) => each.type))) {
     if (type === undefined || type === 'CNAME') continue;
     writtenRecords.set(Type[type], () => writtenEntry(visit, key, type, records, dataClaims));
   }
@@ -52,18 +54,22 @@ function staticDestination(visit: Visit, records: readonly StaticRecord[]): Dest
   const [first] = leading;
   if (!first) return undefined;
   const ttl = lowestTtl(visit, leading);
-  const values = leading.flatMap(storedValues);
+  const values = leading.flatMap((record) => record.values);
   if (first.type !== 'CNAME') return { entry: { kind: 'records', ttl, addresses: values }, isWrittenAlias: false };
   return { entry: { kind: 'alias', ttl, target: values[0] ?? '' }, isWrittenAlias: true };
 }
 
-function steeredDestination(visit: Visit, key: string, claims: readonly HostClaim[]): Destination {
-  const leading = claims.filter(({ type }) => !isDataType(type));
-  if (leading.every(({ values }) => values.length === 0)) {
+function steeredDestination(visit: Visit, key: string, claims: readonly ClaimVerdict[]): Destination {
+  const leading = claims.filter(({ claim }) => !isDataType(claim.type));
+  if (!leading.some(hasAddress)) {
     return { entry: { kind: 'records', ttl: visit.context.view.config.sharedTTL }, isWrittenAlias: false };
   }
   const candidates = hostCandidates(visit, key, leading);
-  const chosen = select(visit, candidates, { health: 'fail open', usePolicy: true });
+  const chosen = select(visit, candidates, {
+    health: 'fail open',
+    usePolicy: true,
+    exclude: ({ offer }) => offer.passedOver,
+  });
   const chosenClaims = chosen.map(({ offer }) => offer.claim);
   return {
     entry: sharedEntry(visit, { candidates, chosen, ttl: lowestTtl(visit, chosenClaims) }),
@@ -77,26 +83,22 @@ function writtenEntry(
   key: string,
   type: DataType | 'A' | 'AAAA',
   records: readonly StaticRecord[],
-  claims: readonly HostClaim[],
+  claims: readonly ClaimVerdict[],
 ): Records {
   const statics = records.filter((record) => record.type === type);
   const chosen = chosenDataClaims(visit, key, type, claims);
   const ttl = lowestTtl(visit, [...statics, ...chosen]);
-  const values = unique([...statics.flatMap(storedValues), ...chosen.flatMap((claim) => claim.values)]);
+  const values = unique([...statics, ...chosen].flatMap((each) => each.values));
   if (!isDataType(type)) return { kind: 'records', ttl, addresses: values };
   const data = values.flatMap((value) => dataOfValue(type, value) ?? []);
   return { kind: 'records', ttl, written: { type: Type[type], data } };
 }
 
 /** SRV and MX records lead to servers, so they follow drains. A TXT record only states something. */
-function chosenDataClaims(visit: Visit, key: string, type: string, claims: readonly HostClaim[]): HostClaim[] {
-  const ofType = claims.filter((claim) => claim.type === type);
+function chosenDataClaims(visit: Visit, key: string, type: string, claims: readonly ClaimVerdict[]): HostClaim[] {
+  const ofType = claims.filter(({ claim }) => claim.type === type);
   const chosen = select(visit, hostCandidates(visit, key, ofType), { health: type === 'TXT' ? 'ignore' : 'fail open' });
   return chosen.map(({ offer }) => offer.claim);
-}
-
-function storedValues({ type, values }: StaticRecord): string[] {
-  return values.flatMap((value) => canonicalValue(type, value) ?? []);
 }
 
 function lowestTtl({ context }: Visit, sources: readonly { ttl?: number | undefined }[]): number {

@@ -4,6 +4,8 @@ import { wildcardsOver } from '../../dns/hostname.ts';
 import { parentOf } from '../../dns/name.ts';
 import { HOST_PARENTS } from '../../snapshot/families/host-parents.ts';
 import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
+import type { ClaimVerdict } from '../../snapshot/host-health.ts';
+import { claimReasonText, hasAddress, judgeClaims } from '../../snapshot/host-health.ts';
 import { type Standing, standingOf } from '../../snapshot/host-standing.ts';
 import { describeOwner } from '../../snapshot/ownership.ts';
 import type { Visit } from '../context.ts';
@@ -18,7 +20,7 @@ const MAX_LOSERS_NOTED = 32;
 interface Match extends Pick<Standing, 'owner' | 'losing'> {
   key: string;
   records: readonly StaticRecord[];
-  winning: HostClaim[];
+  winning: ClaimVerdict[];
 }
 
 /** The names that Ingresses, routes, annotations and static records lay over somebody's real zone. */
@@ -53,11 +55,11 @@ async function matchOf({ context, name }: Visit, key: string): Promise<Match> {
   // A checkpoint of the index may still name a cluster that was removed.
   const inFleet = standing.winning.filter(({ cluster }) => context.view.clusters.has(cluster));
   const winning = inFleet.filter(({ oneLabel }) => isOneLabelAway || !oneLabel);
-  return { ...standing, key, winning };
+  return { ...standing, key, winning: judgeClaims({ ...standing, winning }) };
 }
 
 function hasAnswer({ records, winning }: Match): boolean {
-  return records.length > 0 || winning.some(({ values }) => values.length > 0);
+  return records.length > 0 || winning.some(hasAddress);
 }
 
 function answerFrom(visit: Visit, zone: HostZone, match: Match): Entry {
@@ -79,13 +81,17 @@ function noteLosers(visit: Visit, { losing }: Match): void {
 /** Notes the claims that came to nothing, and gives the causes that a user should hear of. */
 function noteWhyNoAnswer(visit: Visit, match: Match): string[] {
   const { key, owner, winning, losing } = match;
-  for (const claim of winning) noteSkipped(visit, claim, 'it has no address yet');
+  for (const { claim, fault } of winning) if (fault) noteSkipped(visit, claim, claimReasonText(fault));
   noteLosers(visit, match);
   if (owner?.reservedUntil !== undefined) {
     visit.absentUntil = Math.min(visit.absentUntil, owner.reservedUntil);
     return [`${key} ${describeOwner(owner)}`];
   }
-  return [...winning.map(({ object }) => `${object} has no address yet`), ...losing.map(({ reason }) => reason)];
+  return [...winning.map(whyNoAnswer), ...losing.map(({ reason }) => reason)];
+}
+
+function whyNoAnswer({ claim, fault }: ClaimVerdict): string {
+  return `${claim.object} ${fault?.kind === 'ownTarget' ? 'has the name itself as its target' : 'has no address yet'}`;
 }
 
 async function hasNamesBelow({ context, name }: Visit, zone: HostZone): Promise<boolean> {

@@ -1,5 +1,6 @@
-import { objectDrain } from '../../snapshot/drains.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
+import type { ClaimVerdict } from '../../snapshot/host-health.ts';
+import { claimReasonText, hasAddress, hostDrain } from '../../snapshot/host-health.ts';
 import { UNDECLARED_NETWORK } from '../../snapshot/manifest.ts';
 import { DEFAULT_POLICY, DEFAULT_PRIORITY, DEFAULT_WEIGHT } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
@@ -10,28 +11,38 @@ import { mostSeniorFirst, networkGap, unroutable } from './offer.ts';
 
 export interface HostOffer extends Offer {
   claim: HostClaim;
+  /** This says why the claim does not count, if it does not. */
+  passedOver: string | undefined;
+  /** This says why the claim has nothing to answer with, if it has not. */
+  lack: string | undefined;
 }
 
 const PRIVATE_ROUTES = { clusterIps: 'its cluster IPs', pods: 'its ready pods' };
 
 /** Gives a candidate for each claim to a hostname or wildcard, the most senior first. */
-export function hostCandidates(visit: Visit, key: string, claims: readonly HostClaim[]): Candidate<HostOffer>[] {
+export function hostCandidates(visit: Visit, key: string, verdicts: readonly ClaimVerdict[]): Candidate<HostOffer>[] {
+  const { view, caller } = visit.context;
   const offers: HostOffer[] = [];
-  for (const claim of claims) {
-    const cluster = visit.context.view.clusters.get(claim.cluster);
+  for (const verdict of verdicts) {
+    const { claim, steering, fault, passedOver } = verdict;
+    const cluster = view.clusters.get(claim.cluster);
     if (!cluster) continue;
+    const drain = hostDrain(cluster, key, verdict);
     offers.push({
       cluster,
       title: claim.object,
-      fault: claim.fault,
-      drain: objectDrain(cluster, { kind: 'hostname', name: key }, claim),
+      fault: fault && caller.scope.redacted(claimReasonText(fault)),
+      drain: drain && { ...drain, fault: caller.scope.redacted(drain.fault) },
       seniority: claim,
-      policy: claim.policy ?? DEFAULT_POLICY,
-      priority: claim.priority ?? DEFAULT_PRIORITY,
-      weight: claim.weight ?? DEFAULT_WEIGHT,
+      policy: steering.policy ?? DEFAULT_POLICY,
+      priority: steering.priority ?? DEFAULT_PRIORITY,
+      weight: steering.weight ?? DEFAULT_WEIGHT,
+      set: steering.set,
       ports: [],
       validUntil: undefined,
       claim,
+      passedOver: passedOver && claimReasonText(passedOver),
+      lack: fault && !hasAddress(verdict) ? claimReasonText(fault) : undefined,
     });
   }
   return mostSeniorFirst(offers).map((offer) => candidateOf(visit, offer));
@@ -39,7 +50,7 @@ export function hostCandidates(visit: Visit, key: string, claims: readonly HostC
 
 function candidateOf(visit: Visit, offer: HostOffer): Candidate<HostOffer> {
   const { cluster, claim } = offer;
-  if (claim.values.length === 0) return unroutable(offer, 'it has no address yet');
+  if (offer.lack) return unroutable(offer, offer.lack);
   const candidate = { offer, addresses: claim.values, portTargets: () => [] };
   if (!claim.reach) return { ...candidate, route: claim.type ? `its ${claim.type} record` : 'its addresses' };
 

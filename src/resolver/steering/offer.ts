@@ -23,6 +23,8 @@ export interface Offer {
   policy: Policy;
   priority: number;
   weight: number;
+  /** The policy `weighted` draws one cluster, unless its offers differ in this. */
+  set?: string | undefined;
   /** These ports have names below the shared name, whether or not this offer is chosen. */
   ports: Port[];
   /** The time at which the offer is known to change. No answer's TTL runs past it. */

@@ -1,4 +1,3 @@
-import type { Cluster } from '../../snapshot/catalog.ts';
 import type { Policy } from '../../snapshot/shared-service.ts';
 import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
@@ -85,14 +84,19 @@ function all(_: Visit, { adjective }: Field): Preference {
   return everyOffer(`the policy all lets every ${adjective} cluster answer`);
 }
 
-/** Draws one cluster. A cluster has the weight of its most senior offer, and if all weigh nothing they weigh the same. */
+/** The offers that share a lot are drawn together. */
+function lotOf({ cluster, set }: Offer): string {
+  return set === undefined ? cluster.id : `${set} in ${cluster.id}`;
+}
+
+/** Draws one lot. A lot has the weight of its most senior offer, and if all weigh nothing they weigh the same. */
 function weighted({ context }: Visit, { offers }: Field): Preference {
-  const weights = new Map<Cluster, number>();
-  for (const { cluster, weight } of offers) {
-    if (!weights.has(cluster)) weights.set(cluster, weight);
+  const weights = new Map<string, number>();
+  for (const offer of offers) {
+    if (!weights.has(lotOf(offer))) weights.set(lotOf(offer), offer.weight);
   }
   if ([...weights.values()].every((weight) => weight === 0)) {
-    for (const cluster of weights.keys()) weights.set(cluster, 1);
+    for (const lot of weights.keys()) weights.set(lot, 1);
   }
   const total = [...weights.values()].reduce((sum, weight) => sum + weight, 0);
 
@@ -103,9 +107,9 @@ function weighted({ context }: Visit, { offers }: Field): Preference {
     ticket -= weight;
     if (ticket >= 0) continue;
     return {
-      prefers: ({ cluster }) => cluster === drawn,
+      prefers: (offer) => lotOf(offer) === drawn,
       whyChosen: `the policy weighted drew it this time, with weight ${weight} of ${total}`,
-      whySkipped: `the policy weighted drew ${drawn.id} this time, with weight ${weight} of ${total}`,
+      whySkipped: `the policy weighted drew ${drawn} this time, with weight ${weight} of ${total}`,
     };
   }
   return everyOffer('the policy weighted drew no cluster, so any may answer');

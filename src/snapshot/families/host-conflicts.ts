@@ -1,6 +1,7 @@
 import { HostZones } from '../../config/host-zones.ts';
 import type { ResolverConfig } from '../../config/resolver.ts';
-import { canonicalValue, isDataType } from '../../dns/zone-values.ts';
+import { isDataType } from '../../dns/zone-values.ts';
+import { judgeClaims } from '../host-health.ts';
 import { type Standing, standingOf } from '../host-standing.ts';
 import { conflictsOverTime } from '../ownership.ts';
 import { bySeniority, DEFAULT_POLICY } from '../shared-service.ts';
@@ -19,9 +20,13 @@ export function hostConflicts(name: string, claims: HostClaim[], now: number, co
   return [...conflictsOverTime(standing.owner, now, lostAt), ...ranks];
 }
 
-function unusedRanks(name: string, { winning, owner }: Standing): Conflict[] {
-  const steered = winning.filter(({ type }) => !isDataType(type)).sort(bySeniority);
-  const inForce = [steered[0]?.policy ?? DEFAULT_POLICY];
+function unusedRanks(name: string, standing: Standing): Conflict[] {
+  const { winning, owner } = standing;
+  const steered = winning.filter(({ type }) => !isDataType(type));
+  const [senior] = judgeClaims(standing)
+    .filter(({ claim, passedOver }) => !passedOver && !isDataType(claim.type))
+    .sort((a, b) => bySeniority(a.claim, b.claim));
+  const inForce = [senior?.steering.policy ?? DEFAULT_POLICY];
   // One object may have several rows, and is reported once.
   const byObject = new Map(steered.map((claim) => [`${claim.cluster} ${claim.object}`, claim]));
   return [...byObject.values()].flatMap((claim) =>
@@ -50,7 +55,6 @@ function ignoredClaims(name: string, standing: Standing): Conflict[] {
   return [...conflicts.values()];
 }
 
-function answeredValues({ records, winning }: Standing): Set<string | undefined> {
-  const ofRecords = records.flatMap(({ type, values }) => values.map((value) => canonicalValue(type, value)));
-  return new Set([...ofRecords, ...winning.flatMap(({ values }) => values)]);
+function answeredValues({ records, winning }: Standing): Set<string> {
+  return new Set([...records, ...winning].flatMap(({ values }) => values));
 }

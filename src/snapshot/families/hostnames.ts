@@ -3,13 +3,40 @@ import { label, ttlSeconds } from '../../config/fields.ts';
 import { HostZones, whyBarred } from '../../config/host-zones.ts';
 import { isClaimable } from '../../dns/hostname.ts';
 import { canonicalValue, type DataType } from '../../dns/zone-values.ts';
+import { importanceOf } from '../host-health.ts';
 import { HOST_OWNERSHIP } from '../host-standing.ts';
-import { ENDPOINTS_PER_ROW, MAX_CLAIMS_PER_CLUSTER, MAX_CLAIMS_PER_NAMESPACE, MAX_RANK } from '../limits.ts';
+import {
+  ENDPOINTS_PER_ROW,
+  MAX_BACKENDS,
+  MAX_CLAIMS_PER_CLUSTER,
+  MAX_CLAIMS_PER_NAMESPACE,
+  MAX_RANK,
+} from '../limits.ts';
 import { type Claim, hasLapsed, isReservation } from '../ownership.ts';
 import { isStoredAddress, unixSeconds } from '../rows.ts';
 import { POLICIES, type Policy } from '../shared-service.ts';
 import type { FleetFamily, Merge } from './family.ts';
 import { hostConflicts } from './host-conflicts.ts';
+
+export const HEALTH_MODES = ['all', 'root', 'any', 'ignore'] as const;
+
+/** Which backends must be serving, as the annotation `kubedoh/health` says. The list has the strictest first. */
+export type HealthMode = (typeof HEALTH_MODES)[number];
+
+/** Something that takes a claim's traffic. A redirect or a fixed response is no backend. */
+export interface Backend {
+  /** This is `<service>.<namespace>`. A backend that is no Service, or has the weight 0, has none. */
+  service?: string | undefined;
+  /** A `side` backend serves only some paths, and a `self` is the claiming Service. Any other serves the root. */
+  role?: 'side' | 'self' | undefined;
+  /** A backend with no state is serving. */
+  state?: 'unjudged' | 'missing' | 'unready' | 'unresolved' | undefined;
+  /** This is set by the annotation `kubedoh/drain` on the Service. */
+  drained?: true | undefined;
+}
+
+/** What keeps a claim from taking traffic, whatever the state of its backends. */
+export type Obstacle = { kind: 'wayIn'; service: string } | { kind: 'weightless' | 'unprogrammed' | 'unresolved' };
 
 /** One object's claim to a hostname. A field that holds its default is left out, because a fleet has so many claims. */
 export interface HostRow {
@@ -22,21 +49,31 @@ export interface HostRow {
   type?: 'CNAME' | DataType | undefined;
   /** This is empty while the object has no address. It then holds its place in the queue, and gives no answer. */
   values: string[];
+  /** This is set if somebody wrote the values, and no controller put them in a status. */
+  written?: true | undefined;
   /** This is set if the addresses are private to the cluster's network. */
   reach?: 'clusterIps' | 'pods' | undefined;
-  /** Why the object cannot take traffic, if it cannot. */
+  backends?: Backend[] | undefined;
+  obstacle?: Obstacle | undefined;
+  /** In place of the last two fields, earlier exporters say in a sentence why the object cannot take traffic. */
   fault?: string | undefined;
+  health?: HealthMode | undefined;
   /** This is set on an Ingress's wildcard, whose star stands for exactly one label. */
   oneLabel?: true | undefined;
   ttl?: number | undefined;
   policy?: Policy | undefined;
   priority?: number | undefined;
   weight?: number | undefined;
+  /** This is Route 53's set identifier. Claims of one cluster that differ in it are weighed apart. */
+  set?: string | undefined;
   /** This is set by the annotation `kubedoh/drain`. */
   drained?: true | undefined;
 }
 
-export type HostClaim = HostRow & Claim;
+export interface HostClaim extends HostRow, Claim {
+  /** This is set, and never stored, on a claim that the reader may not see. It can only supply another's health. */
+  isHidden?: true | undefined;
+}
 
 export const MAX_CLAIM_TEXT = 400;
 
@@ -48,6 +85,20 @@ export const hostnameKey = z.string().refine(isClaimable, 'must be a hostname');
 const claimText = z.string().min(1).max(MAX_CLAIM_TEXT);
 const rank = z.int().min(0).max(MAX_RANK).optional();
 
+const mark = z.literal(true).optional();
+
+const backend = z.strictObject({
+  service: claimText.optional(),
+  role: z.enum(['side', 'self']).optional(),
+  state: z.enum(['unjudged', 'missing', 'unready', 'unresolved']).optional(),
+  drained: mark,
+});
+
+const obstacle = z.union([
+  z.strictObject({ kind: z.literal('wayIn'), service: claimText }),
+  z.strictObject({ kind: z.enum(['weightless', 'unprogrammed', 'unresolved']) }),
+]);
+
 const hostRow = z
   .strictObject({
     namespace: label,
@@ -55,14 +106,19 @@ const hostRow = z
     since: unixSeconds,
     type: z.enum(['CNAME', 'TXT', 'SRV', 'MX']).optional(),
     values: z.array(z.string()).max(ENDPOINTS_PER_ROW),
+    written: mark,
     reach: z.enum(['clusterIps', 'pods']).optional(),
+    backends: z.array(backend).max(MAX_BACKENDS).optional(),
+    obstacle: obstacle.optional(),
     fault: claimText.optional(),
-    oneLabel: z.literal(true).optional(),
+    health: z.enum(HEALTH_MODES).optional(),
+    oneLabel: mark,
     ttl: ttlSeconds.optional(),
     policy: z.enum(POLICIES).optional(),
     priority: rank,
     weight: rank,
-    drained: z.literal(true).optional(),
+    set: claimText.optional(),
+    drained: mark,
   })
   .refine(hasStoredValues, 'has a value that does not suit its type');
 
@@ -96,11 +152,10 @@ function queued(change: Merge<HostRow, HostClaim>): HostClaim[] {
   return [...HOST_OWNERSHIP.merge(part(false)), ...barred];
 }
 
-/** Every query for a name reads all of its claims. The oldest sets the policy, and after it those that work are kept. */
+/** Every query for a name reads all of its claims. The oldest sets the policy, and after it those that matter most are kept. */
 function withinLimits(claims: HostClaim[]): HostClaim[] {
-  const isWorking = ({ values, fault, drained }: HostClaim): number => Number(values.length > 0 && !fault && !drained);
   const kept = [...Map.groupBy(claims, ({ namespace }) => namespace).values()].flatMap((own) => {
-    const others = own.slice(1).sort((a, b) => isWorking(b) - isWorking(a));
+    const others = own.slice(1).sort((a, b) => importanceOf(b) - importanceOf(a));
     return [...own.slice(0, 1), ...others].slice(0, MAX_CLAIMS_PER_NAMESPACE);
   });
   return kept.slice(0, MAX_CLAIMS_PER_CLUSTER);
