@@ -1,3 +1,4 @@
+import { addressFromBytes } from './address.ts';
 import { Rcode, Type } from './codes.ts';
 
 export interface ServiceData {
@@ -38,6 +39,8 @@ export interface Reply {
   errors: ExtendedError[];
   /** These words travel beside the message, and tell a proxy how to use it. */
   hints?: readonly string[];
+  /** This JSON travels beside the message too, and says what a proxy must still do to it. */
+  tasks?: string;
   /** The answer leads to unhealthy clusters. The mark stays with a cached reply, so that each use is counted. */
   hasFailedOpen?: boolean;
 }
@@ -53,6 +56,13 @@ export function emptyReply(rcode: number, error?: ExtendedError): Reply {
     additional: [],
     errors: error ? [error] : [],
   };
+}
+
+/** Gives the addresses in the A and AAAA records among some. */
+export function addressesIn(records: ResourceRecord[]): string[] {
+  return records
+    .filter(({ type }) => type === Type.A || type === Type.AAAA)
+    .map(({ data }) => (data instanceof Uint8Array ? addressFromBytes(data) : String(data)));
 }
 
 /** An SOA record's last field says how long a negative answer may be cached. */

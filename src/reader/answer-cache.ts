@@ -58,7 +58,7 @@ export class AnswerCache {
   set(view: CatalogView, caller: Caller, name: string, type: number, { reply, sources, isSample }: Answer): void {
     const key = keyOf(caller, name, type);
     const records = reply.answers.length + reply.rrset.length + reply.authority.length + reply.additional.length;
-    const heapBytes = HEAP_PER_REPLY + 2 * key.length + records * HEAP_PER_RECORD;
+    const heapBytes = HEAP_PER_REPLY + 2 * key.length + (reply.tasks?.length ?? 0) + records * HEAP_PER_RECORD;
     if (view !== this.#view || heapBytes > MAX_HEAP_BYTES / 4) return;
     this.#heapBytes -= this.#entries.get(key)?.heapBytes ?? 0;
     if (this.#heapBytes + heapBytes > MAX_HEAP_BYTES) this.#empty();

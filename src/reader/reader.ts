@@ -4,6 +4,7 @@ import { emptyReply, type Reply } from '../dns/reply.ts';
 import type { Caller } from '../resolver/caller.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
 import type { Context, RowReader } from '../resolver/context.ts';
+import { touches, withTtlsWithin } from '../resolver/real-zone.ts';
 import { resolve } from '../resolver/resolve.ts';
 import { FLEET } from '../snapshot/catalog.ts';
 import { QUERY_DEADLINE_MS, QueryBudget } from '../upstream/budget.ts';
@@ -121,8 +122,12 @@ export class Reader {
     const { clock } = this.#stores;
     const { epoch, config } = view.catalog;
     const { upstreams } = config;
-    const forward = (name: string, type: number): Promise<Reply> =>
-      this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), budget });
+    const isInHostZone = (name: string): boolean => view.hostZones.zoneOf(name) !== undefined;
+    const forward = (name: string, type: number): Promise<Reply> => {
+      const limited = (reply: Reply): Reply =>
+        touches(reply, name, isInHostZone) ? withTtlsWithin(reply, config) : reply;
+      return this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), budget, limited });
+    };
     const context: Context = {
       caller,
       view,

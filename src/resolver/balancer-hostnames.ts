@@ -1,9 +1,11 @@
 import { unique } from '../base/lists.ts';
-import { addressFromBytes, isIPv6 } from '../dns/address.ts';
+import { isIPv6 } from '../dns/address.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Reply } from '../dns/reply.ts';
+import { addressesIn } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
 import type { Entry, Records } from './entry.ts';
+import { isAnswer } from './real-zone.ts';
 
 /** Each hostname costs a subrequest for each upstream tried, and the free plan allows 50. */
 const MAX_HOSTNAMES = 16;
@@ -21,12 +23,10 @@ export async function mergeHostnames(
   const hostnames = (entry.hostnames ?? []).slice(0, MAX_HOSTNAMES);
   const replies = await Promise.all(hostnames.map((hostname) => resolve(hostname, type)));
   const records = replies.flatMap(({ answers, rrset }) => [...answers, ...rrset]);
-  const found = records
-    .filter((record) => record.type === type)
-    .map(({ data }) => (data instanceof Uint8Array ? addressFromBytes(data) : String(data)));
+  const found = addressesIn(records.filter((record) => record.type === type));
   const addresses = unique([...(entry.addresses ?? []), ...found]);
 
-  const failed = replies.find(({ rcode }) => rcode !== Rcode.NOERROR && rcode !== Rcode.NXDOMAIN);
+  const failed = replies.find((reply) => !isAnswer(reply));
   if (failed) {
     const error = {
       code: Ede.NETWORK_ERROR,

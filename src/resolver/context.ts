@@ -30,7 +30,20 @@ export interface Context {
   isSample?: boolean;
   /** This is set once a cluster has been drawn by weight from several. */
   isDrawn?: boolean;
+  /** This counts the look-ups of claims' targets. */
+  targetsFollowed?: number;
 }
+
+/** Says that a name is being looked up as the target of a claim. */
+export interface AsTarget {
+  /** If this cluster offers the name, no other may answer. */
+  confinedTo: Cluster | undefined;
+  /** These are the hostnames that have led here. */
+  trail: string[];
+}
+
+/** Finds what a name is. `previous` is the cluster whose CNAME or claim led to it. */
+export type Lookup = (context: Context, name: string, previous?: Cluster, asTarget?: AsTarget) => Promise<Visit>;
 
 /** The look-up of one name. The rules note here what they did, and `--explain` shows those notes. */
 export class Visit {
@@ -39,6 +52,7 @@ export class Visit {
   readonly home: Cluster | undefined;
   /** The cluster whose CNAME led to this name. */
   readonly previous: Cluster | undefined;
+  readonly asTarget: AsTarget | undefined;
   entry: Entry = OUTSIDE;
   /** The zone that the name lies in, whose SOA goes with a negative answer. */
   zone = '';
@@ -61,8 +75,9 @@ export class Visit {
   verdicts: (Omit<Verdict, 'addressCount'> & { drainTerms?: DrainTerms | undefined })[] = [];
   readonly errors: ExtendedError[] = [];
 
-  constructor(context: Context, name: string, previous: Cluster | undefined) {
+  constructor(context: Context, name: string, previous: Cluster | undefined, asTarget?: AsTarget) {
     this.previous = previous;
+    this.asTarget = asTarget;
     this.context = context;
     this.name = name;
     this.home = context.caller.home === undefined ? undefined : context.view.clusters.get(context.caller.home);

@@ -14,6 +14,8 @@ export interface Records {
   kind: 'records';
   ttl: number;
   addresses?: string[];
+  /** This is set if the addresses are private to the network of the cluster in whose zone the name lies. */
+  reach?: 'clusterIps' | 'pods';
   /** Load balancers whose addresses must be looked up and merged with `addresses`. */
   hostnames?: string[];
   /** This is a function because a large service has many ports, and few queries want them. */

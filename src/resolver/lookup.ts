@@ -3,7 +3,7 @@ import { mayBePublicSuffix } from '../dns/public-suffix.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import { CLUSTERSET } from './catalog-view.ts';
 import { awaitedPush, chooseCluster, enterCluster, undecided } from './cluster-choice.ts';
-import type { Context } from './context.ts';
+import type { AsTarget, Context } from './context.ts';
 import { Visit } from './context.ts';
 import type { Entry } from './entry.ts';
 import { absent, NO_SUCH_SHAPE, notReady, OUT_OF_SCOPE, OUTSIDE, PARENT } from './entry.ts';
@@ -17,8 +17,8 @@ import { NAME_RULES } from './names/index.ts';
 const FIXED_ZONES: readonly ZoneKind[] = [CLUSTERSET, 'in-addr.arpa', 'ip6.arpa', 'test.dnscrypt'];
 
 /** Finds what a name is. `previous` is the cluster whose CNAME led to it. */
-export async function lookup(context: Context, name: string, previous?: Cluster): Promise<Visit> {
-  const visit = new Visit(context, name, previous);
+export async function lookup(context: Context, name: string, previous?: Cluster, asTarget?: AsTarget): Promise<Visit> {
+  const visit = new Visit(context, name, previous, asTarget);
   visit.entry = (await inFederationDomains(visit)) ?? (await inLongestZone(visit));
   if (visit.entry.kind === 'outside') {
     if (!visit.overlay) visit.rule = 'outside name';
@@ -39,7 +39,7 @@ async function askRules(visit: Visit, kind: ZoneKind): Promise<Entry | undefined
       visit.rule = 'another namespace';
       return OUT_OF_SCOPE;
     }
-    const entry = await rule.answer(visit, fields);
+    const entry = await rule.answer(visit, fields, lookup);
     if (entry) return entry;
   }
   return undefined;

@@ -1,5 +1,5 @@
 import { pathBelow } from '../dns/name.ts';
-import type { Visit } from './context.ts';
+import type { Lookup, Visit } from './context.ts';
 import type { Entry } from './entry.ts';
 import type { PortName } from './ports.ts';
 
@@ -26,7 +26,7 @@ export interface NameRule<Field extends string = never> {
   /** Says which namespace a name lies in. A rule needs this only if its `<namespace>` label is not always one. */
   namespaceOf?(visit: Visit, fields: Fields<Field>): string | undefined;
   /** Says what the name is, or gives nothing to leave the name to the rules that follow. */
-  answer(visit: Visit, fields: Fields<Field>): Entry | undefined | Promise<Entry | undefined>;
+  answer(visit: Visit, fields: Fields<Field>, lookup: Lookup): Entry | undefined | Promise<Entry | undefined>;
 }
 
 /** The labels of a name, as its shape calls them. A parent lacks the fields that would lie below it. */

@@ -63,5 +63,5 @@ export function endpointEntry(rows: readonly EndpointsRow[], label: string, pare
   }));
   const addresses = endpointAddresses(named);
   if (addresses.length === 0) return absent('the service has no ready endpoint of that name');
-  return { kind: 'records', ttl, addresses, ports: () => endpointTargets(named, parent) };
+  return { kind: 'records', ttl, addresses, reach: 'pods', ports: () => endpointTargets(named, parent) };
 }

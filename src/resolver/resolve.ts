@@ -9,7 +9,15 @@ import { mergeHostnames } from './balancer-hostnames.ts';
 import type { Context, Visit } from './context.ts';
 import { aliasAt, followsCnames, keepLocalNameIn, reaches, refusalOf, takeForwarded } from './forwarding.ts';
 import { lookup } from './lookup.ts';
-import { existsHere, hintsAbout, keepNameExisting, narrowToType, takeInPlaceOf } from './overlay.ts';
+import {
+  existsHere,
+  hintsAbout,
+  keepNameExisting,
+  narrowToType,
+  settleContest,
+  takeInPlaceOf,
+  tasksAfter,
+} from './overlay.ts';
 import { addRecords, keepNameServerName } from './records.ts';
 import { applySearchPath } from './search-path.ts';
 
@@ -23,7 +31,9 @@ export const MAX_CNAME_STEPS = 10;
  */
 export async function resolve(context: Context, name: string, type: number): Promise<Reply> {
   const reply = await new Chain(context, type, 0).follow(name);
-  const hinted = context.isDrawn ? withHints(reply, ['drawn']) : reply;
+  const tasks = tasksAfter(context);
+  const noted = tasks ? { ...reply, tasks: JSON.stringify(tasks) } : reply;
+  const hinted = context.isDrawn ? withHints(noted, ['drawn']) : noted;
   const hasFailedOpen = reply.rcode === Rcode.NOERROR && context.visits.some((visit) => visit.hasFailedOpen);
   return hasFailedOpen ? { ...hinted, hasFailedOpen } : hinted;
 }
@@ -98,7 +108,10 @@ class Chain {
     context.visits.push(visit);
 
     if (isQuestion && this.#isAtFirstName && visit.entry.kind === 'outside') await applySearchPath(visit);
-    if (!this.#isLeftToCaller) keepLocalNameIn(visit);
+    if (!this.#isLeftToCaller) {
+      await settleContest(visit);
+      keepLocalNameIn(visit);
+    }
     keepNameServerName(visit);
     narrowToType(visit, this.#type);
     if ((isQuestion || visit.overlay) && visit.entry.kind === 'records' && visit.entry.hostnames?.length) {

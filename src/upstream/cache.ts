@@ -45,9 +45,13 @@ export class UpstreamCache {
     else this.#entries.delete(key);
   }
 
-  fresh(key: string, now: number): Reply | undefined {
+  /** `limited` may lower the TTLs. It is applied on each read, so that a new config holds for what is already here. */
+  fresh(key: string, now: number, limited: (reply: Reply) => Reply): Reply | undefined {
     const entry = this.#entries.get(key);
-    return entry && now < entry.expiresAt ? aged(entry.reply, Math.floor((now - entry.storedAt) / 1000)) : undefined;
+    if (!entry || now >= entry.expiresAt) return undefined;
+    const reply = limited(entry.reply);
+    const age = Math.floor((now - entry.storedAt) / 1000);
+    return age < (lifetimeOf(reply) ?? 0) ? aged(reply, age) : undefined;
   }
 
   stale(key: string, now: number, cause: string): Reply | undefined {

@@ -18,6 +18,8 @@ export interface Route {
   /** This deployment's mark, the same in every isolate. */
   mark: Uint8Array;
   budget: QueryBudget;
+  /** Lowers the TTLs of a reply that must not be kept, here or by the client, for as long as they say. */
+  limited(reply: Reply): Reply;
 }
 
 export class UpstreamClient {
@@ -35,9 +37,11 @@ export class UpstreamClient {
   /** Never rejects: a failure is a SERVFAIL that names its cause. */
   async forward(question: Question, route: Route): Promise<Reply> {
     const key = this.#keyOf(question, route);
-    const cached = this.#cache.fresh(key, this.#clock.now());
-    if (cached) return cached;
+    const cached = this.#cache.fresh(key, this.#clock.now(), route.limited);
+    return cached ?? route.limited(await this.#fetch(key, question, route));
+  }
 
+  async #fetch(key: string, question: Question, route: Route): Promise<Reply> {
     const via = Buffer.from(question.via ?? []);
     if (via.includes(Buffer.from(route.mark)) || via.length >= MAX_HOPS * MARK_BYTES) {
       return this.#failure(key, Ede.OTHER, 'forwarding loop: an upstream sends this query back here');

@@ -5,10 +5,12 @@ import { type DataType, dataOfValue, isDataType } from '../../dns/zone-values.ts
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import type { ClaimVerdict } from '../../snapshot/host-health.ts';
 import { hasAddress } from '../../snapshot/host-health.ts';
-import type { Visit } from '../context.ts';
+import type { Lookup, Visit } from '../context.ts';
 import type { Entry, Records } from '../entry.ts';
 import { hostCandidates } from '../steering/host-offers.ts';
-import { select } from '../steering/select.ts';
+import type { HostCandidate } from '../steering/own-targets.ts';
+import { withOwnTargetsResolved } from '../steering/own-targets.ts';
+import { confined, select } from '../steering/select.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
 
 // Turns the static records and winning claims of one hostname into what it answers.
@@ -18,19 +20,22 @@ interface Destination {
   entry: Entry;
   /** Whether somebody wrote a CNAME, as opposed to a load balancer having a hostname. */
   isWrittenAlias: boolean;
+  /** These are the addresses that the claims lead to, whether or not they were chosen. */
+  offered?: string[];
 }
 
 /**
  * Gives the name's addresses or alias, and leaves its other records in `visit.overlay` for those who ask.
  * `key` is what was claimed: the name itself, or a wildcard over it.
  */
-export function claimedEntry(
+export async function claimedEntry(
   visit: Visit,
   zone: HostZone,
   key: string,
   records: readonly StaticRecord[],
   claims: readonly ClaimVerdict[],
-): Entry {
+  lookup: Lookup,
+): Promise<Entry> {
   const writtenRecords = new Map<number, () => Records>();
   const dataClaims = claims.filter((verdict) => hasAddress(verdict) && !verdict.passedOver);
   for (const type of unique([...records, ...dataClaims.map(({ claim }) => claim)].map((each) => each.type))) {
@@ -38,15 +43,29 @@ export function claimedEntry(
     writtenRecords.set(Type[type], () => writtenEntry(visit, key, type, records, dataClaims));
   }
 
-  const { entry, isWrittenAlias } = staticDestination(visit, records) ?? steeredDestination(visit, key, claims);
+  const {
+    entry,
+    isWrittenAlias,
+    offered = [],
+  } = staticDestination(visit, records) ?? (await steeredDestination(visit, key, claims, lookup));
   // A CNAME must be the only record of its name, and an apex always has others.
   const hasOtherRecords = visit.name === zone.domain || writtenRecords.size > 0;
   const aliasesEveryType = entry.kind === 'alias' && isWrittenAlias && !hasOtherRecords;
-  visit.overlay = { zone, claimed: { writtenRecords, aliasesEveryType } };
-  if (entry.kind === 'alias' && hasOtherRecords && visit.context.forward) {
-    return { kind: 'records', ttl: entry.ttl, hostnames: [entry.target] };
+  const hasDestination = entry.kind !== 'records' || entry.addresses !== undefined;
+  const mustFlatten = entry.kind === 'alias' && hasOtherRecords;
+  const { forward } = visit.context;
+  visit.overlay = {
+    zone,
+    claimed: { writtenRecords, aliasesEveryType, hasDestination, mustFlatten: mustFlatten && !forward },
+  };
+
+  const isWildcardClaim = key !== visit.name && records.length === 0;
+  if (isWildcardClaim && zone.unclaimed === 'forward') {
+    const leading = claims.filter(({ claim }) => !isDataType(claim.type));
+    const values = unique([...offered, ...leading.flatMap(({ claim }) => claim.values)]);
+    visit.overlay.contest = { name: visit.name, wildcard: key, values };
   }
-  return entry;
+  return mustFlatten && forward ? { kind: 'records', ttl: entry.ttl, hostnames: [entry.target] } : entry;
 }
 
 function staticDestination(visit: Visit, records: readonly StaticRecord[]): Destination | undefined {
@@ -59,21 +78,31 @@ function staticDestination(visit: Visit, records: readonly StaticRecord[]): Dest
   return { entry: { kind: 'alias', ttl, target: values[0] ?? '' }, isWrittenAlias: true };
 }
 
-function steeredDestination(visit: Visit, key: string, claims: readonly ClaimVerdict[]): Destination {
+async function steeredDestination(
+  visit: Visit,
+  key: string,
+  claims: readonly ClaimVerdict[],
+  lookup: Lookup,
+): Promise<Destination> {
   const leading = claims.filter(({ claim }) => !isDataType(claim.type));
   if (!leading.some(hasAddress)) {
     return { entry: { kind: 'records', ttl: visit.context.view.config.sharedTTL }, isWrittenAlias: false };
   }
-  const candidates = hostCandidates(visit, key, leading);
-  const chosen = select(visit, candidates, {
+  const given = confined(visit, hostCandidates(visit, key, leading));
+  const candidates = await Promise.all(given.map((candidate) => withOwnTargetsResolved(visit, candidate, lookup)));
+  const chosen: HostCandidate[] = select(visit, candidates, {
     health: 'fail open',
     usePolicy: true,
     exclude: ({ offer }) => offer.passedOver,
   });
   const chosenClaims = chosen.map(({ offer }) => offer.claim);
+  const ttl = Math.min(lowestTtl(visit, chosenClaims), ...chosen.map((candidate) => candidate.ttl ?? Infinity));
+  // A target that could not be looked up must not make the name look as if it had no address.
+  const failure = chosen.length === 0 ? candidates.find((candidate) => candidate.failure)?.failure : undefined;
   return {
-    entry: sharedEntry(visit, { candidates, chosen, ttl: lowestTtl(visit, chosenClaims) }),
+    entry: failure ?? sharedEntry(visit, { candidates, chosen, ttl }),
     isWrittenAlias: chosenClaims.every(({ type }) => type === 'CNAME'),
+    offered: candidates.flatMap(({ addresses }) => addresses),
   };
 }
 

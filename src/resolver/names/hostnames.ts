@@ -8,7 +8,7 @@ import type { ClaimVerdict } from '../../snapshot/host-health.ts';
 import { claimReasonText, hasAddress, judgeClaims } from '../../snapshot/host-health.ts';
 import { type Standing, standingOf } from '../../snapshot/host-standing.ts';
 import { describeOwner } from '../../snapshot/ownership.ts';
-import type { Visit } from '../context.ts';
+import type { Lookup, Visit } from '../context.ts';
 import { absent, type Entry, PARENT } from '../entry.ts';
 import type { NameRule } from '../name-rule.ts';
 import { claimedEntry } from './host-records.ts';
@@ -27,20 +27,29 @@ interface Match extends Pick<Standing, 'owner' | 'losing'> {
 export const HOST_NAMES: NameRule = {
   shapes: ['<hostname>.<host zone>'],
 
-  async answer(visit) {
+  async answer(visit, _, lookup) {
     const zone = visit.context.view.hostZones.zoneOf(visit.name);
     if (!zone) return undefined;
     const exact = await matchOf(visit, visit.name);
-    if (hasAnswer(exact)) return answerFrom(visit, zone, exact);
+    if (hasAnswer(exact)) return answerFrom(visit, zone, exact, lookup);
 
     const [wildcards, isParent] = await Promise.all([
       Promise.all(wildcardsOver(visit.name, zone.domain).map((wildcard) => matchOf(visit, wildcard))),
       hasNamesBelow(visit, zone),
     ]);
     const causes: string[] = [];
+    // These teams have the name, or a longer wildcard over it, and have no address for it just now.
+    const holders: string[] = [];
     for (const match of [exact, ...wildcards]) {
-      if (hasAnswer(match)) return answerFrom(visit, zone, match);
-      causes.push(...noteWhyNoAnswer(visit, match));
+      if (!hasAnswer(match)) {
+        causes.push(...noteWhyNoAnswer(visit, match));
+        holders.push(...holdersOf(match));
+      } else if (mayAnswerFor(match, holders)) {
+        return answerFrom(visit, zone, match, lookup);
+      } else {
+        for (const { claim } of match.winning)
+          noteSkipped(visit, claim, 'another team has the name below its wildcard');
+      }
     }
     return unclaimedEntry(visit, zone, isParent, causes[0] ?? 'nothing claims the name');
   },
@@ -54,7 +63,9 @@ async function matchOf({ context, name }: Visit, key: string): Promise<Match> {
   const isOneLabelAway = parentOf(key) === parentOf(name);
   // A checkpoint of the index may still name a cluster that was removed.
   const inFleet = standing.winning.filter(({ cluster }) => context.view.clusters.has(cluster));
-  const winning = inFleet.filter(({ oneLabel }) => isOneLabelAway || !oneLabel);
+  // A wildcard never stands for one of its own targets, which would lead back to it.
+  const isOwnTarget = key !== name && inFleet.some(({ values }) => values.includes(name));
+  const winning = isOwnTarget ? [] : inFleet.filter(({ oneLabel }) => isOneLabelAway || !oneLabel);
   return { ...standing, key, winning: judgeClaims({ ...standing, winning }) };
 }
 
@@ -62,10 +73,20 @@ function hasAnswer({ records, winning }: Match): boolean {
   return records.length > 0 || winning.some(hasAddress);
 }
 
-function answerFrom(visit: Visit, zone: HostZone, match: Match): Entry {
+function holdersOf({ owner, winning }: Match): string[] {
+  return owner?.reservedUntil === undefined ? winning.map(({ claim }) => claim.namespace) : [owner.namespace];
+}
+
+/** One team's wildcard must not take the traffic of another team's name. */
+function mayAnswerFor({ records, winning }: Match, holders: string[]): boolean {
+  const isOwn = (namespace: string): boolean => winning.some(({ claim }) => claim.namespace === namespace);
+  return records.length > 0 || holders.every(isOwn);
+}
+
+async function answerFrom(visit: Visit, zone: HostZone, match: Match, lookup: Lookup): Promise<Entry> {
   const source = match.winning.length > 0 ? 'hostname' : 'static record';
   visit.rule = match.key === visit.name ? source : `${source} ${match.key}`;
-  const entry = claimedEntry(visit, zone, match.key, match.records, match.winning);
+  const entry = await claimedEntry(visit, zone, match.key, match.records, match.winning, lookup);
   noteLosers(visit, match);
   return entry;
 }

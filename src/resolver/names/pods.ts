@@ -26,7 +26,7 @@ export const POD_NAMES: NameRule<'namespace' | 'address'> = {
     } else if (!(await hasPod(visit, cluster, namespace, address))) {
       return absent(`no pod in namespace ${namespace} has the address ${address}`);
     }
-    return { kind: 'records', ttl, addresses: [address] };
+    return { kind: 'records', ttl, addresses: [address], reach: 'pods' };
   },
 };
 

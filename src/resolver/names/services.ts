@@ -71,5 +71,5 @@ export async function serviceEntry(visit: Visit, fields: Fields<ServiceField>): 
     return isTooDeep ? NO_SUCH_SHAPE : endpointEntry(endpoints, endpoint, serviceName, ttl);
   }
   const addresses = isHeadless ? endpointAddresses(sampleOf(visit.context, endpoints, ENOUGH_ADDRESSES)) : summary.ips;
-  return { kind: 'records', ttl, addresses, ports };
+  return { kind: 'records', ttl, addresses, reach: isHeadless ? 'pods' : 'clusterIps', ports };
 }

@@ -1,3 +1,4 @@
+import type { Cluster } from '../../snapshot/catalog.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import type { ClaimVerdict } from '../../snapshot/host-health.ts';
 import { claimReasonText, hasAddress, hostDrain } from '../../snapshot/host-health.ts';
@@ -54,16 +55,21 @@ function candidateOf(visit: Visit, offer: HostOffer): Candidate<HostOffer> {
   const candidate = { offer, addresses: claim.values, portTargets: () => [] };
   if (!claim.reach) return { ...candidate, route: claim.type ? `its ${claim.type} record` : 'its addresses' };
 
-  const route = PRIVATE_ROUTES[claim.reach];
-  if (cluster === visit.home) return { ...candidate, route };
-  const gap = networkGap(visit, offer) ?? whyNotRouted(offer);
-  if (gap) return unroutable(offer, gap);
-  return { ...candidate, route, isReachAssumed: cluster.facts.network === UNDECLARED_NETWORK };
+  const { gap, isReachAssumed } = reachOf(visit, cluster, claim.reach);
+  return gap ? unroutable(offer, gap) : { ...candidate, route: PRIVATE_ROUTES[claim.reach], isReachAssumed };
 }
 
-/** A cluster routes either its pods or its cluster IPs to the rest of its network. */
-function whyNotRouted({ cluster, claim }: HostOffer): string | undefined {
+/** Says whether the caller can reach a cluster's cluster IPs or pods. A cluster routes one or the other to its network. */
+export function reachOf(
+  visit: Visit,
+  cluster: Cluster,
+  reach: keyof typeof PRIVATE_ROUTES,
+): { gap: string | undefined; isReachAssumed: boolean } {
+  if (cluster === visit.home) return { gap: undefined, isReachAssumed: false };
   const routed = cluster.facts.routable === 'services' ? 'clusterIps' : 'pods';
-  if (claim.reach === routed) return undefined;
-  return `it is out of reach, because its cluster routes only ${routed === 'pods' ? 'pod addresses' : 'cluster IPs'} to others`;
+  const notRouted = `it is out of reach, because its cluster routes only ${routed === 'pods' ? 'pod addresses' : 'cluster IPs'} to others`;
+  return {
+    gap: networkGap(visit, { cluster }) ?? (reach === routed ? undefined : notRouted),
+    isReachAssumed: cluster.facts.network === UNDECLARED_NETWORK,
+  };
 }

@@ -47,6 +47,8 @@ export interface Candidate<Offered extends Offer = Offer> {
   route: string;
   /** Set if a client that dials the name's port would find these addresses listening on another. It names both. */
   portMismatch?: string | undefined;
+  /** If this is set, the candidate answers only for want of another as healthy, and this says why. */
+  drawback?: string | undefined;
   /** Set if the addresses are private to another cluster, and nobody has declared that the caller can reach it. */
   isReachAssumed?: boolean;
   /** Gives the ports that go with the addresses, each under a name that leads to this cluster alone. */
@@ -67,7 +69,7 @@ export function unroutable<Offered extends Offer>(offer: Offered, reason: string
 }
 
 /** Says why the cluster IPs and pod addresses of an offer's cluster mean nothing to the caller, if that is so. */
-export function networkGap({ home }: Visit, { cluster }: Offer): string | undefined {
+export function networkGap({ home }: Visit, { cluster }: Pick<Offer, 'cluster'>): string | undefined {
   const client = home?.facts.network ?? UNDECLARED_NETWORK;
   const { network } = cluster.facts;
   return network === client

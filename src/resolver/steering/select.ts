@@ -94,7 +94,7 @@ export function select<Offered extends Offer>(
   candidates: Candidate<Offered>[],
   { health, usePolicy, exclude }: Steering<NoInfer<Offered>>,
 ): Candidate<Offered>[] {
-  const shortlist = new Shortlist(visit, candidates);
+  const shortlist = new Shortlist(visit, confined(visit, candidates));
   if (exclude) shortlist.drop(exclude);
   // The senior sets the policy for every caller, including those who cannot reach it.
   const [senior] = shortlist.candidates;
@@ -110,6 +110,8 @@ export function select<Offered extends Offer>(
     shortlist,
     rivals.filter((rival) => !outranked(rival)),
   );
+  if (shortlist.candidates.some(({ drawback }) => !drawback)) shortlist.drop(({ drawback }) => drawback);
+
   const healthyCount = candidates.filter((candidate) => !healthFault(candidate)).length;
   const adjective = !hasFailedOpen && shortlist.candidates.length === healthyCount ? 'healthy' : 'remaining';
   const byPolicy = usePolicy ? narrowByPolicy(shortlist, senior.offer.policy, adjective) : undefined;
@@ -122,6 +124,12 @@ export function select<Offered extends Offer>(
     visit.errors.push({ code: Ede.OTHER, text });
   }
   return shortlist.candidates;
+}
+
+/** The target of a claim answers from the claim's own cluster, if that cluster offers it. */
+export function confined<Each extends Candidate>({ asTarget }: Visit, candidates: Each[]): Each[] {
+  const own = asTarget?.confinedTo ? candidates.filter(({ offer }) => offer.cluster === asTarget.confinedTo) : [];
+  return own.length > 0 ? own : candidates;
 }
 
 function whyChosen(

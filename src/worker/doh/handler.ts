@@ -1,6 +1,6 @@
 import { Problem } from '../../api/problem.ts';
 import { type Grant, requireRole } from '../../api/roles.ts';
-import { HINTS_HEADER } from '../../api/stub.ts';
+import { HINTS_HEADER, TASKS_HEADER } from '../../api/stub.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
 import { parseQuery, type Query, questionOf } from '../../dns/query.ts';
@@ -63,6 +63,7 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
     const forwards = view !== undefined && view.config.upstreams.length > 0;
     const response = dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
     if (reply.hints) response.headers.set(HINTS_HEADER, reply.hints.join());
+    if (reply.tasks) response.headers.set(TASKS_HEADER, reply.tasks);
     return response;
   } catch (error) {
     return problemResponse(error, CORS);
