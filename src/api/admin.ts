@@ -121,6 +121,8 @@ export const clientInfo = z.object({
     .array(z.object({ domain: z.string(), unclaimed: z.string() }))
     .optional()
     .describe('A Worker of 0.1.0 leaves this out.'),
+  negativeTTL: z.int().describe("In a host zone, the real zone's denials may be kept for this long."),
+  sharedTTL: z.int().describe('Its other answers may be kept for this long.'),
   clusters: z.array(z.object({ id: z.string(), domains: z.array(z.string()) })),
   tls: serveTls.optional().describe('Set if `kubedoh serve` has a TLS port.'),
 });

@@ -4,9 +4,9 @@ import { MAX_FALLBACKS, type ProxyConfig, parseServerAddress } from '../config/p
 import { isIPv6, isLoopbackHost } from '../dns/address.ts';
 import { asUsageError } from '../node/config-file.ts';
 import type { Log } from '../node/log.ts';
+import type { ServerAddress } from '../node/plain-dns.ts';
 import { readText } from '../node/read-file.ts';
 import { addressText, isOwn } from './listen/addresses.ts';
-import type { ServerAddress } from './source.ts';
 
 /** The file is polled, because programs replace a resolv.conf, or the target of its link, and do not write into it. */
 const POLL_MS = 1000;

@@ -5,7 +5,7 @@ import { Counter, Gauge, Registry } from 'prom-client';
 import { Failure, messageOf } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
 import { parseListenAddress } from '../config/exporter.ts';
-import type { ServerAddress } from './source.ts';
+import type { ServerAddress } from '../node/plain-dns.ts';
 
 const MAX_CONNECTIONS = 64;
 const IDLE_MS = 10_000;

@@ -1,5 +1,5 @@
 import type { ClientInfo } from '../api/admin.ts';
-import type { Hint } from '../api/stub.ts';
+import type { Hint, Tasks } from '../api/stub.ts';
 import { Failure } from '../base/errors.ts';
 import type { Question } from '../dns/query.ts';
 import type { Reply } from '../dns/reply.ts';
@@ -10,6 +10,7 @@ export interface Answer {
   /** Its records may hold their data as bytes. It may have any rcode. */
   reply: Reply;
   hints: readonly Hint[];
+  tasks?: Tasks | undefined;
 }
 
 /** Nobody could be asked, so an expired answer may stand in. The message is safe to show a client. */
@@ -23,9 +24,9 @@ export interface Source {
   /** Settles within about two seconds. It rejects only with `Unreachable` or `TokenRefused`. */
   ask(question: Question): Promise<Answer>;
   /** Whether asking for a name is known to fail just now, so that an expired answer need not wait for the attempt. */
-  isDown(name: string): boolean;
-  /** Whether a name is one that the Worker is asked for. A refused token ends the stale answers of those. */
-  asksWorker(name: string): boolean;
+  isDown(question: Question): boolean;
+  /** Whether a question is one that only the Worker can answer. A refused token ends the stale answers of those. */
+  needsWorker(question: Question): boolean;
   /** Whether outside names resolve, which a reply's RA flag says. */
   readonly isRecursive: boolean;
   /** Adds a listener for the moments when names have moved between the Worker and the fallback. */
@@ -44,10 +45,4 @@ export interface WorkerLink {
   /** The names that must resolve before the Worker can be reached: its own, and that of any HTTPS_PROXY. */
   readonly hostnames: readonly string[];
   close(): void;
-}
-
-/** A plain DNS server. */
-export interface ServerAddress {
-  address: string;
-  port: number;
 }

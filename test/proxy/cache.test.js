@@ -27,7 +27,7 @@ function cacheOver(answer) {
   const source = {
     ask: async (question) => rig.answer(++rig.asked, question),
     isDown: () => rig.isDown,
-    asksWorker: (name) => name.endsWith('.test'),
+    needsWorker: ({ name }) => name.endsWith('.test'),
     isRecursive: true,
     onRoutesChanged: (listener) => Object.assign(rig, { changeRoutes: listener }),
   };

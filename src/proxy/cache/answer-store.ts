@@ -63,7 +63,7 @@ export class AnswerStore {
     const stored = latest?.isDrawn ? (this.#draws.pick(idOf(query)) ?? latest) : latest;
     if (!stored || stored.deniesName) return undefined;
     if (this.#clock.now() - stored.storedAt > stored.lifetime * 1000 + MAX_STALE_MS) return undefined;
-    if (stored.generation < this.#trustedFrom && this.#source.asksWorker(query.name)) return undefined;
+    if (stored.generation < this.#trustedFrom && this.#source.needsWorker(query)) return undefined;
     const reply = stored.toReply(query, (ttl) => Math.max(1, Math.min(ttl, MAX_STALE_TTL)));
     return { ...reply, errors: [STALE, ...reply.errors.filter(({ code }) => code !== STALE.code)] };
   }

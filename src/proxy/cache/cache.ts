@@ -61,7 +61,7 @@ export class Cache {
     const ageMs = stored ? this.#clock.now() - stored.storedAt : 0;
     if (stored && this.#store.isFresh(stored, ageMs)) return this.#hit(query, stored, ageMs, maxBytes);
 
-    const stale = stored && this.#source.isDown(query.name) && this.#store.staleReply(query);
+    const stale = stored && this.#source.isDown(query) && this.#store.staleReply(query);
     if (stale) {
       this.counts.stale++;
       this.#refresh(query, stored);

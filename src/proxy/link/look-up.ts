@@ -2,8 +2,8 @@ import { lookup, Resolver } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { Failure } from '../../base/errors.ts';
 import { bracketed } from '../../dns/address.ts';
+import type { ServerAddress } from '../../node/plain-dns.ts';
 import { readText } from '../../node/read-file.ts';
-import type { ServerAddress } from '../source.ts';
 
 const HOSTS_FILE = '/etc/hosts';
 /** Hosts files that block advertisements run to many megabytes. */

@@ -1,12 +1,13 @@
 import type { ClientInfo } from '../../api/admin.ts';
 import type { ProblemDocument } from '../../api/problem.ts';
-import { HINTS_HEADER, hintsIn, NO_FORWARDING } from '../../api/stub.ts';
+import { HINTS_HEADER, hintsIn, NO_FORWARDING, TASKS_HEADER, tasksIn } from '../../api/stub.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { DNS_MESSAGE, MAX_MESSAGE_BYTES, Type } from '../../dns/codes.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
 import type { Log } from '../../node/log.ts';
+import type { ServerAddress } from '../../node/plain-dns.ts';
 import type { WorkerAccess } from '../../node/worker-client.ts';
-import { type Answer, type ServerAddress, TokenRefused, Unreachable, type WorkerLink } from '../source.ts';
+import { type Answer, TokenRefused, Unreachable, type WorkerLink } from '../source.ts';
 import { Connection, type WorkerRequest, type WorkerResponse } from './connection.ts';
 import { readReply } from './read-reply.ts';
 import { KeptToken } from './token.ts';
@@ -69,6 +70,7 @@ class Link implements WorkerLink {
     const answer = await this.#call(request, ({ headers, body }) => ({
       reply: readReply(body, question),
       hints: hintsIn(headers[HINTS_HEADER]?.toString()),
+      tasks: tasksIn(headers[TASKS_HEADER]?.toString()),
     }));
     this.#noteAnswer();
     return answer;

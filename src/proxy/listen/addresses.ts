@@ -5,7 +5,7 @@ import { Failure, messageOf, UsageError } from '../../base/errors.ts';
 import { parseListenAddress } from '../../config/exporter.ts';
 import type { ProxyConfig } from '../../config/proxy.ts';
 import { bracketed, canonicalAddress } from '../../dns/address.ts';
-import type { ServerAddress } from '../source.ts';
+import type { ServerAddress } from '../../node/plain-dns.ts';
 import { ownInterfaces } from './allow-list.ts';
 import { bindTcp } from './tcp.ts';
 import { bindUdp } from './udp.ts';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
-import type { ServerAddress } from '../source.ts';
+import type { ServerAddress } from '../../node/plain-dns.ts';
 import type { AllowList } from './allow-list.ts';
 import type { Responder } from './responder.ts';
 

@@ -1,7 +1,7 @@
 import { createSocket, type RemoteInfo, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from '../../dns/address.ts';
-import type { ServerAddress } from '../source.ts';
+import type { ServerAddress } from '../../node/plain-dns.ts';
 import type { AllowList } from './allow-list.ts';
 import type { Responder } from './responder.ts';
 

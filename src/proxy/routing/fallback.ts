@@ -7,11 +7,12 @@ import { fitsOnWire } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
 import type { Reply } from '../../dns/reply.ts';
 import type { Log } from '../../node/log.ts';
+import type { ServerAddress } from '../../node/plain-dns.ts';
+import { exchangePlain } from '../../node/plain-dns.ts';
 import { QUERY_DEADLINE_MS, QueryBudget } from '../../upstream/budget.ts';
 import { type Contender, raceUpstreams } from '../../upstream/race.ts';
 import { addressText } from '../listen/addresses.ts';
-import { type ServerAddress, Unreachable } from '../source.ts';
-import { exchangePlain } from './plain-exchange.ts';
+import { Unreachable } from '../source.ts';
 
 /** A server that has been silent for this long may be waiting for us, so it is tested for a loop. */
 const SUSPECT_AFTER_MS = 500;

@@ -1,9 +1,14 @@
 import { systemClock, withTimeout } from '../../base/clock.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import type { Question } from '../../dns/query.ts';
+import type { Reply } from '../../dns/reply.ts';
 import { emptyReply } from '../../dns/reply.ts';
 import type { Log } from '../../node/log.ts';
-import { type Answer, type ServerAddress, type Source, Unreachable, type WorkerLink } from '../source.ts';
+import type { ServerAddress } from '../../node/plain-dns.ts';
+import type { TtlLimits } from '../../resolver/real-zone.ts';
+import { touches, withTtlsWithin } from '../../resolver/real-zone.ts';
+import { type Answer, type Source, Unreachable, type WorkerLink } from '../source.ts';
+import { ClaimedNames } from './claimed-names.ts';
 import { Fallback } from './fallback.ts';
 import { SplitChain } from './split-chain.ts';
 import { ZoneKeeper } from './zone-keeper.ts';
@@ -15,6 +20,9 @@ const POLL_MS = { withFallback: 20_000, without: 300_000 };
 const FRESH_FOR_DENIAL_MS = 5000;
 /** A query waits no longer than this for the zones. */
 const ZONE_WAIT_MS = 500;
+
+/** Until the zones are known, any name may turn out to be kubedoh's. */
+const TTL_WITHOUT_ZONES: TtlLimits = { negativeTTL: 30, sharedTTL: 30 };
 
 export interface SourceOptions {
   link: WorkerLink;
@@ -35,7 +43,7 @@ class Router implements Source {
   readonly #link: WorkerLink;
   readonly #fallback: Fallback | undefined;
   readonly #keeper: ZoneKeeper;
-
+  readonly #claimed = new ClaimedNames();
   constructor({ link, fallbacks, log }: SourceOptions) {
     this.#link = link;
     this.#fallback = fallbacks.length > 0 ? new Fallback(fallbacks, log) : undefined;
@@ -50,7 +58,7 @@ class Router implements Source {
     const fallback = this.#fallback;
     const leadsToWorker = this.#link.hostnames.includes(question.name);
     if (!fallback) {
-      if (!leadsToWorker) return this.#link.ask(question);
+      if (!leadsToWorker) return this.#askWorkerAlone(question);
       return refusal('the proxy cannot ask the Worker where the Worker is: give it a --fallback');
     }
     if (fallback.noticeLoop(question.name)) return refusal('this question came from this proxy, in a loop');
@@ -65,13 +73,15 @@ class Router implements Source {
     return this.#keeper.zones === zones ? answer : this.#follow(question, fallback);
   }
 
-  isDown(name: string): boolean {
-    return this.#link.state === 'unreachable' && this.asksWorker(name);
+  isDown(question: Question): boolean {
+    return this.#link.state === 'unreachable' && this.needsWorker(question);
   }
 
-  asksWorker(name: string): boolean {
+  needsWorker({ name, type }: Question): boolean {
     if (!this.#fallback) return true;
-    return this.#keeper.zones !== undefined && this.#routeOf(name).kind !== 'fallback';
+    if (!this.#keeper.zones) return false;
+    const { kind } = this.#routeOf(name);
+    return kind === 'hosts' ? this.#claimed.isWorkers(name, type) : kind !== 'fallback';
   }
 
   onRoutesChanged(listener: () => void): void {
@@ -88,20 +98,33 @@ class Router implements Source {
   }
 
   #follow(question: Question, fallback: Fallback): Promise<Answer> {
-    const doubt = this.#keeper.zones ? undefined : this.#whyNoZones();
     const routeOf = (name: string): Route => this.#routeOf(name);
-    return new SplitChain({ link: this.#link, fallback, routeOf, doubt }, question).follow();
+    const limited = (reply: Reply, askedName: string): Reply => this.#limited(reply, askedName);
+    return new SplitChain({ link: this.#link, fallback, claimed: this.#claimed, routeOf, limited }, question).follow();
+  }
+
+  #limited(reply: Reply, askedName: string): Reply {
+    const { zones } = this.#keeper;
+    if (!zones) return withTtlsWithin(reply, TTL_WITHOUT_ZONES);
+    const isInHostZone = (name: string): boolean => zones.routeOf(name).kind === 'hosts';
+    return touches(reply, askedName, isInHostZone) ? withTtlsWithin(reply, zones.ttlLimits) : reply;
+  }
+
+  /** A resolver that cached a CNAME at a zone's apex would then hide the zone's MX, TXT and NS records. */
+  async #askWorkerAlone(question: Question): Promise<Answer> {
+    const answer = await this.#link.ask(question);
+    const name = answer.tasks?.flatten;
+    if (name === undefined) return answer;
+    const text = `${name} cannot be a CNAME, and nothing can resolve its load balancer: give the proxy a --fallback, or set upstreams`;
+    return { reply: emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text }), hints: [] };
   }
 
   #routeOf(name: string): Route {
     if (this.#link.hostnames.includes(name)) return TO_FALLBACK;
     const { zones } = this.#keeper;
     if (zones) return zones.routeOf(name);
-    if (isLikelyOurs(name)) throw new Unreachable(this.#whyNoZones());
+    if (isLikelyOurs(name))
+      throw new Unreachable(`the proxy has not learnt kubedoh's zones yet (${this.#keeper.failure})`);
     return TO_FALLBACK;
-  }
-
-  #whyNoZones(): string {
-    return `the proxy has not learnt kubedoh's zones yet (${this.#keeper.failure})`;
   }
 }

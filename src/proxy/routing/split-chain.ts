@@ -1,24 +1,36 @@
-import type { Hint } from '../../api/stub.ts';
+import type { Contest, Hint } from '../../api/stub.ts';
+import { systemClock, withTimeout } from '../../base/clock.ts';
 import { Ede, Rcode, Type } from '../../dns/codes.ts';
 import { targetOf } from '../../dns/parse-response.ts';
 import type { Question } from '../../dns/query.ts';
+import type { ResourceRecord } from '../../dns/reply.ts';
 import { emptyReply, type Reply } from '../../dns/reply.ts';
 import { aliasAt, followsCnames, reaches, takeForwarded } from '../../resolver/forwarding.ts';
 import { keepNameExisting, takeInPlaceOf } from '../../resolver/overlay.ts';
+import type { AskRealZone } from '../../resolver/real-zone.ts';
+import { beatsWildcard, isAnswer } from '../../resolver/real-zone.ts';
 import { type Answer, Unreachable, type WorkerLink } from '../source.ts';
+import type { ClaimedNames } from './claimed-names.ts';
 import type { Fallback } from './fallback.ts';
 import type { Route } from './zones.ts';
 
 /** The Worker follows up to 10 CNAMEs of its own in one step, and the fallback's take one step each. */
 const MAX_STEPS = 16;
 
+/**
+ * A name that may be the real zone's waits this long for the Worker, which leaves time to ask the fallback before
+ * CoreDNS gives up. It waits less for a Worker that is known to be failing.
+ */
+const PATIENCE_MS = { whileUp: 1500, whileDown: 300 };
+
 export interface Resolvers {
-  link: Pick<WorkerLink, 'ask'>;
+  link: Pick<WorkerLink, 'ask' | 'state'>;
   fallback: Fallback;
+  claimed: ClaimedNames;
   /** This throws `Unreachable` for a name that nobody may be asked for yet. */
   routeOf(name: string): Route;
-  /** This is set while any name might turn out to be kubedoh's, and says why. */
-  doubt: string | undefined;
+  /** Lowers the TTLs of the fallback's reply, if its names are ones that kubedoh may come to answer. */
+  limited(reply: Reply, askedName: string): Reply;
 }
 
 /** A name that the Worker has left to the fallback, and what it said of that name. */
@@ -60,22 +72,87 @@ export class SplitChain {
       });
     }
     const { kind } = this.#resolvers.routeOf(name);
-    if (kind === 'fallback') return this.#askFallback({ name, hints: [], doubt: this.#resolvers.doubt });
+    if (kind === 'fallback') return this.#askFallback({ name, hints: [] });
     if (kind === 'reverse') return this.#askBoth(name);
+    if (kind !== 'hosts') return this.#takeFromWorker(name, await this.#askWorker(name));
 
-    const { reply, hints } = await this.#askWorker(name);
-    const leftName = isLeftToOthers(reply) ? name : endOfBareCname(reply, this.#question.type);
-    if (leftName === undefined || this.#resolvers.routeOf(leftName).kind === 'worker') return this.#endWith(reply);
-    this.#reply.answers.push(...reply.answers);
-    this.#reply.errors.push(...reply.errors.filter(({ code }) => code !== Ede.NOT_AUTHORITATIVE));
-    if (reply.answers.length > 0) this.#reply.authenticated = false;
-    return this.#askFallback({ name: leftName, hints, doubt: doubtIn(reply) });
+    const answer = await this.#askUnlessFailing(name);
+    if (answer) return this.#takeFromWorker(name, answer);
+    return this.#askFallback({ name, hints: this.#resolvers.claimed.has(name) ? ['exists', 'claimed'] : [] });
   }
 
-  async #askWorker(name: string): Promise<Answer> {
-    const answer = await this.#resolvers.link.ask({ ...this.#question, name });
-    this.#isDrawn ||= answer.hints.includes('drawn');
-    return answer;
+  #askWorker(name: string): Promise<Answer> {
+    return this.#resolvers.link.ask({ ...this.#question, name });
+  }
+
+  /** Gives nothing if the Worker has failed, and the question is not known to be one for it alone. */
+  async #askUnlessFailing(name: string): Promise<Answer | undefined> {
+    const { link, claimed } = this.#resolvers;
+    const asked = this.#askWorker(name);
+    if (claimed.isWorkers(name, this.#question.type)) return asked;
+    const patienceMs = link.state === 'up' ? PATIENCE_MS.whileUp : PATIENCE_MS.whileDown;
+    const answer = await withTimeout(systemClock, patienceMs, asked).catch(() => undefined);
+    return answer?.reply.rcode === Rcode.SERVFAIL ? undefined : answer;
+  }
+
+  /** Does what the Worker has left undone, and goes on from where its reply ends. */
+  async #takeFromWorker(name: string, { reply, hints, tasks }: Answer): Promise<Reply> {
+    const { type } = this.#question;
+    const { routeOf } = this.#resolvers;
+    const taken = await this.#takenFromWildcard(tasks?.contests ?? []);
+    const flattened = tasks?.flatten === undefined ? undefined : aliasAt(reply, tasks.flatten);
+    const cutAt = taken ?? flattened?.name;
+    const bareEnd = isLeftToOthers(reply) ? name : endOfBareCname(reply, type);
+    const leftName = taken ?? bareEnd;
+    const leftHints = taken === undefined ? hints : [];
+    this.#rememberClaims(name, reply, leftName, leftHints);
+    this.#isDrawn ||= hints.includes('drawn') && taken !== name;
+    if (cutAt === undefined && (leftName === undefined || routeOf(leftName).kind === 'worker')) {
+      return this.#endWith(reply);
+    }
+
+    const kept = cutAt === undefined ? reply.answers : answersBefore(reply, cutAt);
+    this.#reply.answers.push(...kept);
+    if (taken !== name) this.#reply.errors.push(...reply.errors.filter(({ code }) => code !== Ede.NOT_AUTHORITATIVE));
+    if (kept.length > 0) this.#reply.authenticated = false;
+    if (flattened && taken === undefined) return this.#inPlaceOf(flattened);
+    const left = leftName as string;
+    // A real zone must work whatever state the Worker is in, so its denials are always passed on.
+    return this.#askFallback({
+      name: left,
+      hints: leftHints,
+      doubt: routeOf(left).kind === 'hosts' ? undefined : doubtIn(reply),
+    });
+  }
+
+  /** Gives the first name that a wildcard has answered although the real zone has a record for it. */
+  async #takenFromWildcard(contests: Contest[]): Promise<string | undefined> {
+    const { fallback, routeOf } = this.#resolvers;
+    const ask: AskRealZone = (name, type) => fallback.ask({ name, type }, routeOf(name).zone);
+    for (const contest of contests) {
+      if (await beatsWildcard(ask, contest)) return contest.name;
+    }
+    return undefined;
+  }
+
+  #rememberClaims(firstName: string, reply: Reply, leftName: string | undefined, hints: readonly Hint[]): void {
+    if (!isAnswer(reply) && !isLeftToOthers(reply)) return;
+    const { claimed, routeOf } = this.#resolvers;
+    const { type } = this.#question;
+    const aliases = reply.answers.filter((record) => record.type === Type.CNAME);
+    for (const name of [firstName, ...(followsCnames(type) ? aliases.map(targetOf) : [])]) {
+      const isInHostZone = routeOf(name).kind === 'hosts';
+      if (isInHostZone && name === leftName) claimed.noteLeft(name, type, hints);
+      else if (isInHostZone) claimed.noteAnswered(name, type);
+      if (name === leftName) return;
+    }
+  }
+
+  /** Ends the chain with what a CNAME leads to, under the name that has the CNAME. */
+  async #inPlaceOf(alias: ResourceRecord): Promise<Reply> {
+    const type = this.#question.type === Type.ANY ? Type.A : this.#question.type;
+    const aside = new SplitChain(this.#resolvers, { ...this.#question, type, name: targetOf(alias) }, this.#steps);
+    return takeInPlaceOf(this.#reply, alias, (await aside.follow()).reply, type);
   }
 
   /** A private address may be a pod's or the office printer's. */
@@ -90,21 +167,18 @@ export class SplitChain {
   }
 
   async #askFallback({ name, hints, doubt }: Left): Promise<Reply> {
-    const { fallback, routeOf } = this.#resolvers;
+    const { fallback, routeOf, limited } = this.#resolvers;
     const { type } = this.#question;
     const reply = this.#reply;
     if (!this.#forwarded || !reaches(this.#forwarded, name)) {
-      this.#forwarded = await fallback.ask({ ...this.#question, name }, routeOf(name).zone);
+      this.#forwarded = limited(await fallback.ask({ ...this.#question, name }, routeOf(name).zone), name);
       reply.errors.push(...this.#forwarded.errors);
     }
     const forwarded = this.#forwarded;
     reply.authenticated &&= forwarded.authenticated;
 
     const alias = hints.includes('claimed') && aliasAt(forwarded, name);
-    if (alias) {
-      const aside = new SplitChain(this.#resolvers, { ...this.#question, name: targetOf(alias) }, this.#steps);
-      return takeInPlaceOf(reply, alias, (await aside.follow()).reply, type);
-    }
+    if (alias) return this.#inPlaceOf(alias);
     const target = takeForwarded(reply, forwarded, name, type, Math.random);
     if (target !== undefined) return this.#resolve(target);
     if (hints.includes('exists')) keepNameExisting(reply, forwarded, name);
@@ -117,8 +191,7 @@ export class SplitChain {
   /** Ends the chain with a reply of the Worker's. */
   #endWith(last: Reply): Reply {
     const { answers, errors } = this.#reply;
-    const isAnswer = last.rcode === Rcode.NOERROR || last.rcode === Rcode.NXDOMAIN;
-    if (answers.length === 0 || !isAnswer) return last;
+    if (answers.length === 0 || !isAnswer(last)) return last;
     return {
       ...last,
       authoritative: false,
@@ -131,6 +204,11 @@ export class SplitChain {
 
 function isLeftToOthers({ rcode, errors }: Reply): boolean {
   return rcode === Rcode.REFUSED && errors.some(({ code }) => code === Ede.NOT_AUTHORITATIVE);
+}
+
+/** Gives the CNAMEs that lead up to a name. */
+function answersBefore({ answers }: Reply, name: string): ResourceRecord[] {
+  return answers.slice(0, answers.findIndex((record) => record.type === Type.CNAME && targetOf(record) === name) + 1);
 }
 
 /** Gives the name at which a reply's CNAMEs stop, if the reply says nothing of that name. */

@@ -3,16 +3,18 @@ import { isWithin, parentOf } from '../../dns/name.ts';
 import { privateReverseZoneOf } from '../../dns/private-reverse.ts';
 import { mayBePublicSuffix } from '../../dns/public-suffix.ts';
 import { CLUSTERSET } from '../../resolver/catalog-view.ts';
+import type { TtlLimits } from '../../resolver/real-zone.ts';
 
 /** Who is asked for a name. */
 export interface Route {
   /**
    * - `worker`: the fleet's own names, which never go anywhere else.
+   * - `hosts`: a real zone with hostnames laid over it. The Worker, and then the fallback if the Worker refuses or fails.
    * - `overlay`: the Worker, and then the fallback if the Worker refuses.
    * - `reverse`: the Worker, and then the fallback unless the Worker has a record.
    * - `fallback`: any other name.
    */
-  kind: 'worker' | 'overlay' | 'reverse' | 'fallback';
+  kind: 'worker' | 'hosts' | 'overlay' | 'reverse' | 'fallback';
   /** This is '' for a name that lies in none of kubedoh's zones. */
   zone: string;
 }
@@ -23,10 +25,11 @@ export const TO_FALLBACK: Route = { kind: 'fallback', zone: '' };
 export class Zones {
   /** Two sets of zones with the same fingerprint route every name alike. */
   readonly fingerprint: string;
+  readonly ttlLimits: TtlLimits;
   readonly #kinds = new Map<string, Route['kind']>();
   readonly #federations: ClientInfo['federations'];
 
-  constructor({ fleetDomain, clusters, federations, hostZones = [] }: ClientInfo) {
+  constructor({ fleetDomain, clusters, federations, hostZones = [], negativeTTL = 5, sharedTTL = 10 }: ClientInfo) {
     const domains = ['cluster.local', ...clusters.flatMap((cluster) => cluster.domains)];
     for (const domain of domains) {
       // Under a domain such as `com`, the Worker answers only clients at home, and the names are a stranger's for others.
@@ -34,9 +37,11 @@ export class Zones {
       for (const zone of zonesOfClusterDomain(domain)) this.#kinds.set(zone, kind);
     }
     for (const zone of [fleetDomain, CLUSTERSET]) this.#kinds.set(zone, 'worker');
-    for (const { domain } of hostZones) this.#kinds.set(domain, 'overlay');
+    for (const { domain, unclaimed } of hostZones)
+      this.#kinds.set(domain, unclaimed === 'nxdomain' ? 'worker' : 'hosts');
+    this.ttlLimits = { negativeTTL, sharedTTL };
     this.#federations = federations;
-    this.fingerprint = JSON.stringify([[...this.#kinds].sort(), federations]);
+    this.fingerprint = JSON.stringify([[...this.#kinds].sort(), federations, this.ttlLimits]);
   }
 
   routeOf(name: string): Route {
@@ -62,5 +67,6 @@ function zonesOfClusterDomain(domain: string): string[] {
 
 /** Until the zones are known, the names that are most likely the fleet's are kept from the fallback. */
 export function isLikelyOurs(name: string): boolean {
-  return isWithin(name, 'local') || isWithin(name, 'fleet.internal');
+  const isClusterName = /(^|\.)(svc|pod)\.(.+\.)?local$/.test(name);
+  return isClusterName || ['cluster.local', CLUSTERSET, 'fleet.internal'].some((zone) => isWithin(name, zone));
 }

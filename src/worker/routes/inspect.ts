@@ -62,6 +62,8 @@ export function addInspectionRoutes(app: App): void {
         fleetDomain: config.fleetDomain,
         federations: config.federations.map(({ name, domain }) => ({ name, domain })),
         hostZones: config.hostZones.map(({ domain, unclaimed }) => ({ domain, unclaimed })),
+        negativeTTL: config.negativeTTL,
+        sharedTTL: config.sharedTTL,
         clusters: catalog.clusters.map(({ id, facts }) => ({ id, domains: facts.domains })),
         tls: c.env.KUBEDOH_TLS ? (JSON.parse(c.env.KUBEDOH_TLS) as ServeTls) : undefined,
       };

@@ -2,14 +2,20 @@ import { randomInt } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { on } from 'node:events';
 import { connect, isIPv6 } from 'node:net';
-import { Flag, HEADER_BYTES } from '../../dns/codes.ts';
-import { UDP_SIZE } from '../../dns/encode-reply.ts';
-import { encodeQuery, type Question } from '../../dns/query.ts';
-import type { Reply } from '../../dns/reply.ts';
-import { asUpstreamFailure, checkedReply, UpstreamFailure } from '../../upstream/exchange.ts';
-import type { ServerAddress } from '../source.ts';
+import { Flag, HEADER_BYTES } from '../dns/codes.ts';
+import { UDP_SIZE } from '../dns/encode-reply.ts';
+import type { Question } from '../dns/query.ts';
+import { encodeQuery } from '../dns/query.ts';
+import type { Reply } from '../dns/reply.ts';
+import { asUpstreamFailure, checkedReply, UpstreamFailure } from '../upstream/exchange.ts';
 
 const LENGTH_BYTES = 2;
+
+/** A plain DNS server. */
+export interface ServerAddress {
+  address: string;
+  port: number;
+}
 
 /** Asks a plain DNS server one question, over UDP and then, if the reply is truncated, over TCP. */
 export async function exchangePlain(server: ServerAddress, question: Question, signal: AbortSignal): Promise<Reply> {
