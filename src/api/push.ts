@@ -28,6 +28,8 @@ export const uploadRequest = z.strictObject({
     .max(MAX_SHARDS_PER_UPLOAD),
 });
 
+const looksUp = z.boolean().optional().describe('The exporter will look new hostnames up in the real zone.');
+
 export const commitRequest = z.strictObject({
   ...report,
   base: z.int().min(0).describe('The revision that was current before the listing began.'),
@@ -43,12 +45,14 @@ export const commitRequest = z.strictObject({
     .max(32)
     .optional()
     .describe('The sources of hostnames that the exporter was told not to read. Losing their hostnames is not held.'),
+  looksUp,
   holder: holder.optional(),
 });
 
 export const heartbeatRequest = z.strictObject({
   ...report,
   manifest: hash.describe('The hash of the manifest that the exporter vouches for.'),
+  looksUp,
   holder: holder.optional(),
 });
 
@@ -66,7 +70,11 @@ export const head = z.object({
   kinds: z.array(z.string()).optional().describe('The kinds that the revision is known to have objects of.'),
 });
 
-export const receipt = z.object({ revision: z.int(), changed: z.boolean() });
+export const receipt = z.object({
+  revision: z.int(),
+  changed: z.boolean(),
+  hasLookUps: z.literal(true).optional().describe('Some claims will not answer until their names are looked up.'),
+});
 
 export type CommitRequest = z.output<typeof commitRequest>;
 export type HeartbeatRequest = z.output<typeof heartbeatRequest>;

@@ -5,11 +5,12 @@ import type { BackupCursor, BackupPage, RestoreId, RestoreProgress, RestoreRecor
 import type { AppliedConfig, ConfigRevision, RollbackRequest } from './config-history.ts';
 import type { DrainOutcome, DrainRequest } from './drains.ts';
 import type { Denial, EventFilter, EventPage } from './events.ts';
+import type { LookUpFilter, LookUpFinding, LookUpPage } from './look-ups.ts';
 import type { Overview, PageFilter } from './overview.ts';
 import type { ProblemDocument } from './problem.ts';
 import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt } from './push.ts';
 import type { CheckedShard } from './push-checks.ts';
-import type { ReleasedName, SharedNameDetail, SharedNameFilter, SharedNamePage } from './shared-names.ts';
+import type { AllowedName, ReleasedName, SharedNameDetail, SharedNameFilter, SharedNamePage } from './shared-names.ts';
 
 // The contract between the Worker's isolates and the Registry.
 
@@ -71,6 +72,8 @@ export interface RegistryOperations {
   heartbeat(request: ForCluster<HeartbeatRequest>): Receipt;
   takeLease(request: ForCluster<LeaseRequest>): Head;
   releaseLease(request: ForCluster<{ holder: string }>): null;
+  listLookUps(request: ForCluster<LookUpFilter>): LookUpPage;
+  takeFindings(request: ForCluster<{ findings: LookUpFinding[] }>): null;
   noteRefusal(request: ForCluster<{ cause: string }>): null;
   noteDenial(denial: Denial): null;
 
@@ -98,6 +101,7 @@ export interface RegistryOperations {
   adoptCluster(request: ForCluster): null;
   removeCluster(request: ForCluster): null;
   releaseName(request: { name: string }): ReleasedName;
+  allowName(request: { name: string }): AllowedName;
   applyConfig(config: ResolverConfig): AppliedConfig;
   rollBackConfig(request: RollbackRequest): AppliedConfig;
 
@@ -120,6 +124,8 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   heartbeat: 'push',
   takeLease: 'push',
   releaseLease: 'push',
+  listLookUps: 'push',
+  takeFindings: 'push',
   noteRefusal: 'push',
   noteDenial: null,
   listEvents: 'view',
@@ -145,6 +151,7 @@ export const ROLE_NEEDED: Readonly<Record<Operation, Role | null>> = {
   adoptCluster: 'admin',
   removeCluster: 'admin',
   releaseName: 'admin',
+  allowName: 'admin',
   applyConfig: 'admin',
   rollBackConfig: 'admin',
   beginBackup: 'admin',

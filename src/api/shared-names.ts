@@ -36,6 +36,9 @@ export const sharedNameSummary = z.object({
   healthyClusters: z.array(z.string()),
   drainedClusters: z.array(z.string()).describe('Those in which a claim is drained, alone or with its cluster.'),
   ignoredClaims: z.int(),
+  waiting: z
+    .boolean()
+    .describe('Set if a claim waits for `names allow`, because the real zone points the name elsewhere.'),
   inNoZone: z.boolean().describe('Set on a hostname that is not served, because no host zone holds it.'),
 });
 
@@ -53,6 +56,7 @@ const nameClaim = z.object({
   state: z.enum(['healthy', 'unhealthy', 'ignored']),
   reason: z.string().nullable().describe('Why the claim is unhealthy or ignored.'),
   drained: z.literal(true).optional(),
+  waiting: z.literal(true).optional(),
 });
 
 export const sharedNameDetail = sharedNameSummary.extend({
@@ -69,6 +73,13 @@ export const releasedName = z.object({
   owners: z.array(z.string()).describe('Who has the name now.'),
 });
 
+export const allowedName = z.object({
+  name: z.string(),
+  namespaces: z.array(z.string()).describe('Those whose claims were let in just now.'),
+  owners: z.array(z.string()).describe('Who has the name now.'),
+});
+
+export type AllowedName = z.output<typeof allowedName>;
 export type SharedNameFilter = z.output<typeof sharedNameFilter>;
 export type SharedNameSummary = z.output<typeof sharedNameSummary>;
 export type SharedNamePage = z.output<typeof sharedNamePage>;

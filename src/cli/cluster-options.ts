@@ -2,9 +2,12 @@ import type { Command } from 'commander';
 import { unique } from '../base/lists.ts';
 import { validated } from '../config/config-file.ts';
 import { exporterConfig } from '../config/exporter.ts';
+import { parseServerAddress } from '../config/fields.ts';
 import type { DomainSources, Domains } from '../exporter/domain.ts';
 import { isInOwnPod, type Where } from '../exporter/kube/connection.ts';
 import { asUsageError } from '../node/config-file.ts';
+import type { ServerAddress } from '../node/plain-dns.ts';
+import { nameServersIn } from '../node/plain-dns.ts';
 import { readText } from '../node/read-file.ts';
 
 export interface DomainOptions extends Where {
@@ -40,13 +43,22 @@ function givenDomains({ domain }: DomainOptions, fromConfig: string[] | undefine
 }
 
 /** A laptop's resolv.conf is never read: it says nothing of the cluster. */
+async function podResolvConf(options: DomainOptions): Promise<string> {
+  const isInPod = !options.fromFile && isInOwnPod(options);
+  return isInPod ? readText('/etc/resolv.conf').catch(() => '') : '';
+}
+
+/** Gives the resolvers at which new hostnames are looked up. Outside a pod there are none unless one is given. */
+export async function realZoneResolvers(options: DomainOptions, given: string | undefined): Promise<ServerAddress[]> {
+  const server = given === undefined ? undefined : parseServerAddress(given);
+  return server ? [server] : nameServersIn(await podResolvConf(options));
+}
+
 export async function domainSourcesOf(options: DomainOptions, fromConfig?: string[]): Promise<DomainSources> {
   const file = options.resolvConf;
   const givenText = file === undefined ? undefined : await readText(file).catch(asUsageError);
-  const inPod = !options.fromFile && isInOwnPod(options);
-  const podText = async (): Promise<string> => (inPod ? readText('/etc/resolv.conf').catch(() => '') : '');
   return {
     given: givenDomains(options, fromConfig),
-    resolvConf: async () => givenText ?? podText(),
+    resolvConf: async () => givenText ?? podResolvConf(options),
   };
 }

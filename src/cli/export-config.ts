@@ -26,6 +26,7 @@ const FLAGS = {
   ingressClasses: 'ingress-classes',
   gatewayClasses: 'gateway-classes',
   annotationPrefix: 'annotation-prefix',
+  realZoneResolver: 'real-zone-resolver',
   listen: 'listen',
   tlsCertFile: 'tls-cert',
   tlsKeyFile: 'tls-key',

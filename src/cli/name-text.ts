@@ -19,11 +19,12 @@ function unhealthyClusters({ clusters, healthyClusters }: SharedNameSummary): st
   return clusters.filter((cluster) => !healthyClusters.includes(cluster));
 }
 
-function noteOn({ inNoZone, reservedUntil, ignoredClaims, drainedClusters }: SharedNameSummary): string {
+function noteOn({ inNoZone, reservedUntil, ignoredClaims, drainedClusters, waiting }: SharedNameSummary): string {
   if (inNoZone) return 'in no host zone';
   const notes = [];
   if (drainedClusters.length > 0) notes.push(`drained in ${cell(drainedClusters)}`);
   if (reservedUntil) notes.push(`reserved until ${reservedUntil}`);
+  if (waiting) notes.push('waits for names allow');
   if (ignoredClaims > 0) notes.push(counted({ 'ignored claims': ignoredClaims }));
   return notes.join('; ');
 }

@@ -10,6 +10,7 @@ import {
   POD_MODES,
   placeName,
   ROUTABLE,
+  serverAddress,
   ttlSeconds,
   webUrl,
 } from './fields.ts';
@@ -67,6 +68,9 @@ export const exporterConfig = z.strictObject({
     .regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/?$/, 'must be a domain and a slash, such as internal.example.com/')
     .optional()
     .describe("Read external-dns's annotations under this prefix, in place of its own two."),
+  realZoneResolver: serverAddress
+    .optional()
+    .describe('Where to look new hostnames up; in a pod, by default, its own resolver.'),
   watch: z.boolean().default(false).describe('Keep running, and push each change.'),
   interval: duration('1s', '365d').optional().describe('How often it promises to report: 5m, or 15s when watching.'),
   minPushInterval: duration('0s', '1h').default('2s').describe('The least time between two pushes when watching.'),

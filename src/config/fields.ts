@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { DURATION_PATTERN, parseDuration } from '../base/duration.ts';
-import { isLoopbackHost } from '../dns/address.ts';
+import { canonicalAddress, isLoopbackHost } from '../dns/address.ts';
 import { isDomain, LABEL_PATTERN, tidyDomain } from '../dns/name.ts';
 
 export const API_VERSION = 'kubedoh/v1alpha1';
@@ -69,3 +69,19 @@ export const placeName = z
   .string()
   .max(253)
   .regex(/[a-z0-9]/i, 'must hold a letter or digit');
+
+const DNS_PORT = 53;
+
+/** Reads `IP`, `IP:PORT` or `[IP]:PORT`. A link-local address may name its interface, as in `fe80::1%eth0`. */
+export function parseServerAddress(text: string): { address: string; port: number } | undefined {
+  const withPort = /^\[(.+)\](?::(\d{1,5}))?$/.exec(text) ?? /^([^:]+):(\d{1,5})$/.exec(text);
+  const [, host = '', scope = ''] = /^([^%]+)(%[-\w.]+)?$/.exec(withPort?.[1] ?? text) ?? [];
+  const address = canonicalAddress(host);
+  const port = Number(withPort?.[2] ?? DNS_PORT);
+  if (!address || port < 1 || port > 65_535) return undefined;
+  return { address: address + scope, port };
+}
+
+export const serverAddress = z
+  .string()
+  .refine(parseServerAddress, 'must be IP or IP:PORT, such as 10.0.0.2 or [fd00::2]:53');

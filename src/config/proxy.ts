@@ -2,20 +2,9 @@ import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { canonicalAddress } from '../dns/address.ts';
 import { parseListenAddress } from './exporter.ts';
-import { API_VERSION, clusterId, webUrl } from './fields.ts';
+import { API_VERSION, clusterId, serverAddress, webUrl } from './fields.ts';
 
-const DNS_PORT = 53;
 export const MAX_FALLBACKS = 8;
-
-/** Reads `IP`, `IP:PORT` or `[IP]:PORT`. A link-local address may name its interface, as in `fe80::1%eth0`. */
-export function parseServerAddress(text: string): { address: string; port: number } | undefined {
-  const withPort = /^\[(.+)\](?::(\d{1,5}))?$/.exec(text) ?? /^([^:]+):(\d{1,5})$/.exec(text);
-  const [, host = '', scope = ''] = /^([^%]+)(%[-\w.]+)?$/.exec(withPort?.[1] ?? text) ?? [];
-  const address = canonicalAddress(host);
-  const port = Number(withPort?.[2] ?? DNS_PORT);
-  if (!address || port < 1 || port > 65_535) return undefined;
-  return { address: address + scope, port };
-}
 
 export type Subnet = [ipaddr.IPv4 | ipaddr.IPv6, number];
 
@@ -31,7 +20,6 @@ export function parseSubnet(text: string): Subnet | undefined {
 
 const path = z.string().min(1).max(4096);
 const hostAndPort = z.string().refine(parseListenAddress, 'must be HOST:PORT, such as 127.0.0.1:5300 or [::1]:5300');
-const server = z.string().refine(parseServerAddress, 'must be IP or IP:PORT, such as 10.0.0.2 or [fd00::2]:53');
 const subnet = z.string().refine(parseSubnet, 'must be a CIDR, such as 10.0.0.0/8 or fd00::/8');
 
 export const proxyConfig = z.strictObject({
@@ -45,7 +33,11 @@ export const proxyConfig = z.strictObject({
     .union([hostAndPort, z.array(hostAndPort).min(1).max(16)], 'must be HOST:PORT, or a list of up to 16')
     .optional()
     .describe('Where to answer, over UDP and TCP; by default, port 5300 of loopback.'),
-  fallback: z.array(server).max(MAX_FALLBACKS).default([]).describe("Resolvers for names outside kubedoh's zones."),
+  fallback: z
+    .array(serverAddress)
+    .max(MAX_FALLBACKS)
+    .default([])
+    .describe("Resolvers for names outside kubedoh's zones."),
   fallbackFrom: path.optional().describe('A resolv.conf whose name servers are added to fallback.'),
   allow: z
     .array(subnet)

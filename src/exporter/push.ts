@@ -1,3 +1,4 @@
+import type { LookUpFinding, LookUpPage } from '../api/look-ups.ts';
 import { isProblem } from '../api/problem.ts';
 import { type Head, type LeaseRequest, MAX_SHARDS_PER_UPLOAD, type Receipt, type Report } from '../api/push.ts';
 import type { WorkerClient } from '../node/worker-client.ts';
@@ -20,6 +21,8 @@ export interface PusherOptions {
   force?: boolean | undefined;
   /** This names the watcher. A one-shot export has none. */
   holder?: string;
+  /** Whether this exporter looks new hostnames up in the real zone. */
+  looksUp?: boolean;
   onProgress?(sent: number, total: number): void;
 }
 
@@ -66,6 +69,14 @@ export class Pusher {
     });
   }
 
+  lookUps(after: string | null): Promise<LookUpPage> {
+    return this.#client.json('GET', `${this.#path}/look-ups${after ? `?after=${after}` : ''}`);
+  }
+
+  reportFindings(findings: LookUpFinding[]): Promise<void> {
+    return this.#client.json('POST', `${this.#path}/look-ups`, { format: PUSH_FORMAT, findings });
+  }
+
   /** Sends what differs from `base`, the head as it was before the listing; with no difference, a heartbeat. */
   async push({ blob, shards, uid, unlisted = [], sourcesOff }: Snapshot, base: Head): Promise<Pushed> {
     const bytesBefore = this.#client.bytesSent;
@@ -73,6 +84,7 @@ export class Pusher {
     const finish = async (step: string, fields: object): Promise<Pushed> => {
       const receipt = await this.#client.json<Receipt>('POST', `${this.#path}/${step}`, {
         ...this.#report(uid),
+        ...(this.#options.looksUp && { looksUp: true }),
         ...fields,
       });
       return { ...receipt, shardsSent, bytesSent: this.#client.bytesSent - bytesBefore };

@@ -10,6 +10,7 @@ import type { Domains } from './domain.ts';
 import { kindsToRead } from './kinds/index.ts';
 import type { KubeClient } from './kube/client.ts';
 import { Informer } from './kube/informer.ts';
+import type { LookUps } from './look-ups.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
 import type { Pusher } from './push.ts';
 import type { SourceOptions } from './sources.ts';
@@ -27,6 +28,7 @@ export interface SessionOptions extends SourceOptions {
   client: KubeClient;
   access: Access;
   pusher: Pusher;
+  lookUps: LookUps;
   standby: Standby;
   workerVersion: WorkerVersion;
   status: WatchStatus;
@@ -178,7 +180,7 @@ export class WatchSession {
   }
 
   async #push(snapshot: Snapshot): Promise<void> {
-    const { pusher, status, log } = this.#options;
+    const { pusher, lookUps, status, log } = this.#options;
     const startedAt = performance.now();
     const pushed = await pusher.push(snapshot, this.#base);
     this.#base = {
@@ -189,6 +191,8 @@ export class WatchSession {
     this.#reportDueAt = startedAt + this.#intervalMs;
     status.accepted = true;
     status.onPush?.(pushed, (performance.now() - startedAt) / 1000);
+    // The next push does not wait for the look-ups, and its receipt asks again for any that fail.
+    if (pushed.hasLookUps) lookUps.catchUp().catch((error) => log.warn(`the look-ups failed: ${messageOf(error)}`));
     if (!pushed.changed) return;
     this.#lastPushAt = startedAt;
     const { revision, shardsSent, bytesSent } = pushed;

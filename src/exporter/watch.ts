@@ -6,6 +6,7 @@ import { discoverDomains } from './domain.ts';
 import { KubeClient } from './kube/client.ts';
 import type { Connection } from './kube/connection.ts';
 import { THROTTLED_ATTEMPTS } from './kube/list.ts';
+import type { LookUps } from './look-ups.ts';
 import type { Pusher } from './push.ts';
 import type { SourceOptions } from './sources.ts';
 import { Standby } from './standby.ts';
@@ -21,6 +22,7 @@ const RESTART_PAUSE_MS = 200;
 export interface WatchOptions extends SourceOptions {
   connection: Connection;
   pusher: Pusher;
+  lookUps: LookUps;
   workerVersion: WorkerVersion;
   status: WatchStatus;
   stop: AbortSignal;

@@ -2,6 +2,7 @@ import { randomInt } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { on } from 'node:events';
 import { connect, isIPv6 } from 'node:net';
+import { parseServerAddress } from '../config/fields.ts';
 import { Flag, HEADER_BYTES } from '../dns/codes.ts';
 import { UDP_SIZE } from '../dns/encode-reply.ts';
 import type { Question } from '../dns/query.ts';
@@ -15,6 +16,12 @@ const LENGTH_BYTES = 2;
 export interface ServerAddress {
   address: string;
   port: number;
+}
+
+/** Gives the servers that the text of a resolv.conf names. */
+export function nameServersIn(text: string): ServerAddress[] {
+  const lines = [...text.matchAll(/^[ \t]*nameserver[ \t]+([^\s#;]+)/gm)];
+  return lines.flatMap(([, address = '']) => parseServerAddress(address) ?? []);
 }
 
 /** Asks a plain DNS server one question, over UDP and then, if the reply is truncated, over TCP. */

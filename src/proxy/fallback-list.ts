@@ -1,10 +1,12 @@
 import { watchFile } from 'node:fs';
 import { messageOf, UsageError } from '../base/errors.ts';
-import { MAX_FALLBACKS, type ProxyConfig, parseServerAddress } from '../config/proxy.ts';
+import { parseServerAddress } from '../config/fields.ts';
+import { MAX_FALLBACKS, type ProxyConfig } from '../config/proxy.ts';
 import { isIPv6, isLoopbackHost } from '../dns/address.ts';
 import { asUsageError } from '../node/config-file.ts';
 import type { Log } from '../node/log.ts';
 import type { ServerAddress } from '../node/plain-dns.ts';
+import { nameServersIn } from '../node/plain-dns.ts';
 import { readText } from '../node/read-file.ts';
 import { addressText, isOwn } from './listen/addresses.ts';
 
@@ -29,9 +31,7 @@ export async function fallbackAddresses(config: ProxyConfig, listeners: ServerAd
   if (!config.fallbackFrom) return given;
 
   const text = await readText(config.fallbackFrom).catch(asUsageError);
-  const lines = [...text.matchAll(/^[ \t]*nameserver[ \t]+([^\s#;]+)/gm)];
-  const listed = lines.flatMap(([, address = '']) => parseServerAddress(address) ?? []);
-  const all = [...given, ...listed.filter((server) => !isSelf(server))];
+  const all = [...given, ...nameServersIn(text).filter((server) => !isSelf(server))];
   if (all.length === 0) {
     throw new UsageError(
       `--fallback-from: ${config.fallbackFrom} has no nameserver other than this proxy. Give one with --fallback`,

@@ -85,6 +85,12 @@ function writeFewerRows(sql: Sql): void {
   sql("INSERT INTO documents VALUES ('meta', '', '{}')");
 }
 
+function createLookUps(sql: Sql): void {
+  sql(
+    'CREATE TABLE look_ups (cluster TEXT, position INTEGER, name TEXT, PRIMARY KEY (cluster, position, name)) WITHOUT ROWID',
+  );
+}
+
 /** A Registry's format is the number of these that have run on it. Never change one that has been released. */
 export const MIGRATIONS: readonly Migration[] = [
   createTables,
@@ -93,6 +99,7 @@ export const MIGRATIONS: readonly Migration[] = [
   createConfigHistory,
   createRestoreTables,
   writeFewerRows,
+  createLookUps,
 ];
 
 /** Brings the Registry's storage to the newest format. Each step is a transaction, so a failure loses nothing. */

@@ -17,6 +17,7 @@ import { listEvents } from './events/list.ts';
 import { noteDenial, noteRefusal } from './events/refusals.ts';
 import { allIdentities, setIdentity } from './identities.ts';
 import { releaseLease } from './lease.ts';
+import { allowName, listLookUps, takeFindings } from './names/admission.ts';
 import { nameHealth } from './names/health.ts';
 import { listSharedNames } from './names/list.ts';
 import { releaseName } from './names/release.ts';
@@ -50,6 +51,8 @@ const HANDLERS: Handlers = {
   heartbeat,
   takeLease,
   releaseLease,
+  listLookUps,
+  takeFindings,
   noteRefusal,
   noteDenial,
   listEvents,
@@ -73,6 +76,7 @@ const HANDLERS: Handlers = {
   adoptCluster,
   removeCluster,
   releaseName,
+  allowName,
   applyConfig,
   rollBackConfig,
   listConfigRevisions,

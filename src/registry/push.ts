@@ -17,6 +17,7 @@ import { checkShards, checkUid } from './guards.ts';
 import { holdOn } from './holds/holds.ts';
 import { renewedLease } from './lease.ts';
 import { uptimeOf } from './liveness.ts';
+import { lookUpsAfterReport } from './names/admission.ts';
 import { releasing } from './roots.ts';
 import type { State } from './state.ts';
 
@@ -99,7 +100,7 @@ export function heartbeat(state: State, request: ForCluster<HeartbeatRequest>): 
   }
   recordUid(state, cluster, request);
   noteContact(state, id, request, { lease });
-  return { revision: cluster.revision, changed: false };
+  return { revision: cluster.revision, changed: false, ...lookUpsAfterReport(state, id, request) };
 }
 
 /** The Worker has checked the manifest's fields. A held push is returned, not thrown, because its contact counts. */
@@ -145,8 +146,8 @@ export function commit(state: State, request: ForCluster<CommitRequest>): Receip
     sharedRowsLost: undefined,
   };
   releasing(state, [id], () => state.updateCluster(cluster, {}, existing ? undefined : 'urgent'));
-  mergeIntoFleet(state, id, incomplete ? 'unknown' : before, after);
+  mergeIntoFleet(state, id, incomplete ? 'unknown' : before, after, request.looksUp ?? false);
   recordUid(state, cluster, request);
   noteContact(state, id, request, { lease, changedAt: now, incomplete: undefined, removedRevision: undefined });
-  return { revision: cluster.revision, changed: true };
+  return { revision: cluster.revision, changed: true, ...lookUpsAfterReport(state, id, request) };
 }

@@ -18,7 +18,7 @@ import { serviceTitle } from './rows.ts';
 
 export type ClaimFault =
   | Obstacle
-  | { kind: 'noAddress' | 'ownTarget' }
+  | { kind: 'noAddress' | 'ownTarget' | 'pending' }
   | { kind: 'backend'; backend: Backend; lender: HostClaim | undefined }
   | { kind: 'reported'; text: string };
 
@@ -68,15 +68,16 @@ function partsOf(name: string, own: HostClaim[], others: HostClaim[]): Parts {
   return { own, counted, lenders, mode };
 }
 
-function lackOfAddress(name: string, { values }: HostClaim): ClaimFault | undefined {
+function lackOfAddress(name: string, { type, values, admission }: HostClaim): ClaimFault | undefined {
   if (values.length === 0) return { kind: 'noAddress' };
-  return values.includes(name) ? { kind: 'ownTarget' } : undefined;
+  if (values.includes(name)) return { kind: 'ownTarget' };
+  return admission && !isDataType(type) ? { kind: 'pending' } : undefined;
 }
 
 /** Whether a claim has anything to answer with. */
 export function hasAddress({ fault, passedOver }: ClaimVerdict): boolean {
   const kind = (fault ?? passedOver)?.kind;
-  return kind !== 'noAddress' && kind !== 'ownTarget';
+  return kind !== 'noAddress' && kind !== 'ownTarget' && kind !== 'pending';
 }
 
 function thoseThatCount(claims: HostClaim[]): HostClaim[] {
@@ -198,6 +199,8 @@ export function claimReasonText(reason: NonNullable<ClaimVerdict['passedOver']>)
       return 'it has no address yet';
     case 'ownTarget':
       return 'its target is the name itself';
+    case 'pending':
+      return 'its exporter has still to look the name up in the real zone';
     case 'noRoot':
       return 'it does not count, because it serves only some paths and another claim serves the root';
     case 'noBackend':

@@ -2,6 +2,7 @@ import type { HostZone, StaticRecord } from '../config/host-fields.ts';
 import { type HostZones, whyBarred } from '../config/host-zones.ts';
 import { isIPv6 } from '../dns/address.ts';
 import { canonicalValue, completedIn, isDataType } from '../dns/zone-values.ts';
+import { describeWait } from './admission.ts';
 import type { HostClaim, HostRow } from './families/hostnames.ts';
 import { describeOwner, isReservation, type NameOwner, Ownership } from './ownership.ts';
 
@@ -33,13 +34,13 @@ export function standingOf(name: string, indexed: readonly HostClaim[], zones: H
   const hidden = indexed.filter(({ isHidden }) => isHidden);
   const whyNotAllowed = (claim: HostClaim): string | undefined =>
     zone ? whyBarred(zone, claim) : 'the name lies in no host zone';
-  const allowed = rows.filter((row) => !whyNotAllowed(row));
+  const allowed = rows.filter((row) => !whyNotAllowed(row) && row.admission !== 'waiting');
   const owner = zone?.namespaces ? undefined : HOST_OWNERSHIP.ownerAt(allowed, now);
 
   const whyLosing = (claim: HostClaim): string | undefined => {
     if (records.some((record) => takesPlaceOf(record, claim))) return 'a static record in the config has the name';
     if (owner && claim.namespace !== owner.namespace) return `the name ${describeOwner(owner)}`;
-    return undefined;
+    return claim.admission === 'waiting' ? `it ${describeWait(name, claim)}` : undefined;
   };
   const standing: Standing = { name, zone, records, owner, winning: [], losing: [], hidden };
   for (const claim of rows) {

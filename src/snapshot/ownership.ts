@@ -6,6 +6,12 @@ import type { Conflict, FleetRow, Merge } from './families/family.ts';
 /** A name is kept for its owner this long, so that deleting and recreating an object cannot lose it. */
 const RESERVED_MS = 3_600_000;
 
+/**
+ * A claim that the zone forbids goes to the back of the queue, which starts here. Otherwise allowing its namespace
+ * later would hand it a name that someone else is using.
+ */
+export const BARRED_PLACES = 1_000_000_000;
+
 export interface Claim extends FleetRow {
   /** The namespace's place in the queue for the name. The namespace with the lowest place owns it. */
   claim: number;

@@ -16,7 +16,15 @@ export const SUBREQUEST_HEADERS: Readonly<Record<string, string>> = {
 };
 
 /** Its message is safe to show a client: it never holds the upstream's URL, which may hold a token. */
-export class UpstreamFailure extends Error {}
+export class UpstreamFailure extends Error {
+  /** This is set if the upstream did reply, and its rcode was the failure. */
+  readonly rcode: number | undefined;
+
+  constructor(message: string, rcode?: number) {
+    super(message);
+    this.rcode = rcode;
+  }
+}
 
 /** Turns whatever ended an exchange into a failure that a client may be told of. */
 export function asUpstreamFailure(error: unknown, signal: AbortSignal): UpstreamFailure {
@@ -61,7 +69,10 @@ export function checkedReply(message: Uint8Array, asked: Question, askedId = 0):
   const { id, flags, rcode, question, answers, authority, errors } = parseResponse(message);
   if (rcode !== Rcode.NOERROR && rcode !== Rcode.NXDOMAIN) {
     const [cause] = errors;
-    throw new UpstreamFailure(`answered ${rcodeName(rcode)}${cause?.text ? ` (${cause.text.slice(0, 120)})` : ''}`);
+    throw new UpstreamFailure(
+      `answered ${rcodeName(rcode)}${cause?.text ? ` (${cause.text.slice(0, 120)})` : ''}`,
+      rcode,
+    );
   }
   const matches = question?.name === asked.name && question.type === asked.type && question.class === Class.IN;
   const answersIt = answers.length === 0 || answers.some(({ name }) => name === asked.name);

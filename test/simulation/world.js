@@ -83,10 +83,14 @@ export class Isolate {
 
   /** The real exporter's side of the protocol. `beforeRequest` may throw, as a dying exporter would. */
   pusher(cluster, { beforeRequest, intervalMs = 86_400_000, ...options } = {}) {
-    const json = async (_, path, body) => {
+    const json = async (method, path, body) => {
       beforeRequest?.();
       const step = path.split('/').at(-1);
       if (step === 'shards') return this.call('upload', { cluster, shards: body.shards.map(checkShard) });
+      if (step.startsWith('look-ups')) {
+        const after = step.split('?after=')[1];
+        return this.call(method === 'GET' ? 'listLookUps' : 'takeFindings', { ...body, after, cluster });
+      }
       if (step === 'commit') checkManifest(body.manifest);
       return this.call({ lease: 'takeLease', release: 'releaseLease' }[step] ?? step, { ...body, cluster });
     };
@@ -124,8 +128,8 @@ export class World {
     );
   }
 
-  push(cluster, objects, { force, intervalMs, holder, ...settings } = {}) {
-    const pusher = this.home.pusher(cluster, { force, intervalMs, holder });
+  push(cluster, objects, { force, intervalMs, holder, looksUp, ...settings } = {}) {
+    const pusher = this.home.pusher(cluster, { force, intervalMs, holder, looksUp });
     const snapshot = Array.isArray(objects) ? snapshotOf(objects, settings) : objects;
     return this.clock.run(pusher.head().then((head) => pusher.push(snapshot, head)));
   }

@@ -41,6 +41,8 @@ const ALLOWED = {
   'POST /v1/clusters/{cluster}/shards': PUSHERS,
   'POST /v1/clusters/{cluster}/commit': PUSHERS,
   'POST /v1/clusters/{cluster}/heartbeat': PUSHERS,
+  'GET /v1/clusters/{cluster}/look-ups': PUSHERS,
+  'POST /v1/clusters/{cluster}/look-ups': PUSHERS,
   'PUT /v1/clusters/{cluster}/lease': PUSHERS,
   'POST /v1/clusters/{cluster}/lease/release': PUSHERS,
 
@@ -73,6 +75,7 @@ const ALLOWED = {
   'POST /v1/clusters/{cluster}/adopt': ADMINS,
   'DELETE /v1/clusters/{cluster}': ADMINS,
   'POST /v1/shared-names/{name}/release': ADMINS,
+  'POST /v1/shared-names/{name}/allow': ADMINS,
   'PUT /v1/config': ADMINS,
   'POST /v1/config/rollback': ADMINS,
   'POST /v1/backup': ADMINS,

@@ -1,11 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Command } from 'commander';
+import { systemClock } from '../../base/clock.ts';
 import { Failure } from '../../base/errors.ts';
 import { intervalMsOf } from '../../config/exporter.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
 import { requireConnection } from '../../exporter/kube/connection.ts';
 import { THROTTLED_ATTEMPTS } from '../../exporter/kube/list.ts';
+import { askInTurn, LookUps } from '../../exporter/look-ups.ts';
 import type { Snapshot } from '../../exporter/model.ts';
 import { exportOnce } from '../../exporter/once.ts';
 import { type Pushed, Pusher } from '../../exporter/push.ts';
@@ -15,11 +17,12 @@ import type { WatchStatus } from '../../exporter/watch-status.ts';
 import { WorkerVersion } from '../../exporter/worker-version.ts';
 import type { Retries } from '../../node/http.ts';
 import { createLog } from '../../node/log.ts';
+import type { ServerAddress } from '../../node/plain-dns.ts';
 import { stopSignal } from '../../node/signals.ts';
 import { keepHeapSmall } from '../../node/small-heap.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
 import { shownCounts } from '../../snapshot/counts.ts';
-import { domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
+import { domainSourcesOf, realZoneResolvers, withDomainOptions } from '../cluster-options.ts';
 import { type ExportOptions, exporterConfigOf } from '../export-config.ts';
 import { command, outputOption } from '../options.ts';
 import { counted, print } from '../output.ts';
@@ -29,7 +32,11 @@ import { withWorkerOptions, workerAccess } from '../worker-options.ts';
 const ATTEMPTS = 7;
 const MAX_WARNINGS_LOGGED = 20;
 
-type Setup = SourceOptions & { config: { cluster: string } };
+type Setup = SourceOptions & { config: { cluster: string }; resolvers: ServerAddress[] };
+
+function lookUpsThrough(pusher: Pusher, { resolvers, log }: Setup, stop: AbortSignal): LookUps {
+  return new LookUps({ pusher, ask: askInTurn(resolvers), clock: systemClock, log, stop });
+}
 
 function outcomeText({ shards, bytes }: Snapshot, pushed: Pushed | undefined): string {
   if (!pushed) return `Dry run: nothing was sent. The snapshot is ${bytes} bytes in ${shards.length} shards.`;
@@ -78,6 +85,7 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
       cluster: config.cluster,
       intervalMs: intervalMsOf(config),
       force: options.force,
+      looksUp: setup.resolvers.length > 0,
       onProgress: (sent, total) => log.progress(`Sending shards: ${sent} of ${total}`),
     });
     const workerVersion = new WorkerVersion(access, log);
@@ -86,6 +94,7 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
       throw workerVersion.explain(error);
     });
     report(options, setup, snapshot, pushed);
+    if (pushed.hasLookUps) await lookUpsThrough(pusher, setup, signal).catchUp();
   } catch (error) {
     throw signal.aborted ? new Failure('stopped by a signal before the push was done') : error;
   }
@@ -107,13 +116,15 @@ async function runWatch(options: ExportOptions, setup: Setup): Promise<void> {
     intervalMs: intervalMsOf(config),
     force: options.force,
     holder: watcherName(),
+    looksUp: setup.resolvers.length > 0,
   });
   const status: WatchStatus = { live: false, leading: false, accepted: false };
   if (config.listen) {
     const { listen } = await import('../../exporter/listen/server.ts');
     await listen({ ...config, url: access.url }, new KubeClient(connection), status, log);
   }
-  await watch({ ...setup, connection, pusher, workerVersion: new WorkerVersion(access, log), status, stop });
+  const lookUps = lookUpsThrough(pusher, setup, stop);
+  await watch({ ...setup, connection, pusher, lookUps, workerVersion: new WorkerVersion(access, log), status, stop });
 }
 
 async function runExport(options: ExportOptions): Promise<void> {
@@ -122,6 +133,7 @@ async function runExport(options: ExportOptions): Promise<void> {
     config,
     force: options.force,
     domainSources: await domainSourcesOf(options, config.domains),
+    resolvers: await realZoneResolvers(options, config.realZoneResolver),
     log: createLog(),
   };
   if (options.validateConfig) return print(options, config, () => 'The configuration is valid.');
@@ -158,6 +170,7 @@ export function addExport(program: Command): void {
     .option('--ingress-classes <name...>', 'take hostnames from Ingresses of these classes only')
     .option('--gateway-classes <name...>', 'take hostnames from Gateways of these classes only')
     .option('--annotation-prefix <prefix>', "read external-dns's annotations under this prefix, in place of its own")
+    .option('--real-zone-resolver <ip:port>', "look new hostnames up here (default: in a pod, the pod's resolver)")
     .option('--listen <host:port>', 'with --watch: serve health checks and metrics over HTTPS')
     .option('--tls-cert <file>', 'the certificate for --listen (default: a generated one)')
     .option('--tls-key <file>', 'its key')

@@ -1,7 +1,15 @@
 import type { Command } from 'commander';
 import type { DrainOutcome } from '../../api/drains.ts';
-import type { ReleasedName, SharedNameDetail, SharedNamePage, SharedNameSummary } from '../../api/shared-names.ts';
+import { isProblem } from '../../api/problem.ts';
+import type {
+  AllowedName,
+  ReleasedName,
+  SharedNameDetail,
+  SharedNamePage,
+  SharedNameSummary,
+} from '../../api/shared-names.ts';
 import { nameText, searchText } from '../../api/shared-names.ts';
+import { Failure } from '../../base/errors.ts';
 import { compareText, shortList } from '../../base/lists.ts';
 import { validated } from '../../config/config-file.ts';
 import { clusterId } from '../../config/fields.ts';
@@ -58,6 +66,26 @@ async function undrain(text: string, options: InCluster): Promise<void> {
   tell(changed ? `${name} is no longer drained in ${cluster}.` : `${name} had no drain to undo in ${cluster}.`);
   if (changed) tellHostnames(hostnames);
   if (fault) tell(`warning: ${cluster} is still not healthy for it: ${fault}.`);
+}
+
+/** Goes on past a name that cannot be allowed, so that one typo in a long list does not hold up the rest. */
+async function allow(texts: string[], options: WorkerOptions): Promise<void> {
+  const paths = texts.map((text) => `${pathOf(text)}/allow`);
+  const client = await workerClient(options);
+  const failures: string[] = [];
+  for (const path of paths) {
+    try {
+      const { name, namespaces, owners } = await client.json<AllowedName>('POST', path);
+      const outcome =
+        namespaces.length > 0 ? `is allowed for namespace ${namespaces.join(', ')}` : 'had no claim waiting';
+      const isOthers = owners.length > 0 && namespaces.some((namespace) => !owners.includes(namespace));
+      tell(`${name} ${outcome}.${isOthers ? ` It belongs to namespace ${owners.join(', ')}.` : ''}`);
+    } catch (error) {
+      if (!isProblem(error, 'not-found')) throw error;
+      failures.push(error.message);
+    }
+  }
+  if (failures.length > 0) throw new Failure(failures.join('\n'));
 }
 
 function addDrains(names: Command): void {
@@ -139,6 +167,15 @@ export function addNames(program: Command): void {
     const outcome = owners.length > 0 ? `It now belongs to namespace ${owners.join(', ')}` : 'It has no owner now';
     tell(`${name} is no longer reserved for namespace ${releasedFrom}. ${outcome}.`);
   });
+
+  withWorkerOptions(
+    command(
+      names,
+      'allow <name...>',
+      'Let the claims to a hostname answer, although the real zone points it somewhere else.',
+      'kubedoh names allow shop.corp.example www.corp.example',
+    ),
+  ).action(allow);
 
   addDrains(names);
 }

@@ -10,6 +10,7 @@ import type { ClusterManifest, FamilyIndex, KeyRange, Manifest } from '../../sna
 import { bucketsOf, rangeOf, shardsIn } from '../../snapshot/manifest.ts';
 import { conflictsThatFit } from '../fleet/conflicts.ts';
 import { byCluster, storeBuckets, withEmptyRunsJoined } from '../fleet/fleet-index.ts';
+import { clustersToLookUp } from '../fleet/look-up-list.ts';
 import type { State } from '../state.ts';
 import { rowsRemembering } from './ownership.ts';
 import { sortable, stage, staged, stagedOne } from './staging.ts';
@@ -81,8 +82,10 @@ function buildSlice(state: State, family: FleetFamily, range: KeyRange): void {
       rows = [...rows.filter((row) => row.cluster !== cluster), ...own];
     }
     if (rows.length === 0) continue;
+    rows = family.settle?.(key, rows, config) ?? rows;
     rowsByKey.set(key, rows.sort(byCluster));
-
+    const clusters = clustersToLookUp(family, key, rows, config);
+    if (clusters.length > 0) stage(state, 'lookUp', key, { name: key, clusters });
     const name = `${family.name}/${key}`;
     const conflicts = conflictsThatFit(family.conflicts?.(key, rows, now, config) ?? []);
     if (conflicts.length > 0) stage(state, 'conflicts', name, { name, conflicts });

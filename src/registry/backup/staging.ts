@@ -15,6 +15,7 @@ import type { State } from '../state.ts';
 type Staged = { [Type in BackupRecord['type']]: RecordOf<Type> } & {
   indexSlice: { family: string; end: number; keys: number; buckets: Bucket[] };
   conflicts: { name: string; conflicts: Conflict[] };
+  lookUp: { name: string; clusters: string[] };
   outcome: Partial<RestoreOutcome>;
 };
 

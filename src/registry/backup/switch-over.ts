@@ -8,6 +8,7 @@ import { keepRevision } from '../config/history.ts';
 import { recordEvent, type StoredEvent } from '../events/journal.ts';
 import { mergeEvents } from '../events/store.ts';
 import { recordConflicts } from '../fleet/conflicts.ts';
+import { listForLookUp } from '../fleet/look-up-list.ts';
 import { checkShards } from '../guards.ts';
 import { uptimeOf } from '../liveness.ts';
 import { revisionOf } from '../push.ts';
@@ -87,6 +88,7 @@ function restoreIndex(state: State): void {
 
   state.platform.sql('DELETE FROM conflicts');
   for (const { name, conflicts } of staged(state, 'conflicts')) recordConflicts(state, name, conflicts);
+  for (const { name, clusters } of staged(state, 'lookUp')) listForLookUp(state, name, clusters);
 }
 
 function restoreConfig(state: State): void {

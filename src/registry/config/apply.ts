@@ -5,7 +5,7 @@ import { changedFields, type ResolverConfig } from '../../config/resolver.ts';
 import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
 import { checkConfigKeepsDomains } from '../domains.ts';
 import { recordEvent } from '../events/journal.ts';
-import { refreshConflicts } from '../fleet/conflicts.ts';
+import { rewriteInFleet } from '../fleet/fleet-index.ts';
 import { checkProxiesCannotPush } from '../identities.ts';
 import type { State } from '../state.ts';
 import { getConfigRevision, keepRevision, liveRevision } from './history.ts';
@@ -35,8 +35,10 @@ function replaceConfig(state: State, config: ResolverConfig, restores: number | 
   keepRevision(state, { revision, time, actor: state.journal.actor, fields, restores }, config);
 
   state.put('config', '', config);
-  // These two fields decide which claims to hostnames win.
-  if (fields.includes('hostZones') || fields.includes('records')) refreshConflicts(state, HOSTNAMES);
+  // These two fields decide which claims to hostnames win, and which need a look-up.
+  if (fields.includes('hostZones') || fields.includes('records')) {
+    rewriteInFleet(state, HOSTNAMES, 'all', (_, claims) => claims);
+  }
   state.catalogChanged('urgent');
 
   // Values stay out of the event, because a URL may hold a secret.

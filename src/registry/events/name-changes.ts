@@ -121,7 +121,7 @@ export function recordNameChanges(
   rows: { before: FleetRow[]; after: FleetRow[] },
 ): void {
   // With no caller, the Registry is rebuilding its index, and nothing has happened to the names.
-  if (state.journal.actor === null) return;
+  if (state.journal.actor === null || rows.before === rows.after) return;
   const record = ({ name, cluster, namespace }: Presence, change: Change): void =>
     recordObserved(state, { name, cluster, namespace, ...change });
   const byPlace = (some: FleetRow[]): Map<string, Presence> =>

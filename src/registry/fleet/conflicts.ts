@@ -1,10 +1,9 @@
 import { fairShare } from '../../base/fair-share.ts';
 import { compareText } from '../../base/lists.ts';
-import type { Conflict, FleetFamily } from '../../snapshot/families/family.ts';
+import type { Conflict } from '../../snapshot/families/family.ts';
 import type { Warning } from '../../snapshot/manifest.ts';
 import type { Scope } from '../../snapshot/scope.ts';
 import type { State } from '../state.ts';
-import { IndexReader } from './index-reader.ts';
 
 /** A row of the Registry's SQLite holds 2 MB. Conflicts are ASCII, so a length is a size in bytes. */
 const MAX_CONFLICTS_BYTES = 1024 * 1024;
@@ -26,18 +25,6 @@ export function recordConflicts({ platform }: State, name: string, conflicts: Co
     const upsert =
       'INSERT INTO conflicts VALUES (?, ?) ON CONFLICT DO UPDATE SET json = excluded.json WHERE json != excluded.json';
     platform.sql(upsert, name, JSON.stringify(conflictsThatFit(conflicts)));
-  }
-}
-
-/** Finds all of a family's conflicts again, after a change to the config that they depend on. */
-export function refreshConflicts(state: State, family: FleetFamily): void {
-  const index = new IndexReader(state);
-  const config = state.get('config');
-  for (const bucket of index.buckets(family)) {
-    for (const [key, rows] of index.rowsIn(bucket)) {
-      const conflicts = family.conflicts?.(key, rows, state.clock.now(), config) ?? [];
-      recordConflicts(state, `${family.name}/${key}`, conflicts);
-    }
   }
 }
 

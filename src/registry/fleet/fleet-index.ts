@@ -18,6 +18,7 @@ import { releasing } from '../roots.ts';
 import { changedRows } from '../snapshot-diff.ts';
 import type { State } from '../state.ts';
 import { recordConflicts } from './conflicts.ts';
+import { clustersToLookUp, listForLookUp } from './look-up-list.ts';
 
 /** A change to one family of the index. */
 interface Edit {
@@ -39,6 +40,7 @@ export function mergeIntoFleet(
   cluster: string,
   before: Manifest | 'unknown' | undefined,
   after: Manifest | undefined,
+  looksUp?: boolean,
 ): void {
   const now = state.clock.now();
   const config = state.get('config');
@@ -49,7 +51,10 @@ export function mergeIntoFleet(
       const others = indexed.filter((row) => row.cluster !== cluster);
       // Nothing is reserved or retained for a cluster that an operator has removed.
       if (!after) return others;
-      return [...others, ...family.merge({ key, cluster, pushed: changes.get(key) ?? [], indexed, now, config })];
+      return [
+        ...others,
+        ...family.merge({ key, cluster, pushed: changes.get(key) ?? [], indexed, now, config, looksUp }),
+      ];
     };
     return { keys: [...changes.keys()], everyKey: isUnknown, rewrite };
   });
@@ -61,15 +66,15 @@ export function tidyFleet(state: State): void {
   editFleet(state, () => ({ keys: [], everyKey: true, rewrite }));
 }
 
-/** Takes some of one key's rows out of the index. */
-export function dropFromFleet<Row extends FleetRow>(
+/** Rewrites the rows of some keys of one family, or of all of them. */
+export function rewriteInFleet<Row extends FleetRow>(
   state: State,
   family: FleetFamily<unknown, Row>,
-  key: string,
-  isDropped: (row: Row) => boolean,
+  keys: string[] | 'all',
+  rewrite: (key: string, rows: Row[]) => Row[],
 ): void {
-  const rewrite = (_: string, rows: Row[]): Row[] => rows.filter((row) => !isDropped(row));
-  editFleet(state, ({ name }) => ({ keys: name === family.name ? [key] : [], everyKey: false, rewrite }));
+  const edit = keys === 'all' ? { keys: [], everyKey: true } : { keys, everyKey: false };
+  editFleet(state, ({ name }) => ({ ...(name === family.name ? edit : { keys: [], everyKey: false }), rewrite }));
 }
 
 /** Edits each family, and makes the result the index's next revision if it differs from the current one. */
@@ -94,6 +99,7 @@ function editFleet(state: State, editOf: (family: FleetFamily) => Edit): void {
 
 /** Works on one bucket at a time, so that the whole index is never in memory. */
 function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit: Edit): FamilyIndex {
+  const config = state.get('config');
   const keysByBucket = Map.groupBy(edit.keys, (key) => bucketIndexOf(index.buckets, key));
   const isLapsed = (row: FleetRow): boolean => family.hasLapsed?.(row, state.clock.now()) ?? false;
   // When every bucket is read, the keys are counted afresh, since shards may have been lost.
@@ -109,11 +115,13 @@ function editFamily(state: State, family: FleetFamily, index: FamilyIndex, edit:
     const lapsedKeys = [...rowsByKey].filter(([, rows]) => rows.some(isLapsed)).map(([key]) => key);
     for (const key of unique([...keysToRewrite, ...lapsedKeys])) {
       const standing = (rowsByKey.get(key) ?? []).filter((row) => !isLapsed(row));
-      const rows = keysToRewrite.has(key) ? edit.rewrite(key, standing).sort(byCluster) : standing;
+      const rewritten = keysToRewrite.has(key) ? edit.rewrite(key, standing).sort(byCluster) : standing;
+      const rows = family.settle?.(key, rewritten, config) ?? rewritten;
+      listForLookUp(state, key, clustersToLookUp(family, key, rows, config));
       recordNameChanges(state, family, key, { before: standing, after: rows });
       if (rows.length > 0) rowsByKey.set(key, rows);
       else rowsByKey.delete(key);
-      const conflicts = family.conflicts?.(key, rows, state.clock.now(), state.get('config'));
+      const conflicts = family.conflicts?.(key, rows, state.clock.now(), config);
       if (conflicts) recordConflicts(state, `${family.name}/${key}`, conflicts);
     }
     edited.keys += rowsByKey.size;

@@ -124,7 +124,12 @@ export class NameDirectory {
     };
     const claims = [
       ...judgeClaims(standing).map((verdict) => ({ ...factsOf(verdict.claim), ...stateOf(verdict) })),
-      ...losing.map(({ claim, reason }) => ({ ...factsOf(claim), state: 'ignored' as const, reason })),
+      ...losing.map(({ claim, reason }) => ({
+        ...factsOf(claim),
+        state: 'ignored' as const,
+        reason,
+        ...(claim.admission === 'waiting' && { waiting: true as const }),
+      })),
     ];
     return { zone: zone?.domain, records, owner, claims };
   }
@@ -200,6 +205,7 @@ export function summaryOf({ name, shape, owner, zone, records, claims }: SharedN
     healthyClusters: unique(healthy.map(({ cluster }) => cluster)),
     drainedClusters: unique(claims.filter(({ drained }) => drained).map(({ cluster }) => cluster)),
     ignoredClaims: claims.length - counting.length,
+    waiting: claims.some(({ waiting }) => waiting),
     inNoZone: shape === 'hostname' && zone === undefined,
   };
 }

@@ -1,11 +1,13 @@
 import { Problem } from '../../api/problem.ts';
 import type { ReleasedName } from '../../api/shared-names.ts';
+import type { FleetFamily } from '../../snapshot/families/family.ts';
 import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
 import { LABELS } from '../../snapshot/families/labels.ts';
+import type { Claim } from '../../snapshot/ownership.ts';
 import { describeOwner, isReservation } from '../../snapshot/ownership.ts';
 import type { Scope } from '../../snapshot/scope.ts';
 import { recordEvent } from '../events/journal.ts';
-import { dropFromFleet } from '../fleet/fleet-index.ts';
+import { rewriteInFleet } from '../fleet/fleet-index.ts';
 import type { State } from '../state.ts';
 import { NameDirectory, summaryOf } from './directory.ts';
 import { findName } from './show.ts';
@@ -20,8 +22,8 @@ export function releaseName(state: State, request: { name: string }, scope: Scop
   }
   const { namespace } = owner;
   recordEvent(state, { type: 'name.released', name, namespace, message: `ended the reservation for ${namespace}` });
-  if (shape === 'label') dropFromFleet(state, LABELS, key, isReservation);
-  else dropFromFleet(state, HOSTNAMES, key, isReservation);
+  const family: FleetFamily<unknown, Claim> = shape === 'label' ? LABELS : HOSTNAMES;
+  rewriteInFleet(state, family, [key], (_, claims) => claims.filter((claim) => !isReservation(claim)));
   state.catalogChanged('urgent');
 
   const after = new NameDirectory(state, scope).describe({ shape, key });

@@ -112,7 +112,8 @@ function noteWhyNoAnswer(visit: Visit, match: Match): string[] {
 }
 
 function whyNoAnswer({ claim, fault }: ClaimVerdict): string {
-  return `${claim.object} ${fault?.kind === 'ownTarget' ? 'has the name itself as its target' : 'has no address yet'}`;
+  if (!fault || fault.kind === 'noAddress') return `${claim.object} has no address yet`;
+  return `${claim.object} does not answer, because ${claimReasonText(fault)}`;
 }
 
 async function hasNamesBelow({ context, name }: Visit, zone: HostZone): Promise<boolean> {

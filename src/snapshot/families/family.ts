@@ -31,6 +31,8 @@ export interface Merge<Row, Indexed> {
   indexed: Indexed[];
   now: number;
   config: ResolverConfig;
+  /** Whether the exporter looks new hostnames up in the real zone. It is unknown while the index is being rebuilt. */
+  looksUp?: boolean | undefined;
 }
 
 /** A warning that comes from comparing clusters. `clusters show` lists it for each of `clusters`. */
@@ -50,6 +52,8 @@ export interface Conflict extends Warning {
 export interface FleetFamily<Row = unknown, Indexed extends FleetRow = FleetRow> extends Family<Row> {
   /** Gives the rows that the index should hold for this cluster. Other clusters' rows stay as they are. */
   merge(change: Merge<Row, Indexed>): Indexed[];
+  /** Brings all clusters' rows for a key in line with each other and with the config, after any change. */
+  settle?(key: string, rows: Indexed[], config: ResolverConfig): Indexed[];
   /** Says that a row no longer means anything. It is then dropped when its bucket is next written. */
   hasLapsed?(row: Indexed, now: number): boolean;
   conflicts?(key: string, rows: Indexed[], now: number, config: ResolverConfig): Conflict[];

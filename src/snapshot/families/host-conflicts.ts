@@ -1,6 +1,7 @@
 import { HostZones } from '../../config/host-zones.ts';
 import type { ResolverConfig } from '../../config/resolver.ts';
 import { isDataType } from '../../dns/zone-values.ts';
+import { describeWait } from '../admission.ts';
 import { judgeClaims } from '../host-health.ts';
 import { type Standing, standingOf } from '../host-standing.ts';
 import { conflictsOverTime } from '../ownership.ts';
@@ -49,7 +50,10 @@ function ignoredClaims(name: string, standing: Standing): Conflict[] {
     // Namespaces that share a host by path have the same addresses, so the loser's traffic still reaches it.
     const losesNothing = values.length > 0 && values.every((value) => answered.has(value));
     if (losesNothing) continue;
-    const message = `conflict: its claim to ${name} is ignored, because ${reason}`;
+    const isWaiting = claim.admission === 'waiting' && !standing.owner && standing.records.length === 0;
+    const message = isWaiting
+      ? `its claim ${describeWait(name, claim)}`
+      : `conflict: its claim to ${name} is ignored, because ${reason}`;
     conflicts.set(`${cluster} ${object}`, { clusters: [cluster], object, message });
   }
   return [...conflicts.values()];

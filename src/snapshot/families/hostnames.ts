@@ -3,6 +3,8 @@ import { label, ttlSeconds } from '../../config/fields.ts';
 import { HostZones, whyBarred } from '../../config/host-zones.ts';
 import { isClaimable } from '../../dns/hostname.ts';
 import { canonicalValue, type DataType } from '../../dns/zone-values.ts';
+import type { Admission } from '../admission.ts';
+import { settleAdmission, withAdmission } from '../admission.ts';
 import { importanceOf } from '../host-health.ts';
 import { HOST_OWNERSHIP } from '../host-standing.ts';
 import {
@@ -12,7 +14,7 @@ import {
   MAX_CLAIMS_PER_NAMESPACE,
   MAX_RANK,
 } from '../limits.ts';
-import { type Claim, hasLapsed, isReservation } from '../ownership.ts';
+import { BARRED_PLACES, type Claim, hasLapsed, isReservation } from '../ownership.ts';
 import { isStoredAddress, unixSeconds } from '../rows.ts';
 import { POLICIES, type Policy } from '../shared-service.ts';
 import type { FleetFamily, Merge } from './family.ts';
@@ -70,15 +72,12 @@ export interface HostRow {
   drained?: true | undefined;
 }
 
-export interface HostClaim extends HostRow, Claim {
+export interface HostClaim extends HostRow, Claim, Admission {
   /** This is set, and never stored, on a claim that the reader may not see. It can only supply another's health. */
   isHidden?: true | undefined;
 }
 
 export const MAX_CLAIM_TEXT = 400;
-
-/** Claims that a zone bars queue from here on, so they take nothing from an owner if the bar is ever lifted. */
-const BARRED_PLACES = 1_000_000_000;
 
 export const hostnameKey = z.string().refine(isClaimable, 'must be a hostname');
 
@@ -133,20 +132,21 @@ export const HOSTNAMES: FleetFamily<HostRow, HostClaim> = {
   name: 'hostnames',
   key: hostnameKey,
   rows: z.array(hostRow),
-  merge: (change) => withinLimits(queued(change)),
+  merge: (change) => withinLimits(queued({ ...change, pushed: withAdmission(change) })),
+  settle: settleAdmission,
   hasLapsed,
   conflicts: hostConflicts,
 };
 
-/** Barred claims have a queue of their own, or a namespace could earn a place in one cluster and use it in another. */
-function queued(change: Merge<HostRow, HostClaim>): HostClaim[] {
+/** Barred and waiting claims have a queue of their own, or a namespace could earn a place in one cluster and use it in another. */
+function queued(change: Merge<HostRow & Admission, HostClaim>): HostClaim[] {
   const zone = HostZones.of(change.config).zoneOf(change.key);
-  const isBarred = (namespace: string, cluster: string): boolean =>
-    zone !== undefined && whyBarred(zone, { namespace, cluster }) !== undefined;
+  const isBarred = ({ namespace, admission }: HostRow & Admission, cluster: string): boolean =>
+    admission === 'waiting' || (zone !== undefined && whyBarred(zone, { namespace, cluster }) !== undefined);
   const part = (barred: boolean): Merge<HostRow, HostClaim> => ({
     ...change,
-    pushed: change.pushed.filter(({ namespace }) => isBarred(namespace, change.cluster) === barred),
-    indexed: change.indexed.filter(({ namespace, cluster }) => isBarred(namespace, cluster) === barred),
+    pushed: change.pushed.filter((row) => isBarred(row, change.cluster) === barred),
+    indexed: change.indexed.filter((claim) => isBarred(claim, claim.cluster) === barred),
   });
   const barred = HOST_OWNERSHIP.merge(part(true), BARRED_PLACES).filter((claim) => !isReservation(claim));
   return [...HOST_OWNERSHIP.merge(part(false)), ...barred];

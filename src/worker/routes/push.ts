@@ -1,3 +1,4 @@
+import { findingsRequest, lookUpFilter, lookUpPage } from '../../api/look-ups.ts';
 import * as push from '../../api/push.ts';
 import { checkManifest, checkShard } from '../../api/push-checks.ts';
 import { type App, clusterParams, endpoint } from './endpoint.ts';
@@ -26,6 +27,16 @@ export function addPushRoutes(app: App): void {
     app,
     { ...at('post', 'heartbeat', 'Vouch for the current revision'), body: push.heartbeatRequest, result: push.receipt },
     (c, { params, body }) => c.var.registry.heartbeat({ ...body, ...params }),
+  );
+  endpoint(
+    app,
+    { ...at('get', 'look-ups', 'List the new hostnames to look up'), query: lookUpFilter, result: lookUpPage },
+    (c, { params, query }) => c.var.registry.listLookUps({ ...query, ...params }),
+  );
+  endpoint(
+    app,
+    { ...at('post', 'look-ups', 'Report what the real zone has at new hostnames'), body: findingsRequest },
+    (c, { params, body }) => c.var.registry.takeFindings({ ...body, ...params }),
   );
   endpoint(
     app,

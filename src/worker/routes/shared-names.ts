@@ -1,6 +1,13 @@
 import { z } from 'zod';
 import { drainOutcome, nameDrainRequest, nameUndrainRequest } from '../../api/drains.ts';
-import { nameText, releasedName, sharedNameDetail, sharedNameFilter, sharedNamePage } from '../../api/shared-names.ts';
+import {
+  allowedName,
+  nameText,
+  releasedName,
+  sharedNameDetail,
+  sharedNameFilter,
+  sharedNamePage,
+} from '../../api/shared-names.ts';
 import { type App, endpoint } from './endpoint.ts';
 
 const params = z.object({ name: nameText });
@@ -41,6 +48,19 @@ export function addSharedNameRoutes(app: App): void {
       result: releasedName,
     },
     (c, input) => c.var.registry.releaseName(input.params),
+  );
+
+  endpoint(
+    app,
+    {
+      method: 'post',
+      path: '/v1/shared-names/{name}/allow',
+      summary: 'Let claims take a hostname that points elsewhere in the real zone',
+      role: 'admin',
+      params,
+      result: allowedName,
+    },
+    (c, input) => c.var.registry.allowName(input.params),
   );
 
   const operator = { method: 'post', role: 'operator', params, result: drainOutcome } as const;

@@ -1,0 +1,106 @@
+// Hands exporters the new hostnames to look up, and lets claims in by what they find, or by an admin's word.
+
+import type { LookUpFilter, LookUpFinding, LookUpPage } from '../../api/look-ups.ts';
+import { LOOK_UPS_PER_PAGE } from '../../api/look-ups.ts';
+import type { Receipt, Report } from '../../api/push.ts';
+import type { ForCluster } from '../../api/registry.ts';
+import type { AllowedName } from '../../api/shared-names.ts';
+import { unique } from '../../base/lists.ts';
+import { HostZones } from '../../config/host-zones.ts';
+import { parentOf } from '../../dns/name.ts';
+import { describeWait, dueClaims, letIn } from '../../snapshot/admission.ts';
+import type { HostClaim } from '../../snapshot/families/hostnames.ts';
+import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
+import { contentHash } from '../../snapshot/hash.ts';
+import type { Scope } from '../../snapshot/scope.ts';
+import { recordEvent, recordObserved } from '../events/journal.ts';
+import { rewriteInFleet } from '../fleet/fleet-index.ts';
+import { IndexReader } from '../fleet/index-reader.ts';
+import { namesToLookUp, strikeOff } from '../fleet/look-up-list.ts';
+import type { State } from '../state.ts';
+import { NameDirectory, summaryOf } from './directory.ts';
+import { findName } from './show.ts';
+
+/** A claim with more addresses than this is most likely one of pods, which no real zone points at. */
+const MAX_VALUES_COMPARED = 512;
+
+function versionOf(claims: HostClaim[]): string {
+  return contentHash(claims.flatMap(({ values }) => values).join());
+}
+
+/** Gives one cluster's claims to a name that await a look-up, by namespace. */
+function dueIn(state: State, cluster: string, name: string, claims: readonly HostClaim[]): Map<string, HostClaim[]> {
+  const due = dueClaims(name, claims, state.get('config')).filter((claim) => claim.cluster === cluster);
+  return Map.groupBy(due, ({ namespace }) => namespace);
+}
+
+export function listLookUps(state: State, { cluster, after }: ForCluster<LookUpFilter>): LookUpPage {
+  const index = new IndexReader(state);
+  const zones = HostZones.of(state.get('config'));
+  const names = namesToLookUp(state, cluster, LOOK_UPS_PER_PAGE, after);
+  const lookUps = names.flatMap((name) => {
+    const due = dueIn(state, cluster, name, index.rowsAt(HOSTNAMES, name));
+    if (due.size === 0) strikeOff(state, cluster, name);
+    const wildcard = zones.isZone(name) ? undefined : `*.${parentOf(name)}`;
+    return [...due].map(([namespace, claims]) => {
+      const values = unique(claims.flatMap((claim) => claim.values)).slice(0, MAX_VALUES_COMPARED);
+      return { name, namespace, version: versionOf(claims), values, wildcard };
+    });
+  });
+  return { lookUps, next: names[LOOK_UPS_PER_PAGE - 1] ?? null };
+}
+
+export function takeFindings(state: State, { cluster, findings }: ForCluster<{ findings: LookUpFinding[] }>): null {
+  const byName = Map.groupBy(findings, ({ name }) => name);
+  rewriteInFleet(state, HOSTNAMES, [...byName.keys()], (name, indexed) => {
+    let claims = indexed;
+    for (const finding of byName.get(name) ?? []) claims = withFinding(state, cluster, claims, finding);
+    if (dueIn(state, cluster, name, claims).size === 0) strikeOff(state, cluster, name);
+    return claims;
+  });
+  return null;
+}
+
+function withFinding(state: State, cluster: string, claims: HostClaim[], finding: LookUpFinding): HostClaim[] {
+  const { name, namespace, version, outcome, found } = finding;
+  const due = dueIn(state, cluster, name, claims).get(namespace);
+  if (!due || versionOf(due) !== version) return claims;
+  if (outcome === 'clear') return letIn(claims, (claim) => due.includes(claim));
+
+  const change = outcome === 'elsewhere' ? { admission: 'waiting' as const, found } : {};
+  const isNews = due.some((claim) => claim.admission !== 'waiting' || String(claim.found) !== String(found));
+  if (outcome === 'elsewhere' && isNews) {
+    const message = `${due[0]?.object} ${describeWait(name, { found })}`;
+    recordObserved(state, { type: 'name.waiting', cluster, name, namespace, message });
+  }
+  return claims.map((claim) => (due.includes(claim) ? { ...claim, ...change, isDue: undefined } : claim));
+}
+
+/**
+ * Tells an exporter that has just reported whether it has names to look up. If it makes no look-ups, those that an
+ * earlier exporter left undone are settled without.
+ */
+export function lookUpsAfterReport(state: State, cluster: string, { looksUp }: Report): Pick<Receipt, 'hasLookUps'> {
+  while (namesToLookUp(state, cluster, 1).length > 0) {
+    if (looksUp) return { hasLookUps: true };
+    const { lookUps } = listLookUps(state, { cluster });
+    takeFindings(state, { cluster, findings: lookUps.map((lookUp) => ({ ...lookUp, outcome: 'unknown' })) });
+  }
+  return {};
+}
+
+/** Lets in every claim that a name has now. Another namespace's later claim is judged as any new one is. */
+export function allowName(state: State, request: { name: string }, scope: Scope): AllowedName {
+  const directory = new NameDirectory(state, scope);
+  const { name, shape, key } = findName(directory, request.name);
+  const claims = shape === 'hostname' ? directory.index.rowsAt(HOSTNAMES, key) : [];
+  const namespaces = unique(claims.filter(({ admission }) => admission).map(({ namespace }) => namespace));
+  for (const namespace of namespaces) {
+    recordEvent(state, { type: 'name.allowed', name, namespace, message: `let in the claims of ${namespace}` });
+  }
+  if (namespaces.length > 0) {
+    rewriteInFleet(state, HOSTNAMES, [key], (_, indexed) => letIn(indexed, () => true));
+    state.catalogChanged('urgent');
+  }
+  return { name, namespaces, owners: summaryOf(findName(new NameDirectory(state, scope), name)).owners };
+}
