@@ -3,6 +3,7 @@ import { casesIn } from '../support/answers.js';
 import { startBehindCoreDns } from '../support/coredns.js';
 import { dnsEndpoint, ingress } from '../support/hostnames.js';
 import { service } from '../support/objects.js';
+import { freePort } from '../support/processes.js';
 import { describeWith } from '../support/programs.js';
 
 const REAL_ZONE = `
@@ -24,6 +25,11 @@ lb-1    A     198.51.100.11
 lb-2    A     198.51.100.12
 x.closed A    198.51.100.4
 _acme-challenge.new.apps TXT "proof"
+vm.apps  A     198.51.100.5
+six.apps AAAA  2001:db8::6
+*.pub    CNAME cdn
+own.pub  A     198.51.100.6
+proof    A     198.51.100.7
 `;
 
 const site = (name, host, ...balancer) => ingress(`app/${name}`, { [host]: [] }, { balancer });
@@ -46,6 +52,8 @@ describeWith(['coredns'], 'hostnames over a real zone', () => {
       site('blog', 'blog.example.org', '192.0.2.2'),
       site('new', 'new.team.example.org', '192.0.2.3'),
       site('apps', '*.apps.example.org', '192.0.2.4'),
+      site('pub', '*.pub.example.org', '192.0.2.7'),
+      dnsEndpoint('app/proof', [['proof.example.org', 'TXT', ['ours']]]),
       site('single', 'single.example.org', 'lb-1.example.org'),
       site('pair', 'pair.example.org', 'lb-1.example.org', 'lb-2.example.org'),
       site('nested', 'nested.example.org', 'pair.example.org', '192.0.2.5'),
@@ -73,13 +81,19 @@ describeWith(['coredns'], 'hostnames over a real zone', () => {
     a claimed name is never denied    ; - ; new.team.example.org  ; TXT   ; NOERROR -
     nor is its parent                 ; - ; team.example.org      ; A     ; NOERROR -
     ACME passes a wildcard            ; - ; _acme-challenge.new.apps.example.org ; TXT ; NOERROR TXT proof
+    a real record beats a wildcard    ; - ; vm.apps.example.org   ; A     ; NOERROR A 198.51.100.5
+    for both families at once         ; - ; six.apps.example.org  ; A     ; NOERROR -
+    which answers where there is none ; - ; pr.apps.example.org   ; A     ; NOERROR A 192.0.2.4
+    a published wildcard does not     ; - ; pr.pub.example.org    ; A     ; NOERROR A 192.0.2.7
+    but a record beside it does       ; - ; own.pub.example.org   ; A     ; NOERROR A 198.51.100.6
+    a text leaves the address alone   ; - ; proof.example.org     ; A     ; NOERROR A 198.51.100.7
     the apex is resolved              ; - ; example.org           ; A     ; NOERROR A 198.51.100.11
     and has no public address hints   ; - ; example.org           ; HTTPS ; NOERROR -
     but the real name servers         ; - ; example.org           ; NS    ; NOERROR NS ns.example.org
     one balancer is a CNAME           ; - ; single.example.org    ; A     ; NOERROR A 198.51.100.11 | CNAME lb-1.example.org
     two are merged                    ; - ; pair.example.org      ; A     ; NOERROR A 198.51.100.11 | A 198.51.100.12
     through another hostname too      ; - ; nested.example.org    ; A     ; NOERROR A 192.0.2.5 | A 198.51.100.11 | A 198.51.100.12
-    but not for ever                  ; - ; circle.example.org    ; A     ; SERVFAIL -
+    but never through itself          ; - ; circle.example.org    ; A     ; NXDOMAIN -
     a refused balancer is a failure   ; - ; shut.example.org      ; A     ; SERVFAIL -
     no CNAME beside other records     ; - ; both.example.org      ; A     ; NOERROR A 198.51.100.12
     refuse never goes upstream        ; - ; x.closed.example.org  ; A     ; REFUSED -
@@ -92,8 +106,21 @@ describeWith(['coredns'], 'hostnames over a real zone', () => {
     if (expected === 'NOERROR -') expect(authorities.map((record) => record.type)).toEqual(['SOA']);
   });
 
+  test("the real zone's answers live no longer than kubedoh's own", async () => {
+    const [found, denied] = [await worker.ask('cdn.example.org', 'TXT'), await worker.ask('soon.example.org')];
+    expect([found.answers[0].ttl, denied.authorities[0].ttl]).toEqual([10, 5]);
+  });
+
   test('mail for a claimed apex goes on working', async () => {
     const { answers } = await worker.ask('example.org', 'MX');
     expect(answers.map(({ data }) => data)).toEqual([{ preference: 10, exchange: 'mail.example.org' }]);
+  });
+
+  test('a wildcard answers if the real zone cannot be asked', async () => {
+    await worker.configure({
+      upstreams: [`http://127.0.0.1:${await freePort()}`],
+      hostZones: [{ domain: 'example.org' }],
+    });
+    expect((await worker.ask('vm.apps.example.org')).text).toBe('NOERROR A 192.0.2.4');
   });
 });

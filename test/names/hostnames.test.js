@@ -85,7 +85,7 @@ describe('choice', () => {
     no address yet                 ; a   ; pending   ; A ; NXDOMAIN -
     a load balancer's hostname     ; -   ; elb       ; A ; NOERROR CNAME lb.example.net
     gives no address hints         ; -   ; elb       ; HTTPS ; NOERROR -
-    a written CNAME is followed    ; b   ; alias     ; A ; NOERROR A 192.0.2.2 | CNAME shop.corp.example
+    a CNAME stays in its cluster   ; b   ; alias     ; A ; NOERROR A 192.0.2.1
     listed namespaces share        ; -   ; cards.pay ; A ; NOERROR A 192.0.2.1 | A 192.0.2.2
     others get no name             ; -   ; x.barred.pay ; A ; NXDOMAIN -
     and make no parent             ; -   ; barred.pay   ; A ; NXDOMAIN -

@@ -157,22 +157,25 @@ describeWith(['coredns'], 'a proxy with a fallback', () => {
     expect((await proxy.ask('later.example.net')).text).toBe('NOERROR A 192.0.2.1');
   });
 
-  test('until the zones are learnt, nothing is denied', async () => {
+  test("until the zones are learnt, only the fleet's likely names are kept from the fallback", async () => {
     const port = await freePort();
     const env = { ...worker.env, KUBEDOH_URL: `http://127.0.0.1:${port}` };
     const early = await startProxy({ env }, ['--fallback', officeAddress], { ready: false });
     const names = ['www.example.com', 'lost.office', 'db.corp.local', 'gone.fleet.internal'];
     const answers = () => Promise.all(names.map((name) => early.ask(name)));
     const before = await answers();
-    expect(before.map(({ rcode }) => rcode)).toEqual(['NOERROR', 'SERVFAIL', 'SERVFAIL', 'SERVFAIL']);
-    expect(before[1].errors).toContain("has not learnt kubedoh's zones yet");
+    expect(before.map(({ rcode }) => rcode)).toEqual(['NOERROR', 'NXDOMAIN', 'NOERROR', 'SERVFAIL']);
+    expect(before.flatMap((reply) => [...reply.answers, ...reply.authorities]).map(({ ttl }) => ttl)).toEqual([
+      30, 30, 30,
+    ]);
+    expect(before[3].errors).toContain("has not learnt kubedoh's zones yet");
 
     await (await startWorker({ port })).push('one', OBJECTS);
     const after = async () => (await answers()).map(({ rcode }) => rcode).join();
     await until(async () => (await after()) === 'NOERROR,NXDOMAIN,NOERROR,NXDOMAIN', 'the zones');
   });
 
-  test('a Worker that cannot be sure lets the fallback answer, but not deny', async () => {
+  test('a Worker that cannot be sure lets the fallback deny a name in a host zone, but not a reverse name', async () => {
     const whole = await startWorker();
     await whole.configure({ hostZones: [{ domain: 'example.org' }] });
     await whole.push('one', OBJECTS);
@@ -185,7 +188,7 @@ describeWith(['coredns'], 'a proxy with a fallback', () => {
     expect(replies.map(({ text }) => text)).toEqual([
       'NOERROR A 192.0.2.1',
       'NOERROR A 10.9.0.1',
-      'SERVFAIL -',
+      'NXDOMAIN -',
       'SERVFAIL -',
     ]);
   });
