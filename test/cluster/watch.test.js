@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { PUSH_FORMAT } from '../../src/snapshot/formats.ts';
+import { startCoreDns } from '../support/coredns.js';
 import { startFaultyProxy } from '../support/faulty-proxy.js';
-import { dnsEndpoint, randomClaimants } from '../support/hostnames.js';
+import { dnsEndpoint, ingress, randomClaimants } from '../support/hostnames.js';
 import { multiclusterCrd, startKubernetes } from '../support/kubernetes.js';
 import { namespace, node, seededRandom, service, serviceExport, slices } from '../support/objects.js';
 import { startOlderWorker } from '../support/older-worker.js';
@@ -176,6 +177,24 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
     await worker.configure({ hostZones: [{ domain: 'corp.example' }] });
     await eventually('db.corp.example', 'NOERROR A 192.0.2.201');
     await east.remove(record, [...present]);
+  });
+
+  test('a new hostname is looked up, and waits if it points elsewhere', async () => {
+    const port = await freePort();
+    const zone = tempFile('zone', '$TTL 60\n@ SOA ns admin 1 1 1 1 1\nmail A 203.0.113.25\nwww A 203.0.113.1\n');
+    await startCoreDns(`.:${port} {\n bind 127.0.0.1\n file ${zone} corp.example\n}`);
+    await worker.configure({ hostZones: [{ domain: 'corp.example' }] });
+    const watcher = await watchEast(east.kubeconfig, '--real-zone-resolver', `127.0.0.1:${port}`);
+    const claim = ingress(
+      'shop/new',
+      { 'mail.corp.example': [], 'www.corp.example': [] },
+      { balancer: ['203.0.113.1'], defaultBackend: 'web' },
+    );
+    await east.apply(claim);
+    await eventually('www.corp.example', 'NOERROR A 203.0.113.1');
+    await watcher.output(/waits, because the real zone points mail.corp.example at 203.0.113.25/);
+    expect(await answer('mail.corp.example')).toBe('REFUSED -');
+    await east.remove(claim);
   });
 
   test('a connection that goes silent is noticed, and a blind watcher goes stale', async () => {
