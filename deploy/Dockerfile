@@ -13,7 +13,6 @@ COPY src src
 RUN node scripts/build.js image
 
 FROM build AS build-server
-COPY deploy/chart/files/dnsdist.lua deploy/chart/files/
 # Everything that the server needs is bundled, but for workerd.
 RUN node scripts/build.js worker cli \
   && mkdir -p /out/app/node_modules/@cloudflare /out/data \

@@ -93,19 +93,3 @@ proxy:
   resources:
     requests: { cpu: 20m, memory: 128Mi }
     limits: { cpu: "1", memory: 256Mi }
-
-# A caching dnsdist that takes plain DNS from CoreDNS and speaks DoH to the Worker.
-forwarder:
-  enabled: false
-  # An existing Secret that holds a query token. Required if enabled.
-  tokenSecret:
-    name: ""
-    key: token
-  # A fixed cluster IP for its Service, since CoreDNS must be given an address.
-  clusterIP: ""
-  replicas: 2
-  port: 5353
-  image: powerdns/dnsdist-20:2.0.8
-  resources:
-    requests: { cpu: 10m, memory: 64Mi }
-    limits: { cpu: 500m, memory: 256Mi }

@@ -3,9 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { parseAllDocuments } from 'yaml';
 import { service } from '../support/objects.js';
-import { freePort, mustRun, run, start, tempDir, tempFile } from '../support/processes.js';
+import { freePort, run, start, tempDir, tempFile } from '../support/processes.js';
 import { describeWith } from '../support/programs.js';
 import { startServe } from '../support/worker.js';
 
@@ -31,11 +30,11 @@ describeWith(['dnsdist', 'dig', 'helm'], 'dnsdist, listening on IPv6, with a Wor
   });
   afterAll(() => void relay.close());
 
-  async function expectAnswers(config, port, env) {
+  async function expectAnswers(config, port) {
     const bin = tempDir();
     writeFileSync(join(bin, 'getent'), GETENT, { mode: 0o755 });
     const dnsdist = start('dnsdist', ['--supervised', '--disable-syslog', '-C', tempFile('dnsdist.conf', config)], {
-      env: { ...env, PATH: bin + delimiter + process.env.PATH },
+      env: { PATH: bin + delimiter + process.env.PATH },
     });
     const ask = () => run('dig', ['@::1', '-p', port, '+short', '+tries=1', '+time=2', 'web.shop.svc.cluster.local']);
     await expect.poll(async () => (await ask()).stdout).toBe('10.96.0.2\n');
@@ -52,18 +51,5 @@ describeWith(['dnsdist', 'dig', 'helm'], 'dnsdist, listening on IPv6, with a Wor
     // A version with no lazy checks makes its first one at start-up if it is let, which shows that the Worker passes it.
     const checking = await expectAnswers(stdout.replace('server:setUp()', ''), port);
     await expect.poll(() => checking.stdout + checking.stderr).toMatch(/Marking downstream .* as 'up'/);
-  });
-
-  test("answers with the chart's config", async () => {
-    const port = await freePort();
-    const forwarder = { enabled: true, port, tokenSecret: { name: 'token' } };
-    const values = tempFile('values.json', { cluster: 'east', url, caConfigMap: 'worker-ca', forwarder });
-    const rendered = await mustRun('helm', ['template', 'deploy/chart', '--values', values], {
-      env: { HOME: tempDir() },
-    });
-    const configs = parseAllDocuments(rendered).map((document) => document.getIn(['data', 'dnsdist.conf']));
-    const config = configs.find(Boolean).replace('/etc/kubedoh/ca.crt', worker.caFile);
-    const { stdout: token } = await worker.cli(['tokens', 'create', '--role', 'query']);
-    await expectAnswers(config, port, { POD_IP: '::1', KUBEDOH_TOKEN: token });
   });
 });

@@ -39,7 +39,6 @@ describeWith(['helm'], "the chart's values", () => {
       priorityClassName: 'system-cluster-critical',
       podLabels: { billed: 'true', 'app.kubernetes.io/name': 'other' },
       proxy: { enabled: true },
-      forwarder: { enabled: true, tokenSecret: { name: 'query' } },
     });
     const expected = {
       metadata: { labels: { billed: 'true', 'app.kubernetes.io/name': 'kubedoh' } },
@@ -49,7 +48,7 @@ describeWith(['helm'], "the chart's values", () => {
         containers: [{ env: expect.arrayContaining(extraEnv) }],
       },
     };
-    expect(podsOf(objects)).toMatchObject([expected, expected, expected]);
+    expect(podsOf(objects)).toMatchObject([expected, expected]);
     // A selector cannot be changed, so a label in one would stop the next upgrade.
     for (const { spec } of ofKind(objects, 'Deployment')) expect(spec.selector.matchLabels.billed).toBeUndefined();
   });

@@ -58,7 +58,7 @@ describeWith(
     }
 
     beforeAll(async () => {
-      ports = { exporter: await freePort(), forwarder: await freePort(), coredns: await freePort() };
+      ports = { exporter: await freePort(), coredns: await freePort() };
       [cluster, worker] = await Promise.all([startKubernetes(), startServe(['--tls-port', 0])]);
       const labels = {
         'pod-security.kubernetes.io/enforce': 'restricted',
@@ -103,7 +103,10 @@ describeWith(
       [['--set', 'cluster=east,url=dns.example.com'], /such as https:/],
       [['--set', 'cluster=east,url=https://dns.example.com,mode=daily'], /mode/],
       [['--set', 'cluster=east,url=https://dns.example.com,cron.everyMinutes=7'], /everyMinutes/],
-      [['--set', 'cluster=east,url=https://dns.example.com,forwarder.enabled=true'], /forwarder.tokenSecret.name/],
+      [
+        ['--set', 'cluster=east,url=https://dns.example.com,forwarder.enabled=true'],
+        /no dnsdist forwarder.*proxy\.enabled=true/,
+      ],
       [['--set', `${WITH_PROXY},proxy.service.type=LoadBalancer`], /say who may ask: --set 'proxy.allow=/],
       [['--set', `${WITH_PROXY},proxy.service.type=NodePort`], /say who may ask/],
       [['--set', `${WITH_PROXY},proxy.allow={office}`], /proxy.allow takes CIDRs/],
@@ -214,8 +217,7 @@ describeWith(
       let exporter;
 
       beforeAll(async () => {
-        const forwarder = { enabled: true, tokenSecret: { name: 'query' }, port: ports.forwarder };
-        await install('kubedoh', { watch: { port: ports.exporter }, config: { profiling: true }, forwarder });
+        await install('kubedoh', { watch: { port: ports.exporter }, config: { profiling: true } });
         const { spec } = await admittedPod('/apis/apps/v1/namespaces/kubedoh/deployments/kubedoh-exporter');
         exporter = await runPod(cluster, 'kubedoh', spec);
         await exporter.output(/pushed revision/);
@@ -296,17 +298,13 @@ describeWith(
         expect((await json('/debug/pprof/heap')).snapshot.node_count).toBeGreaterThan(1000);
       });
 
-      test("a pod's route: CoreDNS, to dnsdist, over DoH, for both the chart's config and client-config's", async () => {
+      test("a pod's route: CoreDNS, to dnsdist, over DoH, with client-config's set-ups", async () => {
         const many = Array.from({ length: 150 }, (_, at) => `10.2.1.${at}`);
         await worker.push('west', [
           node('n', 'us', 'us-2'),
           service('shop/pay', { ips: ['10.96.0.20'], endpoints: ['10.2.0.1'], balancer: ['192.0.2.2'] }),
           service('shop/many', { endpoints: many, exported: true }),
         ]);
-        const { spec } = await admittedPod('/apis/apps/v1/namespaces/kubedoh/deployments/kubedoh-forwarder');
-        expect(Object.keys(spec.containers[0].readinessProbe)).toContain('tcpSocket');
-        await runPod(cluster, 'kubedoh', spec);
-
         const setup = async (client, port) =>
           (
             await worker.cli([
@@ -330,24 +328,22 @@ describeWith(
           tempFile('dnsdist.conf', await setup('dnsdist', ownPort)),
         ]);
 
-        for (const forwarder of [ports.forwarder, ownPort]) {
-          const port = await freePort();
-          const generated = (await setup('coredns', forwarder))
-            .replaceAll(/:53\b/g, `:${port}`)
-            .replace('{', '{\n bind 127.0.0.1');
-          await startCoreDns(
-            `${generated}\n.:${port} {\n bind 127.0.0.1\n kubernetes cluster.local {\n kubeconfig ${cluster.kubeconfig} test\n }\n}`,
-          );
-          await expect
-            .poll(async () => (await askPlain(port, 'pay.shop.fed.svc.cluster.local')).chain.at(-1))
-            .toBe('A 192.0.2.2');
-          expect((await askPlain(port, 'web.default.svc.clusterset.local')).text).toBe('NOERROR A 10.96.0.10');
-          expect((await askPlain(port, 'many.shop.svc.fleet.internal')).chain).toHaveLength(150);
-          // A TTL of 5 is CoreDNS's own; kubedoh's would be 30.
-          await expect
-            .poll(async () => (await askPlain(port, 'web.default.svc.cluster.local')).answers)
-            .toMatchObject([{ data: '10.96.0.10', ttl: 5 }]);
-        }
+        const port = await freePort();
+        const generated = (await setup('coredns', ownPort))
+          .replaceAll(/:53\b/g, `:${port}`)
+          .replace('{', '{\n bind 127.0.0.1');
+        await startCoreDns(
+          `${generated}\n.:${port} {\n bind 127.0.0.1\n kubernetes cluster.local {\n kubeconfig ${cluster.kubeconfig} test\n }\n}`,
+        );
+        await expect
+          .poll(async () => (await askPlain(port, 'pay.shop.fed.svc.cluster.local')).chain.at(-1))
+          .toBe('A 192.0.2.2');
+        expect((await askPlain(port, 'web.default.svc.clusterset.local')).text).toBe('NOERROR A 10.96.0.10');
+        expect((await askPlain(port, 'many.shop.svc.fleet.internal')).chain).toHaveLength(150);
+        // A TTL of 5 is CoreDNS's own; kubedoh's would be 30.
+        await expect
+          .poll(async () => (await askPlain(port, 'web.default.svc.cluster.local')).answers)
+          .toMatchObject([{ data: '10.96.0.10', ttl: 5 }]);
       });
 
       test('SIGTERM gives up the lease and exits 0', async () => {

@@ -22,7 +22,7 @@ of its own, and with parts of 120 KiB the two together stay under 256 KiB.
 {{- $image := .Values.image -}}
 imagePullPolicy: {{ $image.pullPolicy }}
 {{- if (.Values.bundle).enabled }}
-{{- /* `helm upgrade --reuse-values` from 0.1.0 brings no default from values.yaml, so it is here too. */}}
+{{- /* `helm upgrade --reuse-values` brings no default that the installed chart lacked, so this one is here too. */}}
 image: {{ default "gcr.io/distroless/nodejs24-debian13:nonroot" .Values.bundle.image | quote }}
 command: [/nodejs/bin/node, /opt/kubedoh/loader.mjs]
 {{- else if $image.digest }}

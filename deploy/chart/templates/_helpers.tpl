@@ -19,10 +19,6 @@
 {{ .Release.Name | trunc 42 | trimSuffix "-" }}-exporter
 {{- end }}
 
-{{- define "kubedoh.forwarder" -}}
-{{ .Release.Name | trunc 42 | trimSuffix "-" }}-forwarder
-{{- end }}
-
 {{- define "kubedoh.proxy" -}}
 {{ .Release.Name | trunc 42 | trimSuffix "-" }}-proxy
 {{- end }}

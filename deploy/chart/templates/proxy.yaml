@@ -1,4 +1,7 @@
-{{- /* `helm upgrade --reuse-values` from 0.1.0 brings none of values.yaml's defaults for the proxy, so they are here too. */}}
+{{- if (.Values.forwarder).enabled }}
+{{ fail "the chart has no dnsdist forwarder: set forwarder.enabled=false and proxy.enabled=true, and point CoreDNS at the proxy's Service" }}
+{{- end }}
+{{- /* `helm upgrade --reuse-values` brings no default that the installed chart lacked, so the proxy's are here too. */}}
 {{- define "kubedoh.proxyDefaults" -}}
 tokenSecret: {key: token}
 service: {type: ClusterIP}

@@ -35,7 +35,7 @@ export async function leave(id: string, options: WorkerOptions & ReleaseOptions)
   } else {
     tell(`note: there is no Helm release ${where}. If something else runs the exporter, stop it there.`);
   }
-  if (installed?.proxy?.enabled || installed?.forwarder?.enabled) {
+  if (installed?.proxy?.enabled) {
     tell("warning: if CoreDNS's config forwards to this release, take that out.");
   }
   if (isAnotherClusters)

@@ -20,7 +20,6 @@ export interface ChartValues extends ProgramValues {
   mode?: string;
   config?: { network?: string };
   proxy?: { enabled?: boolean };
-  forwarder?: { enabled?: boolean };
   caConfigMap?: string;
   caCertificate?: string;
 }

@@ -1,4 +1,4 @@
--- The Helm chart and `kubedoh client-config dnsdist` both put a table called `settings` above this text.
+-- `kubedoh client-config dnsdist` puts a table called `settings` above this text.
 setSecurityPollSuffix("")
 setLocal(settings.listen)
 getPool(""):setCache(newPacketCache(100000, {temporaryFailureTTL = 1}))
@@ -25,7 +25,7 @@ end
 
 -- A backend must be an address, so the name is resolved once, at start-up.
 -- Only the first IP version that gives any address is used.
-for _, version in ipairs(settings.ipVersions) do
+for _, version in ipairs({4, 6}) do
   for line in io.popen("getent ahostsv" .. version .. " -- " .. settings.host):lines() do
     local address = line:match("^(%S+)%s+STREAM")
     if address then addBackend(address) end
