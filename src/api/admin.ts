@@ -117,10 +117,7 @@ export const clientInfo = z.object({
   forwards: z.boolean().describe('Whether outside names resolve.'),
   fleetDomain: z.string(),
   federations: z.array(z.object({ name: z.string(), domain: z.string() })),
-  hostZones: z
-    .array(z.object({ domain: z.string(), unclaimed: z.string() }))
-    .optional()
-    .describe('A Worker of 0.1.0 leaves this out.'),
+  hostZones: z.array(z.object({ domain: z.string(), unclaimed: z.string() })),
   negativeTTL: z.int().describe("In a host zone, the real zone's denials may be kept for this long."),
   sharedTTL: z.int().describe('Its other answers may be kept for this long.'),
   clusters: z.array(z.object({ id: z.string(), domains: z.array(z.string()) })),

@@ -3,6 +3,7 @@ import { clusterId, label } from '../config/fields.ts';
 import { storedResolverConfig } from '../config/resolver.ts';
 import { storedIdentity, storedToken } from '../snapshot/catalog.ts';
 import { drainTerms, nameDrain } from '../snapshot/drains.ts';
+import { plainTokenHash } from '../snapshot/earlier-formats.ts';
 import { hostnameKey } from '../snapshot/families/hostnames.ts';
 import { addressOrHostname } from '../snapshot/families/shared.ts';
 import { serviceKey } from '../snapshot/rows.ts';
@@ -78,7 +79,7 @@ export const backupRecord = z.discriminatedUnion('type', [
     lastUsedAt: time.optional(),
   }),
   z.object({ type: z.literal('identity'), identity: storedIdentity }),
-  z.object({ type: z.literal('revokedToken'), hash: z.string() }),
+  z.object({ type: z.literal('revokedToken'), hash: z.string().overwrite(plainTokenHash) }),
   z.object({
     type: z.literal('cluster'),
     id: clusterId,

@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { z } from 'zod';
 import type { Family } from '../snapshot/families/family.ts';
-import { FAMILIES, familyNamed } from '../snapshot/families/index.ts';
+import { FAMILIES } from '../snapshot/families/index.ts';
 import { contentHash, keyPosition } from '../snapshot/hash.ts';
 import { MAX_MANIFEST_BYTES, MAX_SHARD_BYTES, MAX_SHARDS } from '../snapshot/limits.ts';
 import { allShardsOf, type ClusterManifest } from '../snapshot/manifest.ts';
@@ -39,18 +39,22 @@ function parsed(text: string, limit: number, what: string): unknown {
   return parseRequestJson(text, what);
 }
 
+function knownFamily(name: string, what: string): Family {
+  const family = FAMILIES.find((each) => each.name === name);
+  if (!family) throw new Problem('invalid', `${what}: this Worker knows no family ${name}: upgrade the Worker`);
+  return family;
+}
+
 export function checkShard({ hash, text }: Blob): CheckedShard {
   const what = `shards.${hash}`;
   const { family, entries } = validRequest(shardEnvelope, parsed(text, MAX_SHARD_BYTES, what), what);
   if (contentHash(text) !== hash) throw new Problem('invalid', `${what} does not match its hash`);
-  // A family that a later release added is stored as it comes, and checked once the Worker learns of it.
-  const known = familyNamed(family);
-  if (known) validRequest(entriesSchemaOf(known), entries, `${what}.entries`);
+  validRequest(entriesSchemaOf(knownFamily(family, what)), entries, `${what}.entries`);
   const summary: ShardSummary = { family, lowest: Infinity, highest: 0 };
   let previous = '';
   for (const [key, rows] of entries) {
     if (key <= previous) throw new Problem('invalid', `${what}.entries: the keys must ascend, and ${key} does not`);
-    if (known && rows.length === 0) throw new Problem('invalid', `${what}.entries: ${key} has no rows`);
+    if (rows.length === 0) throw new Problem('invalid', `${what}.entries: ${key} has no rows`);
     previous = key;
     summary.lowest = Math.min(summary.lowest, keyPosition(key));
     summary.highest = Math.max(summary.highest, keyPosition(key));
@@ -66,6 +70,7 @@ export function checkManifest(text: string): ClusterManifest {
       'manifest must be compact JSON, with its fields in order and its domains in lower case',
     );
   }
+  for (const name of Object.keys(manifest.families)) knownFamily(name, 'manifest.families');
   const shards = allShardsOf(manifest);
   if (shards.length > MAX_SHARDS) throw new Problem('too-large', `manifest.families lists over ${MAX_SHARDS} shards`);
   if (new Set(shards).size < shards.length) throw new Problem('invalid', 'manifest.families lists a shard twice');

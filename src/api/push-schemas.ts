@@ -10,7 +10,7 @@ export const hash = z.string().regex(/^[0-9a-f]{32}$/, 'must be 32 hex digits');
 
 const identifier = z.string().regex(/^[a-z][a-zA-Z0-9]{0,31}$/, 'must be a short word');
 
-/** The envelope is all that can be checked of a family that a later release added. */
+/** The envelope says which family's schema the entries must fit. */
 export const shardEnvelope = z.strictObject({
   format,
   family: identifier,

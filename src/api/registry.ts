@@ -37,8 +37,7 @@ export type Times = Record<string, { changedAt: number | null; contactAt: number
 export interface RegistryMetrics {
   clusters: ClusterSummary[];
   kvWritesToday: number;
-  /** A Registry that still runs 0.1.0 does not count these. */
-  rowsWrittenToday?: number;
+  rowsWrittenToday: number;
   checkpointLagSeconds: number;
   queries: QueryCounts;
   failedOpen: number;
@@ -183,7 +182,7 @@ export function registryClient(send: (operation: Operation, input: unknown) => P
  * whether a token is the first admin's, because the Registry's own copy of that secret may be out of date.
  */
 export type Credential =
-  { tokenHash: string; isFirstAdmin?: boolean } | { cluster: string; issuer: string; subject: string };
+  { tokenHash: string; isFirstAdmin: boolean } | { cluster: string; issuer: string; subject: string };
 
 /** One call as it travels. Every call doubles as a poll for the catalog. */
 export interface RegistryCall {
@@ -192,8 +191,6 @@ export interface RegistryCall {
   credential?: Credential | undefined;
   /** The version of the catalog that the caller already has from the Registry. */
   have?: CatalogVersion | undefined;
-  /** Whether the caller can take the changes since `have`. An isolate that still runs 0.1.0 cannot. */
-  takesChanges?: boolean;
   /** The newest version that the caller has seen, from the Registry or from KV. */
   seen?: CatalogVersion | undefined;
   /** How long the caller has failed to get through. That time does not count towards any cluster's silence. */

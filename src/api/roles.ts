@@ -22,16 +22,10 @@ export interface KnownTokens {
 
 export const FIRST_ADMIN: Grant = { role: 'admin', cluster: null, expiresAt: null };
 
-/** 0.1.0 would let a limited token see everything, so its hash is stored in a form that 0.1.0 matches with no token. */
-export function limitedHash(tokenHash: string): string {
-  return `limited:${tokenHash}`;
-}
-
 /** Gives nothing for a token that is unknown or has expired. */
 export function grantOf(tokenHash: string, { firstAdminHash, tokens }: KnownTokens, now: number): Grant | undefined {
   if (tokenHash === firstAdminHash) return FIRST_ADMIN;
-  const storedForms = [tokenHash, limitedHash(tokenHash)];
-  return tokens.find((token) => storedForms.includes(token.hash) && !isExpired(token, now));
+  return tokens.find((token) => token.hash === tokenHash && !isExpired(token, now));
 }
 
 /** The grant of a ServiceAccount token that a cluster's identity accepts. */

@@ -83,8 +83,7 @@ export function explanationText(explanation: Explanation): string {
     ...errors.map(errorLine),
     ...answers.map((record) => [record.name, record.ttl, 'IN', record.type, record.data].join('\t')),
     '',
-    // A Worker of 0.1.0 gives no summary.
-    ...(summary ? [printableLine(summary)] : []),
+    printableLine(summary),
     `Home cluster: ${home.cluster ?? 'none'}, because ${home.reason}`,
     ...(location ? [locationLine(location)] : []),
     '',

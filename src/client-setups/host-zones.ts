@@ -3,7 +3,7 @@ import { shortList } from '../base/lists.ts';
 
 const MAX_ZONES_NAMED = 10;
 
-export function hostDomains({ hostZones = [] }: ClientInfo): string[] {
+export function hostDomains({ hostZones }: ClientInfo): string[] {
   return hostZones.map(({ domain }) => domain);
 }
 
@@ -13,7 +13,7 @@ function inWords(domains: string[]): string {
 
 /** Says which hostnames a set-up brings, and what becomes of the other names in those zones, which come along. */
 export function hostZoneWarnings(info: ClientInfo, asksProxy: boolean): string[] {
-  const { hostZones = [], forwards } = info;
+  const { hostZones, forwards } = info;
   if (hostZones.length === 0) return [];
   const domainsThat = (unclaimed: string): string[] =>
     hostZones.filter((zone) => zone.unclaimed === unclaimed).map(({ domain }) => domain);

@@ -147,9 +147,6 @@ export type ResolverConfig = z.output<typeof resolverConfig>;
 export type Federation = ResolverConfig['federations'][number];
 export type ClusterIdentity = ResolverConfig['clusterIdentities'][number];
 
-/** A config that may leave out fields which hold their defaults. */
-export type SparseResolverConfig = z.input<typeof resolverConfig>;
-
 export function defaultResolverConfig(): ResolverConfig {
   return resolverConfig.parse({ apiVersion: API_VERSION, kind: 'ResolverConfiguration' });
 }
@@ -170,30 +167,4 @@ export function kvBudget({ kvWritesPerDay }: ResolverConfig, hasNoQuota: boolean
 /** Gives the rows that the Registry may write in a day, or 0 for no limit. The default is lifted as KV's is. */
 export function rowBudget({ registryRowsPerDay }: ResolverConfig, hasNoQuota: boolean): number {
   return hasNoQuota && registryRowsPerDay === FREE_PLAN_ROWS ? 0 : registryRowsPerDay;
-}
-
-/** The fields that 0.1.0 knows. This list never changes. */
-const FIRST_RELEASE_FIELDS: readonly string[] = [
-  'apiVersion',
-  'kind',
-  'fleetDomain',
-  'defaultCluster',
-  'freshnessSeconds',
-  'negativeTTL',
-  'sharedTTL',
-  'kvWritesPerDay',
-  'anonymousQueries',
-  'federations',
-  'upstreams',
-  'clusterIdentities',
-];
-
-/** Leaves out newer fields while they hold their defaults, because 0.1.0 refuses a config with a field it does not know. */
-export function withoutNewerDefaults(
-  config: ResolverConfig,
-  defaults: Record<string, unknown> = defaultResolverConfig(),
-): SparseResolverConfig {
-  const isNeeded = ([field, value]: [string, unknown]): boolean =>
-    FIRST_RELEASE_FIELDS.includes(field) || JSON.stringify(value) !== JSON.stringify(defaults[field]);
-  return Object.fromEntries(Object.entries(config).filter(isNeeded)) as SparseResolverConfig;
 }

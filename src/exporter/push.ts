@@ -1,7 +1,11 @@
+import { z } from 'zod';
 import type { LookUpFinding, LookUpPage } from '../api/look-ups.ts';
 import { isProblem } from '../api/problem.ts';
 import { type Head, type LeaseRequest, MAX_SHARDS_PER_UPLOAD, type Receipt, type Report } from '../api/push.ts';
-import type { WorkerClient } from '../node/worker-client.ts';
+import { VERSION } from '../base/version.ts';
+import type { Log } from '../node/log.ts';
+import type { WorkerAccess } from '../node/worker-client.ts';
+import { WorkerClient } from '../node/worker-client.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import type { Blob } from '../snapshot/partition.ts';
 import type { Snapshot } from './model.ts';
@@ -95,10 +99,7 @@ export class Pusher {
       await this.#upload(toSend);
       shardsSent += toSend.length;
       const { force = false } = this.#options;
-      // A Worker of 0.1.0 would refuse these fields. Its head names no kinds, so it is sent neither.
-      const missing = unlisted.length > 0 ? { unlisted } : {};
-      const turnedOff = base.kinds && sourcesOff.length > 0 ? { sourcesOff } : {};
-      return finish('commit', { base: base.revision, manifest: blob.text, force, ...missing, ...turnedOff });
+      return finish('commit', { base: base.revision, manifest: blob.text, force, unlisted, sourcesOff });
     };
     const stored = new Set(base.shards);
     return commit(shards.filter(({ hash }) => !stored.has(hash))).catch((error) => {
@@ -130,5 +131,23 @@ export class Pusher {
   #report(uid: string | null): Report {
     const { intervalMs, holder } = this.#options;
     return { format: PUSH_FORMAT, uid, intervalSeconds: intervalMs / 1000, holder };
+  }
+}
+
+/** Compares releases by their numbers, so that 0.9.0 comes before 0.10.0. A suffix such as `-rc.1` is ignored. */
+export function isOlderRelease(version: string, than: string): boolean {
+  const numbersOf = (text: string): string => text.replace(/[-+].*/, '');
+  return numbersOf(version).localeCompare(numbersOf(than), 'en', { numeric: true }) < 0;
+}
+
+const versionReply = z.object({ version: z.string().regex(/^\d+\.\d+\.\d+[-+.\w]{0,32}$/) });
+
+/** The Worker must be upgraded before its exporters, or it may refuse their pushes. This says so if it was not. */
+export async function warnOfOlderWorker(access: WorkerAccess, log: Log): Promise<void> {
+  // A gateway may hide this route. If the Worker itself is down, the push will say so.
+  const reply = await new WorkerClient(access).json<unknown>('GET', '/version').catch(() => undefined);
+  const version = versionReply.safeParse(reply).data?.version;
+  if (version && isOlderRelease(version, VERSION)) {
+    log.warn(`this exporter (${VERSION}) is newer than its Worker (${version}): upgrade the Worker`);
   }
 }

@@ -61,7 +61,7 @@ export class Standby {
   async takeLease(snapshot: Snapshot): Promise<Head> {
     const isLookDue = performance.now() >= this.#lookAt;
     const shouldClaim = isLookDue && (await this.#look(snapshot));
-    const head = await (shouldClaim ? this.#claim(snapshot) : this.#pusher.takeLease(snapshot.uid)).catch((error) => {
+    const head = await this.#pusher.takeLease(snapshot.uid, shouldClaim ? { claim: true } : {}).catch((error) => {
       if (isProblem(error, 'lease-held')) this.#pollAt = performance.now() + this.#pollMs;
       throw error;
     });
@@ -84,16 +84,5 @@ export class Standby {
     if (now - this.#lastChangeAt > this.#ownerTimeMs + CLAIM_FOR_MS) this.#lookAt = Infinity;
     else this.#lookAt = now + (ownerHasPushed || !this.#mayClaim ? OWNER_TIME_MS : CLAIM_RETRY_MS);
     return this.#mayClaim && !ownerHasPushed;
-  }
-
-  async #claim({ uid }: Snapshot): Promise<Head> {
-    try {
-      return await this.#pusher.takeLease(uid, { claim: true });
-    } catch (error) {
-      // An older Worker knows nothing of claims, so its leases can only expire.
-      if (!isProblem(error, 'invalid')) throw error;
-      this.#lookAt = Infinity;
-      return this.#pusher.takeLease(uid);
-    }
   }
 }

@@ -16,7 +16,6 @@ import type { Pusher } from './push.ts';
 import type { SourceOptions } from './sources.ts';
 import type { Standby } from './standby.ts';
 import type { WatchStatus } from './watch-status.ts';
-import type { WorkerVersion } from './worker-version.ts';
 
 /** A Service and its EndpointSlice come a moment apart, and should go in one push. */
 const GATHER_MS = 40;
@@ -30,7 +29,6 @@ export interface SessionOptions extends SourceOptions {
   pusher: Pusher;
   lookUps: LookUps;
   standby: Standby;
-  workerVersion: WorkerVersion;
   status: WatchStatus;
   domains: Domains;
   /** This is the cluster's head as it was before this session's listing. */
@@ -151,11 +149,11 @@ export class WatchSession {
   }
 
   #scheduleRetry(error: unknown): void {
-    const { status, workerVersion, log } = this.#options;
+    const { status, log } = this.#options;
     const isHeld = isProblem(error, 'held');
     status.accepted = isHeld;
     status.onError?.('worker');
-    log.warn(`the push failed: ${messageOf(workerVersion.explain(error))}`);
+    log.warn(`the push failed: ${messageOf(error)}`);
     this.#failures++;
     if (isHeld) {
       // A held push is also retried as soon as the cluster changes, since the services may be back.

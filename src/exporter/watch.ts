@@ -12,7 +12,6 @@ import type { SourceOptions } from './sources.ts';
 import { Standby } from './standby.ts';
 import { WatchSession } from './watch-session.ts';
 import type { WatchStatus } from './watch-status.ts';
-import type { WorkerVersion } from './worker-version.ts';
 
 const MAX_RETRY_MS = 15_000;
 /** A page that fails is asked for again, so that the pages before it are not wasted. */
@@ -23,14 +22,13 @@ export interface WatchOptions extends SourceOptions {
   connection: Connection;
   pusher: Pusher;
   lookUps: LookUps;
-  workerVersion: WorkerVersion;
   status: WatchStatus;
   stop: AbortSignal;
 }
 
 /** Watches and pushes until `stop`, outliving any outage. It then finishes the push in hand and gives up the lease. */
 export async function watch(options: WatchOptions): Promise<void> {
-  const { connection, pusher, workerVersion, status, stop, domainSources, log } = options;
+  const { connection, pusher, status, stop, domainSources, log } = options;
   const access = new Access(options);
   const standby = new Standby(pusher, options.config);
   const onRetry = ({ message }: Error): void => {
@@ -45,7 +43,6 @@ export async function watch(options: WatchOptions): Promise<void> {
     setMaxListeners(0, signal);
     let peer: 'worker' | 'kubernetes' = 'worker';
     try {
-      await workerVersion.check();
       const head = await pusher.head();
       access.noteHead(head);
       peer = 'kubernetes';
@@ -64,7 +61,7 @@ export async function watch(options: WatchOptions): Promise<void> {
     } catch (error) {
       if (stop.aborted) break;
       status.onError?.(peer);
-      log.warn(`cannot start watching: ${messageOf(workerVersion.explain(error))}`);
+      log.warn(`cannot start watching: ${messageOf(error)}`);
       await pause(retryDelayMs(error, ++failures, MAX_RETRY_MS), stop);
     } finally {
       session.abort();

@@ -1,6 +1,5 @@
 import type { ClusterSummary } from '../api/admin.ts';
 import type { AppliedConfig } from '../api/config-history.ts';
-import { isProblem } from '../api/problem.ts';
 import { type ResolverConfig, storedResolverConfig } from '../config/resolver.ts';
 import type { JoinedIdentity } from '../snapshot/catalog.ts';
 import { lockOuts } from './lock-outs.ts';
@@ -16,14 +15,6 @@ export function configPath(revision: number | undefined): string {
   return revision === undefined ? '/v1/config' : `/v1/config/history/${revision}`;
 }
 
-/** Gives the identities that `clusters join` has registered. A Worker of 0.1.0 has neither those nor the route. */
-export function joinedIdentities(client: WorkerClient): Promise<JoinedIdentity[]> {
-  return client.json<JoinedIdentity[]>('GET', '/v1/identities').catch((error) => {
-    if (isProblem(error, 'not-found')) return [];
-    throw error;
-  });
-}
-
 /** Warns of each cluster that is reporting now and that `wanted` could refuse. It says whether there are any. */
 export async function warnOfLockOuts(
   client: WorkerClient,
@@ -34,12 +25,14 @@ export async function warnOfLockOuts(
   const clusters = await client.json<ClusterSummary[]>('GET', '/v1/clusters');
   const reporting = new Set(clusters.filter(({ stale }) => !stale).map(({ id }) => id));
   const inUse = live.clusterIdentities.filter(({ cluster }) => reporting.has(cluster));
-  const warnings = lockOuts(inUse, [...wanted.clusterIdentities, ...(await joinedIdentities(client))]);
+  const warnings = lockOuts(inUse, [
+    ...wanted.clusterIdentities,
+    ...(await client.json<JoinedIdentity[]>('GET', '/v1/identities')),
+  ]);
   for (const warning of warnings) tell(`warning: ${warning}`);
   return warnings.length > 0;
 }
 
 export function tellWayBack({ changed, revision }: AppliedConfig): void {
-  // A Worker of 0.1.0 keeps no revisions.
-  if (changed && revision) tell(`To undo this, run: kubedoh config rollback ${revision - 1}`);
+  if (changed) tell(`To undo this, run: kubedoh config rollback ${revision - 1}`);
 }

@@ -112,7 +112,6 @@ export class CatalogKeeper {
         input,
         credential,
         have: this.#isFromRegistry ? seen : undefined,
-        takesChanges: true,
         seen,
         unreachableMs: this.#outage && startedAt - this.#outage.since,
         lastFailureAgoMs: this.#outage && startedAt - this.#outage.lastAt,

@@ -3,6 +3,7 @@ import type { ShardSummary } from '../api/push-checks.ts';
 import { BLOB_PREFIX, blobKey } from '../snapshot/catalog.ts';
 import { allShardsOf, type Manifest, mergeShards, type Shard } from '../snapshot/manifest.ts';
 import type { Blob } from '../snapshot/partition.ts';
+import { dropUnmigratedText, unmigratedText } from './migrations.ts';
 import type { Platform } from './platform.ts';
 
 /** An unused blob is kept this long, which outlasts any push, and any isolate's catalog while the stores answer. */
@@ -66,7 +67,7 @@ export class Blobs {
         ...values,
       );
     }
-    this.#dropFirstReleaseText(spare ?? key);
+    dropUnmigratedText(this.#platform.sql, spare ?? key);
   }
 
   /** Records a key that was found in KV. It may have been uploaded since, and be thought not to be there. */
@@ -90,7 +91,7 @@ export class Blobs {
     const { sql } = this.#platform;
     const [row] = sql<{ body: ArrayBuffer | null }>('SELECT body FROM blob_rows WHERE key = ?', key);
     if (row?.body) return inflateRawSync(row.body).toString();
-    return sql<{ text: string }>('SELECT text FROM bodies WHERE key = ?', key)[0]?.text;
+    return unmigratedText(sql, key);
   }
 
   manifest<Kind extends Manifest = Manifest>(owner: string, hash: string | undefined): Kind | undefined {
@@ -139,14 +140,14 @@ export class Blobs {
   /** Deletes a blob that KV does not have. */
   delete(key: string): void {
     this.#platform.sql('DELETE FROM blob_rows WHERE key = ?', key);
-    this.#dropFirstReleaseText(key);
+    dropUnmigratedText(this.#platform.sql, key);
   }
 
   /** Drops the text. From here on a commit that lists the blob is told to send it again. */
   dropText(key: string): void {
     const update = 'UPDATE blob_rows SET size = NULL, body = NULL, kv = min(kv, ?) WHERE key = ? AND size IS NOT NULL';
     this.#platform.sql(update, InKv.MAYBE, key);
-    this.#dropFirstReleaseText(key);
+    dropUnmigratedText(this.#platform.sql, key);
   }
 
   /** Call this once KV no longer has the blob. Its row stays if it has been uploaded again meanwhile. */
@@ -176,11 +177,6 @@ export class Blobs {
     if (!spare || this.#platform.sql('SELECT 1 FROM blob_rows WHERE key = ?', key).length > 0) return undefined;
     spares.delete(spare);
     return spare;
-  }
-
-  /** 0.1.0 kept texts in a table of their own. They are too many to move at once, so each stays there until it goes. */
-  #dropFirstReleaseText(key: string): void {
-    this.#platform.sql('DELETE FROM bodies WHERE key = ?', key);
   }
 }
 

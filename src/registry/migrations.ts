@@ -91,6 +91,11 @@ function createLookUps(sql: Sql): void {
   );
 }
 
+/** 0.2.0 put a prefix on the hash of a token that is limited to namespaces. Documents lose it when they are loaded. */
+function plainRevokedHashes(sql: Sql): void {
+  sql("UPDATE OR IGNORE revoked_tokens SET hash = replace(hash, 'limited:', '') WHERE hash LIKE 'limited:%'");
+}
+
 /** A Registry's format is the number of these that have run on it. Never change one that has been released. */
 export const MIGRATIONS: readonly Migration[] = [
   createTables,
@@ -100,6 +105,7 @@ export const MIGRATIONS: readonly Migration[] = [
   createRestoreTables,
   writeFewerRows,
   createLookUps,
+  plainRevokedHashes,
 ];
 
 /** Brings the Registry's storage to the newest format. Each step is a transaction, so a failure loses nothing. */
@@ -128,4 +134,13 @@ function storedFormat(sql: Sql): number {
 function recordFormat(sql: Sql, format: number): void {
   sql("INSERT OR REPLACE INTO documents VALUES ('format', '', ?)", JSON.stringify({ format }));
   sql("UPDATE documents SET json = json_set(json, '$.format', CAST(? AS INTEGER)) WHERE kind = 'meta'", format);
+}
+
+/** 0.1.0 kept the texts of blobs in a table of their own. They are too many to move, so each stays until it is collected. */
+export function unmigratedText(sql: Sql, key: string): string | undefined {
+  return sql<{ text: string }>('SELECT text FROM bodies WHERE key = ?', key)[0]?.text;
+}
+
+export function dropUnmigratedText(sql: Sql, key: string): void {
+  sql('DELETE FROM bodies WHERE key = ?', key);
 }

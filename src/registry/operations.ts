@@ -95,9 +95,7 @@ function isOperation(name: string): name is Operation {
 function grantOfCredential(state: State, credential: Credential): Grant | undefined {
   if ('tokenHash' in credential) {
     if (credential.isFirstAdmin) return FIRST_ADMIN;
-    // Only an isolate that still runs 0.1.0 leaves it to the Registry to know the first admin token.
-    const firstAdminHash = credential.isFirstAdmin === undefined ? state.platform.adminTokenHash : undefined;
-    const known = { firstAdminHash, tokens: state.all('token') };
+    const known = { firstAdminHash: undefined, tokens: state.all('token') };
     return grantOf(credential.tokenHash, known, state.clock.now());
   }
   const isSame = ({ cluster, issuer, subject }: ClusterIdentity): boolean =>

@@ -21,8 +21,6 @@ export interface Platform {
   /** This replaces any alarm that is set. */
   setAlarm(time: number): Promise<void>;
   log(message: string, error: unknown): void;
-  /** The hash of `KUBEDOH_ADMIN_TOKEN`. */
-  adminTokenHash: string | undefined;
   /** How long an empty Registry waits before it trusts that KV shows the last catalog written. */
   kvSettleMs: number;
   /** Writes to KV cost nothing on a server of one's own. */

@@ -90,10 +90,10 @@ export class Registry {
   }
 
   /** Gives as much of the catalog as the caller lacks. */
-  #catalogFor({ have, takesChanges }: RegistryCall, state: State): Pick<RegistryReply, 'catalog' | 'changes'> {
+  #catalogFor({ have }: RegistryCall, state: State): Pick<RegistryReply, 'catalog' | 'changes'> {
     const history = this.#historyOf(state);
     if (have && compareVersions(have, history.current) === 0) return {};
-    const changes = have && takesChanges ? history.changesSince(have) : undefined;
+    const changes = have && history.changesSince(have);
     return changes ? { changes } : { catalog: history.wholeText() };
   }
 

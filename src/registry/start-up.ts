@@ -2,7 +2,7 @@ import { Problem } from '../api/problem.ts';
 import { withTimeout } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
 import type { CatalogVersion } from '../snapshot/catalog.ts';
-import { learnNewFamilies } from './fleet/new-families.ts';
+import { learnNewFamilies } from './family-migration.ts';
 import { dropUnreferenced } from './kv/collection.ts';
 import { recover } from './kv/recovery.ts';
 import { compareWithCaller, compareWithKv, mustRecover } from './kv/rollback.ts';

@@ -5,7 +5,7 @@ export const STORE_FOLDER = 'store';
 /** A server that shares a bucket keeps its working copies here. */
 export const CLUSTER_FOLDER = 'cluster';
 
-/** These lie inside either of the above. Release 0.1.0 had them at the top of the data directory. */
+/** These lie inside either of the above. */
 export const REGISTRY_FOLDER = 'do';
 export const KV_FOLDER = 'kv';
 /** KV keeps its large values as files, in this folder of its own. */

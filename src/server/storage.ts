@@ -5,7 +5,7 @@ import { DatabaseSync } from 'node:sqlite';
 import { Failure, messageOf } from '../base/errors.ts';
 import { tell } from '../node/terminal.ts';
 import { CLUSTER_FOLDER, KV_FOLDER, STORE_FOLDER } from './layout.ts';
-import { migrate, needsMigration } from './migrate.ts';
+import { migrate, needsMigration } from './migration.ts';
 import { ALARMS_FILE, diskFault, type Fault, findFaults, isBusy, LEAST_ROOM_BYTES } from './storage-check.ts';
 
 /** This is long enough for the host of a `serve` that was just killed to let go. */

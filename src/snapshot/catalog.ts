@@ -3,6 +3,7 @@ import { describeIssues } from '../base/schema-issues.ts';
 import type { ObjectOf } from '../config/fields.ts';
 import { identityFields, storedResolverConfig } from '../config/resolver.ts';
 import { drainTerms, nameDrain } from './drains.ts';
+import { plainTokenHash } from './earlier-formats.ts';
 import { KV_FORMAT } from './formats.ts';
 import { storedFacts } from './manifest.ts';
 
@@ -50,7 +51,7 @@ export const storedCluster = storedSnapshot.extend({
 
 export const storedToken = z.object({
   id: z.string(),
-  hash: z.string(),
+  hash: z.string().overwrite(plainTokenHash),
   role: z.enum(ROLES),
   cluster: z.string().nullable().default(null),
   name: z.string().nullable().default(null),

@@ -15,7 +15,7 @@ export interface SharedRow {
   ips: string[];
   ports: Port[];
   exported: boolean;
-  /** Whether the service has a serving endpoint. An exporter of 0.1.0 counts every ready endpoint as serving. */
+  /** Whether the service has a serving endpoint. */
   ready: boolean;
   /** When the export, or else the service, was created, in seconds since 1970. */
   since: number;

@@ -5,9 +5,8 @@ import { systemClock } from '../base/clock.ts';
 import type { Platform, SqlValue } from '../registry/platform.ts';
 import { Registry as Rules } from '../registry/registry.ts';
 import { KV_SPREAD_MS } from '../snapshot/catalog.ts';
-import { sha256 } from '../snapshot/hash.ts';
 import { logError } from './errors.ts';
-import { adminTokenOf, type Env } from './isolate.ts';
+import type { Env } from './isolate.ts';
 
 /** Bindings may change while the object lives, so `env` is read at each use. */
 function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
@@ -34,10 +33,6 @@ function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
     getAlarm: () => storage.getAlarm(),
     setAlarm: (time) => storage.setAlarm(time),
     log: logError,
-    get adminTokenHash() {
-      const adminToken = adminTokenOf(env());
-      return adminToken && sha256(adminToken);
-    },
     kvSettleMs: env().KUBEDOH_LOCAL ? 0 : 2 * KV_SPREAD_MS,
     kvHasNoQuota: Boolean(env().KUBEDOH_NO_KV_QUOTA),
   };

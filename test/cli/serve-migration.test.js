@@ -1,7 +1,7 @@
 import { cpSync, existsSync, globSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { migrate } from '../../src/server/migrate.ts';
+import { migrate } from '../../src/server/migration.ts';
 import { findFaults } from '../../src/server/storage-check.ts';
 import { service } from '../support/objects.js';
 import { cli, tempDir } from '../support/processes.js';

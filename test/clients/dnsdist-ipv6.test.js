@@ -11,7 +11,7 @@ import { startServe } from '../support/worker.js';
 /** A test cannot change /etc/hosts, so this stand-in gives the Worker's name an IPv6 address and no other. */
 const GETENT = '#!/bin/sh\n[ "$*" = "ahostsv6 -- localhost" ] && echo "::1 STREAM localhost"\n';
 
-describeWith(['dnsdist', 'dig', 'helm'], 'dnsdist, listening on IPv6, with a Worker that has only IPv6', () => {
+describeWith(['dnsdist', 'dig'], 'dnsdist, listening on IPv6, with a Worker that has only IPv6', () => {
   const relay = createServer();
   let worker;
   let url;

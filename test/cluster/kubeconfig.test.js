@@ -222,6 +222,14 @@ describeWith([...KUBERNETES, 'kubectl', 'openssl'], 'kubeconfigs', () => {
       () => ({ config: config({ cluster: { server: kubectlProxy }, user: nobody }) }),
       'admin',
     ],
+    [
+      'plain HTTP that is marked insecure, so no token',
+      () => {
+        const cluster = { server: `http://${kubectlProxy}`, ...noAuthority, 'insecure-skip-tls-verify': true };
+        return { config: config({ cluster, user: nobody }) };
+      },
+      'admin',
+    ],
     ['a trailing slash', () => atCluster({ server: `${api.url}/` }), 'admin'],
     ['tls-server-name', () => atCluster({ 'tls-server-name': 'kubernetes.default' }), 'admin'],
     ['an address as tls-server-name', () => atCluster({ 'tls-server-name': '127.0.0.1' }), 'admin'],

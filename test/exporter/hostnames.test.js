@@ -234,7 +234,7 @@ test('an object that multiplies names by targets is cut short, with a warning', 
   expect(manifest.warnings).toEqual([{ object: 'Ingress shop/web', message: expect.stringContaining('only 16 MiB') }]);
 });
 
-test("a cluster with every kind has no more counts than 0.1.0's Worker accepts", () => {
+test('a cluster with every kind has no more counts than the Worker accepts', () => {
   const { counts } = snapshotOf(web()).manifest;
   const plainCounts = Object.keys(counts).filter((key) => !key.startsWith('has'));
   expect(plainCounts).toContain('hostnames');

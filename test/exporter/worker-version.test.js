@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { VERSION } from '../../src/base/version.ts';
-import { isOlderRelease } from '../../src/exporter/worker-version.ts';
+import { isOlderRelease } from '../../src/exporter/push.ts';
 import { PUSH_FORMAT } from '../../src/snapshot/formats.ts';
 import { CONFORMANCE_FILE } from '../support/answers.js';
 import { startOlderWorker } from '../support/older-worker.js';
@@ -16,9 +16,8 @@ beforeAll(async () => {
   worker = await startWorker();
 });
 
-async function exportThrough(version, refusal) {
+async function exportThrough(version) {
   const standIn = await startOlderWorker(worker, version);
-  standIn.refusal = refusal;
   const cluster = `cluster-${++clusters}`;
   const args = ['export', '--cluster', cluster, '--domain', 'cluster.local', '--from-file', CONFORMANCE_FILE];
   const { code, stderr } = await worker.cli(args, { env: { KUBEDOH_URL: standIn.url } });
@@ -49,22 +48,5 @@ test.for([
     code: 0,
     pushed: true,
     stderr: expect.not.stringContaining('Worker'),
-  });
-});
-
-test("a refusal names the Worker's age only where that is a likely cause", async () => {
-  expect(await exportThrough(OLDER, 'invalid')).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining(`refused. The likely cause is that ${ADVICE}`),
-  });
-  expect((await exportThrough(OLDER, 'forbidden')).stderr).toMatch(/refused\n$/);
-  expect((await exportThrough({ ...OLDER, version: VERSION }, 'invalid')).stderr).toMatch(/refused\n$/);
-});
-
-test('a Worker with an older push format gets no push', async () => {
-  expect(await exportThrough({ ...OLDER, format: PUSH_FORMAT - 1 })).toEqual({
-    code: 1,
-    pushed: false,
-    stderr: `kubedoh: ${ADVICE}, which reads push format ${PUSH_FORMAT - 1} and not ${PUSH_FORMAT}\n`,
   });
 });

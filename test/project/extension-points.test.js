@@ -82,8 +82,12 @@ test.for(['restarts', 'is lost'])(
     const unplug = plugIn();
     const [good, bad] = [snapshotOf([queue('192.0.2.1'), web('192.0.2.9')]), snapshotOf([queue('None')])];
     unplug();
+    // An earlier release stored the shards of any family, unchecked.
+    await world.call('poll');
+    FAMILIES.push({ name: QUEUES.name, key: z.string(), rows: z.array(z.unknown()) });
     await world.push('good', good);
     await world.push('bad', bad);
+    FAMILIES.pop();
     await world.clock.advance(2 * MINUTE);
     expect(await answer(JOBS)).toBe('NXDOMAIN');
 

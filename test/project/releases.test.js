@@ -121,9 +121,3 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
     await expectAnswers(worker, ADMIN);
   });
 });
-
-test("the default config has only fields that 0.1.0's strict schema knows", async () => {
-  expect(Object.keys(await (await startWorker()).api('GET', '/v1/config')).join(' ')).toBe(
-    'apiVersion kind fleetDomain freshnessSeconds negativeTTL sharedTTL kvWritesPerDay anonymousQueries federations upstreams clusterIdentities',
-  );
-});

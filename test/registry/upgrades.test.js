@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { defaultResolverConfig, withoutNewerDefaults } from '../../src/config/resolver.ts';
+import { defaultResolverConfig } from '../../src/config/resolver.ts';
 import { MIGRATIONS } from '../../src/registry/migrations.ts';
 import { MINUTE, SHARED, show, web, world } from './fresh-world.js';
 
@@ -91,10 +91,4 @@ describe('a stored value', () => {
     world.registry.setMode('down');
     expect((await world.ask(SHARED, {}, world.isolate())).text).toBe('SERVFAIL');
   });
-});
-
-test('a config leaves out a field that is newer than 0.1.0 only while it holds its default', () => {
-  const defaults = { ...defaultResolverConfig(), later: [] };
-  expect(withoutNewerDefaults(defaults, defaults)).not.toHaveProperty('later');
-  expect(withoutNewerDefaults({ ...defaults, later: [1] }, defaults)).toMatchObject({ later: [1], sharedTTL: 10 });
 });

@@ -4,7 +4,7 @@ import { Registry } from '../../src/registry/registry.ts';
 import { KV_SPREAD_MS } from '../../src/snapshot/catalog.ts';
 import { LATENCY_MS } from './fake-kv.js';
 
-export const ADMIN = { tokenHash: 'admin' };
+export const ADMIN = { tokenHash: 'admin', isFirstAdmin: true };
 const NEVER = new Promise(() => {});
 
 /** Runs the real Registry on real SQLite, as a Durable Object would, with all that can happen to one. */
@@ -194,7 +194,6 @@ export class RegistryHost {
       },
       // The Registry logs only what it caught, and of that only KV's failures are expected.
       log: (_, error) => /^KV |reply was lost|has a later catalog/.test(error.message) || this.crashes.push(error),
-      adminTokenHash: ADMIN.tokenHash,
       kvSettleMs: 2 * KV_SPREAD_MS,
     });
     this.#instance = instance;

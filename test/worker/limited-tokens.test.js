@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { casesIn } from '../support/answers.js';
 import { ingress } from '../support/hostnames.js';
@@ -144,14 +143,6 @@ describe('a token that is limited to shop*', () => {
     expect((await create('query', 'Shop/x')).code).toBe(2);
     expect((await create('query', ',')).code).toBe(2);
     expect((await worker.cli(['tokens', 'list'])).stdout).toMatch(/query .* shop\*,spare/);
-  });
-
-  test('0.1.0, which looks a token up by its plain hash, would not find it', async () => {
-    const whole = await worker.token('query');
-    await worker.checkpointed();
-    const { tokens } = JSON.parse(await (await worker.kv()).get('catalog'));
-    const isFound = (each) => tokens.some(({ hash }) => hash === createHash('sha256').update(each).digest('hex'));
-    expect([isFound(whole), isFound(token), isFound(viewToken)]).toEqual([true, false, false]);
   });
 });
 

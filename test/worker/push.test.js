@@ -186,13 +186,12 @@ test('a snapshot of over 128 MiB is refused', async () => {
   );
 });
 
-test('a family from a later release is stored, and ignored', async () => {
+test('a family from a later release is refused, with the way out', async () => {
   const later = shard('later', [['key', [{ anything: [1] }]]]);
-  expect(await upload(later)).toBe('204 ');
+  expect(await upload(later)).toMatch(/^400 .*knows no family later: upgrade the Worker/);
   expect(
     await commit(({ families }) => Object.assign(families, { later: { keys: 1, buckets: [[0, later.hash]] } })),
-  ).toMatch(/^200/);
-  expect((await worker.ask('web.shop.svc.cluster.local')).text).toBe('NOERROR A 10.96.0.1');
+  ).toMatch(/^400 .*knows no family later/);
 });
 
 test('a reserved cluster id is refused', async () => {

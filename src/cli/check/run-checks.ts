@@ -70,9 +70,6 @@ async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
 function whyNotInside(error: unknown): Finding {
   const skipped = 'the Registry, uploads, upstreams, identities and clusters were not checked';
   if (isProblem(error, 'forbidden')) return warning('token', `with this token, ${skipped}`, TOKEN_REMEDY);
-  if (isProblem(error, 'not-found')) {
-    return warning('Worker', `it is too old, so ${skipped}`, 'Upgrade it with kubedoh deploy.');
-  }
   return failure('Registry', messageOf(error), REGISTRY_REMEDY);
 }
 

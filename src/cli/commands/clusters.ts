@@ -50,8 +50,7 @@ function table(clusters: ClusterSummary[]): string {
 }
 
 function details(cluster: ClusterDetail): string {
-  // A Worker of 0.1.0 sends no details of drains.
-  const { warnings, warningCount, drain, drainedNames = [] } = cluster;
+  const { warnings, warningCount, drain, drainedNames } = cluster;
   const facts = columns([
     ['Cluster:', cluster.id],
     ['State:', stateText(cluster)],

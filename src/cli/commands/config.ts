@@ -5,11 +5,11 @@ import { type AppliedConfig, type ConfigRevision, revisionText } from '../../api
 import { Failure, UsageError } from '../../base/errors.ts';
 import { CONFIG_SCHEMAS, type ConfigKind, parseFederations, validated } from '../../config/config-file.ts';
 import { isMasked, maskResolverConfig } from '../../config/mask.ts';
-import type { Federation, ResolverConfig, SparseResolverConfig } from '../../config/resolver.ts';
-import { applicableConfig, withoutNewerDefaults } from '../../config/resolver.ts';
+import type { Federation, ResolverConfig } from '../../config/resolver.ts';
+import { applicableConfig } from '../../config/resolver.ts';
 import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
 import { readConfigFiles, readConfigOfKind } from '../../node/config-file.ts';
-import { configPath, fetchConfig, tellWayBack, warnOfLockOuts } from '../../node/live-config.ts';
+import { fetchConfig, tellWayBack, warnOfLockOuts } from '../../node/live-config.ts';
 import { nameOfFile } from '../../node/read-file.ts';
 import { canAsk, confirm, safeText, tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
@@ -81,7 +81,7 @@ async function apply(options: ChangeOptions): Promise<void> {
   const comparison = await compare(options);
   const { client, wanted } = comparison;
   validated(applicableConfig, wanted, 'the config');
-  const send = (): Promise<AppliedConfig> => client.json('PUT', '/v1/config', withoutNewerDefaults(wanted));
+  const send = (): Promise<AppliedConfig> => client.json('PUT', '/v1/config', wanted);
   await change(options, comparison, { send, done: 'Applied.' });
 }
 
@@ -170,8 +170,7 @@ export function addConfig(program: Command): void {
     .addOption(outputOption('yaml'))
     .action(async (options: WorkerOptions & OutputOption & { revision?: number }) => {
       const client = await workerClient(options);
-      const sparse = await client.json<SparseResolverConfig>('GET', configPath(options.revision));
-      print(options, sparse, () => stringify(sparse).trimEnd());
+      print(options, await fetchConfig(client, options.revision), (live) => stringify(live).trimEnd());
     });
 
   command(

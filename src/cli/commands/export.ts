@@ -10,11 +10,10 @@ import { THROTTLED_ATTEMPTS } from '../../exporter/kube/list.ts';
 import { askInTurn, LookUps } from '../../exporter/look-ups.ts';
 import type { Snapshot } from '../../exporter/model.ts';
 import { exportOnce } from '../../exporter/once.ts';
-import { type Pushed, Pusher } from '../../exporter/push.ts';
+import { type Pushed, Pusher, warnOfOlderWorker } from '../../exporter/push.ts';
 import { clusterSource, fileSource, type SourceOptions } from '../../exporter/sources.ts';
 import { watch } from '../../exporter/watch.ts';
 import type { WatchStatus } from '../../exporter/watch-status.ts';
-import { WorkerVersion } from '../../exporter/worker-version.ts';
 import type { Retries } from '../../node/http.ts';
 import { createLog } from '../../node/log.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
@@ -88,11 +87,8 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
       looksUp: setup.resolvers.length > 0,
       onProgress: (sent, total) => log.progress(`Sending shards: ${sent} of ${total}`),
     });
-    const workerVersion = new WorkerVersion(access, log);
-    await workerVersion.check();
-    const { snapshot, pushed } = await exportOnce(source, pusher, log).catch((error) => {
-      throw workerVersion.explain(error);
-    });
+    await warnOfOlderWorker(access, log);
+    const { snapshot, pushed } = await exportOnce(source, pusher, log);
     report(options, setup, snapshot, pushed);
     if (pushed.hasLookUps) await lookUpsThrough(pusher, setup, signal).catchUp();
   } catch (error) {
@@ -124,7 +120,8 @@ async function runWatch(options: ExportOptions, setup: Setup): Promise<void> {
     await listen({ ...config, url: access.url }, new KubeClient(connection), status, log);
   }
   const lookUps = lookUpsThrough(pusher, setup, stop);
-  await watch({ ...setup, connection, pusher, lookUps, workerVersion: new WorkerVersion(access, log), status, stop });
+  await warnOfOlderWorker(access, log);
+  await watch({ ...setup, connection, pusher, lookUps, status, stop });
 }
 
 async function runExport(options: ExportOptions): Promise<void> {

@@ -1,12 +1,10 @@
 // What the Worker and the cluster know of each other.
 import type { ClientInfo, ClusterSummary } from '../../api/admin.ts';
 import type { IdentityRequest } from '../../api/identities.ts';
-import { isProblem } from '../../api/problem.ts';
 import { Failure } from '../../base/errors.ts';
 import { secureUrl } from '../../config/fields.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
 import { requireConnection, type Where } from '../../exporter/kube/connection.ts';
-import { joinedIdentities } from '../../node/live-config.ts';
 import { tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
 import type { JoinedIdentity } from '../../snapshot/catalog.ts';
@@ -49,7 +47,7 @@ export async function readMembership(id: string, worker: WorkerClient, options: 
   const { role } = await worker.json<ClientInfo>('GET', '/v1/client-info');
   if (role !== 'admin') throw new Failure(`this needs a token with the role admin, and this one has ${role}`);
   const fleet = await worker.json<ClusterSummary[]>('GET', '/v1/clusters');
-  const joined = (await joinedIdentities(worker)).find(({ cluster }) => cluster === id);
+  const joined = (await worker.json<JoinedIdentity[]>('GET', '/v1/identities')).find(({ cluster }) => cluster === id);
 
   const connection = await requireConnection(options);
   const kube = new KubeClient(connection, { attempts: 4 });
@@ -75,12 +73,7 @@ export async function registerIdentity(membership: Membership, hasProxy: boolean
     jwksUri: secureUrl.safeParse(keysUrl).data,
   };
 
-  const { jwksUri } = await worker
-    .json<JoinedIdentity>('PUT', `/v1/clusters/${id}/identity`, request)
-    .catch((error) => {
-      if (!isProblem(error, 'not-found')) throw error;
-      throw new Failure('the Worker is too old to keep identities: upgrade it first');
-    });
+  const { jwksUri } = await worker.json<JoinedIdentity>('PUT', `/v1/clusters/${id}/identity`, request);
   if (jwksUri) return tell(`Registered the identity of ${id}. The Worker follows its keys at ${jwksUri}.`);
   const cause = keysUrl ? `the Worker did not find them at ${keysUrl}` : 'its issuer has no public URL for them';
   tell(`Registered the identity of ${id} with today's keys, since ${cause}.`);

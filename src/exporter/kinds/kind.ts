@@ -89,7 +89,7 @@ export interface Kind<Value = unknown> {
   /** A cluster may lack an optional kind, so the API server is asked which of its versions it serves. */
   optional?: boolean;
   /**
-   * The RBAC of an older release does not cover this kind. If it has always been forbidden, the exporter warns and
+   * The exporter's RBAC need not cover this kind. If it has always been forbidden, the exporter warns and
    * passes over it. If it could be read before, the listing fails, because its objects are then unknown.
    */
   mayBeForbidden?: boolean;

@@ -47,8 +47,8 @@ async function writtenCredential(user: UserEntry): Promise<Credential> {
 
 function credentialSourceOf(context: KubeContext, log: Log): CredentialSource {
   const { server, cluster, user } = context;
-  // kubectl sends no credentials in the clear. kubedoh 0.1.0 did for a cluster marked insecure, which keeps working.
-  if (server.protocol === 'http:' && !cluster['insecure-skip-tls-verify']) return NO_CREDENTIALS;
+  // Like kubectl, this sends no credentials in the clear.
+  if (server.protocol === 'http:') return NO_CREDENTIALS;
 
   const provider = user['auth-provider']?.name;
   if (provider && provider !== 'oidc') {

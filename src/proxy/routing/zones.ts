@@ -29,7 +29,7 @@ export class Zones {
   readonly #kinds = new Map<string, Route['kind']>();
   readonly #federations: ClientInfo['federations'];
 
-  constructor({ fleetDomain, clusters, federations, hostZones = [], negativeTTL = 5, sharedTTL = 10 }: ClientInfo) {
+  constructor({ fleetDomain, clusters, federations, hostZones, negativeTTL, sharedTTL }: ClientInfo) {
     const domains = ['cluster.local', ...clusters.flatMap((cluster) => cluster.domains)];
     for (const domain of domains) {
       // Under a domain such as `com`, the Worker answers only clients at home, and the names are a stranger's for others.

@@ -16,8 +16,8 @@ function storedRevisions({ platform }: State): ConfigRevision[] {
 }
 
 /**
- * Describes the live config. One that nobody applied here has no row until it is replaced: the defaults, what 0.1.0
- * stored, or what recovery brought from KV. It counts as the next revision, with no time and no actor.
+ * Describes the live config. One that nobody applied here has no row until it is replaced: the defaults, a migrated
+ * one, or what recovery brought from KV. It counts as the next revision, with no time and no actor.
  */
 export function liveRevision(state: State): ConfigRevision {
   const newest = storedRevisions(state).at(-1);

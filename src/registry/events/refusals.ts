@@ -46,7 +46,7 @@ export function noteDenial(state: State, { cluster, sent, validTokenHash }: Deni
   if (now < (deniedAt?.[kind] ?? -Infinity) + DENIAL_INTERVAL_MS) return null;
   const throttle = { deniedAt: { ...deniedAt, [kind]: now } };
   if (isValid) {
-    state.journal.actor = actorOf(state, { tokenHash: validTokenHash });
+    state.journal.actor = actorOf(state, { tokenHash: validTokenHash, isFirstAdmin: false });
     recordRefusal(state, cluster, 'push.refused', 'the token may not push this cluster');
     state.updateContact(cluster, throttle);
   } else {

@@ -24,11 +24,6 @@ export const FAMILIES: readonly Family[] = [
   HOST_PARENTS,
 ];
 
-/** Gives nothing for a family that a later release added. */
-export function familyNamed(name: string): Family | undefined {
-  return FAMILIES.find((family) => family.name === name);
-}
-
 export function isFleetFamily(family: Family): family is FleetFamily {
   return 'merge' in family;
 }

@@ -9,10 +9,7 @@ export interface UnservingRow {
   addresses: string[];
 }
 
-/**
- * Maps `<service>.<namespace>` to the endpoints that are ready only because of `publishNotReadyAddresses`.
- * They are kept apart from the rows of endpoints, because older Workers accept a new family but no new field.
- */
+/** Maps `<service>.<namespace>` to the endpoints that are ready only because of `publishNotReadyAddresses`. */
 export const UNSERVING: Family<UnservingRow> = {
   name: 'unserving',
   key: serviceKey,

@@ -27,7 +27,7 @@ const UPSTREAM_QUESTION = { name: 'example.com', type: Type.A };
 
 async function measureRegistry(c: Context<AppEnv>): Promise<CheckFacts['registry']> {
   // The first call may have to wake the Registry, so the second is the one that is timed.
-  const { checkpointLagSeconds, kvWritesToday, rowsWrittenToday = 0 } = await c.var.registry.metrics();
+  const { checkpointLagSeconds, kvWritesToday, rowsWrittenToday } = await c.var.registry.metrics();
   const startedAt = Date.now();
   await c.var.registry.poll();
   return { roundTripMs: Date.now() - startedAt, checkpointLagSeconds, kvWritesToday, rowsWrittenToday };

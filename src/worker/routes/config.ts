@@ -2,15 +2,15 @@ import { z } from 'zod';
 import { appliedConfig, configRevision, revisionText, rollbackRequest } from '../../api/config-history.ts';
 import { type Grant, requireWholeFleet } from '../../api/roles.ts';
 import { maskResolverConfig } from '../../config/mask.ts';
-import type { ResolverConfig, SparseResolverConfig } from '../../config/resolver.ts';
-import { applicableConfig, resolverConfig, withoutNewerDefaults } from '../../config/resolver.ts';
+import type { ResolverConfig } from '../../config/resolver.ts';
+import { applicableConfig, resolverConfig } from '../../config/resolver.ts';
 import { type App, endpoint, viewOf } from './endpoint.ts';
 
 const READ = { method: 'get', role: 'view', result: resolverConfig } as const;
 const CHANGE = { role: 'admin', result: appliedConfig } as const;
 
-function shownTo({ role }: Grant, config: ResolverConfig): SparseResolverConfig {
-  return withoutNewerDefaults(role === 'admin' ? config : maskResolverConfig(config));
+function shownTo({ role }: Grant, config: ResolverConfig): ResolverConfig {
+  return role === 'admin' ? config : maskResolverConfig(config);
 }
 
 export function addConfigRoutes(app: App): void {

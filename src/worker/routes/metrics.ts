@@ -77,7 +77,7 @@ function catalogMetrics({ clusters, tokens, config }: Catalog, env: Env): Metric
 function registryMetrics({
   clusters,
   kvWritesToday,
-  rowsWrittenToday = 0,
+  rowsWrittenToday,
   checkpointLagSeconds,
   queries,
   failedOpen,

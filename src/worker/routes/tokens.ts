@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { newToken, type TokenInfo, tokenInfo, tokenRequest } from '../../api/admin.ts';
 import { newTokenSecret } from '../../api/new-token.ts';
-import { limitedHash } from '../../api/roles.ts';
 import { isoTime } from '../../base/clock.ts';
 import type { Token } from '../../snapshot/catalog.ts';
 import { sha256 } from '../../snapshot/hash.ts';
@@ -36,7 +35,7 @@ export function addTokenRoutes(app: App): void {
       const createdAt = Date.now();
       const stored: Token = {
         id: randomBytes(6).toString('hex'),
-        hash: body.namespaces ? limitedHash(sha256(token)) : sha256(token),
+        hash: sha256(token),
         namespaces: body.namespaces,
         role: body.role,
         cluster: body.cluster ?? null,
@@ -44,8 +43,7 @@ export function addTokenRoutes(app: App): void {
         createdAt,
         expiresAt: body.expiresInSeconds ? createdAt + Math.round(body.expiresInSeconds * 1000) : null,
       };
-      // A Registry that still runs 0.1.0 gives nothing back.
-      return { ...infoOf({ ...stored, ...(await c.var.registry.addToken(stored)) }), token };
+      return { ...infoOf(await c.var.registry.addToken(stored)), token };
     },
   );
   endpoint(

@@ -1,14 +1,14 @@
-import { summaryIfValid } from '../../api/push-checks.ts';
-import { blobKey } from '../../snapshot/catalog.ts';
-import { FAMILIES } from '../../snapshot/families/index.ts';
-import type { Manifest } from '../../snapshot/manifest.ts';
-import { shardsIn } from '../../snapshot/manifest.ts';
-import type { State } from '../state.ts';
-import { mergeIntoFleet } from './fleet-index.ts';
+import { summaryIfValid } from '../api/push-checks.ts';
+import { blobKey } from '../snapshot/catalog.ts';
+import { FAMILIES } from '../snapshot/families/index.ts';
+import type { Manifest } from '../snapshot/manifest.ts';
+import { shardsIn } from '../snapshot/manifest.ts';
+import { mergeIntoFleet } from './fleet/fleet-index.ts';
+import type { State } from './state.ts';
 
 /**
- * Catches up with the shard families that this release has learnt. A newer exporter may have pushed them long ago, and
- * will not send them again while they are unchanged, so what is stored is checked and indexed here.
+ * Checks and indexes the stored shards of families that the Registry has not known until now. 0.1.0 and 0.2.0 stored
+ * those of any family, and an exporter does not send a shard again while it is unchanged.
  */
 export function learnNewFamilies(state: State): void {
   const { families: known } = state.get('meta');
