@@ -11,7 +11,7 @@ const TARGET_MS = 10;
 const ISOLATES_EACH = 5;
 const SERVICES = 500;
 const SHARED = 50;
-const STEPS = ['head', 'shards', 'commit', 'heartbeat'];
+const STEPS = ['head', 'upload', 'commit', 'heartbeat'];
 const IDENTITY = { cluster: 'cron', issuer: 'https://issuer.example', subject: 'system:serviceaccount:dns:exporter' };
 
 /** Every version has other endpoints in all of its services, so that a push sends full uploads. */
@@ -40,22 +40,21 @@ async function timePush(snapshot, { url, token, meters, isOutdated }) {
   const client = new WorkerClient({ url, token: async () => token });
   const worst = meters.map(() => ({}));
   let previous = Promise.resolve();
-  async function timed(method, path, body) {
+  async function timed(step, input) {
     await sleep(20);
     const before = meters.map((meter) => meter());
-    const step = path.split('/').at(-1);
     const reply =
       isOutdated && step === 'commit'
-        ? await client.json(method, path, { ...body, base: 0 }).then(() => Promise.reject(NOT_REFUSED), ifConflict)
-        : await client.json(method, path, body);
+        ? await client.call(step, { ...input, base: 0 }).then(() => Promise.reject(NOT_REFUSED), ifConflict)
+        : await client.call(step, input);
     for (const [at, meter] of meters.entries()) worst[at][step] = Math.max(worst[at][step] ?? 0, meter() - before[at]);
     return reply;
   }
-  function json(...request) {
+  function call(...request) {
     previous = previous.then(() => timed(...request));
     return previous;
   }
-  const pusher = new Pusher({ json }, { cluster: IDENTITY.cluster, intervalMs: 3_600_000 });
+  const pusher = new Pusher({ call }, { cluster: IDENTITY.cluster, intervalMs: 3_600_000 });
   await pusher.push(snapshot, await pusher.head());
   if (!isOutdated) await pusher.push(snapshot, await pusher.head());
   return worst;

@@ -87,7 +87,14 @@ async function emitBundle() {
 
 async function consoleAssets() {
   const bundled = async (file) =>
-    (await build({ ...common, entryPoints: [`src/console/${file}`], minify: true })).outputFiles[0].text;
+    (
+      await build({
+        ...common,
+        entryPoints: [`src/console/${file}`],
+        minify: true,
+        plugins: [smallZodPlugin, routesPlugin],
+      })
+    ).outputFiles[0].text;
   const plain = (file) => readFileSync(join(root, 'src/console', file), 'utf8');
   return [
     { path: '/', type: 'text/html', text: plain('index.html') },
@@ -113,25 +120,28 @@ const consolePlugin = modulePlugin('kubedoh:console', async () => {
   return { contents: JSON.stringify((await consoleAssets()).map(pack)), loader: 'json' };
 });
 
-/** Runs the Worker's routes here, just far enough for them to describe themselves. */
-async function openApiDocument() {
+/** Loads the module that describes the API. It is bundled first, so that any Node can run this script. */
+async function loadApiDescription() {
   const { outputFiles } = await build({
     ...common,
-    entryPoints: ['src/worker/routes/openapi-document.ts'],
+    entryPoints: ['src/api/openapi.ts'],
     external: ['node:*'],
-    plugins: [
-      bufferPlugin,
-      modulePlugin('cloudflare:workers', () => ({ contents: 'export function waitUntil() {}' })),
-      modulePlugin('kubedoh:(console|openapi)', () => ({ contents: 'export default [];' })),
-    ],
+    plugins: [bufferPlugin],
   });
-  const module = await import(`data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString('base64')}`);
-  return module.openApiDocument();
+  return import(`data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString('base64')}`);
 }
 
+let apiDescription;
+const describedApi = () => (apiDescription ??= loadApiDescription());
+
 const openApiPlugin = modulePlugin('kubedoh:openapi', async () => ({
-  contents: gzipSync(JSON.stringify(await openApiDocument())),
+  contents: gzipSync(JSON.stringify((await describedApi()).openApiDocument())),
   loader: 'base64',
+}));
+
+const routesPlugin = modulePlugin('kubedoh:routes', async () => ({
+  contents: JSON.stringify((await describedApi()).routeAddresses()),
+  loader: 'json',
 }));
 
 /** dns-packet calls `require('buffer')`, and workerd has no `require`, so that call becomes an import. */

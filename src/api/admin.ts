@@ -1,8 +1,12 @@
+// The requests and replies with which a fleet is run: tokens, clusters, identities and the config.
+
+import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { clusterId, labelGlob, POD_MODES, ROUTABLE } from '../config/fields.ts';
+import { identityFields } from '../config/resolver.ts';
 import { ROLES } from '../snapshot/catalog.ts';
-import { drainInfo, nameDrainInfo } from './drains.ts';
-import { warning } from './push-schemas.ts';
+import { drainInfo, nameDrainInfo } from './names.ts';
+import { warning } from './push.ts';
 
 const time = z.iso.datetime();
 
@@ -126,3 +130,53 @@ export const clientInfo = z.object({
 
 export type ClientInfo = z.output<typeof clientInfo>;
 export type ServeTls = z.output<typeof serveTls>;
+
+const TOKEN_BYTES = 24;
+
+/** Makes a token's secret. The prefix lets logs and terminals recognise one, and hide it. */
+export function newTokenSecret(bytes: Buffer = randomBytes(TOKEN_BYTES)): string {
+  return `kdh_${bytes.toString('base64url', 0, TOKEN_BYTES)}`;
+}
+
+/** A request may give both the keys and their URL. The Worker keeps the URL if it finds those keys there. */
+export const identityRequest = identityFields(z.strictObject)
+  .omit({ cluster: true })
+  .required({ jwks: true })
+  .extend({
+    uid: z
+      .string()
+      .regex(/^[-\w]{1,128}$/)
+      .describe("The UID of the cluster's kube-system namespace."),
+  });
+
+export type IdentityRequest = z.output<typeof identityRequest>;
+
+export const configRevision = z.object({
+  revision: z.int(),
+  time: z.iso.datetime().nullable().describe('This is null for a config that the Registry started with.'),
+  actor: z.string().nullable().describe('The name and id of the token that made the change.'),
+  fields: z.array(z.string()).describe('The fields that differ from the revision before.'),
+  restores: z.int().nullable().describe('For a rollback, the revision that it brought back.'),
+});
+
+export const appliedConfig = z.object({
+  changed: z.boolean(),
+  revision: z.int().describe('The revision that is live now.'),
+});
+
+export const rollbackRequest = z.strictObject({
+  revision: z.int().min(1).optional().describe('By default, the one before the live one.'),
+});
+
+/** A revision as it is written in a URL or on the command line. */
+export const revisionText = z
+  .string()
+  .regex(/^[1-9]\d{0,14}$/, 'must be a number from kubedoh config history')
+  .transform(Number);
+
+export type ConfigRevision = z.output<typeof configRevision>;
+export type AppliedConfig = z.output<typeof appliedConfig>;
+export type RollbackRequest = z.output<typeof rollbackRequest>;
+
+/** A request that is about one cluster. */
+export type ForCluster<Request = unknown> = Request & { cluster: string };

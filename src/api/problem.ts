@@ -1,3 +1,8 @@
+import type { z } from 'zod';
+import { boundedParse } from '../base/bounded-parse.ts';
+import { MAX_NESTING, nestsTooDeeply } from '../base/nesting.ts';
+import { describeIssues } from '../base/schema-issues.ts';
+
 const KINDS = {
   invalid: [400, 'The request is not valid'],
   unauthorized: [401, 'A valid token is needed'],
@@ -21,38 +26,61 @@ const KINDS = {
 export type ProblemCode = keyof typeof KINDS;
 
 /** RFC 9457, with `code` for programs to switch on. */
-export interface ProblemDocument {
+export interface ProblemDocument extends ProblemDetails {
   type: string;
   title: string;
   status: number;
   detail: string;
   code: ProblemCode;
-  /** With `missing-shards`: their hashes. */
+}
+
+/** What a program needs to know of some refusals, beyond their code. */
+export interface ProblemDetails {
+  /** With `missing-shards`, these are their hashes. */
   missing?: string[];
+  /** With `not-found`, this is set if the home cluster that the request names does not exist. */
+  isUnknownHome?: true;
 }
 
 /** A refusal that the caller can act on. Its message is shown to them. */
 export class Problem extends Error {
   readonly code: ProblemCode;
-  readonly missing: string[] | undefined;
+  readonly details: ProblemDetails;
 
-  constructor(code: ProblemCode, detail: string, missing?: string[]) {
+  constructor(code: ProblemCode, detail: string, details: ProblemDetails = {}) {
     super(detail);
     this.code = code;
-    this.missing = missing;
+    this.details = details;
   }
 
-  static from({ code, detail, missing }: ProblemDocument): Problem {
-    return new Problem(code, detail, missing);
+  static from({ type, title, status, code, detail, ...details }: ProblemDocument): Problem {
+    return new Problem(code, detail, details);
   }
 
   get document(): ProblemDocument {
-    const { code, message, missing } = this;
+    const { code, message, details } = this;
     const [status, title] = KINDS[code];
-    return { type: `urn:kubedoh:problem:${code}`, title, status, detail: message, code, ...(missing && { missing }) };
+    return { type: `urn:kubedoh:problem:${code}`, title, status, detail: message, code, ...details };
   }
 }
 
 export function isProblem(error: unknown, ...codes: ProblemCode[]): error is Problem {
   return error instanceof Problem && codes.includes(error.code);
+}
+
+/** Parses JSON from a request. `what` names it in the refusal. */
+export function parseRequestJson(text: string, what: string): unknown {
+  if (nestsTooDeeply(text)) throw new Problem('invalid', `${what} nests more than ${MAX_NESTING} levels deep`);
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Problem('invalid', `${what} is not JSON`);
+  }
+}
+
+/** Checks a part of a request. A refusal gives the path of each bad field, starting from `root`. */
+export function validRequest<Value>(schema: z.ZodType<Value>, value: unknown, root = ''): Value {
+  const result = boundedParse(schema, value);
+  if (!result.success) throw new Problem('invalid', describeIssues(result.error, { schema, root }));
+  return result.data;
 }

@@ -1,4 +1,4 @@
-import type { Explanation, Step, Verdict } from '../api/explanation.ts';
+import type { Explanation, Step, Verdict } from '../api/reports.ts';
 import { formatDuration } from '../base/duration.ts';
 import { printableLine } from '../base/printable.ts';
 import { Flag, rcodeName } from '../dns/codes.ts';

@@ -1,6 +1,4 @@
-import type { BackupPage, RestoreId, RestoreOutcome, RestoreProgress } from '../api/backup.ts';
-import { PAGE_BYTES } from '../api/backup.ts';
-import type { BackupRecord } from '../api/backup-records.ts';
+import { type BackupRecord, PAGE_BYTES, type RestoreOutcome } from '../api/backup.ts';
 import { isProblem } from '../api/problem.ts';
 import { Failure, messageOf } from '../base/errors.ts';
 import type { WorkerClient } from '../node/worker-client.ts';
@@ -8,10 +6,10 @@ import { BACKUP_FORMAT } from '../snapshot/formats.ts';
 
 /** Yields the records of a new backup, and holds only a page of them at a time. */
 export async function* downloadRecords(client: WorkerClient): AsyncGenerator<BackupRecord> {
-  const { records, cursors } = await client.json<BackupPage>('POST', '/v1/backup');
+  const { records, cursors } = await client.call('beginBackup');
   yield* records;
   for (let cursor = cursors.shift(); cursor; cursor = cursors.shift()) {
-    const page = await client.json<BackupPage>('POST', '/v1/backup/pages', cursor);
+    const page = await client.call('readBackup', cursor);
     yield* page.records;
     cursors.unshift(...page.cursors);
   }
@@ -23,15 +21,15 @@ export async function restoreRecords(
   records: AsyncIterable<object>,
   { force }: { force: boolean },
 ): Promise<RestoreOutcome> {
-  let path: string | undefined;
+  let id: string | undefined;
   for await (const page of pagesOf(records)) {
     // The restore begins only now, so that a file which is plainly no backup does not disturb another restore.
-    path ??= `/v1/restores/${(await client.json<RestoreId>('POST', '/v1/restores', { format: BACKUP_FORMAT, force })).id}`;
-    await client.json('POST', `${path}/records`, { records: page }).catch(explainRefusal);
+    id ??= (await client.call('beginRestore', { format: BACKUP_FORMAT, force })).id;
+    await client.call('stageRecords', { id, records: page as BackupRecord[] }).catch(explainRefusal);
   }
-  if (!path) throw new Failure('the backup has no records. Nothing was changed.');
+  if (!id) throw new Failure('the backup has no records. Nothing was changed.');
   for (;;) {
-    const { outcome } = await client.json<RestoreProgress>('POST', `${path}/finish`).catch(explainLostReply);
+    const { outcome } = await client.call('finishRestore', { id }).catch(explainLostReply);
     if (outcome) return outcome;
   }
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type DrainInfo, type DrainRequest, drainReason, MAX_DRAIN_DAYS } from '../api/drains.ts';
+import { type DrainInfo, type DrainRequest, drainReason, MAX_DRAIN_DAYS } from '../api/names.ts';
 import { parseDuration } from '../base/duration.ts';
 import { shortList } from '../base/lists.ts';
 import { duration } from '../config/fields.ts';

@@ -1,4 +1,4 @@
-import type { NameClaim, SharedNameDetail, SharedNameSummary } from '../api/shared-names.ts';
+import type { NameClaim, SharedNameDetail, SharedNameSummary } from '../api/names.ts';
 import { shortList } from '../base/lists.ts';
 import { columns, counted } from './output.ts';
 

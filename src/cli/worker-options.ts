@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import type { ClientInfo } from '../api/admin.ts';
 import { UsageError } from '../base/errors.ts';
 import { validated } from '../config/config-file.ts';
 import { webUrl } from '../config/fields.ts';
@@ -78,7 +77,7 @@ export async function workerClient(options: WorkerOptions): Promise<WorkerClient
 /** A cluster may be named before its first push, so what may be a typo only gets a note. */
 export async function noteIfUnknown(client: WorkerClient, cluster: string | undefined): Promise<void> {
   if (!cluster) return;
-  const { clusters } = await client.json<ClientInfo>('GET', '/v1/client-info');
+  const { clusters } = await client.call('clientInfo');
   const ids = clusters.map(({ id }) => id);
   if (ids.length > 0 && !ids.includes(cluster)) {
     tell(`note: no cluster ${cluster} has pushed yet; there are: ${ids.join(', ')}`);

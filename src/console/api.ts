@@ -1,3 +1,6 @@
+import routes from 'kubedoh:routes';
+import type { ApiRequest, Call } from '../api/client.ts';
+import { requestFor } from '../api/client.ts';
 import type { ProblemDocument } from '../api/problem.ts';
 import { noteServerTime } from './server-clock.ts';
 import { closeSession, currentSession } from './session.ts';
@@ -16,17 +19,7 @@ export class Refusal extends Error {
   }
 }
 
-export type SearchParameters = Record<string, string | number | null | undefined>;
-
-/** Writes `?a=1&b=2`, and leaves out the parameters that are empty. */
-export function searchOf(parameters: SearchParameters): string {
-  const filled = Object.entries(parameters).filter(([, value]) => value);
-  const search = String(new URLSearchParams(filled.map(([key, value]) => [key, String(value)])));
-  return search && `?${search}`;
-}
-
-/** Calls the Worker with a token, which need not be the session's. */
-export async function send<Result>(token: string, path: string, init: RequestInit = {}): Promise<Result> {
+async function send<Result>(token: string, { method, path, body }: ApiRequest): Promise<Result> {
   const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
   const unanswered = (): never => {
     throw new Error(
@@ -34,7 +27,9 @@ export async function send<Result>(token: string, path: string, init: RequestIni
     );
   };
   const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
-  const response = await fetch(BASE_URL + path, { ...init, headers, signal }).catch(unanswered);
+  const response = await fetch(BASE_URL + path, { method, body: body && JSON.stringify(body), headers, signal }).catch(
+    unanswered,
+  );
   noteServerTime(response.headers.get('date'));
   const text = await response.text().catch(unanswered);
   const { status } = response;
@@ -46,22 +41,20 @@ export async function send<Result>(token: string, path: string, init: RequestIni
   throw new Refusal({ status, detail: detail ?? `something other than the Worker answered, with HTTP ${status}` });
 }
 
-async function sendSignedIn<Result>(path: string, init?: RequestInit): Promise<Result> {
+/** Gives a client that calls with a token, which need not be the session's. */
+export function callWith(token: string): Call {
+  return (name, ...[input]) => send(token, requestFor(routes[name], input));
+}
+
+/** Calls the Worker as the user who has signed in, and signs them out if their token is refused. */
+export const call: Call = async (name, ...input) => {
   const { token } = currentSession();
   if (token === null) throw new Error('you have signed out');
   try {
-    return await send(token, path, init);
+    return await callWith(token)(name, ...input);
   } catch (error) {
     const isTokenRefused = error instanceof Refusal && error.status === 401;
     if (isTokenRefused && token === currentSession().token) closeSession(error.message);
     throw error;
   }
-}
-
-export function get<Result>(path: string, parameters: SearchParameters = {}): Promise<Result> {
-  return sendSignedIn(path + searchOf(parameters));
-}
-
-export function post<Result>(path: string, body: object): Promise<Result> {
-  return sendSignedIn(path, { method: 'POST', body: JSON.stringify(body) });
-}
+};

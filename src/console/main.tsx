@@ -1,8 +1,7 @@
 import { type ComponentChildren, render, type VNode } from 'preact';
 import { useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks';
-import type { ClientInfo } from '../api/admin.ts';
 import { messageOf } from '../base/errors.ts';
-import { get } from './api.ts';
+import { call } from './api.ts';
 import { ClientInfoContext } from './client-info.ts';
 import { MENU, pageAt } from './pages/index.tsx';
 import { Failure, Loaded } from './parts/loaded.tsx';
@@ -35,7 +34,7 @@ function SignedIn(): VNode {
   useRedrawOn('hashchange');
   const route = currentRoute();
   const path = `${route.page}/${route.subject}`;
-  const load = useLoad([], () => get<ClientInfo>('/v1/client-info'));
+  const load = useLoad([], () => call('clientInfo'));
   const { data: info, error } = load;
 
   // A new page starts at its top, for the keyboard and for screen readers as well as for the eye.

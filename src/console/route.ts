@@ -1,4 +1,4 @@
-import { type SearchParameters, searchOf } from './api.ts';
+import { searchOf } from '../api/client.ts';
 
 // A page's address follows the `#`, as in `#/query?name=web.shop.svc.clusterset.local`. The Worker therefore serves one
 // document, under whatever path a gateway gives it, and signing in leaves the address alone.
@@ -18,7 +18,7 @@ export function currentRoute(): Route {
 }
 
 /** @example <a href={href('/query', { name, cluster: 'east' })}>Ask</a> */
-export function href(path: string, parameters: SearchParameters = {}): string {
+export function href(path: string, parameters: Record<string, string | number | null | undefined> = {}): string {
   return `#${path}${searchOf(parameters)}`;
 }
 

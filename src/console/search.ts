@@ -1,10 +1,10 @@
 // The Worker searches a part of the fleet in each request. These functions put the parts together as numbered pages.
 
 import type { NamePage } from '../api/admin.ts';
-import type { SharedNamePage, SharedNameSummary } from '../api/shared-names.ts';
+import type { SharedNamePage, SharedNameSummary } from '../api/names.ts';
 import { compareText } from '../base/lists.ts';
 import { lastPageOf, type Paged } from '../base/paging.ts';
-import { get } from './api.ts';
+import { call } from './api.ts';
 
 export const PAGE_SIZE = 20;
 /** Shared names come in no order, so all must be read to be sorted. Reading stops here, to spare the Registry. */
@@ -17,7 +17,7 @@ export async function findServices(filter: Filter, page: number): Promise<Paged<
   let total = 0;
   for (let after: string | null = ''; after !== null; ) {
     const skip = Math.max(0, (page - 1) * PAGE_SIZE - total);
-    const part: NamePage = await get('/v1/names', { ...filter, after, skip, limit: PAGE_SIZE });
+    const part: NamePage = await call('listServices', { ...filter, after, skip, limit: PAGE_SIZE });
     rows.push(...part.names.slice(0, PAGE_SIZE - rows.length));
     total += part.matches;
     after = part.unsearched;
@@ -36,7 +36,7 @@ export async function findSharedNames(filter: Filter): Promise<SharedNames> {
   const names: SharedNameSummary[] = [];
   let after: string | null = '';
   while (after !== null && names.length < MAX_SHARED_NAMES) {
-    const part: SharedNamePage = await get('/v1/shared-names', { ...filter, after });
+    const part: SharedNamePage = await call('listSharedNames', { ...filter, after });
     names.push(...part.names);
     after = part.next;
   }

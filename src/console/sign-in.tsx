@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useState } from 'preact/hooks';
-import type { ClientInfo } from '../api/admin.ts';
 import { messageOf } from '../base/errors.ts';
-import { Refusal, send } from './api.ts';
+import { callWith, Refusal } from './api.ts';
 import { Form, TextField } from './parts/fields.tsx';
 import { Page, Section } from './parts/layout.tsx';
 import { Failure } from './parts/loaded.tsx';
@@ -15,7 +14,7 @@ const WRONG_ROLE = 'the console needs a token with the role view, operator or ad
 async function faultOf(token: string): Promise<string | undefined> {
   if (!/^[ -~]+$/.test(token)) return 'a token has only ASCII characters, so copy it again';
   try {
-    const { role } = await send<ClientInfo>(token, '/v1/client-info');
+    const { role } = await callWith(token)('clientInfo');
     return ROLES_THAT_VIEW.includes(role) ? undefined : WRONG_ROLE;
   } catch (error) {
     if (error instanceof Refusal && error.status === 401) return error.message;

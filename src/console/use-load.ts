@@ -27,7 +27,7 @@ export function refreshNow(): void {
  * that was loaded for another key is never given. Draw the result with `<Loaded>`.
  *
  * @example
- * const cluster = useLoad([id], () => get<ClusterDetail>(`/v1/clusters/${id}`));
+ * const cluster = useLoad([id], () => call('showCluster', { cluster: id }));
  */
 export function useLoad<Data>(key: unknown[], load: () => Promise<Data>, refreshMs = REFRESH_MS): Load<Data> {
   return usePagedLoad(key, undefined, load, refreshMs);

@@ -1,7 +1,6 @@
 /// <reference path="./dns-packet-types.d.ts" />
 import { Buffer } from 'node:buffer';
 import type { Codec } from 'dns-packet/index.js';
-import { allocateBytes } from './byte-pool.ts';
 import { MAX_MESSAGE_BYTES } from './codes.ts';
 import { parentOf, unescaped } from './name.ts';
 
@@ -117,7 +116,7 @@ export class WireWriter {
   }
 
   finish(): Uint8Array<ArrayBuffer> {
-    const message = allocateBytes(this.offset);
+    const message = Buffer.allocUnsafe(this.offset);
     message.set(new Uint8Array(scratch.buffer, scratch.byteOffset, this.offset));
     return message;
   }

@@ -4,11 +4,11 @@ import { type KubeObject, kindTag, outsideTag, pluralTitle } from './kinds/kind.
 import { assumedNamespace, NAMESPACE } from './kinds/namespace.ts';
 import { NODE } from './kinds/node.ts';
 import { type KubeClient, KubeError } from './kube/client.ts';
-import type { Scope } from './kube/list.ts';
+import type { ListTarget } from './kube/list.ts';
 import type { ObjectStore } from './object-store.ts';
 import type { SourceOptions } from './sources.ts';
 
-function titleOf({ kind, namespace }: Scope): string {
+function titleOf({ kind, namespace }: ListTarget): string {
   const title = kind.group ? `${pluralTitle(kind)} of ${kind.group}` : pluralTitle(kind);
   return namespace ? `${title} in ${namespace}` : title;
 }
@@ -21,7 +21,7 @@ function lostRight(refusal: Error): KubeError {
 /** Decides what to do when RBAC forbids a listing. A kind that could not be read is unknown, and never empty. */
 export class Access {
   readonly #options: SourceOptions;
-  /** These are the titles of the scopes that this process has listed. */
+  /** These are the titles of the targets that this process has listed. */
   readonly #listed = new Set<string>();
   readonly #passedOver = new Set<string>();
   #storedKinds: string[] = [];
@@ -35,18 +35,18 @@ export class Access {
     this.#storedKinds = this.#options.force ? [] : (head?.kinds ?? []);
   }
 
-  noteListed(scope: Scope): void {
-    this.#listed.add(titleOf(scope));
+  noteListed(target: ListTarget): void {
+    this.#listed.add(titleOf(target));
   }
 
-  /** Gives the narrower scopes to list in place of a forbidden one, or none to pass over it. Otherwise it rejects. */
-  async insteadOf(scope: Scope, refusal: Error, client: KubeClient, store: ObjectStore): Promise<Scope[]> {
-    const { kind, namespace } = scope;
+  /** Gives the narrower targets to list in place of a forbidden one, or none to pass over it. Otherwise it rejects. */
+  async insteadOf(target: ListTarget, refusal: Error, client: KubeClient, store: ObjectStore): Promise<ListTarget[]> {
+    const { kind, namespace } = target;
     const { namespaces = [], excludeNamespaces = [] } = this.#options.config;
     if (namespaces.length > 0 && namespace === undefined) {
       const wanted = unique(namespaces).filter((name) => !excludeNamespaces.includes(name));
-      // The narrower scopes would leave out what was read in other namespaces, such as a shared Gateway.
-      const sawOutside = this.#listed.has(titleOf(scope)) || this.#storedKinds.includes(outsideTag(kind));
+      // The narrower targets would leave out what was read in other namespaces, such as a shared Gateway.
+      const sawOutside = this.#listed.has(titleOf(target)) || this.#storedKinds.includes(outsideTag(kind));
       if (kind.servesOtherNamespaces && sawOutside) throw lostRight(refusal);
       if (kind.namespaced) return wanted.map((name) => ({ kind, namespace: name }));
       if (kind === NAMESPACE) {
@@ -57,7 +57,7 @@ export class Access {
     if (kind === NODE) throw new KubeError(403, `${refusal.message}. With --zone and --region, Nodes are not read`);
     if (!kind.mayBeForbidden) throw refusal;
 
-    const title = titleOf(scope);
+    const title = titleOf(target);
     const wasListed = this.#listed.has(title) || this.#listed.has(titleOf({ kind }));
     if (wasListed || this.#storedKinds.includes(kindTag(kind))) throw lostRight(refusal);
     if (this.#isFirstTime(title)) {

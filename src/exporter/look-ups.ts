@@ -1,18 +1,13 @@
-import type { LookUp, LookUpFinding, LookUpPage } from '../api/look-ups.ts';
-import { LOOK_UPS_PER_PAGE, MAX_FOUND } from '../api/look-ups.ts';
-import type { Clock } from '../base/clock.ts';
-import { sleep } from '../base/clock.ts';
+import { LOOK_UPS_PER_PAGE, type LookUp, type LookUpFinding, type LookUpPage, MAX_FOUND } from '../api/push.ts';
+import { type Clock, sleep } from '../base/clock.ts';
 import { shortList } from '../base/lists.ts';
 import { Rcode } from '../dns/codes.ts';
-import type { Reply } from '../dns/reply.ts';
-import { emptyReply } from '../dns/reply.ts';
+import { emptyReply, type Reply } from '../dns/reply.ts';
 import type { Log } from '../node/log.ts';
-import type { ServerAddress } from '../node/plain-dns.ts';
-import { exchangePlain } from '../node/plain-dns.ts';
-import type { AskRealZone, RealRecord } from '../resolver/real-zone.ts';
-import { recordElsewhere } from '../resolver/real-zone.ts';
+import { exchangePlain, type ServerAddress } from '../node/plain-dns.ts';
+import { type AskRealZone, type RealRecord, recordElsewhere } from '../resolver/real-zone.ts';
+import type { UpstreamFailure } from '../resolver/upstreams/exchange.ts';
 import { describeWait } from '../snapshot/admission.ts';
-import type { UpstreamFailure } from '../upstream/exchange.ts';
 import type { Pusher } from './push.ts';
 
 const LOOK_UPS_AT_ONCE = 16;

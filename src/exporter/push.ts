@@ -1,11 +1,18 @@
 import { z } from 'zod';
-import type { LookUpFinding, LookUpPage } from '../api/look-ups.ts';
+import type { ForCluster } from '../api/admin.ts';
 import { isProblem } from '../api/problem.ts';
-import { type Head, type LeaseRequest, MAX_SHARDS_PER_UPLOAD, type Receipt, type Report } from '../api/push.ts';
+import {
+  type Head,
+  type LeaseRequest,
+  type LookUpFinding,
+  type LookUpPage,
+  MAX_SHARDS_PER_UPLOAD,
+  type Receipt,
+  type Report,
+} from '../api/push.ts';
 import { VERSION } from '../base/version.ts';
 import type { Log } from '../node/log.ts';
-import type { WorkerAccess } from '../node/worker-client.ts';
-import { WorkerClient } from '../node/worker-client.ts';
+import { type WorkerAccess, WorkerClient } from '../node/worker-client.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import type { Blob } from '../snapshot/partition.ts';
 import type { Snapshot } from './model.ts';
@@ -46,91 +53,90 @@ function batchesOf(shards: Blob[]): Blob[][] {
   return batches;
 }
 
+type PushClient = Pick<WorkerClient, 'call' | 'bytesSent'>;
+
 /** The exporter's side of the push protocol. */
 export class Pusher {
-  readonly #client: WorkerClient;
+  readonly #client: PushClient;
   readonly #options: PusherOptions;
-  readonly #path: string;
+  /** Every request that has a body starts with these fields. */
+  readonly #envelope: { cluster: string; format: typeof PUSH_FORMAT };
 
-  constructor(client: WorkerClient, options: PusherOptions) {
+  constructor(client: PushClient, options: PusherOptions) {
     this.#client = client;
     this.#options = options;
-    this.#path = `/v1/clusters/${options.cluster}`;
+    this.#envelope = { cluster: options.cluster, format: PUSH_FORMAT };
   }
 
   head(): Promise<Head> {
-    return this.#client.json('GET', `${this.#path}/head`);
+    return this.#client.call('head', { cluster: this.#options.cluster });
   }
 
   takeLease(uid: string | null, request: Pick<LeaseRequest, 'claim'> = {}): Promise<Head> {
-    return this.#client.json('PUT', `${this.#path}/lease`, { ...this.#report(uid), ...request });
+    return this.#client.call('takeLease', { ...this.#report(uid), holder: this.#options.holder ?? '', ...request });
   }
 
   releaseLease(): Promise<void> {
-    return this.#client.json('POST', `${this.#path}/lease/release`, {
-      format: PUSH_FORMAT,
-      holder: this.#options.holder,
-    });
+    return this.#client.call('releaseLease', { ...this.#envelope, holder: this.#options.holder ?? '' });
   }
 
   lookUps(after: string | null): Promise<LookUpPage> {
-    return this.#client.json('GET', `${this.#path}/look-ups${after ? `?after=${after}` : ''}`);
+    return this.#client.call('listLookUps', { cluster: this.#options.cluster, after: after ?? undefined });
   }
 
   reportFindings(findings: LookUpFinding[]): Promise<void> {
-    return this.#client.json('POST', `${this.#path}/look-ups`, { format: PUSH_FORMAT, findings });
+    return this.#client.call('takeFindings', { ...this.#envelope, findings });
   }
 
   /** Sends what differs from `base`, the head as it was before the listing; with no difference, a heartbeat. */
-  async push({ blob, shards, uid, unlisted = [], sourcesOff }: Snapshot, base: Head): Promise<Pushed> {
-    const bytesBefore = this.#client.bytesSent;
+  async push({ blob, shards, uid, unlisted, sourcesOff }: Snapshot, base: Head): Promise<Pushed> {
+    const client = this.#client;
+    const { force, looksUp } = this.#options;
+    const report = { ...this.#report(uid), looksUp };
+    const bytesBefore = client.bytesSent;
     let shardsSent = 0;
-    const finish = async (step: string, fields: object): Promise<Pushed> => {
-      const receipt = await this.#client.json<Receipt>('POST', `${this.#path}/${step}`, {
-        ...this.#report(uid),
-        ...(this.#options.looksUp && { looksUp: true }),
-        ...fields,
-      });
-      return { ...receipt, shardsSent, bytesSent: this.#client.bytesSent - bytesBefore };
-    };
-    if (blob.hash === base.manifest) return finish('heartbeat', { manifest: blob.hash });
+    const withTotals = (receipt: Receipt): Pushed => ({
+      ...receipt,
+      shardsSent,
+      bytesSent: client.bytesSent - bytesBefore,
+    });
+    if (blob.hash === base.manifest)
+      return withTotals(await client.call('heartbeat', { ...report, manifest: blob.hash }));
 
     const commit = async (toSend: Blob[]): Promise<Pushed> => {
       await this.#upload(toSend);
       shardsSent += toSend.length;
-      const { force = false } = this.#options;
-      return finish('commit', { base: base.revision, manifest: blob.text, force, unlisted, sourcesOff });
+      const request = { ...report, base: base.revision, manifest: blob.text, force, unlisted, sourcesOff };
+      return withTotals(await client.call('commit', request));
     };
     const stored = new Set(base.shards);
     return commit(shards.filter(({ hash }) => !stored.has(hash))).catch((error) => {
       // Since the head was read, some shards have been collected, or lost with the Registry.
       if (!isProblem(error, 'missing-shards')) throw error;
-      return commit(shards.filter(({ hash }) => error.missing?.includes(hash)));
+      return commit(shards.filter(({ hash }) => error.details.missing?.includes(hash)));
     });
   }
 
   async #upload(shards: Blob[]): Promise<void> {
     const queue = batchesOf(shards);
     let sent = 0;
-    const drain = async (): Promise<void> => {
+    const sendInTurn = async (): Promise<void> => {
       for (let batch = queue.shift(); batch; batch = queue.shift()) {
-        await this.#client
-          .json('POST', `${this.#path}/shards`, { format: PUSH_FORMAT, shards: batch })
-          .catch((error) => {
-            // Emptying the queue stops the other uploads too.
-            queue.length = 0;
-            throw error;
-          });
+        await this.#client.call('upload', { ...this.#envelope, shards: batch }).catch((error) => {
+          // Emptying the queue stops the other uploads too.
+          queue.length = 0;
+          throw error;
+        });
         sent += batch.length;
         this.#options.onProgress?.(sent, shards.length);
       }
     };
-    await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, drain));
+    await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, sendInTurn));
   }
 
-  #report(uid: string | null): Report {
+  #report(uid: string | null): ForCluster<Report> {
     const { intervalMs, holder } = this.#options;
-    return { format: PUSH_FORMAT, uid, intervalSeconds: intervalMs / 1000, holder };
+    return { ...this.#envelope, uid, intervalSeconds: intervalMs / 1000, holder };
   }
 }
 
@@ -145,7 +151,7 @@ const versionReply = z.object({ version: z.string().regex(/^\d+\.\d+\.\d+[-+.\w]
 /** The Worker must be upgraded before its exporters, or it may refuse their pushes. This says so if it was not. */
 export async function warnOfOlderWorker(access: WorkerAccess, log: Log): Promise<void> {
   // A gateway may hide this route. If the Worker itself is down, the push will say so.
-  const reply = await new WorkerClient(access).json<unknown>('GET', '/version').catch(() => undefined);
+  const reply = await new WorkerClient(access).call('version').catch(() => undefined);
   const version = versionReply.safeParse(reply).data?.version;
   if (version && isOlderRelease(version, VERSION)) {
     log.warn(`this exporter (${VERSION}) is newer than its Worker (${version}): upgrade the Worker`);

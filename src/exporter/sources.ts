@@ -11,7 +11,7 @@ import { kindsToRead } from './kinds/index.ts';
 import { pluralTitle } from './kinds/kind.ts';
 import { SERVICE } from './kinds/service.ts';
 import { hasStatus, type KubeClient } from './kube/client.ts';
-import { listInto, pathOf, type Scope } from './kube/list.ts';
+import { type ListTarget, listInto, pathOf } from './kube/list.ts';
 import { kubectlLine, missingKinds } from './missing-kinds.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
 import type { ObjectStore } from './object-store.ts';
@@ -60,16 +60,16 @@ export function clusterSource(client: KubeClient, options: SourceOptions): Sourc
   const { config, domainSources, log } = options;
   const access = new Access(options);
 
-  async function list(scope: Scope, store: ObjectStore): Promise<void> {
-    const path = await pathOf(client, scope);
+  async function list(target: ListTarget, store: ObjectStore): Promise<void> {
+    const path = await pathOf(client, target);
     if (!path) return;
-    const onProgress = (count: number): void => log.progress(`Listing ${pluralTitle(scope.kind)}: ${count}`);
+    const onProgress = (count: number): void => log.progress(`Listing ${pluralTitle(target.kind)}: ${count}`);
     try {
-      await listInto(client, store, { ...scope, path, onProgress });
-      access.noteListed(scope);
+      await listInto(client, store, { ...target, path, onProgress });
+      access.noteListed(target);
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
-      for (const narrower of await access.insteadOf(scope, error as Error, client, store)) await list(narrower, store);
+      for (const narrower of await access.insteadOf(target, error as Error, client, store)) await list(narrower, store);
     }
   }
 

@@ -15,8 +15,10 @@ const PROXY_CERTIFICATE_HINT = 'Name the certificate that signed it in NODE_EXTR
 /** A proxy answers with these when it will not, or cannot, pass a request on. */
 const PROXY_STATUSES = [403, 407, 502, 503, 504];
 
+type ResponseHead = Pick<IncomingMessage, 'statusCode' | 'headers'>;
+
 /** Reads Retry-After, which is a number of seconds or a date. Gives 0 if there is none. */
-function retryAfterMsOf(response: IncomingMessage | undefined): number {
+function retryAfterMsOf(response: ResponseHead | undefined): number {
   const header = response?.headers['retry-after'] ?? '';
   const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : 0;
@@ -28,7 +30,7 @@ export class Transient extends Failure {
   /** The peer is up, and has asked for fewer requests. */
   readonly isThrottled: boolean;
 
-  constructor(message: string, response?: IncomingMessage) {
+  constructor(message: string, response?: ResponseHead) {
     super(message);
     this.retryAfterMs = retryAfterMsOf(response);
     this.isThrottled = response?.statusCode === 429;

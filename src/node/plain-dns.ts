@@ -5,10 +5,9 @@ import { connect, isIPv6 } from 'node:net';
 import { parseServerAddress } from '../config/fields.ts';
 import { Flag, HEADER_BYTES } from '../dns/codes.ts';
 import { UDP_SIZE } from '../dns/encode-reply.ts';
-import type { Question } from '../dns/query.ts';
-import { encodeQuery } from '../dns/query.ts';
+import { encodeQuery, type Question } from '../dns/query.ts';
 import type { Reply } from '../dns/reply.ts';
-import { asUpstreamFailure, checkedReply, UpstreamFailure } from '../upstream/exchange.ts';
+import { asUpstreamFailure, checkedReply, UpstreamFailure } from '../resolver/upstreams/exchange.ts';
 
 const LENGTH_BYTES = 2;
 

@@ -1,5 +1,5 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
-import type { ShardSummary } from '../api/push-checks.ts';
+import type { ShardSummary } from '../api/push.ts';
 import { BLOB_PREFIX, blobKey } from '../snapshot/catalog.ts';
 import { allShardsOf, type Manifest, mergeShards, type Shard } from '../snapshot/manifest.ts';
 import type { Blob } from '../snapshot/partition.ts';

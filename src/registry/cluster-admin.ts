@@ -24,7 +24,7 @@ export function clusterOf(state: State, id: string): Cluster {
   throw new Problem('not-found', `there is no cluster ${id}${hint}`);
 }
 
-export function adoptCluster(state: State, { cluster: id }: { cluster: string }): null {
+export function adoptCluster(state: State, { cluster: id }: { cluster: string }): void {
   if (!state.find('identity', id)) clusterOf(state, id);
   state.updateContact(id, { adoptUntil: state.clock.now() + ADOPT_WINDOW_MS });
   recordEvent(state, {
@@ -32,10 +32,9 @@ export function adoptCluster(state: State, { cluster: id }: { cluster: string })
     cluster: id,
     message: 'a rebuilt cluster may take over the id within 24 hours',
   });
-  return null;
 }
 
-export function removeCluster(state: State, { cluster: id }: { cluster: string }): null {
+export function removeCluster(state: State, { cluster: id }: { cluster: string }): void {
   const hasOnlyJoined = state.find('identity', id) && !state.find('cluster', id);
   const revision = hasOnlyJoined ? state.contactOf(id).removedRevision : clusterOf(state, id).revision;
   state.delete('identity', id);
@@ -50,5 +49,4 @@ export function removeCluster(state: State, { cluster: id }: { cluster: string }
   });
   state.create('contact', id, { removedRevision: revision });
   state.catalogChanged('urgent');
-  return null;
 }

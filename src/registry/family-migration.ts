@@ -1,9 +1,8 @@
-import { summaryIfValid } from '../api/push-checks.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { FAMILIES } from '../snapshot/families/index.ts';
-import type { Manifest } from '../snapshot/manifest.ts';
-import { shardsIn } from '../snapshot/manifest.ts';
+import { type Manifest, shardsIn } from '../snapshot/manifest.ts';
 import { mergeIntoFleet } from './fleet/fleet-index.ts';
+import { summaryIfValid } from './push-checks.ts';
 import type { State } from './state.ts';
 
 /**

@@ -34,7 +34,6 @@ export function renewedLease(state: State, id: string, report: LeaseReport, take
   return { holder, until: now + LEASE_INTERVALS * intervalSeconds * 1000, renewedAt: now };
 }
 
-export function releaseLease(state: State, { cluster, holder }: { cluster: string; holder: string }): null {
+export function releaseLease(state: State, { cluster, holder }: { cluster: string; holder: string }): void {
   if (state.contactOf(cluster).lease?.holder === holder) state.updateContact(cluster, { lease: undefined });
-  return null;
 }

@@ -1,124 +1,93 @@
+// Runs one operation for a caller. Its handler is the function of the same name in one of the modules below.
+
+import type { ForCluster } from '../api/admin.ts';
+import type { InputOf, RegistryOperation, ResultOf } from '../api/operations.ts';
+import { OPERATIONS } from '../api/operations.ts';
 import { Problem } from '../api/problem.ts';
-import type { Credential, ForCluster, Operation, RegistryCall, RegistryOperations } from '../api/registry.ts';
-import { ROLE_NEEDED } from '../api/registry.ts';
-import { FIRST_ADMIN, type Grant, grantOf, pushGrant, requireRole, unknownToken } from '../api/roles.ts';
+import type { Credential, RegistryCall } from '../api/registry.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import { Scope } from '../snapshot/scope.ts';
-import { beginBackup, readBackup } from './backup/read.ts';
-import { beginRestore, finishRestore, stageRecords } from './backup/restore.ts';
-import { adoptCluster, removeCluster } from './cluster-admin.ts';
-import { applyConfig, rollBackConfig } from './config/apply.ts';
-import { getConfigRevision, listConfigRevisions } from './config/history.ts';
-import { setDrained } from './drains/clusters.ts';
-import { drainName, undrainName } from './drains/names.ts';
-import { actorOf } from './events/actor.ts';
-import { listEvents } from './events/list.ts';
-import { noteDenial, noteRefusal } from './events/refusals.ts';
-import { allIdentities, setIdentity } from './identities.ts';
-import { releaseLease } from './lease.ts';
-import { allowName, listLookUps, takeFindings } from './names/admission.ts';
-import { nameHealth } from './names/health.ts';
-import { listSharedNames } from './names/list.ts';
-import { releaseName } from './names/release.ts';
-import { showSharedName } from './names/show.ts';
-import { overview } from './overview.ts';
-import { commit, head, heartbeat, takeLease, upload } from './push.ts';
+import * as backup from './backup/read.ts';
+import * as restore from './backup/restore.ts';
+import * as clusters from './cluster-admin.ts';
+import * as config from './config/apply.ts';
+import * as configHistory from './config/history.ts';
+import * as clusterDrains from './drains/clusters.ts';
+import * as nameDrains from './drains/names.ts';
+import * as events from './events/list.ts';
+import * as refusals from './events/refusals.ts';
+import * as identities from './identities.ts';
+import * as lease from './lease.ts';
+import * as admission from './names/admission.ts';
+import * as nameHealth from './names/health.ts';
+import * as nameList from './names/list.ts';
+import * as release from './names/release.ts';
+import * as nameShow from './names/show.ts';
+import * as overview from './overview.ts';
+import * as pushes from './push.ts';
+import { actorOf, FIRST_ADMIN, type Grant, grantOf, pushGrant, requireRole, unknownToken } from './roles.ts';
 import type { State } from './state.ts';
-import { listClusters, metrics, showCluster, times } from './status.ts';
-import { addToken, listTokens, revokeToken } from './tokens.ts';
-
-function read({ blobs }: State, { owner, hash }: { owner: string; hash: string }): string | null {
-  return blobs.text(blobKey(owner, hash)) ?? null;
-}
+import * as status from './status.ts';
+import * as tokens from './tokens.ts';
 
 /** A handler may return a `Problem` rather than throw it, when what it wrote before refusing must be kept. */
-type Handlers = {
-  [O in Operation]: (
-    state: State,
-    input: Parameters<RegistryOperations[O]>[0],
-    scope: Scope,
-    grant: Grant | undefined,
-  ) => ReturnType<RegistryOperations[O]> | Problem;
+type Handler<Input, Result> = (state: State, input: Input, scope: Scope, grant: Grant | undefined) => Result | Problem;
+// biome-ignore lint/suspicious/noConfusingVoidType: A handler with no result returns nothing.
+type Returned<Result> = Result extends undefined ? void : Result;
+
+const HANDLERS: { [Name in RegistryOperation]: Handler<InputOf<Name>, Returned<ResultOf<Name>>> } = {
+  ...pushes,
+  ...lease,
+  ...admission,
+  ...refusals,
+  ...events,
+  ...overview,
+  ...status,
+  ...nameList,
+  ...nameShow,
+  ...nameHealth,
+  ...release,
+  ...tokens,
+  ...clusterDrains,
+  ...nameDrains,
+  ...identities,
+  ...clusters,
+  ...config,
+  ...configHistory,
+  ...backup,
+  ...restore,
+  poll: () => {},
+  readBlob: ({ blobs }, { owner, hash }) => blobs.text(blobKey(owner, hash)) ?? null,
 };
 
-const HANDLERS: Handlers = {
-  poll: () => null,
-  read,
-  head,
-  upload,
-  commit,
-  heartbeat,
-  takeLease,
-  releaseLease,
-  listLookUps,
-  takeFindings,
-  noteRefusal,
-  noteDenial,
-  listEvents,
-  overview,
-  listClusters,
-  showCluster,
-  listSharedNames,
-  showSharedName,
-  times,
-  metrics,
-  nameHealth,
-  getConfig: (state) => state.get('config'),
-  listTokens,
-  addToken,
-  revokeToken,
-  setDrained,
-  drainName,
-  undrainName,
-  listIdentities: (state) => state.all('identity'),
-  setIdentity,
-  adoptCluster,
-  removeCluster,
-  releaseName,
-  allowName,
-  applyConfig,
-  rollBackConfig,
-  listConfigRevisions,
-  getConfigRevision,
-  beginBackup,
-  readBackup,
-  beginRestore,
-  stageRecords,
-  finishRestore,
-};
-
-function isOperation(name: string): name is Operation {
-  return Object.hasOwn(HANDLERS, name);
+function isOperation(name: string): name is RegistryOperation {
+  return Object.hasOwn(OPERATIONS, name) && Object.hasOwn(HANDLERS, name);
 }
 
 function grantOfCredential(state: State, credential: Credential): Grant | undefined {
   if ('tokenHash' in credential) {
     if (credential.isFirstAdmin) return FIRST_ADMIN;
-    const known = { firstAdminHash: undefined, tokens: state.all('token') };
-    return grantOf(credential.tokenHash, known, state.clock.now());
+    return grantOf(credential.tokenHash, { tokens: state.all('token') }, state.clock.now());
   }
   const isSame = ({ cluster, issuer, subject }: ClusterIdentity): boolean =>
     cluster === credential.cluster && issuer === credential.issuer && subject === credential.subject;
-  return allIdentities(state).some(isSame) ? pushGrant(credential.cluster) : undefined;
+  return identities.allIdentities(state).some(isSame) ? pushGrant(credential.cluster) : undefined;
 }
 
-/** Runs one operation. The Worker's catalog may be seconds old, so the caller's token is checked again here. */
-export function perform(state: State, { operation, input, credential }: RegistryCall): unknown {
+/** Runs one operation. The isolate's catalog may be seconds old, so the caller's token is checked again here. */
+export function perform(state: State, { operation, input = {}, credential }: RegistryCall): unknown {
   if (!isOperation(operation)) {
-    throw new Problem('unavailable', 'the Registry is still on an older release: try again shortly');
+    throw new Problem('unavailable', 'the Registry and this isolate run different releases: try again shortly');
   }
-  const needed = ROLE_NEEDED[operation];
-  let scope = Scope.WHOLE_FLEET;
-  let grant: Grant | undefined;
-  if (needed) {
-    grant = credential && grantOfCredential(state, credential);
-    if (!credential || !grant) throw unknownToken();
-    requireRole(grant, needed, (input as Partial<ForCluster> | undefined)?.cluster);
-    scope = Scope.of(grant);
-    state.journal.actor = actorOf(state, credential);
-  }
-  // The caller's RegistryClient has already matched the input to the operation.
-  const handler = HANDLERS[operation] as (state: State, input: unknown, scope: Scope, grant?: Grant) => unknown;
-  return handler(state, input, scope, grant);
+  // The type of `CallRegistry` has already matched the input to the operation.
+  const handler = HANDLERS[operation] as Handler<unknown, unknown>;
+  const { role } = OPERATIONS[operation];
+  if (!role) return handler(state, input, Scope.WHOLE_FLEET, undefined);
+
+  const grant = credential && grantOfCredential(state, credential);
+  if (!credential || !grant) throw unknownToken();
+  requireRole(grant, role, (input as Partial<ForCluster>).cluster);
+  state.journal.actor = actorOf(state, credential);
+  return handler(state, input, Scope.of(grant), grant);
 }

@@ -1,5 +1,5 @@
-import type { GridRow, Overview, PageFilter } from '../api/overview.ts';
-import type { NameClaim } from '../api/shared-names.ts';
+import type { NameClaim } from '../api/names.ts';
+import type { GridRow, Overview, PageFilter } from '../api/reports.ts';
 import { compareText } from '../base/lists.ts';
 import { pageOf } from '../base/paging.ts';
 import type { Scope } from '../snapshot/scope.ts';

@@ -1,7 +1,14 @@
+import type { ForCluster } from '../api/admin.ts';
 import { Problem } from '../api/problem.ts';
-import type { CommitRequest, Head, HeartbeatRequest, LeaseRequest, Receipt, Report } from '../api/push.ts';
-import type { CheckedShard } from '../api/push-checks.ts';
-import type { ForCluster } from '../api/registry.ts';
+import type {
+  CheckedShard,
+  CommitRequest,
+  Head,
+  HeartbeatRequest,
+  LeaseRequest,
+  Receipt,
+  Report,
+} from '../api/push.ts';
 import { blobKey, type Cluster } from '../snapshot/catalog.ts';
 import { kindsIn } from '../snapshot/counts.ts';
 import { MAX_SNAPSHOT_BYTES } from '../snapshot/limits.ts';
@@ -13,11 +20,11 @@ import { recordFactChanges } from './events/fact-changes.ts';
 import { recordObserved } from './events/journal.ts';
 import { recordRefusal } from './events/refusals.ts';
 import { mergeIntoFleet } from './fleet/fleet-index.ts';
-import { checkShards, checkUid } from './guards.ts';
 import { holdOn } from './holds/holds.ts';
 import { renewedLease } from './lease.ts';
 import { uptimeOf } from './liveness.ts';
 import { lookUpsAfterReport } from './names/admission.ts';
+import { checkShards, checkUid } from './push-checks.ts';
 import { releasing } from './roots.ts';
 import type { State } from './state.ts';
 
@@ -44,7 +51,7 @@ export function head(state: State, { cluster: id }: ForCluster): Head {
   return { revision, manifest: null, shards: shards.filter((hash) => stored.has(blobKey(id, hash))), ...record };
 }
 
-export function upload(state: State, { cluster, shards }: ForCluster<{ shards: CheckedShard[] }>): null {
+export function storeShards(state: State, { cluster, shards }: ForCluster<{ shards: CheckedShard[] }>): void {
   const audit = state.overQuota.has(cluster) || state.clock.random() * UPLOADS_PER_AUDIT < 1;
   if (audit && state.blobs.bytesOf(cluster) > MAX_STORED_BYTES) {
     state.overQuota.add(cluster);
@@ -55,7 +62,6 @@ export function upload(state: State, { cluster, shards }: ForCluster<{ shards: C
   }
   state.overQuota.delete(cluster);
   for (const shard of shards) state.blobs.put(cluster, shard, shard.summary);
-  return null;
 }
 
 /** Takes or renews the lease. It is no contact: the watcher has not yet vouched for any data. */

@@ -90,7 +90,8 @@ export class Registry {
   }
 
   /** Gives as much of the catalog as the caller lacks. */
-  #catalogFor({ have }: RegistryCall, state: State): Pick<RegistryReply, 'catalog' | 'changes'> {
+  #catalogFor({ operation, have }: RegistryCall, state: State): Pick<RegistryReply, 'catalog' | 'changes'> {
+    if (operation === 'readBlob') return {};
     const history = this.#historyOf(state);
     if (have && compareVersions(have, history.current) === 0) return {};
     const changes = have && history.changesSince(have);

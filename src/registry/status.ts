@@ -1,6 +1,7 @@
 import type { ClusterDetail, ClusterSummary } from '../api/admin.ts';
-import { drainInfoOf } from '../api/drains.ts';
-import { FAILED_OPEN, type QueryCounts, type RegistryMetrics, type Times, WAITED } from '../api/registry.ts';
+import { drainInfoOf } from '../api/names.ts';
+import type { QueryCounts, RegistryMetrics, Times } from '../api/reports.ts';
+import { FAILED_OPEN, WAITED } from '../api/reports.ts';
 import { isoTime } from '../base/clock.ts';
 import { compareText, unique } from '../base/lists.ts';
 import { type Cluster, FLEET, stateOf } from '../snapshot/catalog.ts';

@@ -1,6 +1,10 @@
+import type { TokenInfo } from '../api/admin.ts';
 import { Problem } from '../api/problem.ts';
-import { TOKEN_USE_STEP_MS, type TokenUses } from '../api/registry.ts';
+import type { TokenUses } from '../api/reports.ts';
+import { TOKEN_USE_STEP_MS } from '../api/reports.ts';
+import { isoTime } from '../base/clock.ts';
 import type { Token } from '../snapshot/catalog.ts';
+import { storedToken } from '../snapshot/catalog.ts';
 import { recordEvent } from './events/journal.ts';
 import type { State } from './state.ts';
 
@@ -12,11 +16,11 @@ function titleOf({ id, name, role, cluster, namespaces }: Token): string {
   return [`the ${role} token`, name, `(${id})`, ...limits].filter(Boolean).join(' ');
 }
 
-export function addToken(state: State, request: Token): Token {
+export function addToken(state: State, request: Token): TokenInfo {
   if (state.all('token').length >= MAX_TOKENS) {
     throw new Problem('too-large', `there are ${MAX_TOKENS} tokens, which is the limit: revoke some first`);
   }
-  const token = { ...request, createdBy: state.journal.actor ?? undefined };
+  const token = storedToken.parse({ ...request, createdBy: state.journal.actor ?? undefined });
   state.put('token', token.id, token);
   state.catalogChanged('urgent');
   recordEvent(state, {
@@ -24,10 +28,10 @@ export function addToken(state: State, request: Token): Token {
     cluster: token.cluster ?? undefined,
     message: `created ${titleOf(token)}`,
   });
-  return token;
+  return infoOf(state, token);
 }
 
-export function revokeToken(state: State, { id }: { id: string }): null {
+export function revokeToken(state: State, { id }: { id: string }): void {
   const token = state.find('token', id);
   // The id is not repeated: it may be a token pasted by mistake.
   if (!token) throw new Problem('not-found', 'no token has that id: see kubedoh tokens list');
@@ -39,7 +43,6 @@ export function revokeToken(state: State, { id }: { id: string }): null {
     message: `revoked ${titleOf(token)}`,
   });
   state.catalogChanged('urgent');
-  return null;
 }
 
 /** A revoked token's hash is kept for good, so that no backup can bring the token back. */
@@ -60,6 +63,27 @@ export function addTokenUses(state: State, reported: TokenUses): void {
   state.put('tokenUses', '', Object.fromEntries(uses));
 }
 
-export function listTokens(state: State): (Token & { lastUsedAt?: number | undefined })[] {
-  return state.all('token').map((token) => ({ ...token, lastUsedAt: state.find('tokenUses')?.[token.id] }));
+export function lastUseOf(state: State, { id }: Token): number | undefined {
+  return state.find('tokenUses')?.[id];
+}
+
+function infoOf(state: State, token: Token): TokenInfo {
+  const { id, role, cluster, namespaces, name, createdAt, createdBy, expiresAt } = token;
+  const lastUsedAt = lastUseOf(state, token);
+  return {
+    id,
+    role,
+    cluster,
+    namespaces: namespaces ?? null,
+    name,
+    createdAt: isoTime(createdAt),
+    createdBy: createdBy ?? null,
+    lastUsedAt: lastUsedAt === undefined ? null : isoTime(lastUsedAt),
+    expiresAt: expiresAt === null ? null : isoTime(expiresAt),
+  };
+}
+
+export function listTokens(state: State): TokenInfo[] {
+  const oldestFirst = state.all('token').sort((a, b) => a.createdAt - b.createdAt);
+  return oldestFirst.map((token) => infoOf(state, token));
 }

@@ -1,4 +1,4 @@
-import type { Verdict } from '../api/explanation.ts';
+import type { Verdict } from '../api/reports.ts';
 import type { ExtendedError, Reply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { DrainTerms } from '../snapshot/drains.ts';

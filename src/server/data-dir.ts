@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from '
 import { isIP } from 'node:net';
 import { join, resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import { newTokenSecret } from '../api/new-token.ts';
+import { newTokenSecret } from '../api/admin.ts';
 import { Failure, messageOf } from '../base/errors.ts';
 import { type Certificate, generateCertificate } from '../node/certificate.ts';
 

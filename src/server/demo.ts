@@ -1,6 +1,5 @@
 import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { NewToken, TokenInfo } from '../api/admin.ts';
 import { shellWord } from '../base/shell.ts';
 import { dohPath } from '../client-setups/index.ts';
 import { exporterConfig, intervalMsOf } from '../config/exporter.ts';
@@ -36,7 +35,7 @@ export async function loadDemo(client: WorkerClient, dataDir: DataDir): Promise<
     });
     const source = await fileSource([exampleFile(`${cluster}.yaml`)], { config, domainSources: {}, log });
     await exportOnce(source, new Pusher(client, { cluster, intervalMs: intervalMsOf(config), force: true }), log);
-    await client.json('POST', `/v1/clusters/${cluster}/undrain`);
+    await client.call('undrainCluster', { cluster });
   }
   return demoToken(client, dataDir);
 }
@@ -45,10 +44,10 @@ export async function loadDemo(client: WorkerClient, dataDir: DataDir): Promise<
 async function demoToken(client: WorkerClient, dataDir: DataDir): Promise<string> {
   const [keptId, keptToken] = dataDir.read('demo-token')?.split(' ') ?? [];
   if (keptToken) {
-    const tokens = await client.json<TokenInfo[]>('GET', '/v1/tokens');
+    const tokens = await client.call('listTokens');
     if (tokens.some(({ id }) => id === keptId)) return keptToken;
   }
-  const made = await client.json<NewToken>('POST', '/v1/tokens', { role: 'query', name: 'demo' });
+  const made = await client.call('createToken', { role: 'query', name: 'demo' });
   dataDir.write('demo-token', `${made.id} ${made.token}`);
   return made.token;
 }

@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { newTokenSecret } from '../api/new-token.ts';
+import { newTokenSecret } from '../api/admin.ts';
 import { Failure, UsageError } from '../base/errors.ts';
 import type { DataDir } from './data-dir.ts';
 import { CLUSTER_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './layout.ts';

@@ -1,14 +1,13 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AppliedConfig } from '../api/config-history.ts';
 import { Failure } from '../base/errors.ts';
 import { printable } from '../base/printable.ts';
 import type { Federation, ResolverConfig } from '../config/resolver.ts';
 import { bracketed } from '../dns/address.ts';
 import { readConfigOfKind } from '../node/config-file.ts';
 import { send, Transient, withRetries } from '../node/http.ts';
-import { fetchConfig, tellWayBack, warnOfLockOuts } from '../node/live-config.ts';
+import { tellWayBack, warnOfLockOuts } from '../node/live-config.ts';
 import { stopSignal } from '../node/signals.ts';
 import { safeText, tell } from '../node/terminal.ts';
 import { WorkerClient } from '../node/worker-client.ts';
@@ -56,10 +55,10 @@ async function readGivenConfig({ config, demo }: ServeOptions): Promise<Resolver
 
 /** With no config given, the federations change the stored one. */
 async function applyConfig(client: WorkerClient, given?: ResolverConfig, federations?: Federation[]): Promise<void> {
-  const live = await fetchConfig(client);
+  const live = await client.call('getConfig');
   const wanted = { ...(given ?? live), ...(federations && { federations }) };
   const locksOut = await warnOfLockOuts(client, live, wanted);
-  const applied = await client.json<AppliedConfig>('PUT', '/v1/config', wanted);
+  const applied = await client.call('applyConfig', wanted);
   if (!locksOut) return;
   tellWayBack(applied);
   tell('Correct the file too, since every start applies it again.');
@@ -159,7 +158,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const started = isDirect ? await runtime.start({ ...worker, host, port }) : (privately ?? (await startPrivately()));
     const workerUrl = httpUrl(isDirect ? host : LOOPBACK, started.port);
     // This request also shows that the Worker answers, before the user is told so.
-    const config = await withRegistry(started, () => fetchConfig(adminClient(workerUrl)));
+    const config = await withRegistry(started, () => adminClient(workerUrl).call('getConfig'));
     if (stop.aborted) return;
     if (!config) await checkKvAnswers(workerUrl, peers?.bucket ?? join(dataDir.file(STORE_FOLDER), KV_FOLDER));
 

@@ -1,11 +1,12 @@
 import { Problem } from '../api/problem.ts';
-import { type Grant, grantOf, unknownToken } from '../api/roles.ts';
 import { isLabel } from '../dns/name.ts';
+import { type Grant, grantOf, unknownToken } from '../registry/roles.ts';
 import type { CallerFacts } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import { isExpired } from '../snapshot/catalog.ts';
 import { sha256 } from '../snapshot/hash.ts';
-import { adminTokenOf, type Env } from './isolate.ts';
+import type { Env } from './env.ts';
+import { adminTokenOf } from './env.ts';
 
 /** This leaves room for a ServiceAccount token with many claims. */
 export const MAX_TOKEN_LENGTH = 16_384;
@@ -61,7 +62,7 @@ export function unauthorized(token: string | undefined): Problem {
 export function checkCaller({ home, namespace }: CallerFacts, view: CatalogView): void {
   if (home !== undefined && !view.clusters.has(home)) {
     const named = isLabel(home) ? home : 'with that id';
-    throw new Problem('not-found', `there is no cluster ${named}: see kubedoh clusters list`);
+    throw new Problem('not-found', `there is no cluster ${named}: see kubedoh clusters list`, { isUnknownHome: true });
   }
   if (namespace !== undefined && !isLabel(namespace)) {
     throw new Problem('invalid', 'the namespace must be one DNS label');

@@ -4,7 +4,7 @@ declare module 'kubedoh:console' {
   export default assets;
 }
 
-/** The OpenAPI document, gzipped and in base64. Made from `routes/openapi-document.ts` by `scripts/build.js`. */
+/** The OpenAPI document, gzipped and in base64. Made from `api/openapi.ts` by `scripts/build.js`. */
 declare module 'kubedoh:openapi' {
   const packed: string;
   export default packed;

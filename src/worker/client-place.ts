@@ -1,7 +1,7 @@
-import type { Explanation } from '../api/explanation.ts';
+import type { Explanation } from '../api/reports.ts';
 import { type Coordinates, parseCoordinates } from '../base/coordinates.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
-import type { Env } from './isolate.ts';
+import type { Env } from './env.ts';
 
 /** Whether it can change an answer where a client with this home is. A home that has not pushed yet counts as none. */
 export function placeMatters(view: CatalogView, home: string | undefined): boolean {

@@ -1,4 +1,3 @@
-import type { FetchImplementation, JSONWebKeySet, JWTPayload, JWTVerifyGetKey, ProtectedHeaderParameters } from 'jose';
 import {
   createLocalJWKSet,
   createRemoteJWKSet,
@@ -6,12 +5,17 @@ import {
   decodeJwt,
   decodeProtectedHeader,
   errors,
+  type FetchImplementation,
+  type JSONWebKeySet,
+  type JWTPayload,
+  type JWTVerifyGetKey,
   jwtVerify,
+  type ProtectedHeaderParameters,
 } from 'jose';
 import { LRUCache } from 'lru-cache';
 import { Problem } from '../api/problem.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
-import { SUBREQUEST_HEADERS } from '../upstream/exchange.ts';
+import { SUBREQUEST_HEADERS } from '../resolver/upstreams/exchange.ts';
 import { logError } from './errors.ts';
 
 const AUDIENCE = 'kubedoh';

@@ -1,9 +1,8 @@
 import { handleDns } from './doh/handler.ts';
-import { rehearseQuery } from './doh/rehearsal.ts';
 import { dnsRouteOf } from './doh/request.ts';
-import type { Env } from './isolate.ts';
+import type { Env } from './env.ts';
+import { rehearsePush, rehearseQuery } from './rehearsal.ts';
 import { app } from './routes/app.ts';
-import { rehearsePush } from './routes/rehearsal.ts';
 
 export { Registry } from './registry-object.ts';
 

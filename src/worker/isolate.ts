@@ -1,53 +1,62 @@
+import { waitUntil } from 'cloudflare:workers';
 import type { RegistryReply } from '../api/registry.ts';
 import { systemClock } from '../base/clock.ts';
-import { Reader } from '../reader/reader.ts';
+import { Replica } from '../replica/replica.ts';
+import type { Env, RegistryObject } from './env.ts';
 import { logError } from './errors.ts';
-import { LOCATION_CACHE } from './location-cache.ts';
-import type { Registry } from './registry-object.ts';
+import type { NearCache } from './registry-link.ts';
+import { kvFeed, RegistryLink } from './registry-link.ts';
 
-let reader: Reader | undefined;
-/** Bindings may change under a running isolate, so the reader always uses those of the latest request. */
+/** A cache with a name is apart from the one that serves the public, so no request from outside can read it. */
+const CACHE_NAME = 'kubedoh-blobs';
+const HEADERS = { 'cache-control': 'max-age=86400' };
+
+const urlOf = (key: string): string => `https://kubedoh.invalid/${key}`;
+
+/** Cloudflare's Cache API. It is documented only for custom domains, and elsewhere may keep nothing. */
+export const LOCATION_CACHE: NearCache = {
+  async get(key) {
+    const response = await (await caches.open(CACHE_NAME)).match(urlOf(key));
+    return response ? response.text() : null;
+  },
+
+  put(key, text) {
+    const store = async (): Promise<void> =>
+      (await caches.open(CACHE_NAME)).put(urlOf(key), new Response(text, { headers: HEADERS }));
+    waitUntil(store().catch(() => {}));
+  },
+};
+
+/** What all requests in one isolate share. */
+export interface Isolate {
+  replica: Replica;
+  link: RegistryLink;
+}
+
+let isolate: Isolate | undefined;
+/** Bindings may change under a running isolate, so it always uses those of the latest request. */
 let latestEnv: Env;
 
 /** Cloudflare heeds the hint only on the call that creates the Registry, and any call may be that one. */
-function registryStub({ REGISTRY, KUBEDOH_LOCATION }: Env): DurableObjectStub<Registry> {
+function registryStub({ REGISTRY, KUBEDOH_LOCATION }: Env): DurableObjectStub<RegistryObject> {
   return REGISTRY.getByName('registry', KUBEDOH_LOCATION && { locationHint: KUBEDOH_LOCATION });
 }
 
-/** The read side that all requests in this isolate share. */
-export function readerOf(env: Env): Reader {
-  latestEnv = env;
-  reader ??= new Reader({
-    clock: systemClock,
-    readKv: (key, cacheTtl) => latestEnv.SNAPSHOTS.get(key, { cacheTtl }),
+function newIsolate(env: Env): Isolate {
+  const common = { clock: systemClock, log: logError };
+  const link = new RegistryLink({
+    ...common,
+    // A stub belongs to the request that made it, so each call makes its own.
+    send: async (call) => (await registryStub(latestEnv).call(call)) as RegistryReply,
     // A server of one's own has the Registry beside it, and gains nothing from another copy.
     nearCache: env.KUBEDOH_LOCAL ? undefined : LOCATION_CACHE,
-    // A stub belongs to the request that made it.
-    callRegistry: (call) => registryStub(latestEnv).call(call) as Promise<RegistryReply>,
-    log: logError,
   });
-  return reader;
+  const checkpoints = kvFeed((key, cacheTtl) => latestEnv.SNAPSHOTS.get(key, { cacheTtl }));
+  return { link, replica: new Replica({ ...common, feed: link, checkpoints }) };
 }
 
-export interface Env {
-  SNAPSHOTS: KVNamespace;
-  REGISTRY: DurableObjectNamespace<Registry>;
-  KUBEDOH_ADMIN_TOKEN?: string;
-  /** `kubedoh deploy` sets these two from `--location` and `--domain`. */
-  KUBEDOH_LOCATION?: DurableObjectLocationHint;
-  KUBEDOH_DOMAIN?: string;
-  /** Set by `kubedoh serve`, whose KV never lags, and whose `request.cf` is not Cloudflare's. */
-  KUBEDOH_LOCAL?: string;
-  /** `kubedoh serve` sets this, because Cloudflare's price for writes does not apply to it. */
-  KUBEDOH_NO_KV_QUOTA?: string;
-  /** `kubedoh serve --bucket` sets this, and asks for /readyz every second, which then loads new shards. */
-  KUBEDOH_READ_AHEAD?: string;
-  /** `kubedoh serve` sets this while the Registry's files are damaged, or their disk is full. */
-  KUBEDOH_KV_ONLY?: string;
-  /** `kubedoh serve` describes its TLS port here, as a `ServeTls` in JSON. */
-  KUBEDOH_TLS?: string;
-}
-
-export function adminTokenOf(env: Env): string | undefined {
-  return env.KUBEDOH_ADMIN_TOKEN?.trim() || undefined;
+export function isolateOf(env: Env): Isolate {
+  latestEnv = env;
+  isolate ??= newIsolate(env);
+  return isolate;
 }

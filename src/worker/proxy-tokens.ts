@@ -2,9 +2,9 @@
 // each isolate does it once for a token and remembers the result.
 
 import { LRUCache } from 'lru-cache';
-import type { Grant } from '../api/roles.ts';
 import { unique } from '../base/lists.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
+import type { Grant } from '../registry/roles.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import { isExpired } from '../snapshot/catalog.ts';
 import { MAX_TOKEN_LENGTH } from './access.ts';

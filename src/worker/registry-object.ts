@@ -5,8 +5,8 @@ import { systemClock } from '../base/clock.ts';
 import type { Platform, SqlValue } from '../registry/platform.ts';
 import { Registry as Rules } from '../registry/registry.ts';
 import { KV_SPREAD_MS } from '../snapshot/catalog.ts';
+import type { Env } from './env.ts';
 import { logError } from './errors.ts';
-import type { Env } from './isolate.ts';
 
 /** Bindings may change while the object lives, so `env` is read at each use. */
 function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {

@@ -1,10 +1,10 @@
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { checkManifest, checkShard } from '../../src/api/push-checks.ts';
 import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
 import { KINDS, kindOf } from '../../src/exporter/kinds/index.ts';
 import { INGRESS } from '../../src/exporter/kinds/ingress.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
+import { checkManifest, checkShard } from '../../src/registry/push-checks.ts';
 import { claimsIn, dnsEndpoint, faultsIn, hostAnnotations, ingress, randomClaimants } from '../support/hostnames.js';
 import { alias, modelOf, pod, seededRandom, service, slices, snapshotOf } from '../support/objects.js';
 

@@ -1,9 +1,9 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { checkManifest, checkShard } from '../../src/api/push-checks.ts';
 import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
 import { kindOf } from '../../src/exporter/kinds/index.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
+import { checkManifest, checkShard } from '../../src/registry/push-checks.ts';
 import { CONFORMANCE_OBJECTS } from '../support/answers.js';
 import {
   manyServices,

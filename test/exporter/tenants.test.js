@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { checkManifest, checkShard } from '../../src/api/push-checks.ts';
 import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
 import { SERVICE } from '../../src/exporter/kinds/service.ts';
+import { checkManifest, checkShard } from '../../src/registry/push-checks.ts';
 import { KEY_SPACE } from '../../src/snapshot/hash.ts';
 import { TARGET_SHARD_BYTES } from '../../src/snapshot/limits.ts';
 import { partition } from '../../src/snapshot/partition.ts';

@@ -242,7 +242,7 @@ describe("Route 53's steering", () => {
 
   test('a standby takes no traffic until the primary fails', async () => {
     expect(await answerWith([site('web', ['up'], SECONDARY)], inWest(PRIMARY))).toBe(WEST);
-    await world.call('setDrained', { cluster: 'west', drained: true });
+    await world.call('drainCluster', { cluster: 'west' });
     expect((await world.ask(NAME, { home: 'west' })).text).toBe(`NOERROR ${EAST}`);
   });
 

@@ -32,7 +32,7 @@ describe('pods that listen on another port', () => {
 
   test('answer when no other is healthy, and say so', async () => {
     await pushFleet();
-    await world.call('setDrained', { cluster: 'far', drained: true });
+    await world.call('drainCluster', { cluster: 'far' });
     expect(await ask()).toMatchObject({
       text: 'NOERROR 10.2.0.1',
       errors: expect.stringMatching(/^0 in near the pods listen on port 8080, and the service on 80/),
@@ -78,7 +78,7 @@ describe('with a stale home', () => {
 
   test('a drain still moves its clients away', async () => {
     await pushFleet({});
-    await world.call('setDrained', { cluster: 'home', drained: true });
+    await world.call('drainCluster', { cluster: 'home' });
     expect((await ask()).text).toBe('NOERROR 10.2.0.1');
   });
 });

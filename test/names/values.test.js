@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { recordText } from '../../src/dns/record-layouts.ts';
 import { withTtlsWithin } from '../../src/resolver/real-zone.ts';
-import { UpstreamCache } from '../../src/upstream/cache.ts';
+import { UpstreamCache } from '../../src/resolver/upstreams/client.ts';
 import { world } from '../registry/fresh-world.js';
 import { dnsEndpoint, ingress } from '../support/hostnames.js';
 

@@ -2,7 +2,7 @@ import { beforeEach, expect, test } from 'vitest';
 import { Rcode, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { LookUps } from '../../src/exporter/look-ups.ts';
-import { UpstreamFailure } from '../../src/upstream/exchange.ts';
+import { UpstreamFailure } from '../../src/resolver/upstreams/exchange.ts';
 import { dnsEndpoint, ingress } from '../support/hostnames.js';
 import { MINUTE, SECOND, show, world } from './fresh-world.js';
 
@@ -214,9 +214,9 @@ async function restoreBackup() {
   for (const cursor of cursors) records.push(...(await world.call('readBackup', cursor)).records);
   await world.call('removeCluster', { cluster: 'east' });
   await lookUp('east');
-  await world.call('beginRestore', { id: 'r', force: true });
-  await world.call('stageRecords', { id: 'r', records });
-  while (!(await world.call('finishRestore', { id: 'r' })).outcome);
+  const { id } = await world.call('beginRestore', { force: true });
+  await world.call('stageRecords', { id, records });
+  while (!(await world.call('finishRestore', { id })).outcome);
 }
 
 test.for([loseRegistry, restoreBackup])('waiting and pending claims outlast $name', async (mishap) => {

@@ -38,14 +38,14 @@ async function anotherWorld() {
 
 /** Takes the CLI's requests to the Registry, as the routes do. */
 function clientOf(target, beforeRequest = () => {}) {
-  const operations = { backup: 'beginBackup', pages: 'readBackup', restores: 'beginRestore', finish: 'finishRestore' };
   return {
-    async json(_, path, body) {
-      const step = path.split('/').at(-1);
-      await beforeRequest(step);
-      if (step === 'records') return target.call('stageRecords', { id: 'one', ...uploadSchema.parse(body) });
-      const result = await target.call(operations[step], { id: 'one', ...body });
-      return path.startsWith('/v1/backup') ? backupPage.parse(result) : result;
+    async call(operation, input) {
+      await beforeRequest(operation);
+      const result = await target.call(
+        operation,
+        input?.records ? { ...input, ...uploadSchema.parse({ records: input.records }) } : input,
+      );
+      return ['beginBackup', 'readBackup'].includes(operation) ? backupPage.parse(result) : result;
     },
   };
 }
@@ -89,7 +89,9 @@ test('an index that is built in several slices has every name', async () => {
   const target = await anotherWorld();
   const steps = [];
   await restore(target, await backUp(world), { hook: (step) => steps.push(step) });
-  expect(steps.filter((step) => step === 'finish').length).toBeGreaterThan(FAMILIES.filter(isFleetFamily).length + 1);
+  expect(steps.filter((step) => step === 'finishRestore').length).toBeGreaterThan(
+    FAMILIES.filter(isFleetFamily).length + 1,
+  );
   expect(indexOf(target)).toEqual(indexOf(world));
 });
 
@@ -112,7 +114,7 @@ test('a slow backup and a slow restore hold one instant, while pushes and collec
   await world.push('a', [web('192.0.2.1'), manyServices(3000)]);
   let pushes = 0;
   const text = await backUp(world, async (step) => {
-    if (step === 'backup') return;
+    if (step === 'beginBackup') return;
     await world.push('a', [web(`192.0.2.${100 + pushes}`), manyServices(3, `v${pushes++}`)], { force: true });
     await world.clock.advance(4 * MINUTE);
   });
@@ -173,7 +175,7 @@ test.for(['fleet', 'config', 'manifest', 'shard'])('the Registry refuses an uplo
 
 test('a cluster that pushes during the upload makes --force necessary', async () => {
   const text = await backUp(world);
-  const hook = (step) => step === 'finish' && world.push('a', [web('192.0.2.1')]);
+  const hook = (step) => step === 'finishRestore' && world.push('a', [web('192.0.2.1')]);
   await expect(restore(world, text, { hook })).rejects.toThrow('--force');
 });
 
@@ -189,7 +191,7 @@ test('a forced restore raises the epoch, restarts silence, reaches KV, and lets 
 
   const outcome = await restore(world, text, { force: true });
   expect(outcome).toMatchObject({ clusters: ['a'], clustersRemoved: ['b'] });
-  expect(await world.call('finishRestore', { id: 'one' })).toEqual({ outcome });
+  expect(await world.call('finishRestore', { id: world.registry.document('restore').id })).toEqual({ outcome });
   expect(world.registry.document('meta').epoch).toBeGreaterThan(epoch);
   await world.clock.advance(170 * SECOND);
   expect(await world.call('listClusters')).toMatchObject([{ id: 'a', state: 'active' }]);

@@ -65,7 +65,7 @@ describe('a Registry that has gone back in time', () => {
 
   test.for([0, 1])('notices from an isolate when KV knows no better, after %i changes of its own', async (changes) => {
     world.kv.dailyQuota = 0;
-    await world.call('setDrained', { cluster: 'a', drained: true });
+    await world.call('drainCluster', { cluster: 'a' });
     const witness = world.home;
     putBack();
     world.home = world.isolate();

@@ -100,7 +100,7 @@ test('a drained home that is stale does not keep its clients', async () => {
 
 describe.for([
   ['name', (terms) => drain('web.shop', 'a', terms)],
-  ['cluster', (terms) => world.call('setDrained', { cluster: 'a', drained: true, ...terms })],
+  ['cluster', (terms) => world.call('drainCluster', { cluster: 'a', ...terms })],
 ])('the drain of a %s', ([subject, start]) => {
   const [DRAINED, BOTH] = ['NOERROR 192.0.2.2', 'NOERROR 192.0.2.1 192.0.2.2'];
   const fromKvAlone = async () => {

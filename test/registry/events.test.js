@@ -166,13 +166,13 @@ test('churn pushes out only churn, and everything goes after 30 days', async () 
 test("a token's use is written once an hour, however many isolates report it", async () => {
   await world.call('addToken', { id: 't', hash: 'h', role: 'query' });
   const use = async () => {
-    const { catalog } = world.isolate().reader;
+    const { link } = world.isolate();
     const now = world.clock.now();
-    catalog.tokenUses.add({ id: 't' }, now);
-    await world.clock.run(catalog.registry.poll());
+    link.tokenUses.add({ id: 't' }, now);
+    await world.clock.run(link.changes({}));
     return now;
   };
-  const lastUse = async () => (await world.call('listTokens'))[0].lastUsedAt;
+  const lastUse = async () => Date.parse((await world.call('listTokens'))[0].lastUsedAt);
   const first = await use();
   await wait(59 * MINUTE);
   await use();
@@ -186,7 +186,7 @@ test('the newest come first across many rows, and `since` still bounds them', as
   await world.push('a', [web('192.0.2.1')]);
   for (let turn = 0; turn < 40; turn++) {
     await wait(SECOND);
-    await world.call('setDrained', { cluster: 'a', drained: turn % 2 === 0 });
+    await world.call(turn % 2 === 0 ? 'drainCluster' : 'undrainCluster', { cluster: 'a' });
   }
   const all = await events();
   expect(await events({ order: 'newest', limit: 19 })).toEqual(all.toReversed());

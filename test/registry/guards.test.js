@@ -70,7 +70,7 @@ test('a lease can be claimed after 17 s of silence, however long its interval', 
 
 test('the Registry itself checks the token of a write', async () => {
   const drain = (credential) =>
-    world.clock.run(world.registry.call({ operation: 'setDrained', input: { cluster: 'a' }, credential }));
+    world.clock.run(world.registry.call({ operation: 'undrainCluster', input: { cluster: 'a' }, credential }));
   await world.call('addToken', { id: 'v', hash: 'viewer', role: 'view', cluster: null, expiresAt: null });
   const credentials = [
     undefined,

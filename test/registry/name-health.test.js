@@ -35,9 +35,9 @@ test('every kind of shared name follows pushes, drains, silence and the config',
 
   await world.push('east', shop('!10.0.0.1'), options);
   expect(await health()).toEqual(allAt('1/2'));
-  await world.call('setDrained', { cluster: 'west', drained: true });
+  await world.call('drainCluster', { cluster: 'west' });
   expect(await health()).toEqual(allAt('0/2'));
-  await world.call('setDrained', { cluster: 'west', drained: false });
+  await world.call('undrainCluster', { cluster: 'west' });
   expect(await health()).toEqual(allAt('1/2'));
   await world.clock.run(world.clock.sleep(4 * MINUTE));
   expect(await health()).toEqual(allAt('0/2'));

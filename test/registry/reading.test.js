@@ -63,7 +63,7 @@ describe('reading', () => {
 
   test('query counts are summed over isolates, and travel with polls', async () => {
     for (const isolate of [world.isolate(), world.isolate()]) {
-      for (const type of [1, 1, 4321]) isolate.reader.catalog.queries.add({ rcode: 3 }, type);
+      for (const type of [1, 1, 4321]) isolate.link.queries.add({ rcode: 3 }, type);
       await world.ask(SHARED, {}, isolate);
     }
     expect((await world.call('metrics')).queries).toEqual({ 'NXDOMAIN A': 4, 'NXDOMAIN other': 2 });

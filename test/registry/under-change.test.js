@@ -7,7 +7,7 @@ import { service } from '../support/objects.js';
 
 const web = (n) => service('shop/web', { ips: [`10.96.0.${n}`], endpoints: ['10.0.0.1'], balancer: [`192.0.2.${n}`] });
 const ownName = (cluster) => `web.shop.svc.${cluster}.fleet.internal`;
-const poll = (world, isolate) => world.clock.run(isolate.reader.catalog.registry.poll());
+const poll = (world, isolate) => world.clock.run(isolate.call('poll'));
 
 async function fleetOf(count) {
   const world = new World();
@@ -43,7 +43,7 @@ test('whatever changes, and however many polls it misses, an isolate ends up wit
     () => world.push(cluster(), web(1 + random.below(9))),
     () => world.push(cluster(), web(1 + random.below(9))),
     () => world.call('removeCluster', { cluster: cluster() }),
-    () => world.call('setDrained', { cluster: cluster(), drained: random() < 0.5 }),
+    () => world.call(random() < 0.5 ? 'drainCluster' : 'undrainCluster', { cluster: cluster() }),
     () =>
       world.call('addToken', {
         id: cluster(),
@@ -102,7 +102,7 @@ test('the isolates of one location read a new shard from the Registry once, and 
   const readsOfNewIsolate = async () => {
     replies.length = 0;
     expect((await world.ask(ownName('c0'), {}, world.isolate('paris'))).text).toBe('NOERROR 10.96.0.2');
-    return replies.filter(({ operation }) => operation === 'read').length;
+    return replies.filter(({ operation }) => operation === 'readBlob').length;
   };
   expect([await readsOfNewIsolate(), await readsOfNewIsolate()]).toEqual([2, 0]);
   for (const key of world.nearCaches.keys()) world.nearCaches.set(key, '{}');

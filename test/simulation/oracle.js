@@ -73,7 +73,8 @@ export class Oracle {
     const madeWhole = { partlyLost: partlyLost.filter((id) => id !== input?.cluster) };
     if (operation === 'addToken') this.#change({ tokens: [...new Set(tokens).add(input.id)].sort() });
     if (operation === 'revokeToken') this.#change({ tokens: tokens.filter((id) => id !== input.id) });
-    if (operation === 'setDrained') this.#changeCluster(input.cluster, { drained: input.drained });
+    if (operation === 'drainCluster') this.#changeCluster(input.cluster, { drained: true });
+    if (operation === 'undrainCluster') this.#changeCluster(input.cluster, { drained: false });
     if (operation === 'removeCluster') this.#changeCluster(input.cluster, NO_CLUSTER, madeWhole);
     if (operation === 'commit' && result.changed) {
       assert.equal(input.base, result.revision - 1, 'a commit follows the revision that its listing began at');

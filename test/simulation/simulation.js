@@ -244,7 +244,10 @@ class Simulation {
       [1.5, () => this.spawn(this.watchClusterGoSilent())],
       [
         2,
-        () => this.spawn(anyIsolate().call('setDrained', { cluster: random.pick(CLUSTERS), drained: random() < 0.4 })),
+        () =>
+          this.spawn(
+            anyIsolate().call(random() < 0.4 ? 'drainCluster' : 'undrainCluster', { cluster: random.pick(CLUSTERS) }),
+          ),
       ],
       [2, () => this.spawn(this.addOrRevokeToken(anyIsolate(), random.pick(TOKENS)))],
       [2, () => this.spawn(this.tryToken(anyIsolate(), random.pick(TOKENS)))],

@@ -1,11 +1,12 @@
-import { checkManifest, checkShard } from '../../src/api/push-checks.ts';
-import { grantOf } from '../../src/api/roles.ts';
 import { resolverConfig } from '../../src/config/resolver.ts';
 import { Rcode, rcodeName, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { Pusher } from '../../src/exporter/push.ts';
-import { Reader } from '../../src/reader/reader.ts';
+import { checkManifest, checkShard } from '../../src/registry/push-checks.ts';
+import { grantOf } from '../../src/registry/roles.ts';
+import { Replica } from '../../src/replica/replica.ts';
 import { Caller } from '../../src/resolver/caller.ts';
+import { kvFeed, RegistryLink } from '../../src/worker/registry-link.ts';
 import { seededRandom, snapshotOf } from '../support/objects.js';
 import { FakeClock } from './fake-clock.js';
 import { FakeKv } from './fake-kv.js';
@@ -32,16 +33,16 @@ export class Isolate {
       const generation = this.#generation;
       return clock.after(ms, () => generation === this.#generation && callback());
     };
-    this.reader = new Reader({
-      clock: { now: clock.now, random: clock.random, after },
-      readKv: cancellable(kv.at(location).get),
+    const common = { clock: { now: clock.now, random: clock.random, after }, log() {} };
+    this.link = new RegistryLink({
+      ...common,
+      send: cancellable((call) => registry.call(call)),
       nearCache: nearCaches && {
         get: async (key) => nearCaches.get(`${location} ${key}`) ?? null,
         put: (key, text) => nearCaches.set(`${location} ${key}`, text),
       },
-      callRegistry: cancellable((call) => registry.call(call)),
-      log() {},
     });
+    this.replica = new Replica({ ...common, feed: this.link, checkpoints: kvFeed(cancellable(kv.at(location).get)) });
   }
 
   /** Ends every request in flight as workerd does: its timers and reads never come back, and no `finally` runs. */
@@ -51,30 +52,25 @@ export class Isolate {
   }
 
   async accepts(tokenHash) {
-    const view = await this.reader.catalog.current(BACKGROUND);
+    const view = await this.replica.catalog.current(BACKGROUND);
     return grantOf(tokenHash, { tokens: view?.catalog.tokens ?? [] }, this.clock.now()) !== undefined;
   }
 
-  call = (operation, input) => this.reader.catalog.registryAs(ADMIN)[operation](input);
+  call = (operation, input) => this.link.clientFor(this.replica, ADMIN)(operation, input);
 
   /** The catalog that it would answer from just now, without waiting. */
-  peek = () => this.reader.catalog.peek(this.clock.now(), BACKGROUND)?.catalog;
+  peek = () => this.replica.catalog.peek(this.clock.now(), BACKGROUND)?.catalog;
 
   async ask(name, { type = 'A', ...caller } = {}) {
     const now = this.clock.now();
-    const view = await this.reader.catalog.current(BACKGROUND);
-    const reply = view
-      ? await this.reader.answer(
-          view,
-          new Caller(caller),
-          { name, type: Type[type] },
-          { askedAt: now, background: BACKGROUND },
-        )
+    const admitted = await this.replica.admit({ askedAt: now, background: BACKGROUND }, () => new Caller(caller));
+    const reply = admitted
+      ? await this.replica.answer(admitted, { name, type: Type[type] })
       : emptyReply(Rcode.SERVFAIL);
     const data = [...reply.answers, ...reply.rrset].map((record) => record.data);
     return {
       ...reply,
-      catalog: view?.catalog,
+      catalog: admitted?.view.catalog,
       text: [rcodeName(reply.rcode), ...data.sort()].join(' '),
       errors: reply.errors.map(({ code, text }) => `${code} ${text}`).join('\n'),
       elapsedMs: this.clock.now() - now,
@@ -83,18 +79,13 @@ export class Isolate {
 
   /** The real exporter's side of the protocol. `beforeRequest` may throw, as a dying exporter would. */
   pusher(cluster, { beforeRequest, intervalMs = 86_400_000, ...options } = {}) {
-    const json = async (method, path, body) => {
+    const call = async (operation, input) => {
       beforeRequest?.();
-      const step = path.split('/').at(-1);
-      if (step === 'shards') return this.call('upload', { cluster, shards: body.shards.map(checkShard) });
-      if (step.startsWith('look-ups')) {
-        const after = step.split('?after=')[1];
-        return this.call(method === 'GET' ? 'listLookUps' : 'takeFindings', { ...body, after, cluster });
-      }
-      if (step === 'commit') checkManifest(body.manifest);
-      return this.call({ lease: 'takeLease', release: 'releaseLease' }[step] ?? step, { ...body, cluster });
+      if (operation === 'upload') return this.call('storeShards', { cluster, shards: input.shards.map(checkShard) });
+      if (operation === 'commit') checkManifest(input.manifest);
+      return this.call(operation, input);
     };
-    return new Pusher({ json, bytesSent: 0 }, { cluster, intervalMs, ...options });
+    return new Pusher({ call, bytesSent: 0 }, { cluster, intervalMs, ...options });
   }
 }
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Miniflare } from 'miniflare';
 import { Pusher } from '../../src/exporter/push.ts';
-import { WorkerClient } from '../../src/node/worker-client.ts';
+import { jsonRequest, WorkerClient } from '../../src/node/worker-client.ts';
 import { queryBytes, readReply } from './answers.js';
 import { miniflareOptions } from './miniflare-options.js';
 import { snapshotOf } from './objects.js';
@@ -14,6 +14,8 @@ export const RESOLVER = { apiVersion: 'kubedoh/v1alpha1', kind: 'ResolverConfigu
 /** What tests do with a running Worker. */
 export function workerAt(url, adminToken = ADMIN) {
   const client = new WorkerClient({ url, token: async () => adminToken });
+  const api = async (method, path, body) =>
+    JSON.parse(String(await client.send(jsonRequest({ method, path, body }))) || 'null');
   const env = { KUBEDOH_URL: url, KUBEDOH_TOKEN: adminToken };
   const request = (path, { token = adminToken, headers, ...init } = {}) =>
     fetch(url + path, { ...init, headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers } });
@@ -31,11 +33,11 @@ export function workerAt(url, adminToken = ADMIN) {
     client,
     request,
     post,
-    api: (method, path, body) => client.json(method, path, body),
+    api,
     cli: (args, options) => cli(args, { ...options, env: { ...env, ...options?.env } }),
-    configure: (config) => client.json('PUT', '/v1/config', { ...RESOLVER, ...config }),
-    token: async (role, cluster) => (await client.json('POST', '/v1/tokens', { role, cluster })).token,
-    show: (cluster) => client.json('GET', `/v1/clusters/${cluster}`),
+    configure: (config) => api('PUT', '/v1/config', { ...RESOLVER, ...config }),
+    token: async (role, cluster) => (await api('POST', '/v1/tokens', { role, cluster })).token,
+    show: (cluster) => api('GET', `/v1/clusters/${cluster}`),
     async push(cluster, objects, { force, intervalMs = 3_600_000, ...settings } = {}) {
       const pusher = new Pusher(client, { cluster, intervalMs, force });
       return pusher.push(snapshotOf(objects, settings), await pusher.head());

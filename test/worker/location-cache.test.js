@@ -35,7 +35,7 @@ test('a new isolate takes blobs from the Cache API, and asks the Registry only f
       expect.objectContaining({ data: '10.96.0.7' }),
     ]);
     const calls = await (await worker.request('/calls')).json();
-    return calls.filter(({ operation }) => operation === 'read').map(({ input }) => input);
+    return calls.filter(({ operation }) => operation === 'readBlob').map(({ input }) => input);
   }
   async function restart() {
     await worker.stop();

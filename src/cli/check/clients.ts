@@ -1,22 +1,17 @@
 // These checks send what DoH clients and exporters send, to find whatever stands between them and the Worker.
 
 import { randomBytes } from 'node:crypto';
-import type { IncomingHttpHeaders } from 'node:http';
 import type { ClientInfo } from '../../api/admin.ts';
-import type { TrialReceipt } from '../../api/check.ts';
 import { Failure } from '../../base/errors.ts';
-import { withoutFinalSlash } from '../../base/url.ts';
 import { isLoopbackHost } from '../../dns/address.ts';
 import { DNS_MESSAGE, Type } from '../../dns/codes.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
-import { bodyOf, send } from '../../node/http.ts';
-import { CERTIFICATE_HINT, PEER, type WorkerAccess, type WorkerClient } from '../../node/worker-client.ts';
+import type { WorkerAccess, WorkerClient, WorkerRequest, WorkerResponse } from '../../node/worker-client.ts';
+import { dnsRequest, sendToWorker } from '../../node/worker-client.ts';
+import { checkedReply } from '../../resolver/upstreams/exchange.ts';
 import { sha256 } from '../../snapshot/hash.ts';
-import { checkedReply } from '../../upstream/exchange.ts';
 import { attempt, type Finding, failure, ok, warning } from './finding.ts';
 
-const SILENCE_MS = 20_000;
-const MAX_REPLY_BYTES = 1024 * 1024;
 /** In hex, this is as large as one of an exporter's uploads. */
 const UPLOAD_RANDOM_BYTES = 32 * 1024;
 
@@ -25,40 +20,12 @@ const CHALLENGE_REMEDY =
 const DOH_REMEDY =
   'Let GET and POST through to /dns-query unchanged. For SERVFAIL, kubedoh query --explain gives the cause.';
 
-interface Exchange {
-  status: number;
-  headers: IncomingHttpHeaders;
-  body: Buffer;
-}
-
-interface RawRequest {
-  token?: string | undefined;
-  /** A request with a message is a POST. */
-  message?: Uint8Array;
-  withoutUserAgent?: boolean;
-}
-
-async function request(access: WorkerAccess, path: string, details: RawRequest = {}): Promise<Exchange> {
-  const { token, message, withoutUserAgent = false } = details;
-  const options = {
-    method: message ? 'POST' : 'GET',
-    headers: {
-      accept: DNS_MESSAGE,
-      ...(token && { authorization: `Bearer ${token}` }),
-      ...(message && { 'content-type': DNS_MESSAGE }),
-    },
-    timeout: SILENCE_MS,
-    certificateHint: CERTIFICATE_HINT,
-    withoutUserAgent,
-    ...(access.ca && { ca: access.ca }),
-  };
-  const response = await send(PEER, new URL(withoutFinalSlash(access.url) + path), options, message);
-  const body = await bodyOf(PEER, response, MAX_REPLY_BYTES);
-  return { status: response.statusCode ?? 0, headers: response.headers, body };
+function dnsGet(path: string, token?: string): WorkerRequest {
+  return { method: 'GET', path, accept: DNS_MESSAGE, token };
 }
 
 /** The Worker refuses only in JSON, so any other refusal comes from something in front of it. */
-function isChallenge({ status, headers }: Exchange): boolean {
+function isChallenge({ status, headers }: WorkerResponse): boolean {
   return headers['cf-mitigated'] === 'challenge' || (status === 403 && !headers['content-type']?.includes('json'));
 }
 
@@ -75,21 +42,21 @@ export async function checkChallenges(access: WorkerAccess): Promise<Finding> {
   const check = 'bot challenges';
   const token = await access.token();
   for (const withoutUserAgent of [false, true]) {
-    const reply = await request(access, '/dns-query', { token, withoutUserAgent });
+    const reply = await sendToWorker(access, dnsGet('/dns-query', token), { withoutUserAgent });
     const client = withoutUserAgent ? 'a client with no User-Agent, such as dig,' : 'a client that is no browser';
     if (isChallenge(reply)) return failure(check, `${client} is challenged (HTTP ${reply.status})`, CHALLENGE_REMEDY);
   }
   return ok(check, 'none, with or without a User-Agent');
 }
 
-function requireAnswer({ status, headers, body }: Exchange, question: Question): string {
+function requireAnswer({ status, headers, body }: WorkerResponse, question: Question): string {
   if (status !== 200) throw new Failure(`answered HTTP ${status}`);
   if (headers['content-type'] !== DNS_MESSAGE) throw new Failure(`the reply is not of the type ${DNS_MESSAGE}`);
   if (checkedReply(body, question).answers.length === 0) throw new Failure(`${question.name} has no SOA record`);
   return `${question.name} SOA is answered`;
 }
 
-function checkLengths(replies: Exchange[]): Finding {
+function checkLengths(replies: WorkerResponse[]): Finding {
   const isExact = replies.every(({ headers, body }) => headers['content-length'] === String(body.length));
   if (isExact) return ok('Content-Length', 'DoH replies carry their length');
   return failure(
@@ -102,7 +69,7 @@ function checkLengths(replies: Exchange[]): Finding {
 function checkSharedCache(access: WorkerAccess, answeredPath: string): Promise<Finding> {
   const remedy = 'Turn off the Workers Cache, and any cache rule or proxy that stores replies from this host.';
   return attempt('shared cache', remedy, async () => {
-    const { status } = await request(access, answeredPath);
+    const { status } = await sendToWorker(access, dnsGet(answeredPath));
     if (status === 200) throw new Failure("a client with no token got another client's answer");
     return 'an answer is not repeated to a client with no token';
   });
@@ -114,17 +81,17 @@ export async function checkDoh(access: WorkerAccess, info: ClientInfo): Promise<
   const question = { name: info.fleetDomain, type: Type.SOA };
   const message = encodeQuery(question);
   const getPath = `/dns-query?dns=${Buffer.from(message).toString('base64url')}`;
-  const answered: Exchange[] = [];
-  const ask = (check: string, path: string, details: RawRequest): Promise<Finding> =>
+  const answered: WorkerResponse[] = [];
+  const ask = (check: string, request: WorkerRequest): Promise<Finding> =>
     attempt(check, DOH_REMEDY, async () => {
-      const reply = await request(access, path, details);
+      const reply = await sendToWorker(access, request);
       const detail = requireAnswer(reply, question);
       answered.push(reply);
       return detail;
     });
 
-  const byGet = await ask('DoH by GET', getPath, { token });
-  const findings = [byGet, await ask('DoH by POST', '/dns-query', { token, message })];
+  const byGet = await ask('DoH by GET', dnsGet(getPath, token));
+  const findings = [byGet, await ask('DoH by POST', { ...dnsRequest('/dns-query', message), token })];
   if (answered.length > 0) findings.push(checkLengths(answered));
   if (byGet.status === 'ok' && !info.anonymousQueries) findings.push(await checkSharedCache(access, getPath));
   return findings;
@@ -134,7 +101,7 @@ export function checkUpload(client: WorkerClient): Promise<Finding> {
   const remedy = 'Let POST bodies with Content-Encoding: gzip through to /v1/ unchanged, or exporters cannot push.';
   return attempt('gzipped upload', remedy, async () => {
     const text = randomBytes(UPLOAD_RANDOM_BYTES).toString('hex');
-    const { hash } = await client.json<TrialReceipt>('POST', '/v1/check/upload', { text });
+    const { hash } = await client.call('checkUpload', { text });
     if (hash !== sha256(text)) throw new Failure('the body was changed on its way');
     return `${text.length / 1024} KiB arrived whole`;
   });

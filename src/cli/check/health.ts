@@ -1,9 +1,10 @@
-// These checks judge what the Worker reports of itself and of its clusters.
 import type { ClusterSummary } from '../../api/admin.ts';
-import type { CheckFacts } from '../../api/check.ts';
+import type { CheckFacts } from '../../api/reports.ts';
 import { formatDuration } from '../../base/duration.ts';
 import { ago } from '../output.ts';
 import { type Finding, failure, ok, warning } from './finding.ts';
+
+// These checks judge what the Worker reports of itself and of its clusters.
 
 /** A cold query makes up to five round trips within 1.8 s. */
 const FAR_REGISTRY_MS = 250;

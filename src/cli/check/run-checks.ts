@@ -1,6 +1,5 @@
-import type { ClientInfo, ClusterSummary } from '../../api/admin.ts';
-import type { CheckFacts, ProbeResult } from '../../api/check.ts';
 import { isProblem } from '../../api/problem.ts';
+import type { CheckFacts } from '../../api/reports.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { inBatches } from '../../base/lists.ts';
 import { VERSION } from '../../base/version.ts';
@@ -17,7 +16,7 @@ const REGISTRY_REMEDY =
 const UPSTREAM_REMEDY = 'Correct or remove it under upstreams in the config. Cloudflare reaches only public hosts.';
 
 async function checkVersion(client: WorkerClient): Promise<Finding> {
-  const { version } = await client.json<{ version?: string }>('GET', '/version');
+  const { version } = await client.call('version');
   if (!version) throw new Failure('what answers at this URL is not kubedoh');
   if (version === VERSION) return ok('Worker', `release ${version}`);
   const remedy = 'Upgrade whichever is older. kubedoh deploy upgrades the Worker.';
@@ -28,18 +27,18 @@ async function checkVersion(client: WorkerClient): Promise<Finding> {
 async function* probeEach(client: WorkerClient, facts: CheckFacts): AsyncGenerator<Finding> {
   const upstreams = Array.from({ length: facts.upstreams }, (_, index) => ({
     check: `upstream ${index + 1}`,
-    path: `/v1/check/upstreams/${index}`,
+    probe: () => client.call('checkUpstream', { index }),
     remedy: UPSTREAM_REMEDY,
   }));
   const identities = facts.identities.map((cluster, index) => ({
     check: `identity ${cluster}`,
-    path: `/v1/check/identities/${index}`,
+    probe: () => client.call('checkIdentity', { index }),
     remedy: `Run kubedoh clusters join ${cluster} again, or correct its entry under clusterIdentities in the config.`,
   }));
   for (const batch of inBatches([...upstreams, ...identities], PROBES_AT_ONCE)) {
-    const probes = batch.map(({ check, path, remedy }) =>
+    const probes = batch.map(({ check, probe, remedy }) =>
       attempt(check, remedy, async () => {
-        const result = await client.json<ProbeResult>('GET', path);
+        const result = await probe();
         if (!result.ok) throw new Failure(result.detail);
         return result.detail;
       }),
@@ -50,7 +49,7 @@ async function* probeEach(client: WorkerClient, facts: CheckFacts): AsyncGenerat
 
 async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
   const askedAt = Date.now();
-  const facts = await client.json<CheckFacts>('GET', '/v1/check');
+  const facts = await client.call('check');
   yield health.checkClock(facts, askedAt, Date.now());
   yield await checkUpload(client);
   yield* probeEach(client, facts);
@@ -62,7 +61,7 @@ async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
   yield health.checkCheckpoints(facts.registry.checkpointLagSeconds);
   yield health.checkKvBudget(facts.registry.kvWritesToday, facts.kvWritesPerDay);
   yield health.checkRowBudget(facts.registry.rowsWrittenToday, facts.registryRowsPerDay, facts.time);
-  const clusters = await client.json<ClusterSummary[]>('GET', '/v1/clusters');
+  const clusters = await client.call('listClusters');
   if (!facts.selfHosted) yield health.checkRequestBudget(clusters);
   yield* health.checkClusters(clusters);
 }
@@ -95,7 +94,7 @@ export async function runChecks(access: WorkerAccess, { needsToken = true } = {}
     return [...findings, outcome('token', 'there is none, so nothing else was checked', TOKEN_REMEDY)];
   }
   try {
-    findings.push(...(await checkDoh(access, await client.json<ClientInfo>('GET', '/v1/client-info'))));
+    findings.push(...(await checkDoh(access, await client.call('clientInfo'))));
   } catch (error) {
     return [...findings, whyNoClientInfo(error)];
   }

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { Argument, type Command } from 'commander';
-import type { ClientInfo, NewToken } from '../../api/admin.ts';
+import type { ClientInfo } from '../../api/admin.ts';
 import { Problem } from '../../api/problem.ts';
 import { UsageError } from '../../base/errors.ts';
 import {
@@ -56,8 +56,8 @@ async function queryToken(
   if (info.role === 'query') return access.token();
   if (info.anonymousQueries || TOKENLESS_CLIENTS.includes(client)) return undefined;
   if (info.role !== 'admin') return TOKEN_PLACEHOLDER;
-  const request = { role: 'query', name: `client-config ${client}` };
-  const { id, token } = await new WorkerClient(access).json<NewToken>('POST', '/v1/tokens', request);
+  const request = { role: 'query', name: `client-config ${client}` } as const;
+  const { id, token } = await new WorkerClient(access).call('createToken', request);
   tell(`Made a query token for this client. To revoke it: kubedoh tokens revoke ${id}`);
   return token;
 }
@@ -66,7 +66,7 @@ async function queryToken(
 async function roleOf(token: string, access: WorkerAccess): Promise<TokenRole | undefined> {
   try {
     const client = new WorkerClient({ ...access, token: async () => token });
-    return (await client.json<ClientInfo>('GET', '/v1/client-info')).role;
+    return (await client.call('clientInfo')).role;
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     if (error.document.code === 'forbidden') return 'push or metrics';
@@ -82,7 +82,7 @@ async function clientConfig(client: Client, options: ClientConfigOptions): Promi
   }
   if (namespace && !cluster) throw new UsageError('--namespace needs --cluster');
   const access = await workerAccess(options);
-  const info = await new WorkerClient(access).json<ClientInfo>('GET', '/v1/client-info');
+  const info = await new WorkerClient(access).call('clientInfo');
   const ids = info.clusters.map(({ id }) => id);
   if (cluster && !ids.includes(cluster)) {
     throw new UsageError(`--cluster: there is no cluster ${cluster}; there are: ${ids.join(', ') || 'none'}`);

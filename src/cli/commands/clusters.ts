@@ -14,16 +14,22 @@ import { allNames } from './names.ts';
 
 /** Each of these subcommands makes one request about one cluster. */
 const ACTIONS = {
-  undrain: { description: 'Let a drained cluster back into shared names.', outcome: 'is no longer drained' },
+  undrain: {
+    operation: 'undrainCluster',
+    description: 'Let a drained cluster back into shared names.',
+    outcome: 'is no longer drained',
+  },
   adopt: {
+    operation: 'adoptCluster',
     description: 'Let a rebuilt cluster take over an id, within 24 hours.',
     outcome: 'will accept a push from a rebuilt cluster',
   },
   remove: {
+    operation: 'removeCluster',
     description: 'Delete a cluster, its identity and all of its names.',
     outcome: 'is removed. Stop its exporter, or it will come back',
   },
-};
+} as const;
 
 /** The field `state` has room for only one word, and a drain must not hide that a cluster has gone silent. */
 function stateText({ state, drained, stale }: ClusterSummary): string {
@@ -78,14 +84,14 @@ function details(cluster: ClusterDetail): string {
   );
 }
 
-function pathOf(id: string): string {
-  return `/v1/clusters/${validated(clusterId, id, 'the cluster id')}`;
+function checkedId(id: string): string {
+  return validated(clusterId, id, 'the cluster id');
 }
 
 async function drainCluster(id: string, options: WorkerOptions & DrainOptions): Promise<void> {
-  const path = `${pathOf(id)}/drain`;
+  const cluster = checkedId(id);
   const client = await workerClient(options);
-  await client.json('POST', path, drainRequestOf(options));
+  await client.call('drainCluster', { cluster, ...drainRequestOf(options) });
   tell(`${id} is drained${options.for ? ` for ${options.for}` : ''}.`);
   // The drain has been made, so a list that cannot be read must not make the command fail.
   const names = await allNames(client, { cluster: id }).catch(() => []);
@@ -101,7 +107,7 @@ export function addClusters(program: Command): void {
     .addOption(outputOption())
     .action(async (options: WorkerOptions & OutputOption) => {
       const client = await workerClient(options);
-      print(options, await client.json<ClusterSummary[]>('GET', '/v1/clusters'), table);
+      print(options, await client.call('listClusters'), table);
     });
 
   withWorkerOptions(
@@ -110,7 +116,7 @@ export function addClusters(program: Command): void {
     .addOption(outputOption())
     .action(async (id: string, options: WorkerOptions & OutputOption) => {
       const client = await workerClient(options);
-      print(options, await client.json<ClusterDetail>('GET', pathOf(id)), details);
+      print(options, await client.call('showCluster', { cluster: checkedId(id) }), details);
     });
 
   addJoinAndLeave(clusters);
@@ -123,12 +129,11 @@ export function addClusters(program: Command): void {
   );
   withDrainOptions(withWorkerOptions(drain)).action(drainCluster);
 
-  for (const [action, { description, outcome }] of Object.entries(ACTIONS)) {
+  for (const [action, { operation, description, outcome }] of Object.entries(ACTIONS)) {
     withWorkerOptions(command(clusters, `${action} <id>`, description, `kubedoh clusters ${action} east`)).action(
       async (id: string, options: WorkerOptions) => {
         const client = await workerClient(options);
-        if (action === 'remove') await client.json('DELETE', pathOf(id));
-        else await client.json('POST', `${pathOf(id)}/${action}`);
+        await client.call(operation, { cluster: checkedId(id) });
         tell(`${id} ${outcome}.`);
       },
     );

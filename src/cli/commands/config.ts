@@ -1,15 +1,14 @@
 import { Argument, type Command } from 'commander';
 import { stringify } from 'yaml';
 import { z } from 'zod';
-import { type AppliedConfig, type ConfigRevision, revisionText } from '../../api/config-history.ts';
+import { type AppliedConfig, type ConfigRevision, revisionText } from '../../api/admin.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
 import { CONFIG_SCHEMAS, type ConfigKind, parseFederations, validated } from '../../config/config-file.ts';
 import { isMasked, maskResolverConfig } from '../../config/mask.ts';
-import type { Federation, ResolverConfig } from '../../config/resolver.ts';
-import { applicableConfig } from '../../config/resolver.ts';
+import { applicableConfig, type Federation, type ResolverConfig } from '../../config/resolver.ts';
 import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
 import { readConfigFiles, readConfigOfKind } from '../../node/config-file.ts';
-import { fetchConfig, tellWayBack, warnOfLockOuts } from '../../node/live-config.ts';
+import { tellWayBack, warnOfLockOuts } from '../../node/live-config.ts';
 import { nameOfFile } from '../../node/read-file.ts';
 import { canAsk, confirm, safeText, tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
@@ -40,7 +39,7 @@ async function compare(options: ChangeOptions): Promise<Comparison> {
   if (!file && !federations) throw new UsageError('give a config file with -f, or --federations');
   const given = file ? await readConfigOfKind(file, 'ResolverConfiguration') : undefined;
   const client = await workerClient(options);
-  const live = await fetchConfig(client);
+  const live = await client.call('getConfig');
   await noteIfUnknown(client, given?.defaultCluster);
   const wanted = { ...(given ?? live), ...(federations && { federations }) };
   warnOfUrls(wanted);
@@ -81,12 +80,12 @@ async function apply(options: ChangeOptions): Promise<void> {
   const comparison = await compare(options);
   const { client, wanted } = comparison;
   validated(applicableConfig, wanted, 'the config');
-  const send = (): Promise<AppliedConfig> => client.json('PUT', '/v1/config', wanted);
+  const send = (): Promise<AppliedConfig> => client.call('applyConfig', wanted);
   await change(options, comparison, { send, done: 'Applied.' });
 }
 
 async function previousRevision(client: WorkerClient): Promise<number> {
-  const previous = (await client.json<ConfigRevision[]>('GET', '/v1/config/history')).at(-2);
+  const previous = (await client.call('listConfigRevisions')).at(-2);
   if (!previous) throw new Failure('the config has no earlier revision to go back to');
   return previous.revision;
 }
@@ -94,8 +93,12 @@ async function previousRevision(client: WorkerClient): Promise<number> {
 async function rollBack(given: number | undefined, options: ChangeOptions): Promise<void> {
   const client = await workerClient(options);
   const revision = given ?? (await previousRevision(client));
-  const comparison = { client, live: await fetchConfig(client), wanted: await fetchConfig(client, revision) };
-  const send = (): Promise<AppliedConfig> => client.json('POST', '/v1/config/rollback', { revision });
+  const comparison = {
+    client,
+    live: await client.call('getConfig'),
+    wanted: await client.call('getConfigRevision', { revision }),
+  };
+  const send = (): Promise<AppliedConfig> => client.call('rollBackConfig', { revision });
   await change(options, comparison, { send, done: `Rolled back to revision ${revision}.` });
 }
 
@@ -156,7 +159,7 @@ export function addConfig(program: Command): void {
     .addOption(outputOption())
     .action(async (options: WorkerOptions & OutputOption) => {
       const client = await workerClient(options);
-      print(options, await client.json<ConfigRevision[]>('GET', '/v1/config/history'), historyTable);
+      print(options, await client.call('listConfigRevisions'), historyTable);
     });
 
   withWorkerOptions(command(config, 'rollback', 'Bring an earlier config back.', 'kubedoh config rollback'))
@@ -170,7 +173,9 @@ export function addConfig(program: Command): void {
     .addOption(outputOption('yaml'))
     .action(async (options: WorkerOptions & OutputOption & { revision?: number }) => {
       const client = await workerClient(options);
-      print(options, await fetchConfig(client, options.revision), (live) => stringify(live).trimEnd());
+      const { revision } = options;
+      const config = await (revision ? client.call('getConfigRevision', { revision }) : client.call('getConfig'));
+      print(options, config, () => stringify(config).trimEnd());
     });
 
   command(

@@ -1,8 +1,10 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { EventPage, FleetEvent } from '../../api/events.ts';
+import { nameText } from '../../api/names.ts';
+import type { RequestOf } from '../../api/operations.ts';
 import { isProblem, Problem } from '../../api/problem.ts';
-import { nameText } from '../../api/shared-names.ts';
+import type { FleetEvent } from '../../api/reports.ts';
+import { isoTime } from '../../base/clock.ts';
 import { parseDuration } from '../../base/duration.ts';
 import { messageOf } from '../../base/errors.ts';
 import { clusterId, duration } from '../../config/fields.ts';
@@ -32,10 +34,10 @@ function cellsOf({ time, type, cluster, name, actor, message }: FleetEvent): (st
 }
 
 /** Reads every page from a cursor on. */
-async function readEvents(client: WorkerClient, filter: Record<string, string>, after = '0'): Promise<Batch> {
+async function readEvents(client: WorkerClient, filter: RequestOf<'listEvents'>, after = '0'): Promise<Batch> {
   const events: FleetEvent[] = [];
   for (let cursor = after; ; ) {
-    const page = await client.json<EventPage>('GET', `/v1/events?${new URLSearchParams({ ...filter, after: cursor })}`);
+    const page = await client.call('listEvents', { ...filter, after: cursor });
     events.push(...page.events);
     cursor = page.cursor;
     if (page.next === null) return { events, cursor };
@@ -65,11 +67,7 @@ async function follow(first: Batch, readAfter: (cursor: string) => Promise<Batch
 
 async function showEvents(options: EventsOptions): Promise<void> {
   const { since, cluster, name } = options;
-  const filter = {
-    ...(since && { since: new Date(Date.now() - parseDuration(since)).toISOString() }),
-    ...(cluster && { cluster }),
-    ...(name && { name }),
-  };
+  const filter = { since: since && isoTime(Date.now() - parseDuration(since)), cluster, name };
   const client = await workerClient(options);
   const batch = await readEvents(client, filter);
   if (options.follow) return follow(batch, (cursor) => readEvents(client, filter, cursor), options);

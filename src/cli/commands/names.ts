@@ -1,14 +1,7 @@
 import type { Command } from 'commander';
-import type { DrainOutcome } from '../../api/drains.ts';
+import { nameText, type SharedNameSummary, searchText } from '../../api/names.ts';
+import type { RequestOf } from '../../api/operations.ts';
 import { isProblem } from '../../api/problem.ts';
-import type {
-  AllowedName,
-  ReleasedName,
-  SharedNameDetail,
-  SharedNamePage,
-  SharedNameSummary,
-} from '../../api/shared-names.ts';
-import { nameText, searchText } from '../../api/shared-names.ts';
 import { Failure } from '../../base/errors.ts';
 import { compareText, shortList } from '../../base/lists.ts';
 import { validated } from '../../config/config-file.ts';
@@ -21,22 +14,23 @@ import { checkedBy, command, type OutputOption, outputOption } from '../options.
 import { print } from '../output.ts';
 import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
-const PATH = '/v1/shared-names';
 const MAX_HOSTNAMES_SHOWN = 100;
 
-function pathOf(name: string): string {
-  return `${PATH}/${validated(nameText, name, 'the name')}`;
+function checkedName(text: string): string {
+  return validated(nameText, text, 'the name');
 }
 
 /** Reads every page. The Worker gives names in the order of their hashes, so they are sorted here. */
-export async function allNames(client: WorkerClient, filter: Record<string, string>): Promise<SharedNameSummary[]> {
+export async function allNames(
+  client: WorkerClient,
+  filter: RequestOf<'listSharedNames'>,
+): Promise<SharedNameSummary[]> {
   const pages: SharedNameSummary[][] = [];
-  let after: string | null = null;
+  let after: string | undefined;
   do {
-    const query: URLSearchParams = new URLSearchParams({ ...filter, ...(after && { after }) });
-    const page = await client.json<SharedNamePage>('GET', `${PATH}?${query}`);
+    const page = await client.call('listSharedNames', { ...filter, after });
     pages.push(page.names);
-    after = page.next;
+    after = page.next ?? undefined;
   } while (after);
   return pages.flat().sort((a, b) => compareText(a.kind, b.kind) || compareText(a.name, b.name));
 }
@@ -44,10 +38,9 @@ export async function allNames(client: WorkerClient, filter: Record<string, stri
 type InCluster = WorkerOptions & { cluster: string };
 
 async function drain(text: string, options: InCluster & DrainOptions): Promise<void> {
-  const path = `${pathOf(text)}/drain`;
+  const request = { name: checkedName(text), cluster: options.cluster, ...drainRequestOf(options) };
   const client = await workerClient(options);
-  const request = { cluster: options.cluster, ...drainRequestOf(options) };
-  const { name, cluster, until, hostnames, failingOpen } = await client.json<DrainOutcome>('POST', path, request);
+  const { name, cluster, until, hostnames, failingOpen } = await client.call('drainName', request);
   tell(`${name} is drained in ${cluster}${until ? ` until ${until}` : ''}.`);
   tellHostnames(hostnames);
   warnOfFailingOpen(failingOpen);
@@ -59,10 +52,9 @@ function tellHostnames(hostnames: string[]): void {
 }
 
 async function undrain(text: string, options: InCluster): Promise<void> {
-  const path = `${pathOf(text)}/undrain`;
+  const request = { name: checkedName(text), cluster: options.cluster };
   const client = await workerClient(options);
-  const { cluster } = options;
-  const { name, changed, hostnames, fault } = await client.json<DrainOutcome>('POST', path, { cluster });
+  const { name, cluster, changed, hostnames, fault } = await client.call('undrainName', request);
   tell(changed ? `${name} is no longer drained in ${cluster}.` : `${name} had no drain to undo in ${cluster}.`);
   if (changed) tellHostnames(hostnames);
   if (fault) tell(`warning: ${cluster} is still not healthy for it: ${fault}.`);
@@ -70,12 +62,12 @@ async function undrain(text: string, options: InCluster): Promise<void> {
 
 /** Goes on past a name that cannot be allowed, so that one typo in a long list does not hold up the rest. */
 async function allow(texts: string[], options: WorkerOptions): Promise<void> {
-  const paths = texts.map((text) => `${pathOf(text)}/allow`);
+  const requests = texts.map((text) => ({ name: checkedName(text) }));
   const client = await workerClient(options);
   const failures: string[] = [];
-  for (const path of paths) {
+  for (const request of requests) {
     try {
-      const { name, namespaces, owners } = await client.json<AllowedName>('POST', path);
+      const { name, namespaces, owners } = await client.call('allowName', request);
       const outcome =
         namespaces.length > 0 ? `is allowed for namespace ${namespaces.join(', ')}` : 'had no claim waiting';
       const isOthers = owners.length > 0 && namespaces.some((namespace) => !owners.includes(namespace));
@@ -132,7 +124,7 @@ export function addNames(program: Command): void {
     .action(async (text: string | undefined, options: WorkerOptions & OutputOption & { cluster?: string }) => {
       const search = validated(searchText, text ?? '', 'the search');
       const { cluster } = options;
-      const found = await allNames(await workerClient(options), { search, ...(cluster && { cluster }) });
+      const found = await allNames(await workerClient(options), { search, cluster });
       const none = search || cluster ? 'No name matches.' : 'No cluster has a hostname or a shared service yet.';
       print(options, found, () => (found.length > 0 ? nameTable(found) : none));
     });
@@ -148,9 +140,9 @@ export function addNames(program: Command): void {
   )
     .addOption(outputOption())
     .action(async (name: string, options: WorkerOptions & OutputOption) => {
-      const path = pathOf(name);
+      const request = { name: checkedName(name) };
       const client = await workerClient(options);
-      print(options, await client.json<SharedNameDetail>('GET', path), nameDetails);
+      print(options, await client.call('showSharedName', request), nameDetails);
     });
 
   withWorkerOptions(
@@ -161,9 +153,9 @@ export function addNames(program: Command): void {
       'kubedoh names release shop.corp.example',
     ),
   ).action(async (text: string, options: WorkerOptions) => {
-    const path = `${pathOf(text)}/release`;
+    const request = { name: checkedName(text) };
     const client = await workerClient(options);
-    const { name, releasedFrom, owners } = await client.json<ReleasedName>('POST', path);
+    const { name, releasedFrom, owners } = await client.call('releaseName', request);
     const outcome = owners.length > 0 ? `It now belongs to namespace ${owners.join(', ')}` : 'It has no owner now';
     tell(`${name} is no longer reserved for namespace ${releasedFrom}. ${outcome}.`);
   });

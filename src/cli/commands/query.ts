@@ -1,5 +1,4 @@
 import { type Command, Option } from 'commander';
-import type { Explanation } from '../../api/explanation.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
 import { dohPath } from '../../client-setups/index.ts';
 import { label } from '../../config/fields.ts';
@@ -10,6 +9,7 @@ import { jsonReply } from '../../dns/json-reply.ts';
 import { parseName } from '../../dns/name.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
 import { parseType } from '../../dns/type-names.ts';
+import { dnsRequest } from '../../node/worker-client.ts';
 import { digText, explanationText, shortText } from '../answer-text.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
@@ -49,13 +49,12 @@ async function ask(question: Question, options: QueryOptions): Promise<string> {
   if (from && !options.explain) throw new UsageError('--from needs --explain: a real query cannot choose its place');
   const client = await workerClient(options);
   if (options.explain) {
-    const scope = { ...(cluster && { cluster }), ...(namespace && { namespace }), ...(from && { from }) };
-    const search = new URLSearchParams({ name: `${question.name}.`, type: String(question.type), ...scope });
-    const explanation = await client.json<Explanation>('GET', `/v1/explain?${search}`);
+    const asked = { name: `${question.name}.`, type: String(question.type), cluster, namespace, from };
+    const explanation = await client.call('explain', asked);
     print(options, explanation, explanationText);
     return explanation.status;
   }
-  const message = await client.dns(dohPath({ cluster, namespace }), encodeQuery(question));
+  const message = await client.send(dnsRequest(dohPath({ cluster, namespace }), encodeQuery(question)));
   const reply = jsonReply(message);
   print(options, reply, () => (options.short ? shortText(message) : digText(message)));
   return rcodeName(reply.Status);

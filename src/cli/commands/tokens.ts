@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { type NewToken, type TokenInfo, tokenRequest } from '../../api/admin.ts';
+import { type TokenInfo, tokenRequest } from '../../api/admin.ts';
 import { parseDuration } from '../../base/duration.ts';
 import { UsageError } from '../../base/errors.ts';
 import { validated } from '../../config/config-file.ts';
@@ -27,7 +27,7 @@ async function create(options: CreateOptions): Promise<void> {
   const request = validated(tokenRequest, { role, cluster, namespaces, name, expiresInSeconds }, 'tokens create');
   const client = await workerClient(options);
   if (role !== 'push') await noteIfUnknown(client, cluster);
-  print(options, await client.json<NewToken>('POST', '/v1/tokens', request), ({ token }) => token);
+  print(options, await client.call('createToken', request), ({ token }) => token);
 }
 
 function expiryText(time: string | null): string {
@@ -75,14 +75,14 @@ export function addTokens(program: Command): void {
     .addOption(outputOption())
     .action(async (options: WorkerOptions & OutputOption) => {
       const client = await workerClient(options);
-      print(options, await client.json<TokenInfo[]>('GET', '/v1/tokens'), table);
+      print(options, await client.call('listTokens'), table);
     });
 
   withWorkerOptions(command(tokens, 'revoke <id>', 'Revoke a token.', 'kubedoh tokens revoke 3f9a1c07b2de')).action(
     async (id: string, options: WorkerOptions) => {
       if (id.startsWith('kdh_')) throw new UsageError("give the token's id, not the token: see kubedoh tokens list");
       const client = await workerClient(options);
-      await client.json('DELETE', `/v1/tokens/${encodeURIComponent(id)}`);
+      await client.call('revokeToken', { id });
       tell(`Revoked ${id}.`);
     },
   );

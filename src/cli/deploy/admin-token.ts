@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { newTokenSecret } from '../../api/new-token.ts';
+import { newTokenSecret } from '../../api/admin.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 
 export function tokenFileOf(name: string): string {

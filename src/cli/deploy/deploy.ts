@@ -1,4 +1,3 @@
-import type { CheckFacts } from '../../api/check.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { shellWord } from '../../base/shell.ts';
 import { VERSION } from '../../base/version.ts';
@@ -34,9 +33,9 @@ async function whyNotReady(access: WorkerAccess, timeoutMs: number): Promise<str
   const deadline = Date.now() + timeoutMs;
   for (;;) {
     try {
-      const { version } = await client.json<{ version: string }>('GET', '/version');
+      const { version } = await client.call('version');
       if (version !== VERSION) throw new Failure(`it still runs release ${version}`);
-      await client.text('/readyz');
+      await client.call('readiness');
       return undefined;
     } catch (error) {
       if (Date.now() >= deadline) return messageOf(error);
@@ -55,7 +54,7 @@ async function signIn(
 ): Promise<{ token?: string | undefined; domain?: string | null }> {
   for (const token of tokens.filter(Boolean)) {
     const client = new WorkerClient({ ...access, token: async () => token });
-    const facts = await client.json<CheckFacts>('GET', '/v1/check').catch(() => undefined);
+    const facts = await client.call('check').catch(() => undefined);
     if (facts) return { token, domain: facts.domain };
   }
   return {};

@@ -89,7 +89,7 @@ export async function waitForPush(membership: Membership, timeoutMs: number): Pr
   let lastHeard: string | undefined;
   for (const deadline = performance.now() + timeoutMs; performance.now() < deadline; await sleep(POLL_MS)) {
     try {
-      const cluster = await worker.json<ClusterDetail>('GET', `/v1/clusters/${id}`);
+      const cluster = await worker.call('showCluster', { cluster: id });
       // After an adoption, the old cluster may still be reporting under the same id.
       const isThisCluster = cluster.uid === null || cluster.uid === uid;
       if (isThisCluster && cluster.lastContact && cluster.lastContact !== contactBefore) return cluster;

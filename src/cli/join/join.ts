@@ -1,5 +1,4 @@
 import { stringify } from 'yaml';
-import type { ClientInfo, NamePage } from '../../api/admin.ts';
 import { parseDuration } from '../../base/duration.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
@@ -45,10 +44,10 @@ async function printManifests(id: string, worker: WorkerAccess, options: JoinOpt
 
 /** Gives the API server's own name. The zone's version stands in, since it answers whatever the cluster exports. */
 async function nameToTry({ id, worker }: Membership): Promise<string> {
-  const { fleetDomain } = await worker.json<ClientInfo>('GET', '/v1/client-info');
+  const { fleetDomain } = await worker.call('clientInfo');
   const zone = `${id}.${fleetDomain}`;
   const usual = `kubernetes.default.svc.${zone}`;
-  const { names } = await worker.json<NamePage>('GET', `/v1/names?cluster=${id}&search=${usual}`);
+  const { names } = await worker.call('listServices', { cluster: id, search: usual });
   return names.some(({ name }) => name === usual) ? usual : `dns-version.${zone} TXT`;
 }
 

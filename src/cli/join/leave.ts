@@ -42,6 +42,6 @@ export async function leave(id: string, options: WorkerOptions & ReleaseOptions)
     return tell(
       `Another cluster has the id too, so its names stay. To delete them, run: kubedoh clusters remove ${id}`,
     );
-  if (records.length > 0) await worker.json('DELETE', `/v1/clusters/${id}`);
+  if (records.length > 0) await worker.call('removeCluster', { cluster: id });
   tell(`${id} has left. Its names and identity are removed.`);
 }

@@ -1,6 +1,4 @@
-// What the Worker and the cluster know of each other.
-import type { ClientInfo, ClusterSummary } from '../../api/admin.ts';
-import type { IdentityRequest } from '../../api/identities.ts';
+import type { ClusterSummary, IdentityRequest } from '../../api/admin.ts';
 import { Failure } from '../../base/errors.ts';
 import { secureUrl } from '../../config/fields.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
@@ -11,6 +9,8 @@ import type { JoinedIdentity } from '../../snapshot/catalog.ts';
 import { API_SERVER_KEYS_PATH, DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
 import { objectName, type Release } from './helm.ts';
 import { clustersCommand } from './hints.ts';
+
+// What the Worker and the cluster know of each other.
 
 export interface ReleaseOptions extends Where {
   namespace?: string;
@@ -44,10 +44,10 @@ export function releaseOf(options: ReleaseOptions, joined?: JoinedIdentity): Rel
 /** Reads both sides, and changes neither. */
 export async function readMembership(id: string, worker: WorkerClient, options: ReleaseOptions): Promise<Membership> {
   // Too weak a token must stop the command before Helm has changed anything.
-  const { role } = await worker.json<ClientInfo>('GET', '/v1/client-info');
+  const { role } = await worker.call('clientInfo');
   if (role !== 'admin') throw new Failure(`this needs a token with the role admin, and this one has ${role}`);
-  const fleet = await worker.json<ClusterSummary[]>('GET', '/v1/clusters');
-  const joined = (await worker.json<JoinedIdentity[]>('GET', '/v1/identities')).find(({ cluster }) => cluster === id);
+  const fleet = await worker.call('listClusters');
+  const joined = (await worker.call('listIdentities')).find(({ cluster }) => cluster === id);
 
   const connection = await requireConnection(options);
   const kube = new KubeClient(connection, { attempts: 4 });
@@ -73,7 +73,7 @@ export async function registerIdentity(membership: Membership, hasProxy: boolean
     jwksUri: secureUrl.safeParse(keysUrl).data,
   };
 
-  const { jwksUri } = await worker.json<JoinedIdentity>('PUT', `/v1/clusters/${id}/identity`, request);
+  const { jwksUri } = await worker.call('registerIdentity', { cluster: id, ...request });
   if (jwksUri) return tell(`Registered the identity of ${id}. The Worker follows its keys at ${jwksUri}.`);
   const cause = keysUrl ? `the Worker did not find them at ${keysUrl}` : 'its issuer has no public URL for them';
   tell(`Registered the identity of ${id} with today's keys, since ${cause}.`);

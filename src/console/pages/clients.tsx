@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
-import type { ClientInfo, NewToken } from '../../api/admin.ts';
+import type { NewToken } from '../../api/admin.ts';
 import { messageOf } from '../../base/errors.ts';
 import {
   ASKING_CLIENTS,
@@ -12,7 +12,7 @@ import {
 } from '../../client-setups/index.ts';
 import { exampleName } from '../../client-setups/setup.ts';
 import { TOKEN_PLACEHOLDER, type TokenRole } from '../../client-setups/token.ts';
-import { BASE_URL, post, Refusal, send } from '../api.ts';
+import { BASE_URL, call, callWith, Refusal } from '../api.ts';
 import { useClientInfo } from '../client-info.ts';
 import { ClusterField, Form, SelectField, TextField } from '../parts/fields.tsx';
 import { Page, Section } from '../parts/layout.tsx';
@@ -61,7 +61,7 @@ async function checkToken(token: string): Promise<TokenCheck> {
   if (token === '') return {};
   if (!/^[ -~]+$/.test(token)) return { fault: 'A token has only ASCII characters, so copy it again.' };
   try {
-    const { role, home } = await send<ClientInfo>(token, '/v1/client-info');
+    const { role, home } = await callWith(token)('clientInfo');
     return { role, home };
   } catch (error) {
     if (error instanceof Refusal && error.status === 401) return { fault: `This will not work: ${error.message}.` };
@@ -75,7 +75,7 @@ function MakeToken({ client, onMade }: { client: Client; onMade: (made: NewToken
   const [failure, setFailure] = useState<string>();
   async function make(): Promise<void> {
     setBusy(true);
-    await post<NewToken>('/v1/tokens', { role: 'query', name: `console ${client}` }).then(onMade, (error) =>
+    await call('createToken', { role: 'query', name: `console ${client}` }).then(onMade, (error) =>
       setFailure(`No token was made: ${messageOf(error)}.`),
     );
     setBusy(false);

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { ClusterDetail } from '../../api/admin.ts';
 import { formatDuration } from '../../base/duration.ts';
-import { get } from '../api.ts';
+import { call } from '../api.ts';
 import { Capped } from '../parts/capped.tsx';
 import { ClusterState, DrainTerms } from '../parts/cluster-state.tsx';
 import { type Drains, useDrains } from '../parts/drain.tsx';
@@ -102,7 +102,7 @@ function Warnings({ cluster: { warnings, warningCount } }: Pick<Props, 'cluster'
 }
 
 export function ClusterPage({ id }: { id: string }): VNode {
-  const load = useLoad([id], () => get<ClusterDetail>(`/v1/clusters/${encodeURIComponent(id)}`));
+  const load = useLoad([id], () => call('showCluster', { cluster: id }));
   const drains = useDrains();
   return (
     <Page title={`Cluster ${id}`}>

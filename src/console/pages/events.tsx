@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import type { EventPage } from '../../api/events.ts';
-import { get } from '../api.ts';
+import type { EventPage } from '../../api/reports.ts';
+import { call } from '../api.ts';
 import { EventList } from '../parts/event-list.tsx';
 import { ClusterField, Form, TextField } from '../parts/fields.tsx';
 import { Page, Section } from '../parts/layout.tsx';
@@ -21,7 +21,7 @@ function extentOf({ events, next }: EventPage): string {
 export function EventsPage({ parameters: { name = '', cluster = '', after } }: Pick<Route, 'parameters'>): VNode {
   const [draftName, setDraftName] = useDraft(name);
   const load = useLoad([name, cluster, after], () =>
-    get<EventPage>('/v1/events', { name, cluster, after, order: 'newest', limit: PAGE_SIZE }),
+    call('listEvents', { name, cluster, after, order: 'newest', limit: PAGE_SIZE }),
   );
   const filter = (id: string): void => go(href('/events', { name: draftName.trim(), cluster: id }));
   return (

@@ -1,9 +1,9 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { ClusterSummary } from '../../api/admin.ts';
-import type { AnswersByHome } from '../../api/overview.ts';
-import type { NameClaim, SharedNameDetail } from '../../api/shared-names.ts';
+import type { NameClaim, SharedNameDetail } from '../../api/names.ts';
+import type { AnswersByHome } from '../../api/reports.ts';
 import { compareText } from '../../base/lists.ts';
-import { get } from '../api.ts';
+import { call } from '../api.ts';
 import { StatusBadge, typeOptions } from '../parts/answer.tsx';
 import { Addresses, Capped } from '../parts/capped.tsx';
 import { type Drains, useDrains } from '../parts/drain.tsx';
@@ -100,7 +100,7 @@ interface AnswersProps extends Pick<Route, 'parameters'> {
 }
 
 function Answers({ name, parameters: { type = 'A', page } }: AnswersProps): VNode {
-  const load = usePagedLoad([name, type], page, () => get<AnswersByHome>('/v1/answers', { name, type, page }));
+  const load = usePagedLoad([name, type], page, () => call('answersByHome', { name, type, page }));
   const row = ({ home, status, outcome, summary, answers, chosen }: AnswersByHome['rows'][number]) => [
     home ? <ClusterLink id={home} /> : 'no cluster',
     <StatusBadge status={status} outcome={outcome} />,
@@ -128,10 +128,7 @@ function Answers({ name, parameters: { type = 'A', page } }: AnswersProps): VNod
 }
 
 async function loadClaims(name: string): Promise<Claimed> {
-  const [detail, clusters] = await Promise.all([
-    get<SharedNameDetail>(`/v1/shared-names/${encodeURIComponent(name)}`),
-    get<ClusterSummary[]>('/v1/clusters'),
-  ]);
+  const [detail, clusters] = await Promise.all([call('showSharedName', { name }), call('listClusters')]);
   return { detail, clusters };
 }
 

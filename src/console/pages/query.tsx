@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
-import type { Explanation, Step, Verdict } from '../../api/explanation.ts';
+import type { Explanation, Step, Verdict } from '../../api/reports.ts';
 import { formatDuration } from '../../base/duration.ts';
 import { canonicalAddress, reverseName, unbracketed } from '../../dns/address.ts';
-import { get } from '../api.ts';
+import { call } from '../api.ts';
 import { StatusBadge, typeOptions } from '../parts/answer.tsx';
 import { Addresses, Capped } from '../parts/capped.tsx';
 import { ClusterField, Form, SelectField, TextField } from '../parts/fields.tsx';
@@ -112,7 +112,7 @@ function Explained({ explanation, question }: { explanation: Explanation; questi
 function Result({ question }: { question: Question }): VNode {
   const address = addressIn(question.name);
   const asked = address ? { ...question, name: reverseName(address), type: 'PTR' } : question;
-  const load = useLoad([asked], () => get<Explanation>('/v1/explain', asked));
+  const load = useLoad([asked], () => call('explain', asked));
   return (
     <Loaded load={load} what={`the answer for ${question.name}`}>
       {(explanation) => <Explained explanation={explanation} question={asked} />}

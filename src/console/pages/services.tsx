@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import { MAX_CLUSTERS_PER_SEARCH } from '../../api/requests.ts';
-import type { SharedNameSummary } from '../../api/shared-names.ts';
+import type { SharedNameSummary } from '../../api/names.ts';
+import { MAX_CLUSTERS_PER_SEARCH } from '../../api/names.ts';
 import { shortList } from '../../base/lists.ts';
 import { pageOf } from '../../base/paging.ts';
 import { MAX_NAME_LENGTH } from '../../dns/name.ts';

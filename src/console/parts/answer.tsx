@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Explanation } from '../../api/explanation.ts';
+import type { Explanation } from '../../api/reports.ts';
 import { Badge, type Tone } from './layout.tsx';
 
 const RECORD_TYPES = ['A', 'AAAA', 'SRV', 'CNAME', 'PTR', 'TXT', 'MX', 'NS', 'SOA', 'HTTPS'];

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { ClusterSummary } from '../../api/admin.ts';
-import type { DrainInfo } from '../../api/drains.ts';
+import type { DrainInfo } from '../../api/names.ts';
 import { Badge } from './layout.tsx';
 import { TimeLeft } from './time.tsx';
 

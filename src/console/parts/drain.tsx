@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { DrainOutcome } from '../../api/drains.ts';
+import type { DrainRequest } from '../../api/names.ts';
 import { messageOf } from '../../base/errors.ts';
 import { shortList } from '../../base/lists.ts';
-import { post } from '../api.ts';
+import { call } from '../api.ts';
 import { useClientInfo } from '../client-info.ts';
 import { refreshNow } from '../use-load.ts';
 import { Form, SelectField, TextField } from './fields.tsx';
@@ -36,14 +36,14 @@ function effectOf({ verb, cluster, name }: DrainAction): string {
 }
 
 /** Carries the action out, and says how it ended. */
-async function perform({ verb, cluster, name }: DrainAction, terms: object): Promise<string> {
-  const route = verb.toLowerCase();
+async function perform({ verb, cluster, name }: DrainAction, terms: DrainRequest): Promise<string> {
+  const isDrain = verb === 'Drain';
   if (name === undefined) {
-    await post(`/v1/clusters/${cluster}/${route}`, terms);
+    await (isDrain ? call('drainCluster', { cluster, ...terms }) : call('undrainCluster', { cluster }));
     return `${verb}ed ${cluster}.`;
   }
-  const path = `/v1/shared-names/${encodeURIComponent(name)}/${route}`;
-  const { changed, fault, hostnames, failingOpen } = await post<DrainOutcome>(path, { ...terms, cluster });
+  const outcome = isDrain ? call('drainName', { name, cluster, ...terms }) : call('undrainName', { name, cluster });
+  const { changed, fault, hostnames, failingOpen } = await outcome;
   const sentences = [changed ? `${verb}ed ${name} in ${cluster}.` : 'Nothing changed.'];
   if (verb === 'Undrain' && fault) sentences.push(`It is still unhealthy there: ${fault}.`);
   if (hostnames.length > 0) sentences.push(`This covers the hostnames ${shortList(hostnames, 5)}.`);

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import type { EventPage, FleetEvent } from '../../api/events.ts';
-import { get } from '../api.ts';
+import type { EventPage, FleetEvent } from '../../api/reports.ts';
+import { call } from '../api.ts';
 import { href } from '../route.ts';
 import { useLoad } from '../use-load.ts';
 import { Badge, Section, type Tone } from './layout.tsx';
@@ -59,9 +59,7 @@ export function EventList({ page: { events, next } }: { page: EventPage }): VNod
 
 /** The latest events of one cluster or one name. */
 export function Timeline(filter: { cluster?: string; name?: string }): VNode {
-  const load = useLoad([filter], () =>
-    get<EventPage>('/v1/events', { ...filter, order: 'newest', limit: TIMELINE_EVENTS }),
-  );
+  const load = useLoad([filter], () => call('listEvents', { ...filter, order: 'newest', limit: TIMELINE_EVENTS }));
   return (
     <Section title="Timeline" aside={<a href={href('/events', filter)}>All of its events</a>}>
       <Loaded load={load} what="the timeline">

@@ -7,7 +7,7 @@ import type { SendOptions } from '../../node/http.ts';
 import type { Log } from '../../node/log.ts';
 import { readText } from '../../node/read-file.ts';
 import type { KubeContext } from './context.ts';
-import { basicAuthorization, type Credential, type CredentialSource } from './credential.ts';
+import { basicAuthorization, type CredentialSource, type KubeCredential } from './credential.ts';
 import { pluginCredentials } from './exec-plugin.ts';
 import type { UserEntry } from './kubeconfig-file.ts';
 import { readPem } from './kubeconfig-file.ts';
@@ -37,7 +37,7 @@ async function tokenOf({ token, tokenFile }: UserEntry): Promise<string | undefi
 }
 
 /** Reads the credentials that a user's entry holds or points to. Files are read each time, as they may be rotated. */
-async function writtenCredential(user: UserEntry): Promise<Credential> {
+async function writtenCredential(user: UserEntry): Promise<KubeCredential> {
   const token = await tokenOf(user);
   const basic = user.username && basicAuthorization(user.username, user.password);
   const cert = await readPem(user['client-certificate-data'], user['client-certificate']);
@@ -70,7 +70,7 @@ function extraHeaderName(key: string): string {
   return `impersonate-extra-${encoded}`;
 }
 
-function headersOf({ name, user }: KubeContext, { authorization }: Credential): Record<string, string | string[]> {
+function headersOf({ name, user }: KubeContext, { authorization }: KubeCredential): Record<string, string | string[]> {
   const wanted: Record<string, string | string[] | undefined> = {
     authorization,
     'impersonate-user': user.as,
@@ -106,7 +106,10 @@ function serverNameOptions(name: string | undefined): SendOptions {
 }
 
 /** Node pools connections by these options, so a renewed certificate always gets a new connection. */
-async function tlsOptionsOf({ name, server, cluster }: KubeContext, { cert, key }: Credential): Promise<SendOptions> {
+async function tlsOptionsOf(
+  { name, server, cluster }: KubeContext,
+  { cert, key }: KubeCredential,
+): Promise<SendOptions> {
   if (server.protocol !== 'https:') return {};
   try {
     if (cert) createSecureContext({ cert, key });

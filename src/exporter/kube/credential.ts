@@ -1,5 +1,5 @@
 /** This is what proves who we are to the API server. */
-export interface Credential {
+export interface KubeCredential {
   authorization?: string | undefined;
   cert?: string | undefined;
   key?: string | undefined;
@@ -8,15 +8,15 @@ export interface Credential {
 }
 
 export interface CredentialSource {
-  get(signal?: AbortSignal): Promise<Credential>;
+  get(signal?: AbortSignal): Promise<KubeCredential>;
   /** Forgets a credential that the API server refused. Only a source that can fetch another has this. */
-  forget?(refused: Credential): void;
+  forget?(refused: KubeCredential): void;
 }
 
 /** Keeps what `obtain` gives until it expires or is refused. Requests that come while it runs share that run. */
 export function cachedCredential(obtain: CredentialSource['get']): CredentialSource {
-  let current: Credential | undefined;
-  let pending: Promise<Credential> | undefined;
+  let current: KubeCredential | undefined;
+  let pending: Promise<KubeCredential> | undefined;
   return {
     async get(signal) {
       if (current && Date.now() < (current.expiresAt ?? Infinity)) return current;

@@ -9,7 +9,7 @@ import { Failure, messageOf, UsageError } from '../../base/errors.ts';
 import { readLimited } from '../../base/read-limited.ts';
 import { Transient } from '../../node/http.ts';
 import type { Log } from '../../node/log.ts';
-import { type Credential, type CredentialSource, cachedCredential } from './credential.ts';
+import { type CredentialSource, cachedCredential, type KubeCredential } from './credential.ts';
 import type { ClusterEntry, UserEntry } from './kubeconfig-file.ts';
 import { readPem } from './kubeconfig-file.ts';
 
@@ -112,7 +112,7 @@ async function readOutput(stdout: Readable): Promise<Uint8Array> {
 }
 
 /** No error here quotes the output, which may hold a token. */
-function credentialIn(output: string, plugin: Plugin): Credential {
+function credentialIn(output: string, plugin: Plugin): KubeCredential {
   let printed: z.output<typeof execCredential>;
   try {
     printed = execCredential.parse(parse(output, { logLevel: 'error' }));

@@ -4,7 +4,7 @@ import type { Access } from '../access.ts';
 import { objectKey, pluralTitle } from '../kinds/kind.ts';
 import type { ObjectStore } from '../object-store.ts';
 import { hasStatus, type KubeClient } from './client.ts';
-import { currentVersion, keysIn, listInto, pathOf, type Scope } from './list.ts';
+import { currentVersion, keysIn, type ListTarget, listInto, pathOf } from './list.ts';
 import { CutWatch, followWatch, SilentWatch, type WatchEvent } from './watch-stream.ts';
 
 const MAX_RETRY_MS = 10_000;
@@ -21,7 +21,7 @@ const FAILURES_OF_AN_OUTAGE = 4;
 /** Watches that are always cut before they say anything prove nothing, so they are trusted for only this long. */
 const MAX_UNHEARD_MS = 180_000;
 
-export interface InformerOptions extends Scope {
+export interface InformerOptions extends ListTarget {
   client: KubeClient;
   store: ObjectStore;
   access: Access;
@@ -33,7 +33,7 @@ export interface InformerOptions extends Scope {
 }
 
 /**
- * Keeps a store's objects in one scope equal to the cluster's, and knows when it cannot be sure of that. It resumes a
+ * Keeps a store's objects in one target equal to the cluster's, and knows when it cannot be sure of that. It resumes a
  * broken watch from the last version that it saw, and lists again only if that version has expired or is in doubt.
  */
 export class Informer {
@@ -127,10 +127,10 @@ export class Informer {
 
   async #list(): Promise<void> {
     const { client, store, access, kind, namespace, onChange } = this.#options;
-    const scope = { kind, namespace };
+    const target = { kind, namespace };
     const path = await this.#findPath();
     if (!path) {
-      const deleted = keysIn(store, scope).filter((key) => store.delete(kind, key));
+      const deleted = keysIn(store, target).filter((key) => store.delete(kind, key));
       if (deleted.length > 0) onChange();
       return this.#idle();
     }
@@ -138,14 +138,14 @@ export class Informer {
     // Each page shows that the informer can still see. The store loses no object until the last one.
     const onProgress = (): void => void this.#graceTimer?.refresh();
     try {
-      this.#position = { path, version: await listInto(client, store, { ...scope, path, onProgress }) };
+      this.#position = { path, version: await listInto(client, store, { ...target, path, onProgress }) };
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
-      const narrower = await access.insteadOf(scope, error as Error, client, store);
+      const narrower = await access.insteadOf(target, error as Error, client, store);
       this.#parts = narrower.map((part) => new Informer({ ...this.#options, ...part }));
       return narrower.length > 0 ? this.#setLive(false) : this.#idle();
     }
-    access.noteListed(scope);
+    access.noteListed(target);
     this.#noteHeard();
     onChange();
   }

@@ -19,18 +19,18 @@ interface Page {
 }
 
 /** The objects of one kind: those in one namespace, or else all of them. */
-export interface Scope {
+export interface ListTarget {
   kind: Kind;
   namespace?: string | undefined;
 }
 
-export interface Listing extends Scope {
+export interface Listing extends ListTarget {
   path: string;
   onProgress?(count: number): void;
 }
 
-/** Gives the path at which a scope is listed, or nothing for a CRD that is not installed. */
-export async function pathOf(client: KubeClient, { kind, namespace }: Scope): Promise<string | undefined> {
+/** Gives the path at which a target is listed, or nothing for a CRD that is not installed. */
+export async function pathOf(client: KubeClient, { kind, namespace }: ListTarget): Promise<string | undefined> {
   const resource = namespace ? `namespaces/${namespace}/${kind.plural}` : kind.plural;
   for (const version of kind.versions) {
     const base = kind.group ? `/apis/${kind.group}/${version}` : `/api/${version}`;
@@ -45,7 +45,7 @@ async function isServed(client: KubeClient, base: string, plural: string): Promi
   return discovery?.resources?.some(({ name }) => name === plural) ?? false;
 }
 
-export function keysIn(store: ObjectStore, { kind, namespace }: Scope): string[] {
+export function keysIn(store: ObjectStore, { kind, namespace }: ListTarget): string[] {
   const keys = [...store.of(kind).keys()];
   return namespace ? keys.filter((key) => key.startsWith(`${namespace}/`)) : keys;
 }
@@ -56,7 +56,7 @@ export async function currentVersion(client: KubeClient, path: string): Promise<
   return metadata?.resourceVersion;
 }
 
-/** Makes the store's objects in one scope equal to a whole listing, and gives the version to watch from. */
+/** Makes the store's objects in one target equal to a whole listing, and gives the version to watch from. */
 export async function listInto(client: KubeClient, store: ObjectStore, listing: Listing): Promise<string> {
   const version = await listFromCache(client, store, listing);
   if (version) return version;
@@ -78,10 +78,10 @@ class Replacement {
   readonly #unseen: Set<string>;
   count = 0;
 
-  constructor(store: ObjectStore, scope: Scope) {
+  constructor(store: ObjectStore, target: ListTarget) {
     this.#store = store;
-    this.#kind = scope.kind;
-    this.#unseen = new Set(keysIn(store, scope));
+    this.#kind = target.kind;
+    this.#unseen = new Set(keysIn(store, target));
   }
 
   add(object: KubeObject): void {

@@ -7,7 +7,7 @@ import type { SendOptions } from '../../node/http.ts';
 import { bodyOf, isTransientStatus, send, Transient } from '../../node/http.ts';
 import type { Log } from '../../node/log.ts';
 import type { KubeContext } from './context.ts';
-import { basicAuthorization, type Credential, type CredentialSource, cachedCredential } from './credential.ts';
+import { basicAuthorization, type CredentialSource, cachedCredential, type KubeCredential } from './credential.ts';
 import { readKubeconfigDocument, readPem } from './kubeconfig-file.ts';
 
 type Settings = Record<string, string | undefined>;
@@ -21,7 +21,7 @@ const EARLY_MS = 10_000;
 const discovery = z.object({ token_endpoint: z.url({ protocol: /^https?$/ }) });
 const grant = z.object({ id_token: z.string(), refresh_token: z.string().nullish() });
 
-function credentialOf(idToken: string): Credential & { expiresAt: number } {
+function credentialOf(idToken: string): KubeCredential & { expiresAt: number } {
   try {
     return { authorization: `Bearer ${idToken}`, expiresAt: (decodeJwt(idToken).exp ?? 0) * 1000 - EARLY_MS };
   } catch {

@@ -1,4 +1,5 @@
 import { type Clock, withTimeout } from '../../base/clock.ts';
+import { SingleFlight } from '../../base/concurrency.ts';
 import { messageOf } from '../../base/errors.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
@@ -28,7 +29,7 @@ export class Cache {
   readonly counts = { hit: 0, miss: 0, stale: 0, failed: 0 };
   waiting = 0;
   #refreshing = 0;
-  readonly #flights = new Map<string, Promise<Answer>>();
+  readonly #flights: SingleFlight<Answer>;
   readonly #store: AnswerStore;
   readonly #source: Source;
   readonly #clock: Clock;
@@ -36,6 +37,7 @@ export class Cache {
   constructor(source: Source, clock: Clock) {
     this.#source = source;
     this.#clock = clock;
+    this.#flights = new SingleFlight(clock, { sharesPromises: true });
     this.#store = new AnswerStore(source, clock);
     source.onRoutesChanged(() => this.expireAll());
   }
@@ -126,17 +128,14 @@ export class Cache {
   async #askOrJoin(query: Query): Promise<Answer> {
     // A query that a resolver has marked may be our own, come back through a loop, and would wait for itself.
     if (query.edns?.via) return this.#ask(query);
-    const id = idOf(query);
-    const earlier = this.#flights.get(id);
-    if (earlier) {
-      const answer = await earlier;
-      return answer.hints.includes('drawn') ? this.#ask(query) : answer;
-    }
-    const flight = this.#ask(query);
-    this.#flights.set(id, flight);
-    const answer = await flight;
-    if (this.#flights.get(id) === flight) this.#flights.delete(id);
-    return answer;
+    let hasLed = false;
+    const run = (): Promise<Answer> => {
+      hasLed = true;
+      return this.#ask(query);
+    };
+    const answer = await this.#flights.share(idOf(query), { deadline: Infinity, run });
+    // Each client of a weighted name gets a draw of its own.
+    return answer && (hasLed || !answer.hints.includes('drawn')) ? answer : this.#ask(query);
   }
 
   /** Asks the source and keeps its answer. It never rejects: a failure becomes a SERVFAIL that names the cause. */

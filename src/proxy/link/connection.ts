@@ -1,38 +1,26 @@
-import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
+import { systemClock } from '../../base/clock.ts';
+import type { Attempt } from '../../base/concurrency.ts';
+import { hedged } from '../../base/concurrency.ts';
 import { Failure } from '../../base/errors.ts';
 import { unique } from '../../base/lists.ts';
-import { withoutFinalSlash } from '../../base/url.ts';
 import { unbracketed } from '../../dns/address.ts';
 import { tidyDomain } from '../../dns/name.ts';
-import { bodyOf, send } from '../../node/http.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
 import { proxyFromEnvironment } from '../../node/proxy-choice.ts';
 import { createAgent } from '../../node/proxy-request.ts';
-import { CERTIFICATE_HINT, PEER, type WorkerAccess } from '../../node/worker-client.ts';
+import type { WorkerAccess, WorkerRequest, WorkerResponse } from '../../node/worker-client.ts';
+import { sendToWorker } from '../../node/worker-client.ts';
 import { lookUp } from './look-up.ts';
-import { raceRoutes } from './race.ts';
 import { type Route, Routes } from './routes.ts';
 
 /** Further requests wait for their turn, which bounds the number of connections. */
 export const MAX_REQUESTS = 128;
 const KEEP_ALIVE = { keepAlive: true, keepAliveMsecs: 30_000, timeout: 120_000, maxFreeSockets: MAX_REQUESTS };
+/** An attempt that has been silent for this long is joined by another. It goes on, since it may only be slow. */
+const STALLED_MS = 400;
 /** This ends a SOCKS handshake, which cannot be aborted. */
 const SILENCE_MS = 2000;
-
-export interface WorkerRequest {
-  method: 'GET' | 'POST';
-  path: string;
-  headers: OutgoingHttpHeaders;
-  body?: Uint8Array;
-  maxResponseBytes: number;
-}
-
-export interface WorkerResponse {
-  status: number;
-  headers: IncomingHttpHeaders;
-  body: Buffer;
-}
 
 /** Carries HTTP requests to the Worker, by whichever of its addresses works. */
 export class Connection {
@@ -61,7 +49,9 @@ export class Connection {
     await this.#routes.ready();
     await this.#takeTurn(deadline);
     try {
-      return await raceRoutes(this.#routes, deadline, (route, signal) => this.#send(request, route, signal));
+      return await hedged(systemClock, this.#attemptsAt(request), { headStartMs: STALLED_MS, deadline });
+    } catch (error) {
+      throw (error as AggregateError).errors[0] ?? deadline.reason;
     } finally {
       this.#endTurn();
     }
@@ -69,6 +59,25 @@ export class Connection {
 
   close(): void {
     this.#routes.close();
+  }
+
+  /** Tries each address in turn, and then the first again, because that may have met a kept connection that had died. */
+  *#attemptsAt(request: WorkerRequest): Generator<Attempt<WorkerResponse>> {
+    const routes = this.#routes;
+    const tried: Route[] = [];
+    for (let isRepeat = false; !isRepeat; ) {
+      const route = routes.inOrder.find((each) => !tried.includes(each)) ?? (tried[0] as Route);
+      const startedAt = performance.now();
+      isRepeat = tried.includes(route);
+      tried.push(route);
+      yield async (signal) => {
+        const response = await this.#send(request, route, signal);
+        routes.answered(route);
+        return response;
+      };
+      // The next attempt is asked for only if this one has failed or stalled.
+      routes.doubt(route, startedAt);
+    }
   }
 
   async #takeTurn(deadline: AbortSignal): Promise<void> {
@@ -95,18 +104,11 @@ export class Connection {
   }
 
   async #send(request: WorkerRequest, { agent, lookup }: Route, signal: AbortSignal): Promise<WorkerResponse> {
-    const { method, path, headers, body, maxResponseBytes } = request;
-    const { ca, direct } = this.#access;
-    const url = new URL(withoutFinalSlash(this.#access.url) + path);
-    const trust = { certificateHint: CERTIFICATE_HINT, ...(ca && { ca }) };
-    const options = { method, headers, agent, lookup, signal, direct, timeout: SILENCE_MS, ...trust };
-    const response = await send(PEER, url, options, body);
-    const status = response.statusCode ?? 0;
-    const received = await bodyOf(PEER, response, maxResponseBytes);
+    const response = await sendToWorker(this.#access, request, { agent, lookup, signal, timeout: SILENCE_MS });
     // The Worker's own errors are JSON. Any other comes from a gateway, and another address may have a better one.
-    if (status >= 500 && !response.headers['content-type']?.includes('json')) {
-      throw new Failure(`${url.origin} answered HTTP ${status}`);
+    if (response.status >= 500 && !response.headers['content-type']?.includes('json')) {
+      throw new Failure(`${new URL(this.#access.url).origin} answered HTTP ${response.status}`);
     }
-    return { status, headers: response.headers, body: received };
+    return response;
   }
 }

@@ -1,20 +1,21 @@
 import type { ClientInfo } from '../../api/admin.ts';
-import type { ProblemDocument } from '../../api/problem.ts';
+import { requestFor } from '../../api/client.ts';
+import { API_ROUTES } from '../../api/operations.ts';
 import { HINTS_HEADER, hintsIn, NO_FORWARDING, TASKS_HEADER, tasksIn } from '../../api/stub.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
-import { DNS_MESSAGE, MAX_MESSAGE_BYTES, Type } from '../../dns/codes.ts';
+import { MAX_MESSAGE_BYTES, Type } from '../../dns/codes.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
 import type { Log } from '../../node/log.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
-import type { WorkerAccess } from '../../node/worker-client.ts';
+import type { WorkerAccess, WorkerRequest, WorkerResponse } from '../../node/worker-client.ts';
+import { dnsRequest, isSuccess, jsonRequest, problemIn } from '../../node/worker-client.ts';
 import { type Answer, TokenRefused, Unreachable, type WorkerLink } from '../source.ts';
-import { Connection, type WorkerRequest, type WorkerResponse } from './connection.ts';
+import { Connection } from './connection.ts';
 import { readReply } from './read-reply.ts';
 import { KeptToken } from './token.ts';
 
 /** The Worker gives up on a query after 1.8 s, and its own account of why is worth waiting for. */
 const DEADLINE_MS = 1950;
-const MAX_CLIENT_INFO_BYTES = 16 * 1024 * 1024;
 /** The Worker answers this by itself, whatever its clusters and upstreams are. */
 const PROBE: Question = { name: 'clusterset.local', type: Type.SOA };
 
@@ -29,13 +30,6 @@ class UnknownCluster extends Failure {
   constructor(cluster: string) {
     super(`the Worker has no cluster ${cluster}. Compare --cluster with: kubedoh clusters list`);
   }
-}
-
-/** Gives kubedoh's own problem document. An error page from a CDN or a captive portal is none. */
-function problemIn({ headers, body }: WorkerResponse): ProblemDocument | undefined {
-  if (!headers['content-type']?.startsWith('application/problem+json')) return undefined;
-  const problem = JSON.parse(body.toString()) as ProblemDocument;
-  return String(problem.type).startsWith('urn:kubedoh:') ? problem : undefined;
 }
 
 class Link implements WorkerLink {
@@ -60,13 +54,7 @@ class Link implements WorkerLink {
   }
 
   async ask(question: Question): Promise<Answer> {
-    const request: WorkerRequest = {
-      method: 'POST',
-      path: this.#dnsPath,
-      headers: { 'content-type': DNS_MESSAGE, accept: DNS_MESSAGE },
-      body: encodeQuery(question),
-      maxResponseBytes: MAX_MESSAGE_BYTES,
-    };
+    const request = { ...dnsRequest(this.#dnsPath, encodeQuery(question)), maxReplyBytes: MAX_MESSAGE_BYTES };
     const answer = await this.#call(request, ({ headers, body }) => ({
       reply: readReply(body, question),
       hints: hintsIn(headers[HINTS_HEADER]?.toString()),
@@ -79,13 +67,8 @@ class Link implements WorkerLink {
   async clientInfo(): Promise<ClientInfo> {
     if (await this.#isAnonymous()) return this.#probeWithoutToken();
     const { cluster } = this.#options;
-    const request: WorkerRequest = {
-      method: 'GET',
-      // The cluster tells the Worker whose keys to try first on a ServiceAccount token.
-      path: `/v1/client-info${cluster ? `?cluster=${encodeURIComponent(cluster)}` : ''}`,
-      headers: { accept: 'application/json' },
-      maxResponseBytes: MAX_CLIENT_INFO_BYTES,
-    };
+    // The cluster tells the Worker whose keys to try first on a ServiceAccount token.
+    const request = jsonRequest(requestFor(API_ROUTES.clientInfo, { cluster }));
     const info = await this.#call(request, ({ body }) => {
       const parsed = JSON.parse(body.toString()) as ClientInfo;
       if (!Array.isArray(parsed?.clusters)) throw new Failure('the server is not kubedoh: check --url');
@@ -155,20 +138,18 @@ class Link implements WorkerLink {
   }
 
   async #send(request: WorkerRequest, token: string | undefined, deadline: AbortSignal): Promise<WorkerResponse> {
-    const headers = { ...request.headers, ...(token && { authorization: `Bearer ${token}` }) };
-    const response = await this.#connection.request({ ...request, headers }, deadline);
+    const response = await this.#connection.request({ ...request, token }, deadline);
+    if (isSuccess(response, request)) return response;
     const { status } = response;
-    if (status === 200 && response.headers['content-type']?.startsWith(String(headers.accept))) return response;
-
     const { access, cluster } = this.#options;
     const problem = problemIn(response);
     if (!problem) throw new Failure(`${access.url} answered HTTP ${status}, and not as kubedoh does: check --url`);
     if (status === 401 || status === 403) {
-      const cause = token ? `the Worker has refused the token (${problem.detail})` : 'the Worker needs a token';
+      const cause = token ? `the Worker has refused the token (${problem.message})` : 'the Worker needs a token';
       throw new TokenRefused(`${cause}. Give one with the role query, in KUBEDOH_TOKEN or --token-file`);
     }
-    if (cluster && problem.detail.startsWith('there is no cluster')) throw new UnknownCluster(cluster);
-    throw new Failure(`the Worker answered HTTP ${status}: ${problem.detail}`);
+    if (cluster && problem.details.isUnknownHome) throw new UnknownCluster(cluster);
+    throw new Failure(`the Worker answered HTTP ${status}: ${problem.message}`);
   }
 
   #noteAnswer(): void {

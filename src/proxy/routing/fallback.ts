@@ -7,10 +7,8 @@ import { fitsOnWire } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
 import type { Reply } from '../../dns/reply.ts';
 import type { Log } from '../../node/log.ts';
-import type { ServerAddress } from '../../node/plain-dns.ts';
-import { exchangePlain } from '../../node/plain-dns.ts';
-import { QUERY_DEADLINE_MS, QueryBudget } from '../../upstream/budget.ts';
-import { type Contender, raceUpstreams } from '../../upstream/race.ts';
+import { exchangePlain, type ServerAddress } from '../../node/plain-dns.ts';
+import { type Contender, QUERY_DEADLINE_MS, QueryBudget, raceUpstreams } from '../../resolver/upstreams/race.ts';
 import { addressText } from '../listen/addresses.ts';
 import { Unreachable } from '../source.ts';
 

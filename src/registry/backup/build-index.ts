@@ -1,4 +1,4 @@
-import type { RecordOf } from '../../api/backup-records.ts';
+import type { RecordOf } from '../../api/backup.ts';
 import { Problem } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
 import { blobKey } from '../../snapshot/catalog.ts';
@@ -6,8 +6,15 @@ import type { FleetFamily, FleetRow } from '../../snapshot/families/family.ts';
 import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import { KEY_SPACE, keyPosition } from '../../snapshot/hash.ts';
-import type { ClusterManifest, FamilyIndex, KeyRange, Manifest } from '../../snapshot/manifest.ts';
-import { bucketsOf, rangeOf, shardsIn } from '../../snapshot/manifest.ts';
+import {
+  bucketsOf,
+  type ClusterManifest,
+  type FamilyIndex,
+  type KeyRange,
+  type Manifest,
+  rangeOf,
+  shardsIn,
+} from '../../snapshot/manifest.ts';
 import { conflictsThatFit } from '../fleet/conflicts.ts';
 import { byCluster, storeBuckets, withEmptyRunsJoined } from '../fleet/fleet-index.ts';
 import { clustersToLookUp } from '../fleet/look-up-list.ts';

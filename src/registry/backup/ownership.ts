@@ -1,4 +1,4 @@
-import { ownershipRecord, type RecordOf } from '../../api/backup-records.ts';
+import { ownershipRecord, type RecordOf } from '../../api/backup.ts';
 import type { FleetRow } from '../../snapshot/families/family.ts';
 
 // Most of the fleet index follows from the snapshots. The rest depends on the order in which things happened: the

@@ -1,5 +1,10 @@
-import { type BackupCursor, type BackupPage, type BackupPart, PAGE_BYTES } from '../../api/backup.ts';
-import type { BackupRecord } from '../../api/backup-records.ts';
+import {
+  type BackupCursor,
+  type BackupPage,
+  type BackupPart,
+  type BackupRecord,
+  PAGE_BYTES,
+} from '../../api/backup.ts';
 import { Problem } from '../../api/problem.ts';
 import { inBatches } from '../../base/lists.ts';
 import { blobKey, type Cluster, FLEET } from '../../snapshot/catalog.ts';
@@ -9,7 +14,7 @@ import { recordEvent, type StoredEvent } from '../events/journal.ts';
 import { EVENT_LIFETIME_MS, firstIdAt, idOf, rowsFrom } from '../events/store.ts';
 import { keepBlobsSince } from '../kv/collection.ts';
 import type { State } from '../state.ts';
-import { listTokens } from '../tokens.ts';
+import { lastUseOf } from '../tokens.ts';
 import { FAMILIES_WITH_OWNERS, ownershipRecords } from './ownership.ts';
 
 // A backup is of one instant. Its first page has all that can change, and names the rest by hashes and last ids.
@@ -32,7 +37,7 @@ export function beginBackup(state: State): BackupPage {
   const records: BackupRecord[] = [
     { type: 'fleet', takenAt, epoch, version },
     { type: 'config', config: state.get('config') },
-    ...listTokens(state).map(({ lastUsedAt, ...token }) => ({ type: 'token', token, lastUsedAt }) as const),
+    ...state.all('token').map((token) => ({ type: 'token', token, lastUsedAt: lastUseOf(state, token) }) as const),
     ...state.all('identity').map((identity) => ({ type: 'identity', identity }) as const),
     ...clusters.map((cluster) => clusterRecord(state, cluster)),
   ];

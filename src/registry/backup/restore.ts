@@ -1,10 +1,11 @@
+import { randomUUID } from 'node:crypto';
 import type { RestoreId, RestoreProgress, RestoreRecords, RestoreRequest } from '../../api/backup.ts';
 import { Problem } from '../../api/problem.ts';
-import type { Grant } from '../../api/roles.ts';
 import type { Scope } from '../../snapshot/scope.ts';
 import { GRACE_MS } from '../blobs.ts';
 import type { Documents } from '../documents.ts';
 import { keepBlobsSince } from '../kv/collection.ts';
+import type { Grant } from '../roles.ts';
 import type { State } from '../state.ts';
 import { buildNextSlice } from './build-index.ts';
 import { clearStaged, stage, staged, stageRecord } from './staging.ts';
@@ -23,9 +24,10 @@ function requireEmptyOrForced(state: State, force: boolean): void {
   );
 }
 
-export function beginRestore(state: State, { id, force }: RestoreId & RestoreRequest): RestoreId {
+export function beginRestore(state: State, { force }: RestoreRequest): RestoreId {
   requireEmptyOrForced(state, force);
   clearStaged(state);
+  const id = randomUUID();
   const now = state.clock.now();
   state.put('restore', '', { id, force, startedAt: now, calledAt: now, phase: 'uploading' });
   return { id };
@@ -42,10 +44,9 @@ function continued(state: State, id: string): Documents['restore'] {
   return restore;
 }
 
-export function stageRecords(state: State, { id, records }: RestoreId & RestoreRecords): null {
+export function stageRecords(state: State, { id, records }: RestoreId & RestoreRecords): void {
   if (continued(state, id).phase !== 'uploading') throw new Problem('conflict', 'this restore takes no more records');
   for (const record of records) stageRecord(state, record);
-  return null;
 }
 
 /** Takes one step. The outcome is kept, so that a caller whose reply was lost learns it by asking again. */

@@ -1,11 +1,10 @@
-import type { RestoreOutcome } from '../../api/backup.ts';
-import type { BackupRecord, RecordOf } from '../../api/backup-records.ts';
+import type { BackupRecord, RecordOf, RestoreOutcome } from '../../api/backup.ts';
 import { Problem } from '../../api/problem.ts';
-import { checkManifest, checkShard } from '../../api/push-checks.ts';
 import type { Conflict } from '../../snapshot/families/family.ts';
 import { keyPosition } from '../../snapshot/hash.ts';
 import type { Bucket } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
+import { checkManifest, checkShard } from '../push-checks.ts';
 import type { State } from '../state.ts';
 
 // A restore's records wait in the `staged` table, where nothing else looks. Its manifests and shards are stored as a

@@ -1,5 +1,4 @@
-import type { RestoreOutcome } from '../../api/backup.ts';
-import type { RecordOf } from '../../api/backup-records.ts';
+import type { RecordOf, RestoreOutcome } from '../../api/backup.ts';
 import { isoTime } from '../../base/clock.ts';
 import { FLEET, storedIdentity, type Token } from '../../snapshot/catalog.ts';
 import { allShardsOf } from '../../snapshot/manifest.ts';
@@ -9,9 +8,9 @@ import { recordEvent, type StoredEvent } from '../events/journal.ts';
 import { mergeEvents } from '../events/store.ts';
 import { recordConflicts } from '../fleet/conflicts.ts';
 import { listForLookUp } from '../fleet/look-up-list.ts';
-import { checkShards } from '../guards.ts';
 import { uptimeOf } from '../liveness.ts';
 import { revisionOf } from '../push.ts';
+import { checkShards } from '../push-checks.ts';
 import { releasing } from '../roots.ts';
 import type { State } from '../state.ts';
 import { rememberRevoked, wasRevoked } from '../tokens.ts';

@@ -1,4 +1,4 @@
-import type { AppliedConfig, RollbackRequest } from '../../api/config-history.ts';
+import type { AppliedConfig, RollbackRequest } from '../../api/admin.ts';
 import { Problem } from '../../api/problem.ts';
 import { isoTime } from '../../base/clock.ts';
 import { changedFields, type ResolverConfig } from '../../config/resolver.ts';
@@ -8,7 +8,7 @@ import { recordEvent } from '../events/journal.ts';
 import { rewriteInFleet } from '../fleet/fleet-index.ts';
 import { checkProxiesCannotPush } from '../identities.ts';
 import type { State } from '../state.ts';
-import { getConfigRevision, keepRevision, liveRevision } from './history.ts';
+import { configAt, keepRevision, liveRevision } from './history.ts';
 
 export function applyConfig(state: State, config: ResolverConfig): AppliedConfig {
   return replaceConfig(state, config, null);
@@ -18,7 +18,7 @@ export function applyConfig(state: State, config: ResolverConfig): AppliedConfig
 export function rollBackConfig(state: State, request: RollbackRequest): AppliedConfig {
   const revision = request.revision ?? liveRevision(state).revision - 1;
   if (revision === 0) throw new Problem('not-found', 'the config has no earlier revision to go back to');
-  return replaceConfig(state, getConfigRevision(state, { revision }), revision);
+  return replaceConfig(state, configAt(state, revision), revision);
 }
 
 function replaceConfig(state: State, config: ResolverConfig, restores: number | null): AppliedConfig {

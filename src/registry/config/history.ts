@@ -1,6 +1,9 @@
-import type { ConfigRevision } from '../../api/config-history.ts';
+import type { ConfigRevision } from '../../api/admin.ts';
 import { Problem } from '../../api/problem.ts';
+import { maskResolverConfig } from '../../config/mask.ts';
 import { changedFields, type ResolverConfig, storedResolverConfig } from '../../config/resolver.ts';
+import type { Scope } from '../../snapshot/scope.ts';
+import type { Grant } from '../roles.ts';
 import type { State } from '../state.ts';
 
 export const MAX_CONFIG_REVISIONS = 50;
@@ -33,7 +36,25 @@ export function listConfigRevisions(state: State): ConfigRevision[] {
   return [...storedRevisions(state).filter(({ revision }) => revision < live.revision), live];
 }
 
-export function getConfigRevision(state: State, { revision }: { revision: number }): ResolverConfig {
+/** A URL in the config may hold a secret, so only an admin is shown it whole. */
+function shownTo(grant: Grant | undefined, config: ResolverConfig): ResolverConfig {
+  return grant?.role === 'admin' ? config : maskResolverConfig(config);
+}
+
+export function getConfig(state: State, _: unknown, __: Scope, grant: Grant | undefined): ResolverConfig {
+  return shownTo(grant, state.get('config'));
+}
+
+export function getConfigRevision(
+  state: State,
+  { revision }: { revision: number },
+  _: Scope,
+  grant: Grant | undefined,
+): ResolverConfig {
+  return shownTo(grant, configAt(state, revision));
+}
+
+export function configAt(state: State, revision: number): ResolverConfig {
   const stored = storedConfig(state, revision);
   if (stored) return stored;
   if (revision === liveRevision(state).revision) return state.get('config');

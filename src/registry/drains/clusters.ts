@@ -1,5 +1,5 @@
-import type { DrainRequest } from '../../api/drains.ts';
-import type { ForCluster } from '../../api/registry.ts';
+import type { ForCluster } from '../../api/admin.ts';
+import type { DrainRequest } from '../../api/names.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { type DrainTerms, withTerms } from '../../snapshot/drains.ts';
 import { clusterOf } from '../cluster-admin.ts';
@@ -15,20 +15,20 @@ export function isSameTerms(a: DrainTerms, b: DrainTerms = {}): boolean {
 }
 
 /** Draining a drained cluster replaces the reason and the end that it had. */
-export function setDrained(state: State, request: ForCluster<{ drained: boolean } & DrainRequest>): null {
+export function drainCluster(state: State, request: ForCluster<DrainRequest>): void {
   const cluster = clusterOf(state, request.cluster);
-  if (request.drained) drainCluster(state, cluster, termsOf(state, request));
-  else if (cluster.drained) undrainCluster(state, cluster, 'undrained');
-  return null;
-}
-
-function drainCluster(state: State, cluster: Cluster, drainTerms: DrainTerms): void {
+  const drainTerms = termsOf(state, request);
   if (cluster.drained && isSameTerms(drainTerms, cluster.drainTerms)) return;
   state.updateCluster(cluster, { drained: true, drainTerms }, 'urgent');
   recordEvent(state, { type: 'cluster.drained', cluster: cluster.id, message: withTerms('drained', drainTerms) });
 }
 
-export function undrainCluster(state: State, cluster: Cluster, message: string): void {
+export function undrainCluster(state: State, request: ForCluster): void {
+  const cluster = clusterOf(state, request.cluster);
+  if (cluster.drained) endClusterDrain(state, cluster, 'undrained');
+}
+
+export function endClusterDrain(state: State, cluster: Cluster, message: string): void {
   state.updateCluster(cluster, { drained: false, drainTerms: undefined }, 'urgent');
   recordEvent(state, { type: 'cluster.undrained', cluster: cluster.id, message });
 }

@@ -1,7 +1,7 @@
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { clusterOf } from '../cluster-admin.ts';
 import type { State } from '../state.ts';
-import { undrainCluster } from './clusters.ts';
+import { endClusterDrain } from './clusters.ts';
 import { endNameDrains } from './names.ts';
 
 const RAN_OUT = 'undrained, because the time given with --for ran out';
@@ -25,6 +25,6 @@ export function endDueDrains(state: State): void {
   for (const cluster of state.all('cluster')) {
     const due = cluster.drainedNames?.filter(({ until = Infinity }) => until <= now) ?? [];
     if (due.length > 0) endNameDrains(state, cluster, due, RAN_OUT);
-    if (endOfClusterDrain(cluster) <= now) undrainCluster(state, clusterOf(state, cluster.id), RAN_OUT);
+    if (endOfClusterDrain(cluster) <= now) endClusterDrain(state, clusterOf(state, cluster.id), RAN_OUT);
   }
 }

@@ -1,6 +1,6 @@
-import { type DrainOutcome, type DrainRequest, drainInfoOf, type NameDrainInfo } from '../../api/drains.ts';
+import type { ForCluster } from '../../api/admin.ts';
+import { type DrainOutcome, type DrainRequest, drainInfoOf, type NameDrainInfo } from '../../api/names.ts';
 import { Problem } from '../../api/problem.ts';
-import type { ForCluster } from '../../api/registry.ts';
 import { unique } from '../../base/lists.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { type DrainedName, findNameDrain, type NameDrain, withTerms } from '../../snapshot/drains.ts';

@@ -1,5 +1,5 @@
+import type { NameClaim } from '../../api/names.ts';
 import { Problem } from '../../api/problem.ts';
-import type { NameClaim } from '../../api/shared-names.ts';
 import { shortList, unique } from '../../base/lists.ts';
 import { nearest } from '../../base/nearest.ts';
 import { wildcardsOver } from '../../dns/hostname.ts';

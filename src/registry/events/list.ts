@@ -1,4 +1,4 @@
-import type { EventFilter, EventPage, FleetEvent } from '../../api/events.ts';
+import type { EventFilter, EventPage, FleetEvent } from '../../api/reports.ts';
 import { isoTime } from '../../base/clock.ts';
 import type { Scope } from '../../snapshot/scope.ts';
 import type { State } from '../state.ts';

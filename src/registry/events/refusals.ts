@@ -1,8 +1,7 @@
-import { DENIAL_INTERVAL_MS, type Denial } from '../../api/events.ts';
-import type { ForCluster } from '../../api/registry.ts';
-import { grantOf } from '../../api/roles.ts';
+import type { ForCluster } from '../../api/admin.ts';
+import { DENIAL_INTERVAL_MS, type Denial } from '../../api/reports.ts';
+import { actorOf, grantOf } from '../roles.ts';
 import type { State } from '../state.ts';
-import { actorOf } from './actor.ts';
 import { recordObserved, shortened } from './journal.ts';
 import { countRepeat, idOf } from './store.ts';
 
@@ -30,20 +29,19 @@ export function recordRefusal(state: State, cluster: string, type: 'push.held' |
 }
 
 /** The caller may push this cluster, and what it sent was refused. */
-export function noteRefusal(state: State, { cluster, cause }: ForCluster<{ cause: string }>): null {
+export function noteRefusal(state: State, { cluster, cause }: ForCluster<{ cause: string }>): void {
   recordRefusal(state, cluster, 'push.refused', cause);
-  return null;
 }
 
 /** Anybody can bring this about, so it writes fixed words, seldom, and only for a cluster that exists. */
-export function noteDenial(state: State, { cluster, sent, validTokenHash }: Denial): null {
-  if (!state.find('cluster', cluster)) return null;
+export function noteDenial(state: State, { cluster, sent, validTokenHash }: Denial): void {
+  if (!state.find('cluster', cluster)) return;
   const now = state.clock.now();
   const { deniedAt } = state.contactOf(cluster);
-  const known = { firstAdminHash: undefined, tokens: state.all('token') };
+  const known = { tokens: state.all('token') };
   const isValid = validTokenHash !== undefined && grantOf(validTokenHash, known, now) !== undefined;
   const kind = isValid ? 'valid' : 'invalid';
-  if (now < (deniedAt?.[kind] ?? -Infinity) + DENIAL_INTERVAL_MS) return null;
+  if (now < (deniedAt?.[kind] ?? -Infinity) + DENIAL_INTERVAL_MS) return;
   const throttle = { deniedAt: { ...deniedAt, [kind]: now } };
   if (isValid) {
     state.journal.actor = actorOf(state, { tokenHash: validTokenHash, isFirstAdmin: false });
@@ -52,5 +50,4 @@ export function noteDenial(state: State, { cluster, sent, validTokenHash }: Deni
   } else {
     state.updateContact(cluster, { ...throttle, refusal: { at: now, cause: CAUSE_OF_DENIAL[sent] } });
   }
-  return null;
 }

@@ -1,14 +1,22 @@
-import { summaryIfValid } from '../../api/push-checks.ts';
 import { inBatches } from '../../base/lists.ts';
 import { defaultResolverConfig } from '../../config/resolver.ts';
-import type { Catalog, Cluster, Owned } from '../../snapshot/catalog.ts';
-import { blobKey, CATALOG_KEY, FLEET, ownersIn, parseCatalog } from '../../snapshot/catalog.ts';
+import {
+  blobKey,
+  CATALOG_KEY,
+  type Catalog,
+  type Cluster,
+  FLEET,
+  type Owned,
+  ownersIn,
+  parseCatalog,
+} from '../../snapshot/catalog.ts';
 import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
 import { bucketsOf, shardsIn } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
 import { GRACE_MS, InKv, ownerOf } from '../blobs.ts';
 import { mergeIntoFleet, tidyFleet } from '../fleet/fleet-index.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../platform.ts';
+import { summaryIfValid } from '../push-checks.ts';
 import type { State } from '../state.ts';
 import { doubtWhatKvHolds, isUnknownCatalog } from './rollback.ts';
 

@@ -1,16 +1,20 @@
 // Hands exporters the new hostnames to look up, and lets claims in by what they find, or by an admin's word.
 
-import type { LookUpFilter, LookUpFinding, LookUpPage } from '../../api/look-ups.ts';
-import { LOOK_UPS_PER_PAGE } from '../../api/look-ups.ts';
-import type { Receipt, Report } from '../../api/push.ts';
-import type { ForCluster } from '../../api/registry.ts';
-import type { AllowedName } from '../../api/shared-names.ts';
+import type { ForCluster } from '../../api/admin.ts';
+import type { AllowedName } from '../../api/names.ts';
+import {
+  LOOK_UPS_PER_PAGE,
+  type LookUpFilter,
+  type LookUpFinding,
+  type LookUpPage,
+  type Receipt,
+  type Report,
+} from '../../api/push.ts';
 import { unique } from '../../base/lists.ts';
 import { HostZones } from '../../config/host-zones.ts';
 import { parentOf } from '../../dns/name.ts';
 import { describeWait, dueClaims, letIn } from '../../snapshot/admission.ts';
-import type { HostClaim } from '../../snapshot/families/hostnames.ts';
-import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
+import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
 import { contentHash } from '../../snapshot/hash.ts';
 import type { Scope } from '../../snapshot/scope.ts';
 import { recordEvent, recordObserved } from '../events/journal.ts';
@@ -50,7 +54,7 @@ export function listLookUps(state: State, { cluster, after }: ForCluster<LookUpF
   return { lookUps, next: names[LOOK_UPS_PER_PAGE - 1] ?? null };
 }
 
-export function takeFindings(state: State, { cluster, findings }: ForCluster<{ findings: LookUpFinding[] }>): null {
+export function takeFindings(state: State, { cluster, findings }: ForCluster<{ findings: LookUpFinding[] }>): void {
   const byName = Map.groupBy(findings, ({ name }) => name);
   rewriteInFleet(state, HOSTNAMES, [...byName.keys()], (name, indexed) => {
     let claims = indexed;
@@ -58,7 +62,6 @@ export function takeFindings(state: State, { cluster, findings }: ForCluster<{ f
     if (dueIn(state, cluster, name, claims).size === 0) strikeOff(state, cluster, name);
     return claims;
   });
-  return null;
 }
 
 function withFinding(state: State, cluster: string, claims: HostClaim[], finding: LookUpFinding): HostClaim[] {

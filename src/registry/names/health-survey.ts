@@ -1,5 +1,5 @@
-import type { NameHealth } from '../../api/registry.ts';
-import type { NameClaim } from '../../api/shared-names.ts';
+import type { NameClaim } from '../../api/names.ts';
+import type { NameHealth } from '../../api/reports.ts';
 import { unique } from '../../base/lists.ts';
 import { isDataType } from '../../dns/zone-values.ts';
 import type { FleetFamily } from '../../snapshot/families/family.ts';

@@ -1,4 +1,4 @@
-import type { NameHealth, NameHealthReport } from '../../api/registry.ts';
+import type { NameHealth, NameHealthReport } from '../../api/reports.ts';
 import { fairShare } from '../../base/fair-share.ts';
 import { compareText } from '../../base/lists.ts';
 import type { Scope } from '../../snapshot/scope.ts';

@@ -1,4 +1,4 @@
-import type { SharedNameFilter, SharedNamePage, SharedNameSummary } from '../../api/shared-names.ts';
+import type { SharedNameFilter, SharedNamePage, SharedNameSummary } from '../../api/names.ts';
 import { unique } from '../../base/lists.ts';
 import type { FleetFamily } from '../../snapshot/families/family.ts';
 import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';

@@ -1,10 +1,9 @@
+import type { ReleasedName } from '../../api/names.ts';
 import { Problem } from '../../api/problem.ts';
-import type { ReleasedName } from '../../api/shared-names.ts';
 import type { FleetFamily } from '../../snapshot/families/family.ts';
 import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
 import { LABELS } from '../../snapshot/families/labels.ts';
-import type { Claim } from '../../snapshot/ownership.ts';
-import { describeOwner, isReservation } from '../../snapshot/ownership.ts';
+import { type Claim, describeOwner, isReservation } from '../../snapshot/ownership.ts';
 import type { Scope } from '../../snapshot/scope.ts';
 import { recordEvent } from '../events/journal.ts';
 import { rewriteInFleet } from '../fleet/fleet-index.ts';

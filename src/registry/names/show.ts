@@ -1,5 +1,5 @@
+import type { SharedNameDetail, SharedNameSummary } from '../../api/names.ts';
 import { Problem } from '../../api/problem.ts';
-import type { SharedNameDetail, SharedNameSummary } from '../../api/shared-names.ts';
 import { compareText } from '../../base/lists.ts';
 import { isWildcard, wildcardsOver } from '../../dns/hostname.ts';
 import { parentOf } from '../../dns/name.ts';

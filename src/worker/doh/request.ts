@@ -1,7 +1,6 @@
 import { Problem } from '../../api/problem.ts';
 import { NO_FORWARDING } from '../../api/stub.ts';
 import { readLimited } from '../../base/read-limited.ts';
-import { decodeBase64Url } from '../../dns/base64url.ts';
 import { DNS_MESSAGE, HEADER_BYTES, MAX_MESSAGE_BYTES } from '../../dns/codes.ts';
 import { parseName } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
@@ -61,10 +60,15 @@ function checkedSize(message: Uint8Array | undefined): Uint8Array {
   return message;
 }
 
+/** Gives nothing for a text that is not unpadded base64url, in which `Buffer` would skip the stray characters. */
+function decodeBase64Url(text: string): Uint8Array | undefined {
+  return /^[-\w]*$/.test(text) && text.length % 4 !== 1 ? Buffer.from(text, 'base64url') : undefined;
+}
+
 /** The message in the `dns` parameter, or nothing if there is no such parameter. */
 function messageInSearch(search: string): Uint8Array | undefined {
   // Nearly every client sends just this, with nothing to unescape.
-  const plain = search.startsWith('dns=') ? decodeBase64Url(search, 'dns='.length) : undefined;
+  const plain = search.startsWith('dns=') ? decodeBase64Url(search.slice('dns='.length)) : undefined;
   if (plain) return checkedSize(plain);
   const text = new URLSearchParams(search).get('dns');
   if (text === null) return undefined;

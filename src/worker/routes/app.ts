@@ -1,25 +1,68 @@
-import { Problem } from '../../api/problem.ts';
+import { Hono } from 'hono';
+import type {
+  ApiRoute,
+  InputOf,
+  IsolateOperation,
+  Operation,
+  RegistryOperation,
+  ResultOf,
+  RouteName,
+} from '../../api/operations.ts';
+import { API_ROUTES } from '../../api/operations.ts';
+import { Problem, validRequest } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
+import { printable } from '../../base/printable.ts';
+import { requireWholeFleet } from '../../registry/roles.ts';
 import { problemResponse } from '../errors.ts';
-import { addBackupRoutes } from './backup.ts';
-import { addCheckRoutes } from './check.ts';
-import { addClusterRoutes } from './clusters.ts';
-import { addConfigRoutes } from './config.ts';
-import { addConsoleRoutes } from './console.ts';
-import { App } from './endpoint.ts';
-import { addEventRoutes } from './events.ts';
-import { addExplainRoutes } from './explain.ts';
-import { addHealthRoutes } from './health.ts';
-import { addIdentityRoutes } from './identities.ts';
-import { addInspectionRoutes } from './inspect.ts';
-import { addOpenApiRoute } from './openapi.ts';
-import { addOverviewRoute } from './overview.ts';
-import { addPushRoutes } from './push.ts';
-import { addSharedNameRoutes } from './shared-names.ts';
-import { addTokenRoutes } from './tokens.ts';
+import { readJsonBody } from './body.ts';
+import { addBuiltFiles } from './built-files.ts';
+import type { AppEnv, RequestContext } from './caller.ts';
+import { needs } from './caller.ts';
+import * as changes from './changes.ts';
+import * as checks from './check.ts';
+import * as explanations from './explain.ts';
+import * as inspection from './inspection.ts';
+import * as metrics from './metrics.ts';
+import { reportingRefusals } from './refusals.ts';
 
 /** Every route but the DNS ones. */
-export const app: App = new App();
+export const app = new Hono<AppEnv>();
+
+type Handler<Name extends Operation> = (c: RequestContext, input: InputOf<Name>) => Promise<ResultOf<Name>>;
+
+/** An operation's handler is the function of the same name in one of these modules. Any other goes to the Registry. */
+const HANDLERS: { [Name in IsolateOperation | 'commit']: Handler<Name> } = {
+  ...changes,
+  ...inspection,
+  ...explanations,
+  ...checks,
+  ...metrics,
+};
+
+/** Reads and checks the parts of a request that its route has schemas for, and joins them into one input. */
+async function inputOf(c: RequestContext, { params, query, body }: ApiRoute): Promise<object> {
+  const fromPath = params && validRequest(params, c.req.param());
+  const fromQuery = query && validRequest(query, c.req.query());
+  const fromBody = body && (validRequest(body, await readJsonBody(c.req.raw)) as object);
+  return { ...fromBody, ...fromQuery, ...fromPath };
+}
+
+function addRoute(name: RouteName, route: ApiRoute): void {
+  const { method, role, needsWholeFleet, result, textType = 'application/json' } = route;
+  const path = route.path.replace(/\{(\w+)\}/g, ':$1');
+  const handlers = HANDLERS as Partial<Record<Operation, (c: RequestContext, input: object) => Promise<unknown>>>;
+  const handle = handlers[name] ?? ((c, input) => c.var.callRegistry(name as RegistryOperation, input));
+  if (role === 'push') app.on(method, path, reportingRefusals);
+  if (role) app.on(method, path, needs(role));
+  app.on(method, path, async (c) => {
+    if (needsWholeFleet) requireWholeFleet(c.var.grant, needsWholeFleet);
+    const value = await handle(c, await inputOf(c, route));
+    if (!result) return c.body(null, 204);
+    // People read these replies with curl, and they hold text from clusters.
+    const text = route.textType ? String(value) : printable(JSON.stringify(value));
+    return c.body(text, 200, { 'content-type': textType });
+  });
+}
 
 app.use(async (c, next) => {
   await next();
@@ -29,21 +72,8 @@ app.use(async (c, next) => {
   c.header('date', new Date().toUTCString());
 });
 
-addHealthRoutes(app);
-addPushRoutes(app);
-addClusterRoutes(app);
-addIdentityRoutes(app);
-addSharedNameRoutes(app);
-addEventRoutes(app);
-addTokenRoutes(app);
-addConfigRoutes(app);
-addBackupRoutes(app);
-addExplainRoutes(app);
-addOverviewRoute(app);
-addInspectionRoutes(app);
-addCheckRoutes(app);
-addOpenApiRoute(app);
-addConsoleRoutes(app);
+for (const [name, route] of Object.entries(API_ROUTES)) addRoute(name as RouteName, route);
+addBuiltFiles(app);
 
 /** The methods that some route takes at a path. */
 function methodsAt(requestPath: string): string[] {

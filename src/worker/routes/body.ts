@@ -1,7 +1,6 @@
 import { gunzipSync } from 'node:zlib';
-import { Problem } from '../../api/problem.ts';
+import { Problem, parseRequestJson } from '../../api/problem.ts';
 import { MAX_BODY_BYTES } from '../../api/push.ts';
-import { parseRequestJson } from '../../api/requests.ts';
 import { readLimited } from '../../base/read-limited.ts';
 
 function tooLarge(): Problem {

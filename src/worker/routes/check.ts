@@ -1,40 +1,67 @@
-import type { Context } from 'hono';
-import {
-  type CheckFacts,
-  checkFacts,
-  type ProbeResult,
-  probeParams,
-  probeResult,
-  trialReceipt,
-  trialUpload,
-} from '../../api/check.ts';
+// Answers what `kubedoh check` asks the Worker, because only the Worker can see it.
+
+import { createPublicKey, type JsonWebKey } from 'node:crypto';
+import type { InputOf } from '../../api/operations.ts';
 import { isProblem, Problem } from '../../api/problem.ts';
-import { requireWholeFleet } from '../../api/roles.ts';
+import type { CheckFacts, ProbeResult, TrialReceipt } from '../../api/reports.ts';
 import { systemClock, withTimeout } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
-import { kvBudget, rowBudget } from '../../config/resolver.ts';
+import { readLimited } from '../../base/read-limited.ts';
+import { type ClusterIdentity, kvBudget, rowBudget } from '../../config/resolver.ts';
 import { Type } from '../../dns/codes.ts';
-import type { CatalogView } from '../../resolver/catalog-view.ts';
+import { exchange, SUBREQUEST_HEADERS } from '../../resolver/upstreams/exchange.ts';
+import { QUERY_DEADLINE_MS } from '../../resolver/upstreams/race.ts';
 import { sha256 } from '../../snapshot/hash.ts';
-import { QUERY_DEADLINE_MS } from '../../upstream/budget.ts';
-import { exchange } from '../../upstream/exchange.ts';
-import { probeIdentity } from '../identity-probe.ts';
-import { type App, type AppEnv, endpoint, viewOf } from './endpoint.ts';
+import type { RequestContext } from './caller.ts';
+import { viewOf } from './caller.ts';
+
+/** This is as long as a push waits for an issuer. */
+const ISSUER_TIMEOUT_MS = 5000;
+const MAX_KEY_SET_BYTES = 1024 * 1024;
+
+function isPublicKey(key: unknown): boolean {
+  try {
+    createPublicKey({ key: key as JsonWebKey, format: 'jwk' });
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function verdictOn(keys: unknown, source: string): ProbeResult {
+  const count = Array.isArray(keys) ? keys.filter(isPublicKey).length : 0;
+  if (count === 0) return { ok: false, detail: `${source} has no usable key` };
+  return { ok: true, detail: `${source} has ${count} usable ${count === 1 ? 'key' : 'keys'}` };
+}
+
+/** Loads an identity's keys afresh, past the cache that pushes use. The result never repeats a URL's path. */
+async function probeIdentity({ jwks, jwksUri = '' }: ClusterIdentity): Promise<ProbeResult> {
+  if (jwks) return verdictOn(jwks.keys, 'the stored identity');
+  const issuer = `the issuer at ${new URL(jwksUri).host}`;
+  try {
+    const signal = AbortSignal.timeout(ISSUER_TIMEOUT_MS);
+    const response = await fetch(jwksUri, { headers: SUBREQUEST_HEADERS, redirect: 'manual', signal });
+    const body = await readLimited(response.body, MAX_KEY_SET_BYTES);
+    if (response.status !== 200) return { ok: false, detail: `${issuer} answered HTTP ${response.status}` };
+    return verdictOn(JSON.parse(new TextDecoder().decode(body))?.keys, issuer);
+  } catch (error) {
+    return { ok: false, detail: `${issuer} ${error instanceof SyntaxError ? 'sent no keys' : 'could not be reached'}` };
+  }
+}
 
 const REGISTRY_TIMEOUT_MS = 10_000;
 /** An upstream that denies this name has answered too. */
 const UPSTREAM_QUESTION = { name: 'example.com', type: Type.A };
 
-async function measureRegistry(c: Context<AppEnv>): Promise<CheckFacts['registry']> {
+async function measureRegistry(c: RequestContext): Promise<CheckFacts['registry']> {
   // The first call may have to wake the Registry, so the second is the one that is timed.
-  const { checkpointLagSeconds, kvWritesToday, rowsWrittenToday } = await c.var.registry.metrics();
+  const { checkpointLagSeconds, kvWritesToday, rowsWrittenToday } = await c.var.callRegistry('metrics');
   const startedAt = Date.now();
-  await c.var.registry.poll();
+  await c.var.callRegistry('poll');
   return { roundTripMs: Date.now() - startedAt, checkpointLagSeconds, kvWritesToday, rowsWrittenToday };
 }
 
-async function factsOf(c: Context<AppEnv>): Promise<CheckFacts> {
-  requireWholeFleet(c.var.grant, 'checking the whole deployment');
+export async function check(c: RequestContext): Promise<CheckFacts> {
   const registry = await withTimeout(systemClock, REGISTRY_TIMEOUT_MS, measureRegistry(c)).catch((error) => {
     if (isProblem(error, 'unauthorized', 'forbidden')) throw error;
     return null;
@@ -64,50 +91,21 @@ async function probeUpstream(url: string): Promise<ProbeResult> {
   }
 }
 
-/** Each request probes one item, because Cloudflare limits how many fetches a request may make. */
-function addProbe<Item>(
-  app: App,
-  route: { path: string; summary: string },
-  itemsOf: (view: CatalogView) => readonly Item[],
-  probe: (item: Item) => Promise<ProbeResult>,
-): void {
-  const definition = { ...route, method: 'get', role: 'view', params: probeParams, result: probeResult } as const;
-  endpoint(app, definition, async (c, { params }) => {
-    requireWholeFleet(c.var.grant, 'checking the whole deployment');
-    const item = itemsOf(await viewOf(c))[params.index];
-    if (item === undefined) throw new Problem('not-found', 'there are not that many: /v1/check counts them');
-    return probe(item);
-  });
+/** Each request checks one upstream or identity, because Cloudflare limits how many fetches a request may make. */
+function itemAt<Item>(items: readonly Item[], index: number): Item {
+  const item = items[index];
+  if (item === undefined) throw new Problem('not-found', 'there are not that many: /v1/check counts them');
+  return item;
 }
 
-export function addCheckRoutes(app: App): void {
-  endpoint(
-    app,
-    { method: 'get', path: '/v1/check', summary: 'Measure the deployment', role: 'view', result: checkFacts },
-    factsOf,
-  );
-  endpoint(
-    app,
-    {
-      method: 'post',
-      path: '/v1/check/upload',
-      summary: 'Read a body as a push would be read, and keep nothing',
-      role: 'view',
-      body: trialUpload,
-      result: trialReceipt,
-    },
-    async (_, { body }) => ({ hash: sha256(body.text) }),
-  );
-  addProbe(
-    app,
-    { path: '/v1/check/upstreams/{index}', summary: 'Ask one upstream a question' },
-    (view) => view.config.upstreams,
-    probeUpstream,
-  );
-  addProbe(
-    app,
-    { path: '/v1/check/identities/{index}', summary: "Load one identity's keys" },
-    (view) => view.identities,
-    probeIdentity,
-  );
+export async function checkUpstream(c: RequestContext, { index }: InputOf<'checkUpstream'>): Promise<ProbeResult> {
+  return probeUpstream(itemAt((await viewOf(c)).config.upstreams, index));
+}
+
+export async function checkIdentity(c: RequestContext, { index }: InputOf<'checkIdentity'>): Promise<ProbeResult> {
+  return probeIdentity(itemAt((await viewOf(c)).identities, index));
+}
+
+export async function checkUpload(_: RequestContext, { text }: InputOf<'checkUpload'>): Promise<TrialReceipt> {
+  return { hash: sha256(text) };
 }

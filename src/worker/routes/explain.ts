@@ -1,51 +1,37 @@
-import type { Context } from 'hono';
-import { z } from 'zod';
-import { type Explanation, explanation } from '../../api/explanation.ts';
-import { type AnswersByHome, answersByHome, pageFilter } from '../../api/overview.ts';
-import type { Times } from '../../api/registry.ts';
+import type { InputOf } from '../../api/operations.ts';
+import type { AnswersByHome, Explanation, Times } from '../../api/reports.ts';
 import { systemClock, withTimeout } from '../../base/clock.ts';
 import { parseCoordinates } from '../../base/coordinates.ts';
 import { unique } from '../../base/lists.ts';
 import { pageOf } from '../../base/paging.ts';
-import { label } from '../../config/fields.ts';
-import { coordinatesText } from '../../config/regions.ts';
-import { explain } from '../../reader/explain/explain.ts';
+import { explainAnswer } from '../../replica/explain.ts';
 import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { Scope } from '../../snapshot/scope.ts';
 import { checkCaller } from '../access.ts';
 import { explainedPlace, placeOfClient } from '../client-place.ts';
 import { questionIn } from '../doh/request.ts';
-import { readerOf } from '../isolate.ts';
-import { type App, type AppEnv, endpoint, viewOf } from './endpoint.ts';
+import { isolateOf } from '../isolate.ts';
+import type { RequestContext } from './caller.ts';
+import { viewOf } from './caller.ts';
 
 const TIMES_TIMEOUT_MS = 1000;
 /** Each home costs a whole look-up, and a request has little CPU time. */
 const HOMES_PER_PAGE = 10;
 
-const question = z.object({ name: z.string().max(1024), type: z.string().max(16).default('A') });
-
-const explainQuery = question
-  .extend({
-    cluster: label.optional().describe('The home cluster.'),
-    namespace: label.optional().describe("Apply this namespace's search path."),
-    from: coordinatesText.optional().describe("The client's place, as LAT,LON. By default, this request's."),
-  })
-  .refine(({ cluster, namespace }) => cluster || !namespace, { path: ['namespace'], error: 'needs a cluster' });
-
-interface Asking extends Omit<z.output<typeof explainQuery>, 'cluster'> {
+interface Wanted extends Omit<InputOf<'explain'>, 'cluster'> {
   view: CatalogView;
   home: string | undefined;
   homeReason: string;
   times: Times;
 }
 
-async function explainFor(c: Context<AppEnv>, asking: Asking): Promise<Explanation> {
-  const { name, type, namespace, from, view, home, homeReason, times } = asking;
+async function explainFor(c: RequestContext, wanted: Wanted): Promise<Explanation> {
+  const { name, type, namespace, from, view, home, homeReason, times } = wanted;
   const namedPlace = from === undefined ? undefined : parseCoordinates(from);
   const location = explainedPlace(view, home, namedPlace, placeOfClient(c.req.raw, c.env));
   const regionRanks = location?.place ? view.regionMap?.ranksFrom(location.place) : undefined;
-  const explained = await explain(readerOf(c.env), {
+  const explained = await explainAnswer(isolateOf(c.env).replica, {
     view,
     caller: new Caller({ home, namespace, regionRanks, scope: Scope.of(c.var.grant) }),
     homeReason,
@@ -69,43 +55,23 @@ function answerRow({ home, status, outcome, summary, answers, steps }: Explanati
   };
 }
 
-export function addExplainRoutes(app: App): void {
-  const forViewers = { method: 'get', role: 'view' } as const;
-  endpoint(
-    app,
-    {
-      ...forViewers,
-      path: '/v1/explain',
-      summary: 'Resolve a name and say why it answers so',
-      query: explainQuery,
-      result: explanation,
-    },
-    async (c, { query: { cluster, ...query } }) => {
-      // An explanation is wanted most in an outage, so it goes on without the ages.
-      const times = await withTimeout(systemClock, TIMES_TIMEOUT_MS, c.var.registry.times()).catch(() => ({}));
-      const view = await viewOf(c);
-      checkCaller({ home: cluster }, view);
-      const home = cluster ?? c.var.grant.cluster ?? undefined;
-      const tokenReason = home ? 'the token is bound to it' : 'neither the request nor the token names one';
-      const homeReason = cluster ? 'the request names it' : tokenReason;
-      return explainFor(c, { ...query, view, home, homeReason, times });
-    },
-  );
+export async function explain(c: RequestContext, { cluster, ...query }: InputOf<'explain'>): Promise<Explanation> {
+  // An explanation is wanted most in an outage, so it goes on without the ages.
+  const times = await withTimeout(systemClock, TIMES_TIMEOUT_MS, c.var.callRegistry('times')).catch(() => ({}));
+  const view = await viewOf(c);
+  checkCaller({ home: cluster }, view);
+  const home = cluster ?? c.var.grant.cluster ?? undefined;
+  const tokenReason = home ? 'the token is bound to it' : 'neither the request nor the token names one';
+  const homeReason = cluster ? 'the request names it' : tokenReason;
+  return explainFor(c, { ...query, view, home, homeReason, times });
+}
 
-  endpoint(
-    app,
-    {
-      ...forViewers,
-      path: '/v1/answers',
-      summary: 'Resolve a name as a client in each cluster would',
-      query: question.extend(pageFilter.shape),
-      result: answersByHome,
-    },
-    async (c, { query: { page, ...query } }) => {
-      const view = await viewOf(c);
-      const homes = pageOf([undefined, ...[...view.clusters.keys()].sort()], page, HOMES_PER_PAGE);
-      const explained = homes.rows.map((home) => explainFor(c, { ...query, view, home, homeReason: '', times: {} }));
-      return { ...homes, rows: (await Promise.all(explained)).map(answerRow) };
-    },
-  );
+export async function answersByHome(
+  c: RequestContext,
+  { page, ...query }: InputOf<'answersByHome'>,
+): Promise<AnswersByHome> {
+  const view = await viewOf(c);
+  const homes = pageOf([undefined, ...[...view.clusters.keys()].sort()], page, HOMES_PER_PAGE);
+  const explained = homes.rows.map((home) => explainFor(c, { ...query, view, home, homeReason: '', times: {} }));
+  return { ...homes, rows: (await Promise.all(explained)).map(answerRow) };
 }

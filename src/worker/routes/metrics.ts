@@ -1,11 +1,16 @@
-import type { NameHealthReport, RegistryMetrics } from '../../api/registry.ts';
+// Serves `/metrics`.
+
+import { isProblem } from '../../api/problem.ts';
+import type { NameHealthReport, RegistryMetrics } from '../../api/reports.ts';
+import { systemClock, withTimeout } from '../../base/clock.ts';
 import { VERSION } from '../../base/version.ts';
 import { kvBudget, rowBudget } from '../../config/resolver.ts';
+import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { type Catalog, stateOf } from '../../snapshot/catalog.ts';
-import type { Scope } from '../../snapshot/scope.ts';
-import type { Env } from '../isolate.ts';
-
-export const PROMETHEUS_TEXT = 'text/plain; version=0.0.4; charset=utf-8';
+import { Scope } from '../../snapshot/scope.ts';
+import type { Env } from '../env.ts';
+import type { RequestContext } from './caller.ts';
+import { viewOf } from './caller.ts';
 
 export type Sample = [labels: Record<string, string>, value: number];
 
@@ -149,4 +154,38 @@ export function workerMetrics(catalog: Catalog, scraped: Scraped | undefined, sc
   // The rest sum up every namespace, or tell of other tokens.
   if (scope.isLimited) return forEveryone;
   return [...forEveryone, ...catalogMetrics(catalog, env), ...(scraped ? registryMetrics(scraped.registry) : [])];
+}
+
+/** The Registry gets half of Prometheus' default scrape timeout, so that a scrape can still report it as down. */
+const REGISTRY_TIMEOUT_MS = 5000;
+
+/** A few names end with no change to the catalog, so a report is not reused for ever. */
+const REPORT_LIFETIME_MS = 5 * 60_000;
+const MAX_REPORTS_KEPT = 32;
+
+/** A quiet fleet's Registry loses its memory between scrapes, so the isolate keeps each scope's report too. */
+const reportsByView = new WeakMap<CatalogView, Map<string, { names: NameHealthReport; until: number }>>();
+
+/** Gives the text of `/metrics`. */
+export async function scrape(c: RequestContext): Promise<string> {
+  const scope = Scope.of(c.var.grant);
+  const scraped = await withTimeout(systemClock, REGISTRY_TIMEOUT_MS, askRegistry(c, scope)).catch((error) => {
+    if (isProblem(error, 'unauthorized', 'forbidden')) throw error;
+    return undefined;
+  });
+  return prometheusText(workerMetrics((await viewOf(c)).catalog, scraped, scope, c.env));
+}
+
+async function askRegistry(c: RequestContext, scope: Scope): Promise<Scraped> {
+  // This call comes first because it brings the newest catalog.
+  const registry = await c.var.callRegistry('metrics');
+  const view = await viewOf(c);
+  const reports = reportsByView.get(view) ?? new Map();
+  const kept = reports.get(scope.key);
+  if (kept && Date.now() < kept.until) return { registry, names: kept.names };
+
+  const names = await c.var.callRegistry('nameHealth');
+  if (reports.size >= MAX_REPORTS_KEPT) reports.clear();
+  reportsByView.set(view, reports.set(scope.key, { names, until: Date.now() + REPORT_LIFETIME_MS }));
+  return { registry, names };
 }

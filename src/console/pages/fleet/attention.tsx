@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { ClusterSummary } from '../../../api/admin.ts';
-import type { Overview } from '../../../api/overview.ts';
+import type { Overview } from '../../../api/reports.ts';
 import { unique } from '../../../base/lists.ts';
 import { Capped } from '../../parts/capped.tsx';
 import { ClusterState, DrainTerms } from '../../parts/cluster-state.tsx';

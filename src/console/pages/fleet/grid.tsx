@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { ClusterSummary } from '../../../api/admin.ts';
-import type { GridRow, Overview } from '../../../api/overview.ts';
+import type { GridRow, Overview } from '../../../api/reports.ts';
 import { Badge, Section } from '../../parts/layout.tsx';
 import { ClusterLink, NameLink } from '../../parts/links.tsx';
 import { PageLinks } from '../../parts/page-links.tsx';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import type { Overview } from '../../../api/overview.ts';
-import { BASE_URL, get } from '../../api.ts';
+import type { Overview } from '../../../api/reports.ts';
+import { BASE_URL, call } from '../../api.ts';
 import { EventList } from '../../parts/event-list.tsx';
 import { Page, Section } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/loaded.tsx';
@@ -43,7 +43,7 @@ function Fleet({ overview }: { overview: Overview }): VNode {
 
 export function FleetPage({ parameters: { page } }: Pick<Route, 'parameters'>): VNode {
   // Turning the grid's page leaves the rest in place, and the grid's own label says which page it has.
-  const load = usePagedLoad([], page, () => get<Overview>('/v1/overview', { page }));
+  const load = usePagedLoad([], page, () => call('overview', { page }));
   return (
     <Page title="Fleet">
       <Loaded load={load} what="the fleet">

@@ -1,0 +1,37 @@
+// A replica is a copy of the fleet's data with the resolver on top. This is all that it knows of the world.
+
+import type { Position, Update } from '../api/registry.ts';
+import type { Clock } from '../base/clock.ts';
+
+/** Where a replica gets its data. A call that fails must reject. */
+export interface Feed {
+  /** Errors call the feed this. */
+  name: string;
+  /** Gives what has changed in the catalog since a version. */
+  changes(since: Position): Promise<Update>;
+  /** Gives a blob by its hash, or null if it is not there. `isExpected` says that it should be there by now. */
+  blob(owner: string, hash: string, isExpected: boolean): Promise<string | null>;
+}
+
+export interface ReplicaSetting {
+  clock: Clock;
+  /** This is the Registry's feed. Each of its replies confirms the replica's catalog. */
+  feed: Feed;
+  /** This feed has older revisions that are whole. It stands in while the other fails, and confirms nothing. */
+  checkpoints: Feed;
+  log(message: string, error: unknown): void;
+}
+
+/** A replica waits this long for the feed of checkpoints. */
+export const CHECKPOINTS_TIMEOUT_MS = 1000;
+
+/** Keeps work alive after its request has been answered, as a Worker's `ctx` does. */
+export interface Background {
+  waitUntil(work: Promise<unknown>): void;
+}
+
+/** The request that a question came in. */
+export interface Asking {
+  askedAt: number;
+  background: Background;
+}

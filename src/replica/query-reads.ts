@@ -1,0 +1,120 @@
+// What one query reads: within its deadline, within its token's scope, and from an older revision if it must.
+
+import { type Clock, withTimeout } from '../base/clock.ts';
+import type { CatalogView } from '../resolver/catalog-view.ts';
+import type { Context, RowReader } from '../resolver/context.ts';
+import { QUERY_DEADLINE_MS } from '../resolver/upstreams/race.ts';
+import { type Catalog, type Checkpoint, type Cluster, FLEET, type Stored } from '../snapshot/catalog.ts';
+import type { Family, FleetFamily, FleetRow } from '../snapshot/families/family.ts';
+import { NAMESPACES } from '../snapshot/families/services.ts';
+import type { ClusterManifest } from '../snapshot/manifest.ts';
+import { type Claim, isReservation } from '../snapshot/ownership.ts';
+import type { Scope } from '../snapshot/scope.ts';
+import { scopedFamily, scopedRows, type Viewer } from '../snapshot/scoped-rows.ts';
+import type { Asking } from './feed.ts';
+import { type Snapshots, Unreadable } from './snapshots.ts';
+
+/** Reads the rows for one query under one catalog, within the query's deadline, and remembers what it read from. */
+export class QueryReads implements RowReader {
+  /** The owners whose rows have been asked for. */
+  readonly owners = new Set<string>();
+  readonly #snapshots: Snapshots;
+  readonly #clock: Clock;
+  readonly #fleet: Stored | null;
+  readonly #asking: Asking;
+
+  constructor(snapshots: Snapshots, clock: Clock, view: CatalogView, asking: Asking) {
+    this.#snapshots = snapshots;
+    this.#clock = clock;
+    this.#fleet = view.catalog.fleet;
+    this.#asking = asking;
+  }
+
+  cluster<Row>(cluster: Cluster, family: Family<Row>, key: string): Promise<readonly Row[]> {
+    return this.#rows(cluster.id, cluster, family, key);
+  }
+
+  fleet<Row, Indexed extends FleetRow>(family: FleetFamily<Row, Indexed>, key: string): Promise<readonly Indexed[]> {
+    return this.#rows(FLEET, this.#fleet, family, key);
+  }
+
+  /** Rejects at the query's deadline. The work goes on after that, so that the client's retry finds it done. */
+  inTime<Value>(work: Promise<Value>): Promise<Value> {
+    const { askedAt, background } = this.#asking;
+    background.waitUntil(work.catch(() => undefined));
+    return withTimeout(this.#clock, Math.max(0, askedAt + QUERY_DEADLINE_MS - this.#clock.now()), work);
+  }
+
+  async #rows<Row>(owner: string, stored: Stored | null, family: Family, key: string): Promise<readonly Row[]> {
+    this.owners.add(owner);
+    if (!stored) return [];
+    const inMemory = this.#snapshots.peekRows<Row>(stored, family, key);
+    if (inMemory) return inMemory;
+    try {
+      return await this.inTime(this.#snapshots.rows<Row>(owner, stored, family, key));
+    } catch (error) {
+      throw error instanceof Unreadable ? error : new Unreadable(owner, "the query's time ran out");
+    }
+  }
+}
+
+export function viewerOf({ catalog }: CatalogView, scope: Scope, now: number): Viewer {
+  return { config: catalog.config, clusters: catalog.clusters, scope, now };
+}
+
+/** Gives a reader with which the name rules see only the rows in the caller's scope. */
+export function scopedReader(whole: RowReader, context: Context): RowReader {
+  const viewer = viewerOf(context.view, context.caller.scope, context.now);
+  return {
+    cluster: async (cluster, family, key) => scopedRows(viewer, family, key, await whole.cluster(cluster, family, key)),
+    async fleet(family, key) {
+      const rows = await whole.fleet(family, key);
+      // The rules may not see a reservation, but when it ends the caller's own claim may answer.
+      if (rows.some((row) => isReservation(row as Partial<Claim>))) context.volatile = true;
+      return scopedRows(viewer, family, key, rows);
+    },
+  };
+}
+
+/** Gives the namespaces of a cluster that a viewer may see, each with the names of its services. */
+export async function servicesByNamespace(
+  snapshots: Snapshots,
+  cluster: Cluster,
+  viewer: Viewer,
+): Promise<Map<string, readonly string[]>> {
+  return scopedFamily(viewer, NAMESPACES, await snapshots.family(cluster.id, cluster, NAMESPACES));
+}
+
+/** Once a checkpoint has been replaced for this long, its blobs may have been collected. */
+const REPLACED_CHECKPOINT_MS = 5 * 60_000;
+
+/** The checkpoints that are older than an owner's revision and still sure to be in KV, the newest first. */
+function olderCheckpoints({ revision, checkpoints }: Stored, now: number): Checkpoint[] {
+  return checkpoints.filter((checkpoint, index) => {
+    const replacedAt = checkpoints[index - 1]?.at ?? Infinity;
+    return checkpoint.revision < revision && now - replacedAt <= REPLACED_CHECKPOINT_MS;
+  });
+}
+
+/** Gives the same catalog with one owner at its next older checkpoint, or nothing if there is none to be had. */
+export async function stepBack(
+  snapshots: Snapshots,
+  catalog: Catalog,
+  owner: string,
+  now: number,
+): Promise<Catalog | undefined> {
+  if (owner === FLEET && catalog.fleet) {
+    const [older] = olderCheckpoints(catalog.fleet, now);
+    return older && { ...catalog, fleet: { ...catalog.fleet, revision: older.revision, manifest: older.manifest } };
+  }
+  const cluster = catalog.clusters.find(({ id }) => id === owner);
+  if (!cluster) return undefined;
+  for (const { revision, manifest } of olderCheckpoints(cluster, now)) {
+    // A cluster's facts belong to a revision, so they are read from the older manifest.
+    const older = await snapshots.manifest(owner, manifest, true).catch(() => undefined);
+    if (!older) continue;
+    const replacement = { ...cluster, revision, manifest, facts: (older as ClusterManifest).facts };
+    return { ...catalog, clusters: catalog.clusters.map((each) => (each === cluster ? replacement : each)) };
+  }
+  return undefined;
+}

@@ -1,0 +1,202 @@
+import { Ede, Rcode, Type } from '../dns/codes.ts';
+import type { Question } from '../dns/query.ts';
+import { emptyReply, type Reply } from '../dns/reply.ts';
+import type { Caller } from '../resolver/caller.ts';
+import { CatalogView } from '../resolver/catalog-view.ts';
+import type { Context, RowReader } from '../resolver/context.ts';
+import { touches, withTtlsWithin } from '../resolver/real-zone.ts';
+import { resolve } from '../resolver/resolve.ts';
+import { markOf, UpstreamClient } from '../resolver/upstreams/client.ts';
+import { QUERY_DEADLINE_MS, QueryBudget } from '../resolver/upstreams/race.ts';
+import { FLEET } from '../snapshot/catalog.ts';
+import { AnswerCache, WHOLE_CATALOG } from './answer-cache.ts';
+import { CatalogKeeper } from './catalog-keeper.ts';
+import type { Asking, ReplicaSetting } from './feed.ts';
+import { QueryReads, scopedReader, stepBack } from './query-reads.ts';
+import { ReadAhead } from './read-ahead.ts';
+import { Snapshots, Unreadable } from './snapshots.ts';
+
+const UNCONFIRMED = 'the Registry is not answering, so this may be out of date';
+
+/** A reply, with the resolver's notes on how it came about. */
+export interface Trace {
+  reply: Reply;
+  context: Context;
+}
+
+interface Attempt extends Trace {
+  reads: QueryReads;
+}
+
+/** One query, as it is passed from one attempt at answering it to the next. */
+interface Work extends Asking {
+  caller: Caller;
+  question: Question;
+  budget: QueryBudget;
+}
+
+/** A request that has been let in, with the catalog under which it was. */
+export interface Admitted extends Asking {
+  view: CatalogView;
+  caller: Caller;
+  /** This is set if there was no catalog at hand, so that the request had to wait for one. */
+  hasWaited?: boolean;
+}
+
+/**
+ * A copy of the fleet's data, with the resolver on top. A question is answered in this order:
+ *
+ * 1. `admit` finds a catalog that is fresh enough, and has the request's token checked against it.
+ * 2. `answer` looks in the cache of answers.
+ * 3. Otherwise the resolver reads the rows that it needs. If one is unreadable, it starts again on an older revision.
+ * 4. A denial stands only if the feed has confirmed the catalog. Any other unconfirmed answer is marked as stale.
+ */
+export class Replica {
+  readonly catalog: CatalogKeeper;
+  readonly snapshots: Snapshots;
+  readonly ahead: ReadAhead;
+  readonly #setting: ReplicaSetting;
+  readonly #answers = new AnswerCache();
+  readonly #upstreams: UpstreamClient;
+
+  constructor(setting: ReplicaSetting) {
+    this.#setting = setting;
+    this.catalog = new CatalogKeeper(setting);
+    this.snapshots = new Snapshots(setting, this.catalog);
+    this.ahead = new ReadAhead(this.snapshots);
+    this.#upstreams = new UpstreamClient(setting.clock);
+  }
+
+  /**
+   * Gives nothing if no feed has ever given a catalog. `callerUnder` says who is asking, or throws to refuse them. The
+   * checkpoints may lack a new token or cluster, so a refusal under those waits for the poll in flight.
+   */
+  async admit(
+    asking: Asking,
+    callerUnder: (view: CatalogView) => Caller | Promise<Caller>,
+  ): Promise<Admitted | undefined> {
+    const { askedAt, background } = asking;
+    const atHand = this.catalog.peek(askedAt, background);
+    const view = atHand ?? (await this.catalog.current(background));
+    if (!view) return undefined;
+    const hasWaited = !atHand;
+    try {
+      return { askedAt, background, hasWaited, view, caller: await callerUnder(view) };
+    } catch (refusal) {
+      const confirmed = await this.catalog.confirmed(askedAt);
+      if (!confirmed || confirmed === view) throw refusal;
+      return { askedAt, background, hasWaited, view: confirmed, caller: await callerUnder(confirmed) };
+    }
+  }
+
+  /** Answers a question. It is a promise only if the cache has no answer. A read that fails gives SERVFAIL. */
+  answer(admitted: Admitted, question: Question): Reply | Promise<Reply> {
+    const { view, caller, askedAt } = admitted;
+    const cached = this.#answers.get(view, caller, question.name, question.type);
+    if (cached && this.catalog.confirms(view, askedAt)) return cached;
+    if (cached && cached.rcode !== Rcode.NXDOMAIN) return stale(cached, UNCONFIRMED);
+    return this.trace(admitted, question).then(({ reply }) => reply);
+  }
+
+  /** Answers a question afresh. No name is denied unless the feed has confirmed the catalog that lacks it. */
+  async trace({ view, caller, askedAt, background }: Admitted, question: Question): Promise<Trace> {
+    const work: Work = { caller, question, askedAt, background, budget: new QueryBudget(askedAt + QUERY_DEADLINE_MS) };
+    const attempt = await this.#resolveAndCache(view, work);
+    if (this.catalog.confirms(view, askedAt)) return attempt;
+    if (!isOurDenial(attempt)) return { ...attempt, reply: stale(attempt.reply, UNCONFIRMED) };
+
+    // The name may have been pushed since this catalog was made.
+    const confirmed = await this.catalog.confirmed(askedAt);
+    if (confirmed) return this.#resolveAndCache(confirmed, work);
+    const text = 'the Registry is not answering, so it is not known whether this name exists';
+    return { ...attempt, reply: emptyReply(Rcode.SERVFAIL, { code: Ede.NO_REACHABLE_AUTHORITY, text }) };
+  }
+
+  async #resolveAndCache(view: CatalogView, work: Work): Promise<Attempt> {
+    const attempt = withoutDoubtfulDenial(await this.#resolveOrStepBack(view, work));
+    const { caller, question } = work;
+    const { reply, context, reads } = attempt;
+    // A zone's serial number is the catalog's version.
+    const sources = reply.rrset[0]?.type === Type.SOA ? [WHOLE_CATALOG] : [...reads.owners];
+    const answer = { reply, sources, isSample: context.isSample ?? false };
+    if (!context.volatile) this.#answers.set(view, caller, question.name, question.type, answer);
+    return attempt;
+  }
+
+  /** If a shard is unreadable, the whole question starts again on an older revision, so that no answer mixes two. */
+  async #resolveOrStepBack(view: CatalogView, work: Work, fault?: string): Promise<Attempt> {
+    const { clock, log } = this.#setting;
+    const reads = new QueryReads(this.snapshots, clock, view, work);
+    const context = this.#contextOf(view, reads, work);
+    context.volatile = fault !== undefined;
+    try {
+      const reply = await resolve(context, work.question.name, work.question.type);
+      if (fault === undefined) return { reply, context, reads };
+      // The name may be newer than the checkpoint.
+      if (reply.rcode === Rcode.NXDOMAIN) return { reply: unreadable(fault), context, reads };
+      return { reply: stale(reply, `answered from the last checkpoint: ${fault}`), context, reads };
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      const owner = error.owner === FLEET ? 'the fleet index' : error.owner;
+      const firstFault = fault ?? `the data of ${owner} is unreadable (${error.message})`;
+      log('a shard is unreadable', firstFault);
+      context.volatile = true;
+      const older = await reads
+        .inTime(stepBack(this.snapshots, view.catalog, error.owner, clock.now()))
+        .catch(() => undefined);
+      if (!older) return { reply: unreadable(firstFault), context, reads };
+      return this.#resolveOrStepBack(new CatalogView(older), work, firstFault);
+    }
+  }
+
+  #contextOf(view: CatalogView, rowReader: RowReader, { caller, question, budget }: Work): Context {
+    const { clock } = this.#setting;
+    const { epoch, config } = view.catalog;
+    const { upstreams } = config;
+    const isInHostZone = (name: string): boolean => view.hostZones.zoneOf(name) !== undefined;
+    const forward = (name: string, type: number): Promise<Reply> => {
+      const limited = (reply: Reply): Reply =>
+        touches(reply, name, isInHostZone) ? withTtlsWithin(reply, config) : reply;
+      return this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), budget, limited });
+    };
+    const context: Context = {
+      caller,
+      view,
+      rowReader,
+      now: clock.now(),
+      random: clock.random,
+      forward: upstreams.length > 0 ? forward : undefined,
+      visits: [],
+      volatile: false,
+    };
+    if (caller.scope.isLimited) context.rowReader = scopedReader(rowReader, context);
+    return context;
+  }
+}
+
+/** Whether a reply says that there is no such name, and newer data could say otherwise. */
+function isOurDenial({ reply, context, reads }: Attempt): boolean {
+  if (reply.rcode !== Rcode.NXDOMAIN) return false;
+  // An upstream's NXDOMAIN is ours too if we asked only because we found nothing, as on a search path.
+  if (reads.owners.size > 0) return true;
+  return context.visits.some(({ entry, zone }) => entry.kind === 'absent' && zone !== 'test.dnscrypt');
+}
+
+/** A shared name cannot be denied while the fleet index may lack some cluster's rows, and a refusal is in doubt. */
+function withoutDoubtfulDenial(attempt: Attempt): Attempt {
+  const { rcode } = attempt.reply;
+  if ((rcode !== Rcode.NXDOMAIN && rcode !== Rcode.REFUSED) || !attempt.reads.owners.has(FLEET)) return attempt;
+  const cluster = attempt.context.view.catalog.clusters.find(({ sharedRowsLost }) => sharedRowsLost);
+  if (!cluster) return attempt;
+  const text = `shared names of cluster ${cluster.id} were lost with the Registry: push it again, or remove it`;
+  if (rcode === Rcode.REFUSED) return { ...attempt, reply: stale(attempt.reply, text) };
+  return { ...attempt, reply: emptyReply(Rcode.SERVFAIL, { code: Ede.NOT_READY, text }) };
+}
+
+function unreadable(text: string): Reply {
+  return emptyReply(Rcode.SERVFAIL, { code: Ede.NETWORK_ERROR, text });
+}
+
+function stale(reply: Reply, text: string): Reply {
+  return { ...reply, errors: [...reply.errors, { code: Ede.STALE_ANSWER, text }] };
+}

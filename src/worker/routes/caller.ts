@@ -1,0 +1,63 @@
+// Finds out who is calling a route, and what they may do.
+
+import type { Context, MiddlewareHandler } from 'hono';
+import { Problem } from '../../api/problem.ts';
+import type { CallRegistry, Credential } from '../../api/registry.ts';
+import { FIRST_ADMIN, type Grant, pushGrant, requireRole } from '../../registry/roles.ts';
+import type { CatalogView } from '../../resolver/catalog-view.ts';
+import type { Role } from '../../snapshot/catalog.ts';
+import { sha256 } from '../../snapshot/hash.ts';
+import { headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
+import type { Env } from '../env.ts';
+import { looksLikeJwt, verifyIdentity } from '../identity.ts';
+import { isolateOf } from '../isolate.ts';
+import { checkProxyToken, rememberedProxyGrant } from '../proxy-tokens.ts';
+
+export interface AppEnv {
+  Bindings: Env;
+  /** These are set once the caller's token is checked. `callRegistry` calls on that caller's behalf. */
+  Variables: { grant: Grant; callRegistry: CallRegistry };
+}
+
+export type RequestContext = Context<AppEnv>;
+
+export async function viewOf(c: RequestContext): Promise<CatalogView> {
+  const view = await isolateOf(c.env).replica.catalog.current(c.executionCtx);
+  if (!view) throw new Problem('unavailable', 'neither the Registry nor KV has given a catalog: try again shortly');
+  return view;
+}
+
+async function authorize(c: RequestContext, role: Role): Promise<{ grant: Grant; credential?: Credential }> {
+  const token = headerToken(c.req.header('authorization'));
+  if (!token) throw unauthorized(token);
+  const cluster = c.req.param('cluster');
+  // The first admin token needs no catalog, so it works even when no store answers.
+  const grant = recognise(token, undefined, Date.now()) ?? recognise(token, await viewOf(c), Date.now());
+  if (grant) {
+    requireRole(grant, role, cluster);
+    return { grant, credential: { tokenHash: sha256(token), isFirstAdmin: grant === FIRST_ADMIN } };
+  }
+  if (!looksLikeJwt(token)) throw unauthorized(token);
+  if (role === 'query') {
+    // A proxy gets no credential, so the Registry does nothing on its behalf.
+    const view = await viewOf(c);
+    const remembered = rememberedProxyGrant(token, view, Date.now());
+    return { grant: remembered ?? (await checkProxyToken(token, view, c.req.query('cluster'))) };
+  }
+  if (role !== 'push' || !cluster) throw unauthorized(token);
+  const { issuer, subject } = await verifyIdentity(token, cluster, (await viewOf(c)).identities);
+  return { grant: pushGrant(cluster), credential: { cluster, issuer, subject } };
+}
+
+/** Checks the caller against this isolate's catalog, so that strangers cost the Registry nothing. */
+export function needs(role: Role): MiddlewareHandler<AppEnv> {
+  return async (c, next) => {
+    requireSetUp(c.env);
+    const { grant, credential } = await authorize(c, role);
+    const { replica, link } = isolateOf(c.env);
+    link.tokenUses.add(grant, Date.now());
+    c.set('grant', grant);
+    c.set('callRegistry', link.clientFor(replica, credential));
+    await next();
+  };
+}

@@ -1,0 +1,88 @@
+// The routes that an isolate answers from its own replica, and that therefore work while the Registry is down.
+
+import type { ClientInfo, NamePage, ServeTls } from '../../api/admin.ts';
+import type { ServiceFilter } from '../../api/names.ts';
+import type { InputOf, ResultOf } from '../../api/operations.ts';
+import { Problem } from '../../api/problem.ts';
+import { VERSION } from '../../base/version.ts';
+import { maskResolverConfig } from '../../config/mask.ts';
+import type { ResolverConfig } from '../../config/resolver.ts';
+import { viewerOf } from '../../replica/query-reads.ts';
+import { searchServices } from '../../replica/service-search.ts';
+import { Unreadable } from '../../replica/snapshots.ts';
+import { searchList } from '../../resolver/search-path.ts';
+import type { Cluster } from '../../snapshot/catalog.ts';
+import { PUSH_FORMAT } from '../../snapshot/formats.ts';
+import { Scope } from '../../snapshot/scope.ts';
+import { checkCaller, requireSetUp } from '../access.ts';
+import { isolateOf } from '../isolate.ts';
+import type { RequestContext } from './caller.ts';
+import { viewOf } from './caller.ts';
+
+/** This is what the kubelet writes into a pod's resolv.conf. */
+const NDOTS = 5;
+
+export async function health(): Promise<string> {
+  return 'ok\n';
+}
+
+export async function readiness(c: RequestContext): Promise<string> {
+  requireSetUp(c.env);
+  const { catalog } = await viewOf(c);
+  if (c.env.KUBEDOH_READ_AHEAD) c.executionCtx.waitUntil(isolateOf(c.env).replica.ahead.read(catalog));
+  return 'ok\n';
+}
+
+export async function version(): Promise<ResultOf<'version'>> {
+  return { version: VERSION, format: PUSH_FORMAT };
+}
+
+export async function configInUse(c: RequestContext): Promise<ResolverConfig> {
+  return maskResolverConfig((await viewOf(c)).config);
+}
+
+export async function clusterDns(
+  c: RequestContext,
+  { cluster: id, namespace }: InputOf<'clusterDns'>,
+): Promise<ResultOf<'clusterDns'>> {
+  const view = await viewOf(c);
+  checkCaller({ home: id }, view);
+  const cluster = view.clusters.get(id) as Cluster;
+  return {
+    cluster: id,
+    domains: cluster.facts.domains,
+    source: cluster.facts.domainSource,
+    fleetDomain: `${id}.${view.config.fleetDomain}`,
+    search: searchList(cluster, namespace),
+    ndots: NDOTS,
+  };
+}
+
+export async function listServices(c: RequestContext, filter: ServiceFilter): Promise<NamePage> {
+  const view = await viewOf(c);
+  checkCaller({ home: filter.cluster }, view);
+  const viewer = viewerOf(view, Scope.of(c.var.grant), Date.now());
+  return searchServices(isolateOf(c.env).replica.snapshots, viewer, filter).catch((error) => {
+    if (!(error instanceof Unreadable)) throw error;
+    throw new Problem('unavailable', `the data of ${error.owner} is unreadable (${error.message})`);
+  });
+}
+
+export async function clientInfo(c: RequestContext): Promise<ClientInfo> {
+  const { config, catalog } = await viewOf(c);
+  const { role, cluster, namespaces } = c.var.grant;
+  return {
+    role,
+    home: cluster,
+    namespaces: namespaces?.slice(),
+    anonymousQueries: config.anonymousQueries,
+    forwards: config.upstreams.length > 0,
+    fleetDomain: config.fleetDomain,
+    federations: config.federations.map(({ name, domain }) => ({ name, domain })),
+    hostZones: config.hostZones.map(({ domain, unclaimed }) => ({ domain, unclaimed })),
+    negativeTTL: config.negativeTTL,
+    sharedTTL: config.sharedTTL,
+    clusters: catalog.clusters.map(({ id, facts }) => ({ id, domains: facts.domains })),
+    tls: c.env.KUBEDOH_TLS ? (JSON.parse(c.env.KUBEDOH_TLS) as ServeTls) : undefined,
+  };
+}
