@@ -5,13 +5,13 @@
 import { z } from 'zod';
 import { clusterId, label } from '../config/fields.ts';
 import { storedResolverConfig } from '../config/resolver.ts';
-import { ROLES, storedIdentity, storedToken } from '../snapshot/catalog.ts';
-import { drainTerms, nameDrain } from '../snapshot/drains.ts';
+import { drainTerms, nameDrain, ROLES, storedIdentity, storedToken } from '../snapshot/catalog.ts';
 import { plainTokenHash } from '../snapshot/earlier-formats.ts';
 import { hostnameKey } from '../snapshot/families/hostnames.ts';
 import { addressOrHostname } from '../snapshot/families/shared.ts';
-import { BACKUP_FORMAT } from '../snapshot/formats.ts';
+import { BACKUP_FORMAT, READABLE_BACKUP_FORMATS } from '../snapshot/formats.ts';
 import { serviceKey } from '../snapshot/rows.ts';
+import { mention } from '../snapshot/warnings.ts';
 import { configRevision } from './admin.ts';
 import { hash, MAX_BODY_BYTES } from './push.ts';
 
@@ -69,6 +69,7 @@ const event = z.object({
   name: z.string().optional(),
   namespace: z.string().optional(),
   message: z.string(),
+  mentions: z.array(mention).optional(),
   actor: z.string().nullable(),
   isObserved: z.literal(true).optional(),
   repeats: z.object({ times: z.int(), lastAt: time }).optional(),
@@ -142,7 +143,7 @@ export const backupPage = z.object({
 });
 
 export const restoreRequest = z.strictObject({
-  format: z.literal(BACKUP_FORMAT, `this Worker reads backups of format ${BACKUP_FORMAT}: upgrade it`),
+  format: z.literal(READABLE_BACKUP_FORMATS, `this Worker reads backups up to format ${BACKUP_FORMAT}: upgrade it`),
   force: z.boolean().default(false).describe('Replace the fleet even if clusters have pushed to it.'),
 });
 

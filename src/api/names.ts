@@ -6,7 +6,7 @@ import { isoTime } from '../base/clock.ts';
 import { clusterId, label } from '../config/fields.ts';
 import { isClaimable } from '../dns/hostname.ts';
 import { MAX_NAME_LENGTH, tidyDomain } from '../dns/name.ts';
-import type { DrainTerms } from '../snapshot/drains.ts';
+import type { DrainTerms } from '../snapshot/catalog.ts';
 
 // The contract of `kubedoh names`. A shared name is one that several clusters may answer for.
 
@@ -37,9 +37,12 @@ export const sharedNameSummary = z.object({
   owners: z.array(z.string()).describe('The namespace that has the name, or those that share it.'),
   reservedUntil: z.iso.datetime().nullable().describe('Set while the owner has no claim.'),
   static: z.boolean().describe('Whether the config has records for the name.'),
-  clusters: z.array(z.string()).describe('Those with a claim that counts.'),
+  clusters: z.array(z.string()).describe('Those whose claims decide its health.'),
   healthyClusters: z.array(z.string()),
   drainedClusters: z.array(z.string()).describe('Those in which a claim is drained, alone or with its cluster.'),
+  failsOpenTo: z
+    .array(z.string())
+    .describe('The unhealthy clusters that answer some client, because it can reach no healthy one.'),
   ignoredClaims: z.int(),
   waiting: z
     .boolean()
@@ -126,13 +129,31 @@ export const drainOutcome = z.object({
   until: z.iso.datetime().nullable(),
   fault: z.string().nullable().describe('Why the cluster is now unhealthy for the name, if it is.'),
   hostnames: z.array(z.string()).describe('Those that a service is a backend of, which its drain covers too.'),
-  failingOpen: z.array(z.string()).describe('Those of the names covered that now have no healthy cluster.'),
+  failingOpen: z
+    .array(z.string())
+    .describe('Those of the names covered for which some client now has no healthy cluster.'),
+  outOfReach: z
+    .array(z.string())
+    .describe('Those of `failingOpen` that have a healthy cluster, which some clients cannot reach.'),
 });
 
 export type DrainRequest = z.output<typeof drainRequest>;
 export type DrainInfo = z.output<typeof drainInfo>;
 export type NameDrainInfo = z.output<typeof nameDrainInfo>;
 export type DrainOutcome = z.output<typeof drainOutcome>;
+
+export type DrainWarnings = Pick<DrainOutcome, 'failingOpen' | 'outOfReach'>;
+
+/** Picks the names that a drain in one cluster has left failing open. */
+export function drainWarningsFor(cluster: string, names: SharedNameSummary[]): DrainWarnings {
+  const isDown = ({ clusters, healthyClusters }: SharedNameSummary): boolean =>
+    clusters.includes(cluster) && healthyClusters.length === 0;
+  const failing = names.filter((each) => isDown(each) || each.failsOpenTo.includes(cluster));
+  return {
+    failingOpen: failing.map(({ name }) => name),
+    outOfReach: failing.filter((each) => !isDown(each)).map(({ name }) => name),
+  };
+}
 
 export function drainInfoOf({ reason, until }: DrainTerms): DrainInfo {
   return { reason: reason ?? null, until: until === undefined ? null : isoTime(until) };

@@ -458,7 +458,7 @@ export const OPERATIONS = {
   poll: internal<NoInput, void>(null),
   readBlob: internal<{ owner: string; hash: string }, string | null>(null),
   storeShards: internal<ForCluster<{ shards: push.CheckedShard[] }>, void>('push'),
-  noteRefusal: internal<ForCluster<{ cause: string }>, void>('push'),
+  noteRefusal: internal<ForCluster<reports.Refusal>, void>('push'),
   noteDenial: internal<reports.Denial, void>(null),
   addToken: internal<Token, admin.TokenInfo>('admin'),
   setIdentity: internal<JoinedIdentity, void>('admin'),

@@ -4,9 +4,9 @@ import { z } from 'zod';
 import { clusterDomain, label, MAX_DOMAINS, MAX_TTL, POD_MODES, ROUTABLE } from '../config/fields.ts';
 import { hostnameKey } from '../snapshot/families/hostnames.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
-import { KEY_SPACE } from '../snapshot/hash.ts';
 import * as limits from '../snapshot/limits.ts';
-import type { Bucket, ClusterManifest } from '../snapshot/manifest.ts';
+import { type Bucket, type ClusterManifest, KEY_SPACE } from '../snapshot/manifest.ts';
+import { mention } from '../snapshot/warnings.ts';
 
 export const format = z.literal(PUSH_FORMAT, `this Worker reads format ${PUSH_FORMAT}: upgrade it`);
 export const hash = z.string().regex(/^[0-9a-f]{32}$/, 'must be 32 hex digits');
@@ -42,8 +42,14 @@ const place = z.strictObject({ zone: label.exactOptional(), region: label.exactO
 const warningText = z.string().max(limits.MAX_WARNING_LENGTH);
 export const warning = z.strictObject({ object: warningText, message: warningText });
 
+const storedWarning = warning.extend({
+  namespace: warningText.optional(),
+  mentions: z.array(mention).max(8).optional(),
+});
+const tagsByKind = z.record(z.string().max(63), z.string().max(32));
+
 function smallRecord<Value>(value: z.ZodType<Value>): z.ZodType<Record<string, Value>> {
-  return z.record(identifier, value).refine((record) => Object.keys(record).length <= 32, 'has more than 32 fields');
+  return z.record(identifier, value).refine((record) => Object.keys(record).length <= 64, 'has more than 64 fields');
 }
 
 export const clusterManifest: z.ZodType<ClusterManifest> = z.strictObject({
@@ -58,7 +64,11 @@ export const clusterManifest: z.ZodType<ClusterManifest> = z.strictObject({
     ttl: z.int().min(0).max(MAX_TTL),
   }),
   counts: smallRecord(z.int().min(0)),
-  warnings: z.array(warning).max(limits.MAX_WARNINGS),
+  warnings: z.array(storedWarning).max(limits.MAX_WARNINGS),
+  sources: z
+    .array(z.strictObject({ name: label, kinds: tagsByKind, needs: tagsByKind }))
+    .max(32)
+    .optional(),
   families: smallRecord(z.strictObject({ keys: z.int().min(0), buckets })),
 });
 
@@ -195,3 +205,4 @@ export interface CheckedShard {
   text: string;
   summary: ShardSummary;
 }
+export type ShownWarning = z.output<typeof warning>;

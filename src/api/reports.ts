@@ -6,6 +6,7 @@ import { coordinatesText } from '../config/regions.ts';
 import type { ClusterSummary } from './admin.ts';
 import { clusterSummary } from './admin.ts';
 import { nameText } from './names.ts';
+import type { ProblemCode } from './problem.ts';
 import { warning } from './push.ts';
 
 export const question = z.object({ name: z.string().max(1024), type: z.string().max(16).default('A') });
@@ -104,6 +105,12 @@ export const eventPage = z.object({
 export type FleetEvent = z.output<typeof fleetEvent>;
 export type EventFilter = z.output<typeof eventFilter>;
 export type EventPage = z.output<typeof eventPage>;
+
+/** Why a push was refused, although its caller may push that cluster. */
+export interface Refusal {
+  code: ProblemCode;
+  cause: string;
+}
 
 /** A caller that may not push a cluster can set its last refusal no more often than this. */
 export const DENIAL_INTERVAL_MS = 600_000;

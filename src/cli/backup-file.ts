@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { MAX_RECORD_BYTES } from '../api/backup.ts';
 import { Failure } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
-import { BACKUP_FORMAT } from '../snapshot/formats.ts';
+import { BACKUP_FORMAT, READABLE_BACKUP_FORMATS } from '../snapshot/formats.ts';
 
 // A backup has one JSON object on each line: a header, the records, and an end with the SHA-256 of all before it.
 
@@ -48,8 +48,8 @@ export async function* backupRecords(chunks: AsyncIterable<Buffer>, name: string
     if (!record) throw refusal(`is damaged at line ${lineNumber}: use another copy`);
 
     if (lineNumber === 1) {
-      if (record.format !== BACKUP_FORMAT) {
-        throw refusal(`has format ${record.format}, and this release reads ${BACKUP_FORMAT}: upgrade kubedoh`);
+      if (!READABLE_BACKUP_FORMATS.includes(record.format as number)) {
+        throw refusal(`has format ${record.format}, and this release reads up to ${BACKUP_FORMAT}: upgrade kubedoh`);
       }
     } else if (record.type === 'end') {
       if (record.sha256 !== checksum.copy().digest('hex'))

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { DrainWarnings } from '../api/names.ts';
 import { type DrainInfo, type DrainRequest, drainReason, MAX_DRAIN_DAYS } from '../api/names.ts';
 import { parseDuration } from '../base/duration.ts';
 import { shortList } from '../base/lists.ts';
@@ -30,10 +31,15 @@ export function drainText({ until, reason }: DrainInfo): string {
   return `until ${until ?? 'it is undrained'}${reason ? `: ${reason}` : ''}`;
 }
 
-export function warnOfFailingOpen(names: string[]): void {
-  if (names.length === 0) return;
-  const shown = shortList(names, MAX_NAMES_SHOWN);
-  tell(
-    `warning: no healthy cluster is left for ${shown}. Such a name fails open, so a drained cluster may still answer.`,
+export function warnOfFailingOpen({ failingOpen, outOfReach }: DrainWarnings): void {
+  const warn = (cause: string, names: string[]): void => {
+    if (names.length === 0) return;
+    const effect = 'Such a name fails open, so a drained cluster may still answer.';
+    tell(`warning: ${cause} ${shortList(names, MAX_NAMES_SHOWN)}. ${effect}`);
+  };
+  warn(
+    'no healthy cluster is left for',
+    failingOpen.filter((name) => !outOfReach.includes(name)),
   );
+  warn('some clients can reach no healthy cluster for', outOfReach);
 }

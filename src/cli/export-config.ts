@@ -2,6 +2,7 @@ import { UsageError } from '../base/errors.ts';
 import { validated } from '../config/config-file.ts';
 import { type ExporterConfig, exporterConfig } from '../config/exporter.ts';
 import { API_VERSION } from '../config/fields.ts';
+import { sourceNames } from '../exporter/kinds/index.ts';
 import { readConfigOfKind } from '../node/config-file.ts';
 import { type DomainOptions, splitList } from './cluster-options.ts';
 import type { OutputOption } from './options.ts';
@@ -67,7 +68,8 @@ export async function exporterConfigOf(options: ExportOptions): Promise<Exporter
     const value = fromFlag ?? (process.env[variable] || undefined);
     if (value === undefined) continue;
     const source = fromFlag === undefined ? variable : `--${flag}`;
-    config[field] = validated<unknown>(exporterConfig.shape[field as keyof typeof FLAGS], typed(field, value), source);
+    const schema = field === 'sources' ? sourceNames : exporterConfig.shape[field as keyof typeof FLAGS];
+    config[field] = validated<unknown>(schema, typed(field, value), source);
   }
 
   const { cluster, ...rest } = exporterConfig.parse(config);
@@ -78,5 +80,6 @@ export async function exporterConfigOf(options: ExportOptions): Promise<Exporter
   if (options.fromFile && rest.watch) {
     throw new UsageError('--watch needs a cluster to watch, so it cannot go with --from-file');
   }
-  return { ...rest, cluster };
+  const sources = validated(sourceNames, rest.sources ?? sourceNames.element.options, `${options.config}: sources`);
+  return { ...rest, cluster, sources };
 }

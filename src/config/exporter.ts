@@ -25,9 +25,6 @@ export function parseListenAddress(text: string): { host: string | undefined; po
 }
 
 /** These are the kinds of object that hostnames can come from. */
-export const HOST_SOURCES = ['ingress', 'gateway', 'service', 'dnsendpoint'] as const;
-export type HostSource = (typeof HOST_SOURCES)[number];
-
 const path = z.string().min(1).max(4096);
 const classNames = z.array(z.string().min(1).max(253)).max(256);
 const namespaces = z.array(label).max(10_000);
@@ -56,11 +53,7 @@ export const exporterConfig = z.strictObject({
     .refine((text) => parseLabelSelector(text), 'must be a label selector, such as "tier in (web,api),!canary"')
     .optional()
     .describe('Export only the Services that match.'),
-  sources: z
-    .array(z.enum(HOST_SOURCES))
-    .max(16)
-    .default([...HOST_SOURCES])
-    .describe('Where hostnames come from.'),
+  sources: z.array(label).max(32).optional().describe('Where hostnames come from; by default, every source.'),
   ingressClasses: classNames.default([]).describe('Take hostnames from Ingresses of these classes; by default, all.'),
   gatewayClasses: classNames.default([]).describe('Take hostnames from Gateways of these classes; by default, all.'),
   annotationPrefix: z
@@ -88,4 +81,8 @@ export type ExporterConfig = z.output<typeof exporterConfig>;
 
 export function intervalMsOf({ interval, watch }: ExporterConfig): number {
   return parseDuration(interval ?? (watch ? '15s' : '5m'));
+}
+
+export function readsSource({ sources }: ExporterConfig, name: string): boolean {
+  return sources?.includes(name) ?? true;
 }

@@ -53,3 +53,8 @@ export function reverseName(address: string): string {
 export function isLoopbackHost(host: string): boolean {
   return host === 'localhost' || host === '[::1]' || host === '::1' || (IPV4.test(host) && host.startsWith('127.'));
 }
+
+/** Tells the hostname of a load balancer from an address. */
+export function isHostname(outside: string): boolean {
+  return canonicalAddress(outside) === undefined;
+}

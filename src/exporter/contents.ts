@@ -1,8 +1,9 @@
 import { unique } from '../base/lists.ts';
-import type { Family } from '../snapshot/families/family.ts';
 import { MAX_CLUSTER_ROW_BYTES, MAX_NAMESPACE_ROW_BYTES, MAX_ROW_BYTES } from '../snapshot/limits.ts';
-import type { Warning } from '../snapshot/manifest.ts';
+import type { Family } from '../snapshot/rows.ts';
+import type { Warning, Wording } from '../snapshot/warnings.ts';
 import type { Count, Kind, Output } from './kinds/kind.ts';
+import { objectId, warningAbout } from './kinds/kind.ts';
 import { MultiMap } from './multi-map.ts';
 import type { EmittedRow } from './overflow.ts';
 import {
@@ -22,7 +23,7 @@ export class Contents {
   /** A manifest lists the counts in this order. */
   readonly counts: Record<Count, number> = { services: 0, endpoints: 0, pods: 0, exports: 0 };
   readonly #tables = new Map<Family, Table>();
-  /** Maps an object, named as in a warning, to its messages. */
+  /** Maps an object to its warnings, each as JSON so that a repeat is equal. */
   readonly #warnings = new MultiMap<string>();
   readonly #bytesByNamespace = new Map<string, number>();
 
@@ -37,7 +38,8 @@ export class Contents {
 
   /** Gives an output that adds whatever one object emits, or else removes it. */
   outputFor(kind: Kind, key: string, action: Action): Output {
-    const warn = (message: string): void => this.#warnings[action](`${kind.name} ${key}`, message);
+    const warn = (message: string | Wording): void =>
+      this.#warnings[action](objectId(kind, key), JSON.stringify(warningAbout(kind, key, message)));
     return {
       row: (family, rowKey, value) => {
         const row = { family: family.name, key: rowKey, json: JSON.stringify(value), kind, objectKey: key };
@@ -82,8 +84,6 @@ export class Contents {
   }
 
   warnings(): Warning[] {
-    return [...this.#warnings.entries()].flatMap(([object, messages]) =>
-      unique(messages).map((message) => ({ object, message })),
-    );
+    return [...this.#warnings.entries()].flatMap(([, texts]) => unique(texts).map((text) => JSON.parse(text)));
   }
 }

@@ -3,11 +3,11 @@ import { type Clock, sleep } from '../base/clock.ts';
 import { shortList } from '../base/lists.ts';
 import { Rcode } from '../dns/codes.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
+import { describeWait } from '../fleet/reasons.ts';
 import type { Log } from '../node/log.ts';
 import { exchangePlain, type ServerAddress } from '../node/plain-dns.ts';
 import { type AskRealZone, type RealRecord, recordElsewhere } from '../resolver/real-zone.ts';
 import type { UpstreamFailure } from '../resolver/upstreams/exchange.ts';
-import { describeWait } from '../snapshot/admission.ts';
 import type { Pusher } from './push.ts';
 
 const LOOK_UPS_AT_ONCE = 16;

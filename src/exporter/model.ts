@@ -1,24 +1,23 @@
 import { compareText, unique } from '../base/lists.ts';
-import { type ExporterConfig, HOST_SOURCES, type HostSource } from '../config/exporter.ts';
+import type { ExporterConfig } from '../config/exporter.ts';
+import { readsSource } from '../config/exporter.ts';
 import { isLabel } from '../dns/name.ts';
-import { marksForKinds } from '../snapshot/counts.ts';
 import { HOSTNAMES } from '../snapshot/families/hostnames.ts';
 import { FAMILIES } from '../snapshot/families/index.ts';
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
-import type { ClusterManifest, Warning } from '../snapshot/manifest.ts';
+import type { HostSource } from '../snapshot/manifest.ts';
+import { type ClusterManifest, marksForKinds } from '../snapshot/manifest.ts';
 import { type Blob, blobOf } from '../snapshot/partition.ts';
+import type { Warning } from '../snapshot/warnings.ts';
 import { warningsThatFit } from '../snapshot/warnings.ts';
-import type { Action } from './contents.ts';
-import { Contents } from './contents.ts';
+import { type Action, Contents } from './contents.ts';
 import type { Domains } from './domain.ts';
-import { KINDS, kindsToRead } from './kinds/index.ts';
-import type { Kind } from './kinds/kind.ts';
-import { kindTag, namespaceOfObject, outsideTag, trimmedOf } from './kinds/kind.ts';
+import { hostSources, KINDS, kindsToRead } from './kinds/index.ts';
+import { type Kind, kindTag, namespaceOfObject, outsideTag, trimmedOf, warningAbout } from './kinds/kind.ts';
 import { NAMESPACE } from './kinds/namespace.ts';
 import { placesOf } from './kinds/node.ts';
-import type { Change } from './object-store.ts';
-import { ObjectStore } from './object-store.ts';
+import { type Change, ObjectStore } from './object-store.ts';
 import { RelatedRows } from './related-rows.ts';
 
 export interface Snapshot {
@@ -31,7 +30,7 @@ export interface Snapshot {
   /** For a snapshot from files, these are the tags of the stored kinds that the files have no object of. */
   unlisted?: string[];
   /** These are the sources of hostnames that the config leaves out. */
-  sourcesOff: HostSource[];
+  sourcesOff: string[];
 }
 
 /** Keeps a cluster's snapshot up to date as objects come and go. The same objects always give the same bytes. */
@@ -66,6 +65,7 @@ export class ClusterModel {
     const warnings = [...inOrder(leftOut), ...inOrder(this.#warnings())];
     const presentKinds = kindsToRead(this.#config).filter((kind) => this.objects.of(kind).size > 0);
     const hostnames = families[HOSTNAMES.name]?.keys;
+    const isOn = ({ name }: HostSource): boolean => readsSource(this.#config, name);
     const manifest: ClusterManifest = {
       format: PUSH_FORMAT,
       facts: { domains, domainSource: source, places, network, routable, pods, ttl },
@@ -78,9 +78,10 @@ export class ClusterModel {
         ...marksForKinds(presentKinds.filter((kind) => this.#hasObjectsOutsideFilters(kind)).map(outsideTag)),
       },
       warnings: warningsThatFit(warnings),
+      sources: hostSources().filter(isOn),
       families,
     };
-    const sourcesOff = HOST_SOURCES.filter((each) => !this.#config.sources.includes(each));
+    const sourcesOff = hostSources().flatMap((each) => (isOn(each) ? [] : each.name));
     return { manifest, blob: blobOf(JSON.stringify(manifest)), shards, bytes, uid: this.objects.uid, sourcesOff };
   }
 
@@ -133,10 +134,9 @@ export class ClusterModel {
       ...this.objects.warnings(),
       ...this.#contents.warnings(),
       ...KINDS.flatMap((kind) => kind.review?.(this.objects.of, this.#config) ?? []),
-      ...missingNamespaces.map((name) => ({
-        object: `Namespace ${name}`,
-        message: 'the namespaces filter names it, but it was not found',
-      })),
+      ...missingNamespaces.map((name) =>
+        warningAbout(NAMESPACE, name, 'the namespaces filter names it, but it was not found'),
+      ),
     ];
   }
 }

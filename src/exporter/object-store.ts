@@ -3,9 +3,9 @@ import type { ExporterConfig } from '../config/exporter.ts';
 import type { Labels } from '../config/label-selector.ts';
 import { parseLabelSelector } from '../config/label-selector.ts';
 import { isLabel } from '../dns/name.ts';
-import type { Warning } from '../snapshot/manifest.ts';
+import type { Warning } from '../snapshot/warnings.ts';
 import type { Kind, KubeObject, Lookups, ObjectsOf, Warn } from './kinds/kind.ts';
-import { namespaceOfObject, objectKey, trimmedOf } from './kinds/kind.ts';
+import { isRead, namespaceOfObject, objectKey, trimmedOf, warningAbout } from './kinds/kind.ts';
 import { MultiMap } from './multi-map.ts';
 
 const MAX_WARNINGS_PER_OBJECT = 5;
@@ -69,11 +69,11 @@ export class ObjectStore implements Lookups {
     return this.of(kind).get(key) === null || this.#isHidden(kind, namespace);
   }
 
-  warnings(): Warning[] {
-    return [...this.#shelves].flatMap(([kind, { warnings }]) =>
-      [...warnings].flatMap(([key, messages]) =>
-        messages.map((message) => ({ object: `${kind.name} ${key}`, message })),
-      ),
+  /** Gives the warnings about the objects of one kind, or of all. */
+  warnings(only?: Kind): Warning[] {
+    const shelves = [...this.#shelves].filter(([kind]) => kind === (only ?? kind));
+    return shelves.flatMap(([kind, { warnings }]) =>
+      [...warnings].flatMap(([key, messages]) => messages.map((message) => warningAbout(kind, key, message))),
     );
   }
 
@@ -125,7 +125,7 @@ export class ObjectStore implements Lookups {
       return undefined;
     }
     if (kind.obeysLabelSelector && !this.#matchesSelector(labels ?? {})) return undefined;
-    if (kind.isWanted?.(this.#config) === false) return undefined;
+    if (!isRead(kind, this.#config)) return undefined;
     return kind.trim(object, warn, this.#config);
   }
 

@@ -1,9 +1,9 @@
 import { fairShare } from '../base/fair-share.ts';
 import { compareText, unique } from '../base/lists.ts';
-import type { Warning } from '../snapshot/manifest.ts';
 import { bytesOfKey, bytesOfRow } from '../snapshot/partition.ts';
+import type { Warning } from '../snapshot/warnings.ts';
 import type { Kind } from './kinds/kind.ts';
-import { namespaceOfObject, objectId } from './kinds/kind.ts';
+import { namespaceOfObject, objectId, warningAbout } from './kinds/kind.ts';
 
 // Decides what is left out when rows do not fit. Every kind and family goes through here, so none needs its own cap.
 
@@ -46,13 +46,12 @@ export function rowsNotIn(kept: EmittedRow[], all: EmittedRow[]): EmittedRow[] {
 
 /** Gives one warning for each object that has lost rows. */
 export function leftOutWarnings(leftOut: EmittedRow[], cause: string): Warning[] {
-  const byObject = Map.groupBy(leftOut, ({ kind, objectKey }) => `${kind.name} ${objectKey}`);
-  return [...byObject].map(([object, rows]) => {
+  const byObject = Map.groupBy(leftOut, ({ kind, objectKey }) => objectId(kind, objectKey));
+  return [...byObject.values()].map((rows) => {
+    const { kind, objectKey } = rows[0] as EmittedRow;
     const families = unique(rows.map(({ family }) => family)).sort();
-    return {
-      object,
-      message: `too large: ${rows.length} of its rows (${families.join(', ')}) are left out, because ${cause}`,
-    };
+    const message = `too large: ${rows.length} of its rows (${families.join(', ')}) are left out, because ${cause}`;
+    return warningAbout(kind, objectKey, message);
   });
 }
 

@@ -31,7 +31,7 @@ export interface SourceOptions {
 function refuseIfNoServiceIsUsable({ objects }: ClusterModel, paths: string[]): void {
   if ([...objects.of(SERVICE).values()].some((service) => service !== null)) return;
   // A Service that the label selector leaves out has no warning.
-  const skipped = objects.warnings().find(({ object }) => object.startsWith(`${SERVICE.name} `));
+  const [skipped] = objects.warnings(SERVICE);
   if (!skipped) return;
   const files = paths.map(nameOfFile).join(', ');
   const example = `${quoted(skipped.object)}: ${skipped.message}`;

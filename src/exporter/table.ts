@@ -1,10 +1,9 @@
 import { unique } from '../base/lists.ts';
-import { KEY_SPACE, keyPosition } from '../snapshot/hash.ts';
 import { MAX_BUCKET_SHARDS, MAX_SHARD_BYTES } from '../snapshot/limits.ts';
-import type { FamilyIndex, Warning } from '../snapshot/manifest.ts';
+import { type FamilyIndex, KEY_SPACE, keyPosition } from '../snapshot/manifest.ts';
 import { type Blob, partition, type ShardEntry, shardEntryOf, writeShards } from '../snapshot/partition.ts';
-import type { EmittedRow } from './overflow.ts';
-import { inMebibytes, leftOutWarnings, rowsNotIn, rowsThatFit } from './overflow.ts';
+import type { Warning } from '../snapshot/warnings.ts';
+import { type EmittedRow, inMebibytes, leftOutWarnings, rowsNotIn, rowsThatFit } from './overflow.ts';
 import { RowLists } from './row-lists.ts';
 
 const MAX_BUCKET_BYTES = MAX_BUCKET_SHARDS * MAX_SHARD_BYTES;

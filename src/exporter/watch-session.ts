@@ -4,7 +4,7 @@ import { parseDuration } from '../base/duration.ts';
 import { messageOf } from '../base/errors.ts';
 import { intervalMsOf } from '../config/exporter.ts';
 import { pause, retryDelayMs } from '../node/http.ts';
-import { shownCounts } from '../snapshot/counts.ts';
+import { shownCounts } from '../snapshot/manifest.ts';
 import type { Access } from './access.ts';
 import type { Domains } from './domain.ts';
 import { kindsToRead } from './kinds/index.ts';

@@ -1,9 +1,9 @@
 import { blobKey } from '../snapshot/catalog.ts';
 import { FAMILIES } from '../snapshot/families/index.ts';
 import { type Manifest, shardsIn } from '../snapshot/manifest.ts';
-import { mergeIntoFleet } from './fleet/fleet-index.ts';
-import { summaryIfValid } from './push-checks.ts';
-import type { State } from './state.ts';
+import { summaryIfValid } from './commands/push-checks.ts';
+import { mergeIntoFleet } from './index/writer.ts';
+import type { State } from './store/state.ts';
 
 /**
  * Checks and indexes the stored shards of families that the Registry has not known until now. 0.1.0 and 0.2.0 stored

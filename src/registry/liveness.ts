@@ -1,7 +1,7 @@
 import type { RegistryCall } from '../api/registry.ts';
 import { formatDuration } from '../base/duration.ts';
-import { recordObserved } from './events/journal.ts';
-import type { State } from './state.ts';
+import { recordObserved } from './store/events.ts';
+import type { State } from './store/state.ts';
 
 const INTERVALS_UNTIL_STALE = 3;
 const MIN_TICK_MS = 1000;

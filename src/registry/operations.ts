@@ -1,35 +1,28 @@
 // Runs one operation for a caller. Its handler is the function of the same name in one of the modules below.
 
 import type { ForCluster } from '../api/admin.ts';
-import type { InputOf, RegistryOperation, ResultOf } from '../api/operations.ts';
-import { OPERATIONS } from '../api/operations.ts';
+import { type InputOf, OPERATIONS, type RegistryOperation, type ResultOf } from '../api/operations.ts';
 import { Problem } from '../api/problem.ts';
 import type { Credential, RegistryCall } from '../api/registry.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
+import { Scope } from '../fleet/scope.ts';
 import { blobKey } from '../snapshot/catalog.ts';
-import { Scope } from '../snapshot/scope.ts';
 import * as backup from './backup/read.ts';
 import * as restore from './backup/restore.ts';
-import * as clusters from './cluster-admin.ts';
-import * as config from './config/apply.ts';
-import * as configHistory from './config/history.ts';
-import * as clusterDrains from './drains/clusters.ts';
-import * as nameDrains from './drains/names.ts';
-import * as events from './events/list.ts';
-import * as refusals from './events/refusals.ts';
-import * as identities from './identities.ts';
-import * as lease from './lease.ts';
-import * as admission from './names/admission.ts';
-import * as nameHealth from './names/health.ts';
-import * as nameList from './names/list.ts';
-import * as release from './names/release.ts';
-import * as nameShow from './names/show.ts';
-import * as overview from './overview.ts';
-import * as pushes from './push.ts';
+import * as claims from './commands/claims.ts';
+import * as clusters from './commands/clusters.ts';
+import * as config from './commands/config.ts';
+import * as drains from './commands/drains.ts';
+import * as pushes from './commands/push.ts';
+import * as refusals from './commands/refusals.ts';
+import * as tokens from './commands/tokens.ts';
+import * as clusterReports from './reports/clusters.ts';
+import * as events from './reports/events.ts';
+import * as nameHealth from './reports/name-health.ts';
+import * as nameReports from './reports/names.ts';
+import * as overview from './reports/overview.ts';
 import { actorOf, FIRST_ADMIN, type Grant, grantOf, pushGrant, requireRole, unknownToken } from './roles.ts';
-import type { State } from './state.ts';
-import * as status from './status.ts';
-import * as tokens from './tokens.ts';
+import type { State } from './store/state.ts';
 
 /** A handler may return a `Problem` rather than throw it, when what it wrote before refusing must be kept. */
 type Handler<Input, Result> = (state: State, input: Input, scope: Scope, grant: Grant | undefined) => Result | Problem;
@@ -38,23 +31,17 @@ type Returned<Result> = Result extends undefined ? void : Result;
 
 const HANDLERS: { [Name in RegistryOperation]: Handler<InputOf<Name>, Returned<ResultOf<Name>>> } = {
   ...pushes,
-  ...lease,
-  ...admission,
   ...refusals,
-  ...events,
-  ...overview,
-  ...status,
-  ...nameList,
-  ...nameShow,
-  ...nameHealth,
-  ...release,
+  ...claims,
+  ...drains,
   ...tokens,
-  ...clusterDrains,
-  ...nameDrains,
-  ...identities,
   ...clusters,
   ...config,
-  ...configHistory,
+  ...clusterReports,
+  ...nameReports,
+  ...nameHealth,
+  ...events,
+  ...overview,
   ...backup,
   ...restore,
   poll: () => {},
@@ -72,7 +59,7 @@ function grantOfCredential(state: State, credential: Credential): Grant | undefi
   }
   const isSame = ({ cluster, issuer, subject }: ClusterIdentity): boolean =>
     cluster === credential.cluster && issuer === credential.issuer && subject === credential.subject;
-  return identities.allIdentities(state).some(isSame) ? pushGrant(credential.cluster) : undefined;
+  return clusters.allIdentities(state).some(isSame) ? pushGrant(credential.cluster) : undefined;
 }
 
 /** Runs one operation. The isolate's catalog may be seconds old, so the caller's token is checked again here. */

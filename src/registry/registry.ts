@@ -1,22 +1,78 @@
 import { Problem } from '../api/problem.ts';
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
-import type { CatalogVersion } from '../snapshot/catalog.ts';
-import { compareVersions } from '../snapshot/catalog.ts';
-import { Alarm } from './alarm.ts';
+import { type CatalogVersion, compareVersions } from '../snapshot/catalog.ts';
 import { dropAbandonedRestore, restoreEndDueAt } from './backup/restore.ts';
 import { CatalogHistory } from './catalog-history.ts';
-import { drainEndDueAt, endDueDrains } from './drains/expiry.ts';
-import { checkpoint, checkpointDueAt } from './kv/checkpoint.ts';
-import { collect, collectionDueAt } from './kv/collection.ts';
-import { mustRecover } from './kv/rollback.ts';
+import { checkpoint, checkpointDueAt } from './checkpoints/checkpoint.ts';
+import { collect, collectionDueAt } from './checkpoints/collection.ts';
+import { mustRecover } from './checkpoints/rollback.ts';
+import { drainEndDueAt, endDueDrains } from './commands/drains.ts';
+import { addTokenUses } from './commands/tokens.ts';
 import { Liveness } from './liveness.ts';
 import { perform } from './operations.ts';
-import type { Platform } from './platform.ts';
-import { PollPacer } from './poll-pacer.ts';
+import { addQueries } from './reports/clusters.ts';
 import { StartUp } from './start-up.ts';
-import type { State } from './state.ts';
-import { addQueries } from './status.ts';
-import { addTokenUses } from './tokens.ts';
+import type { Platform } from './store/platform.ts';
+import type { State } from './store/state.ts';
+
+/** Polls may use half of what one Durable Object can take, which leaves the rest for pushes and shard reads. */
+const COMFORTABLE_POLLS_PER_SECOND = 500;
+const WINDOW_MS = 5000;
+const MAX_POLL_AFTER_MS = 60_000;
+
+/** Tells isolates to poll less when there are so many that they would crowd out the writes. */
+export class PollPacer {
+  #windowStart = 0;
+  #polls = 0;
+  /** How many times longer than usual isolates should wait between polls. */
+  #stretch = 1;
+
+  /** Gives the least time until a caller's next poll, or 0 while the load is comfortable. */
+  advise(isPoll: boolean, now: number, freshnessSeconds: number): number {
+    if (now - this.#windowStart >= WINDOW_MS) {
+      const load = (this.#polls * 1000) / (now - this.#windowStart) / COMFORTABLE_POLLS_PER_SECOND;
+      this.#stretch = Math.min(Math.max(1, this.#stretch * load), MAX_POLL_AFTER_MS / 1000);
+      this.#windowStart = now;
+      this.#polls = 0;
+    }
+    if (isPoll) this.#polls++;
+    return this.#stretch > 1 ? Math.min(MAX_POLL_AFTER_MS, Math.round(this.#stretch * freshnessSeconds * 1000)) : 0;
+  }
+}
+
+/** Changes that come within this time of each other share a checkpoint. */
+const MIN_DELAY_MS = 1000;
+/** An alarm that is this late is taken to be lost, and set again. */
+const LOST_AFTER_MS = 60_000;
+
+/** The Durable Object's one alarm. It is only ever brought forward, so that steady traffic cannot put it off. */
+export class Alarm {
+  readonly #platform: Platform;
+  /** This is Infinity when no alarm is set, and undefined until the platform has been asked. */
+  #setFor: number | undefined;
+
+  constructor(platform: Platform) {
+    this.#platform = platform;
+  }
+
+  noteRung(): void {
+    this.#setFor = Infinity;
+  }
+
+  /** Gives true if an alarm that was set had to be replaced. */
+  async ringBy(dueAt: number): Promise<boolean> {
+    // The alarm outlives the Registry's memory, so one may be set already.
+    const stored = this.#setFor ?? (await this.#platform.getAlarm());
+    this.#setFor ??= stored ?? Infinity;
+    const now = this.#platform.clock.now();
+    const time = Math.ceil(Math.max(dueAt, now + MIN_DELAY_MS));
+    if (this.#setFor <= time && now < this.#setFor + LOST_AFTER_MS) return false;
+    const isReplacing = this.#setFor < Infinity && time < Infinity;
+    this.#setFor = time;
+    if (time < Infinity) await this.#platform.setAlarm(time);
+    return isReplacing;
+  }
+}
 
 /** The only writer. Each call is one transaction with no await in it, and all that writes to KV runs from the alarm. */
 export class Registry {

@@ -1,7 +1,7 @@
 import { Problem } from '../api/problem.ts';
 import type { Credential } from '../api/registry.ts';
 import { isExpired, ROLES, type Role, type Token } from '../snapshot/catalog.ts';
-import type { State } from './state.ts';
+import type { State } from './store/state.ts';
 
 /** What a token may do. */
 export interface Grant {

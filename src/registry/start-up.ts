@@ -2,13 +2,13 @@ import { Problem } from '../api/problem.ts';
 import { withTimeout } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
 import type { CatalogVersion } from '../snapshot/catalog.ts';
+import { dropUnreferenced } from './checkpoints/collection.ts';
+import { recover } from './checkpoints/recovery.ts';
+import { compareWithCaller, compareWithKv, mustRecover } from './checkpoints/rollback.ts';
 import { learnNewFamilies } from './family-migration.ts';
-import { dropUnreferenced } from './kv/collection.ts';
-import { recover } from './kv/recovery.ts';
-import { compareWithCaller, compareWithKv, mustRecover } from './kv/rollback.ts';
-import { migrate } from './migrations.ts';
-import type { Platform } from './platform.ts';
-import { State } from './state.ts';
+import { migrate } from './store/migrations.ts';
+import type { Platform } from './store/platform.ts';
+import { State } from './store/state.ts';
 
 /** A poll gives up after 500 ms, so the first call waits for KV for less than that. */
 const KV_WAIT_MS = 300;

@@ -4,14 +4,14 @@ import type { Step } from '../api/reports.ts';
 import { unique } from '../base/lists.ts';
 import { nearest } from '../base/nearest.ts';
 import { pathBelow } from '../dns/name.ts';
-import { CLUSTERSET } from '../resolver/catalog-view.ts';
+import { CLUSTERSET } from '../fleet/zones.ts';
 import type { Context, Visit } from '../resolver/context.ts';
 import { lookup } from '../resolver/lookup.ts';
 import { MAX_CNAME_STEPS } from '../resolver/resolve.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import { SERVICES } from '../snapshot/families/services.ts';
 import { isSummary } from '../snapshot/rows.ts';
-import { servicesByNamespace, viewerOf } from './query-reads.ts';
+import { servicesByNamespace } from './query-reads.ts';
 import type { Snapshots } from './snapshots.ts';
 
 /** A shared name's miss is compared with the services of this many clusters. */
@@ -58,13 +58,11 @@ export async function explainMiss(snapshots: Snapshots, visit: Visit): Promise<F
 }
 
 async function search(snapshots: Snapshots, visit: Visit, key: string): Promise<Search> {
-  const { view, caller, now } = visit.context;
-  const viewer = viewerOf(view, caller.scope, now);
   const clusters = clustersToSearch(visit);
   const listings = await Promise.all(
     clusters.slice(0, MAX_CLUSTERS_SEARCHED).map(async (cluster) => ({
       cluster,
-      namespaces: await servicesByNamespace(snapshots, cluster, viewer),
+      namespaces: await servicesByNamespace(snapshots, cluster, visit.context),
     })),
   );
   const [namespace = '', service] = key.split('.').reverse();
@@ -80,7 +78,7 @@ function clustersToSearch({ cluster, home, context }: Visit): Cluster[] {
 /** A federation name is a CNAME whatever it names, so a misspelt one comes to light only at its target. */
 async function missingTarget(visit: Visit, found: Search): Promise<Finding> {
   const leadsHere = ({ entry }: Visit): boolean => entry.kind === 'alias' && entry.target === visit.name;
-  const asked = visit.context.visits.find((each) => leadsHere(each) && each.rule.startsWith('federation')) ?? visit;
+  const asked = visit.context.visits.find((each) => leadsHere(each) && each.isFederated) ?? visit;
   const unoffered = `no cluster exports ${found.key} or gives it an outside address`;
   const cause = (await externalNameCause(visit, found)) ?? `${unoffered}, so the federation has no record for it`;
   const guesses = [...respellings(asked.name, found), ...namesInEachCluster(visit, found)];
@@ -189,7 +187,7 @@ export async function thoseThatExist({ context, cluster }: Visit, guesses: strin
 async function exists(context: Context, name: string, cluster: Cluster | undefined): Promise<boolean> {
   let visit = await lookup(context, name, cluster);
   for (let step = 0; step < MAX_CNAME_STEPS; step++) {
-    if (visit.entry.kind !== 'alias' || !visit.rule.startsWith('federation')) break;
+    if (visit.entry.kind !== 'alias' || !visit.isFederated) break;
     visit = await lookup(context, visit.entry.target, visit.cluster);
   }
   return visit.entry.kind !== 'absent' && visit.entry.kind !== 'outside';

@@ -4,19 +4,18 @@
 
 import type { Explanation, Step, Times, Verdict } from '../api/reports.ts';
 import { unique } from '../base/lists.ts';
-import { isIPv6 } from '../dns/address.ts';
+import { isHostname, isIPv6 } from '../dns/address.ts';
 import { Rcode, rcodeName, Type } from '../dns/codes.ts';
 import { encodeReply } from '../dns/encode-reply.ts';
 import { type DnsResponse, parseResponse, targetOf } from '../dns/parse-response.ts';
 import { encodeQuery, parseQuery, type Question } from '../dns/query.ts';
 import { recordText } from '../dns/record-layouts.ts';
 import { typeName } from '../dns/type-names.ts';
-import type { Context, Visit } from '../resolver/context.ts';
-import { followsCnames } from '../resolver/forwarding.ts';
+import { explained } from '../fleet/reasons.ts';
+import { followsCnames } from '../resolver/chain.ts';
+import type { Context, Remark, Visit } from '../resolver/context.ts';
 import { typesHeldAt } from '../resolver/records.ts';
 import { FLEET, stateOf } from '../snapshot/catalog.ts';
-import { withTerms } from '../snapshot/drains.ts';
-import { isHostname } from '../snapshot/shared-service.ts';
 import { explainMiss } from './explain-miss.ts';
 import type { Admitted, Replica } from './replica.ts';
 
@@ -149,8 +148,10 @@ type Use = { addresses: string[] } | { whyUnused: string };
 
 export function verdictsOf(visit: Visit, askedType: number): Verdict[] {
   const useOf = usesAt(visit, askedType);
-  return visit.verdicts.map(({ drainTerms, ...noted }) => {
-    const verdict = { ...noted, reason: withTerms(noted.reason, visit.context.caller.scope.drainTerms(drainTerms)) };
+  const worded = (remark: Remark): string =>
+    typeof remark === 'string' ? remark : explained(remark, visit.context.scope);
+  return visit.verdicts.map(({ despite, ...noted }) => {
+    const verdict = { ...noted, reason: worded(noted.reason) + (despite ? `, although ${worded(despite)}` : '') };
     const use = noted.taken ? useOf(noted.addresses) : { addresses: noted.addresses };
     const settled = 'whyUnused' in use ? { ...verdict, taken: false, reason: use.whyUnused } : { ...verdict, ...use };
     const { addresses } = settled;

@@ -1,16 +1,18 @@
 // What one query reads: within its deadline, within its token's scope, and from an older revision if it must.
 
 import { type Clock, withTimeout } from '../base/clock.ts';
+import type { FleetFamily, Viewer } from '../fleet/index-family.ts';
+import { scopedIndexRows } from '../fleet/index-family.ts';
+import { isReservation } from '../fleet/ownership.ts';
+import type { Scope } from '../fleet/scope.ts';
+import { scopedRows } from '../fleet/scope.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import type { Context, RowReader } from '../resolver/context.ts';
 import { QUERY_DEADLINE_MS } from '../resolver/upstreams/race.ts';
 import { type Catalog, type Checkpoint, type Cluster, FLEET, type Stored } from '../snapshot/catalog.ts';
-import type { Family, FleetFamily, FleetRow } from '../snapshot/families/family.ts';
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import type { ClusterManifest } from '../snapshot/manifest.ts';
-import { type Claim, isReservation } from '../snapshot/ownership.ts';
-import type { Scope } from '../snapshot/scope.ts';
-import { scopedFamily, scopedRows, type Viewer } from '../snapshot/scoped-rows.ts';
+import type { Claim, Family, FleetRow } from '../snapshot/rows.ts';
 import type { Asking } from './feed.ts';
 import { type Snapshots, Unreadable } from './snapshots.ts';
 
@@ -58,20 +60,20 @@ export class QueryReads implements RowReader {
   }
 }
 
-export function viewerOf({ catalog }: CatalogView, scope: Scope, now: number): Viewer {
-  return { config: catalog.config, clusters: catalog.clusters, scope, now };
+export function viewerOf({ config, clusters }: CatalogView, scope: Scope, now: number): Viewer {
+  return { config, clusters, scope, now };
 }
 
 /** Gives a reader with which the name rules see only the rows in the caller's scope. */
 export function scopedReader(whole: RowReader, context: Context): RowReader {
-  const viewer = viewerOf(context.view, context.caller.scope, context.now);
   return {
-    cluster: async (cluster, family, key) => scopedRows(viewer, family, key, await whole.cluster(cluster, family, key)),
+    cluster: async (cluster, family, key) =>
+      scopedRows(context.scope, family, key, await whole.cluster(cluster, family, key)),
     async fleet(family, key) {
       const rows = await whole.fleet(family, key);
       // The rules may not see a reservation, but when it ends the caller's own claim may answer.
       if (rows.some((row) => isReservation(row as Partial<Claim>))) context.volatile = true;
-      return scopedRows(viewer, family, key, rows);
+      return scopedIndexRows(context, family, key, rows);
     },
   };
 }
@@ -80,9 +82,10 @@ export function scopedReader(whole: RowReader, context: Context): RowReader {
 export async function servicesByNamespace(
   snapshots: Snapshots,
   cluster: Cluster,
-  viewer: Viewer,
+  { scope }: Viewer,
 ): Promise<Map<string, readonly string[]>> {
-  return scopedFamily(viewer, NAMESPACES, await snapshots.family(cluster.id, cluster, NAMESPACES));
+  const all = await snapshots.family(cluster.id, cluster, NAMESPACES);
+  return scope.isLimited ? new Map([...all].filter(([namespace]) => scope.allows(namespace))) : all;
 }
 
 /** Once a checkpoint has been replaced for this long, its blobs may have been collected. */

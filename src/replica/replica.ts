@@ -161,7 +161,10 @@ export class Replica {
     };
     const context: Context = {
       caller,
+      scope: caller.scope,
       view,
+      config,
+      clusters: view.clusters,
       rowReader,
       now: clock.now(),
       random: clock.random,

@@ -1,9 +1,8 @@
 import type { NamePage } from '../api/admin.ts';
-import type { ServiceFilter } from '../api/names.ts';
-import { MAX_CLUSTERS_PER_SEARCH } from '../api/names.ts';
+import { MAX_CLUSTERS_PER_SEARCH, type ServiceFilter } from '../api/names.ts';
 import { compareText } from '../base/lists.ts';
-import { NameSearch, type ServiceTest } from '../snapshot/name-search.ts';
-import type { Viewer } from '../snapshot/scoped-rows.ts';
+import type { Viewer } from '../fleet/index-family.ts';
+import { NameSearch, type ServiceTest } from '../fleet/search.ts';
 import { servicesByNamespace } from './query-reads.ts';
 import type { Snapshots } from './snapshots.ts';
 
@@ -20,7 +19,8 @@ export async function searchServices(snapshots: Snapshots, viewer: Viewer, filte
   const { after, skip, limit } = filter;
   const search = new NameSearch(filter.search, viewer.config);
   const [afterCluster = ''] = after.split(' ');
-  const clusters = viewer.clusters
+  const fleet = [...viewer.clusters.values()];
+  const clusters = fleet
     .filter(({ id }) => filter.cluster === undefined || id === filter.cluster)
     .filter(({ id }) => id >= afterCluster)
     .sort((a, b) => compareText(a.id, b.id));
@@ -29,7 +29,7 @@ export async function searchServices(snapshots: Snapshots, viewer: Viewer, filte
   let matches = 0;
   for (const cluster of clusters.slice(0, MAX_CLUSTERS_PER_SEARCH)) {
     const namespaces = await servicesByNamespace(snapshots, cluster, viewer);
-    const isFound = search.servicesOf(cluster, viewer.clusters);
+    const isFound = search.servicesOf(cluster, fleet);
     const found = matchesIn(cluster.id, namespaces, isFound).filter(({ cursor }) => cursor > after);
     const first = Math.max(0, skip - matches);
     matches += found.length;

@@ -5,20 +5,19 @@ import { sleep, withTimeout } from '../base/clock.ts';
 import { SingleFlight } from '../base/concurrency.ts';
 import { messageOf } from '../base/errors.ts';
 import { KV_SPREAD_MS, type Stored } from '../snapshot/catalog.ts';
-import type { Family } from '../snapshot/families/family.ts';
-import { contentHash } from '../snapshot/hash.ts';
 import {
   type Bucket,
   bucketIndexOf,
   bucketsOf,
+  contentHash,
   type Manifest,
   mergeShards,
   type Shard,
   shardsIn,
 } from '../snapshot/manifest.ts';
+import type { Family } from '../snapshot/rows.ts';
 import type { CatalogKeeper } from './catalog-keeper.ts';
-import type { Feed, ReplicaSetting } from './feed.ts';
-import { CHECKPOINTS_TIMEOUT_MS } from './feed.ts';
+import { CHECKPOINTS_TIMEOUT_MS, type Feed, type ReplicaSetting } from './feed.ts';
 
 const FEED_TIMEOUT_MS = 1000;
 /** The feed is asked too once the checkpoints have taken this long, so that several slow reads fit in a query's deadline. */

@@ -1,4 +1,4 @@
-import { Scope } from '../snapshot/scope.ts';
+import { Scope } from '../fleet/scope.ts';
 import type { RegionRanks } from './steering/region-map.ts';
 
 /** Everything about who is asking that can change an answer. */

@@ -1,17 +1,18 @@
 import { unique } from '../base/lists.ts';
-import { HostZones } from '../config/host-zones.ts';
 import type { ClusterIdentity, ResolverConfig } from '../config/resolver.ts';
+import { HostZones } from '../fleet/host-zones.ts';
+import type { Zone } from '../fleet/zones.ts';
+import { zonesOf } from '../fleet/zones.ts';
 import type { Catalog, Cluster } from '../snapshot/catalog.ts';
 import type { Place } from '../snapshot/manifest.ts';
 import { RegionMap } from './steering/region-map.ts';
-
-export const CLUSTERSET = 'clusterset.local';
 
 /** The catalog, indexed for the questions that the resolver asks of it. */
 export class CatalogView {
   readonly catalog: Catalog;
   readonly config: ResolverConfig;
   readonly hostZones: HostZones;
+  readonly dnsZones: Map<string, Zone>;
   /** Those of the clusters that have joined, and those in the config. */
   readonly identities: ClusterIdentity[];
   readonly clusters = new Map<string, Cluster>();
@@ -29,6 +30,7 @@ export class CatalogView {
     this.config = catalog.config;
     this.identities = [...catalog.identities, ...catalog.config.clusterIdentities];
     this.hostZones = HostZones.of(catalog.config);
+    this.dnsZones = zonesOf({ ...catalog.config, clusters: catalog.clusters.map(({ facts }) => facts) });
     this.federationDomains = unique(catalog.config.federations.map(({ domain }) => domain));
     for (const cluster of catalog.clusters) {
       this.clusters.set(cluster.id, cluster);

@@ -1,8 +1,9 @@
-import type { Verdict } from '../api/reports.ts';
 import type { ExtendedError, Reply } from '../dns/reply.ts';
+import type { FleetFamily, Viewer } from '../fleet/index-family.ts';
+import type { Reason } from '../fleet/reasons.ts';
+import { wordingOf } from '../fleet/reasons.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
-import type { DrainTerms } from '../snapshot/drains.ts';
-import type { Family, FleetFamily, FleetRow } from '../snapshot/families/family.ts';
+import type { Family, FleetRow } from '../snapshot/rows.ts';
 import type { Caller } from './caller.ts';
 import type { CatalogView } from './catalog-view.ts';
 import { type Entry, OUTSIDE } from './entry.ts';
@@ -14,11 +15,11 @@ export interface RowReader {
   fleet<Row, Indexed extends FleetRow>(family: FleetFamily<Row, Indexed>, key: string): Promise<readonly Indexed[]>;
 }
 
-export interface Context {
+/** One question's view of the fleet. */
+export interface Context extends Viewer {
   caller: Caller;
   view: CatalogView;
   rowReader: RowReader;
-  now: number;
   random(): number;
   /** Asks the upstreams, if there are any. A failure is a SERVFAIL reply. */
   forward: ((name: string, type: number) => Promise<Reply>) | undefined;
@@ -44,6 +45,20 @@ export interface AsTarget {
 
 /** Finds what a name is. `previous` is the cluster whose CNAME or claim led to it. */
 export type Lookup = (context: Context, name: string, previous?: Cluster, asTarget?: AsTarget) => Promise<Visit>;
+
+/** One of the fleet's reasons, or the resolver's own words on a choice that it has made. */
+export type Remark = Reason | string;
+
+/** What became of one candidate. */
+export interface Note {
+  cluster: string;
+  service: string;
+  taken: boolean;
+  reason: Remark;
+  /** This says what is wrong with a candidate that was taken for want of a healthy one. */
+  despite?: Reason | undefined;
+  addresses: string[];
+}
 
 /** The look-up of one name. The rules note here what they did, and `--explain` shows those notes. */
 export class Visit {
@@ -71,8 +86,9 @@ export class Visit {
   absentUntil = Infinity;
   /** This is set if unhealthy clusters were chosen, for want of a healthy one. */
   hasFailedOpen = false;
-  /** A verdict's reason may go into a DNS reply, so what an operator wrote of a drain is kept apart from it. */
-  verdicts: (Omit<Verdict, 'addressCount'> & { drainTerms?: DrainTerms | undefined })[] = [];
+  /** This is set if the name is a federation's, or the target of one, and so is an alias whatever it names. */
+  isFederated = false;
+  verdicts: Note[] = [];
   readonly errors: ExtendedError[] = [];
 
   constructor(context: Context, name: string, previous: Cluster | undefined, asTarget?: AsTarget) {
@@ -81,6 +97,11 @@ export class Visit {
     this.context = context;
     this.name = name;
     this.home = context.caller.home === undefined ? undefined : context.view.clusters.get(context.caller.home);
+  }
+
+  /** Words a remark for the caller. The text may go into a DNS reply, so it has none of a drain's terms. */
+  worded(remark: Remark): string {
+    return typeof remark === 'string' ? remark : this.context.scope.show(wordingOf(remark));
   }
 
   /** Gives the cluster to a rule whose shapes all end in `<cluster domain>`. */

@@ -1,20 +1,17 @@
-import { isWithin, parentOf, pathBelow } from '../dns/name.ts';
+import { isWithin, pathBelow } from '../dns/name.ts';
 import { mayBePublicSuffix } from '../dns/public-suffix.ts';
+import type { ZoneKind } from '../fleet/names.ts';
+import { matchShapes } from '../fleet/names.ts';
+import { isKubernetesName, zonesAround } from '../fleet/zones.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
-import { CLUSTERSET } from './catalog-view.ts';
 import { awaitedPush, chooseCluster, enterCluster, undecided } from './cluster-choice.ts';
 import type { AsTarget, Context } from './context.ts';
 import { Visit } from './context.ts';
 import type { Entry } from './entry.ts';
 import { absent, NO_SUCH_SHAPE, notReady, OUT_OF_SCOPE, OUTSIDE, PARENT } from './entry.ts';
-import type { ZoneKind } from './name-rule.ts';
-import { matchRule } from './name-rule.ts';
 import { NAME_RULES } from './names/index.ts';
 
 // Finds what one name is: first the zone that it lies in, and then the rule that answers for it there.
-
-/** These zones are ours whatever the config says. */
-const FIXED_ZONES: readonly ZoneKind[] = [CLUSTERSET, 'in-addr.arpa', 'ip6.arpa', 'test.dnscrypt'];
 
 /** Finds what a name is. `previous` is the cluster whose CNAME led to it. */
 export async function lookup(context: Context, name: string, previous?: Cluster, asTarget?: AsTarget): Promise<Visit> {
@@ -32,7 +29,7 @@ export async function lookup(context: Context, name: string, previous?: Cluster,
 async function askRules(visit: Visit, kind: ZoneKind): Promise<Entry | undefined> {
   const path = pathBelow(visit.name, visit.zone);
   for (const rule of NAME_RULES) {
-    const fields = matchRule(rule, kind, path);
+    const fields = matchShapes(rule.shapes, kind, path);
     if (!fields) continue;
     const namespace = rule.namespaceOf ? rule.namespaceOf(visit, fields) : fields.namespace;
     if (namespace !== undefined && !visit.context.caller.scope.allows(namespace)) {
@@ -61,16 +58,16 @@ async function inFederationDomains(visit: Visit): Promise<Entry | undefined> {
   return undefined;
 }
 
-/** Tries each suffix of the name as a zone, the longest first. */
+/** Tries each zone that the name lies in, the longest first. */
 function inLongestZone(visit: Visit): Entry | Promise<Entry> {
-  for (let zone = visit.name; zone !== ''; zone = parentOf(zone)) {
-    visit.zone = zone;
-    if (zone === visit.context.view.config.fleetDomain) return inFleetZone(visit);
-    if (FIXED_ZONES.includes(zone as ZoneKind)) {
+  for (const { domain, kind } of zonesAround(visit.name, visit.context.view.dnsZones)) {
+    visit.zone = domain;
+    if (kind === '<fleet domain>') return inFleetZone(visit);
+    if (kind === '<host zone>') return inOwnZone(visit, kind);
+    if (kind !== '<cluster domain>') {
       visit.rule = 'shared zone';
-      return inOwnZone(visit, zone as ZoneKind);
+      return inOwnZone(visit, kind);
     }
-    if (visit.context.view.hostZones.isZone(zone)) return inOwnZone(visit, '<host zone>');
     const entry = inClusterDomain(visit);
     if (entry) return entry;
   }
@@ -98,7 +95,7 @@ async function inFleetZone(visit: Visit): Promise<Entry> {
 /** Gives nothing if `visit.zone` is no cluster's domain, or if the name there is not ours to answer. */
 function inClusterDomain(visit: Visit): Entry | Promise<Entry> | undefined {
   const { zone, previous } = visit;
-  const { config, domains } = visit.context.view;
+  const { domains } = visit.context.view;
   // A cluster that has yet to push most likely has the default domain.
   if (zone === 'cluster.local' && !previous?.facts.domains.includes(zone)) {
     visit.rule = 'cluster zone';
@@ -107,8 +104,7 @@ function inClusterDomain(visit: Visit): Entry | Promise<Entry> | undefined {
   }
 
   const holders = domains.get(zone);
-  // A cluster may call itself `<its id>.<fleetDomain>`, and that zone is then reached through the fleet's.
-  if (!holders || parentOf(zone) === config.fleetDomain || !mayAnswer(visit, holders)) return undefined;
+  if (!holders || !mayAnswer(visit, holders)) return undefined;
   visit.rule = 'cluster zone';
   if (!chooseCluster(visit, holders)) return undecided(visit, `the domain ${zone}`);
   return inOwnZone(visit, '<cluster domain>');
@@ -122,7 +118,5 @@ function inClusterDomain(visit: Visit): Entry | Promise<Entry> | undefined {
 function mayAnswer({ name, zone, home, context }: Visit, holders: Cluster[]): boolean {
   const isPrivate = zone.endsWith('.local') || (home !== undefined && holders.includes(home));
   if (isPrivate && !context.view.hostZones.zoneOf(zone)) return true;
-  if (!isPrivate && mayBePublicSuffix(zone)) return false;
-  if (isWithin(name, `svc.${zone}`) || isWithin(name, `pod.${zone}`)) return true;
-  return name === `dns-version.${zone}` || name === `cluster-domain.${zone}`;
+  return (isPrivate || !mayBePublicSuffix(zone)) && isKubernetesName(name, zone);
 }

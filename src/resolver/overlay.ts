@@ -1,11 +1,10 @@
 import type { Contest, Hint, Tasks } from '../api/stub.ts';
 import type { HostZone } from '../config/host-fields.ts';
-import { Rcode, Type } from '../dns/codes.ts';
-import type { Reply, ResourceRecord } from '../dns/reply.ts';
+import { Type } from '../dns/codes.ts';
 import { typeName } from '../dns/type-names.ts';
 import type { Context, Visit } from './context.ts';
 import type { Entry, Records } from './entry.ts';
-import { beatsWildcard, isAnswer } from './real-zone.ts';
+import { beatsWildcard } from './real-zone.ts';
 
 // A host zone is usually somebody's real zone, and kubedoh only lays names over it. This decides, type by type,
 // which questions at such a name are ours and which are the real zone's.
@@ -54,7 +53,7 @@ export async function settleContest(visit: Visit): Promise<void> {
     ...verdict,
     taken: false,
     reason: cause,
-    drainTerms: undefined,
+    despite: undefined,
   }));
   visit.hasFailedOpen = false;
   visit.errors.length = 0;
@@ -99,41 +98,13 @@ function entryForOtherType(zone: HostZone, type: number, hasDestination: boolean
 }
 
 /** Whether a name must not be denied, whatever an upstream says of it. */
-export function existsHere({ overlay }: Visit): boolean {
+function existsHere({ overlay }: Visit): boolean {
   return overlay?.claimed !== undefined || overlay?.isParent === true;
 }
 
-/** Tells a caller that will ask another resolver what it needs to do the same as the two functions below. */
+/** Says what must be known of a name in order to take another resolver's word on it. */
 export function hintsAbout(visit: Visit): Hint[] {
   if (visit.overlay?.claimed?.hasDestination) return ['exists', 'claimed', 'addressed'];
   if (visit.overlay?.claimed) return ['exists', 'claimed'];
   return existsHere(visit) ? ['exists'] : [];
-}
-
-/** Mends a reply that has taken the real zone's word on a name which exists here. */
-export function keepNameExisting(reply: Reply, forwarded: Reply, name: string): void {
-  if (!forwarded.answers.some((record) => record.name === name)) denyOnlyTheType(reply);
-}
-
-/**
- * Finishes a reply with what was `found` at the target of the real zone's CNAME, under the claimed name itself.
- * A cache that saw that CNAME would follow it for addresses too.
- */
-export function takeInPlaceOf(reply: Reply, alias: ResourceRecord, found: Reply, type: number): Reply {
-  if (!isAnswer(found)) return found;
-  const records = [...found.answers, ...found.rrset];
-  const ttl = Math.min(alias.ttl, ...records.map((record) => record.ttl));
-  // A question for the CNAME itself gets none, even if the target has one too.
-  const asked = records.filter((record) => record.type === type && type !== Type.CNAME);
-  reply.rrset = asked.map((record) => ({ ...record, name: alias.name, ttl }));
-  reply.authority = found.authority;
-  denyOnlyTheType(reply);
-  return reply;
-}
-
-/** Keeps only the SOA of an upstream's denial, since its proofs would also deny the records that we have there. */
-function denyOnlyTheType(reply: Reply): void {
-  if (reply.rcode === Rcode.NXDOMAIN) reply.rcode = Rcode.NOERROR;
-  reply.authority = reply.authority.filter(({ type }) => type === Type.SOA);
-  reply.authenticated = false;
 }

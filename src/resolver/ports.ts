@@ -1,16 +1,8 @@
 import { unique } from '../base/lists.ts';
+import type { PortName } from '../fleet/names.ts';
 import type { Port } from '../snapshot/rows.ts';
 import { addressOf, type EndpointsRow, endpointLabel } from '../snapshot/rows.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, PARENT, type PortTarget } from './entry.ts';
-
-/** The `_<port>._<protocol>` labels below a service, as they were asked, underscores included. */
-export interface PortName {
-  protocolLabel: string;
-  /** The parent `_<protocol>` has none. */
-  nameLabel: string | undefined;
-  /** Whether more labels lie below these two. */
-  isTooDeep: boolean;
-}
 
 /** Says what a port's name is, given the targets of all the service's ports. A port with no name cannot be asked for. */
 export function portEntry(

@@ -4,11 +4,10 @@
 import type { Contest } from '../api/stub.ts';
 import { unique } from '../base/lists.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
+import { isHostname } from '../dns/address.ts';
 import { Rcode, Type } from '../dns/codes.ts';
 import { targetOf } from '../dns/parse-response.ts';
-import type { Reply, ResourceRecord } from '../dns/reply.ts';
-import { addressesIn } from '../dns/reply.ts';
-import { isHostname } from '../snapshot/shared-service.ts';
+import { addressesIn, type Reply, type ResourceRecord } from '../dns/reply.ts';
 
 /** Asks the real zone. A failure may be a rejection, or a reply with another rcode than NOERROR or NXDOMAIN. */
 export type AskRealZone = (name: string, type: number) => Promise<Reply>;

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { describeIssues } from '../base/schema-issues.ts';
 import type { ObjectOf } from '../config/fields.ts';
 import { identityFields, storedResolverConfig } from '../config/resolver.ts';
-import { drainTerms, nameDrain } from './drains.ts';
 import { plainTokenHash } from './earlier-formats.ts';
 import { KV_FORMAT } from './formats.ts';
 import { storedFacts } from './manifest.ts';
@@ -27,6 +26,23 @@ export type Role = (typeof ROLES)[number];
 
 // What was stored is parsed with these schemas when it is loaded. Give every new field a default, so that what an
 // earlier release stored still opens.
+
+export const drainTerms = z.object({
+  /** This is for operators, and must never reach a DNS reply. */
+  reason: z.string().optional(),
+  /** The Registry ends the drain at this time. Replicas never end one by their own clocks. */
+  until: z.number().optional(),
+});
+
+export const nameDrain = drainTerms.extend({
+  kind: z.enum(['service', 'hostname']),
+  /** This is `<service>.<namespace>`, a hostname or a wildcard. */
+  name: z.string(),
+});
+
+export type DrainTerms = z.output<typeof drainTerms>;
+export type NameDrain = z.output<typeof nameDrain>;
+export type DrainedName = Pick<NameDrain, 'kind' | 'name'>;
 
 export const storedRevision = z.object({ revision: z.int(), manifest: z.string() });
 

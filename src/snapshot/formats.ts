@@ -11,4 +11,6 @@ export const PUSH_FORMAT = 1;
 export const KV_FORMAT = 3;
 
 /** The format of the file that `kubedoh backup` writes. */
-export const BACKUP_FORMAT = 1;
+export const BACKUP_FORMAT = 2;
+/** Format 1 differs only in lacking fields, so its records are read as they are. */
+export const READABLE_BACKUP_FORMATS = [1, BACKUP_FORMAT];

@@ -1,13 +1,36 @@
+import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { POD_MODES, ROUTABLE } from '../config/fields.ts';
-import { KEY_SPACE, keyPosition } from './hash.ts';
+import { kindsBehindCounts } from './earlier-formats.ts';
+import type { StoredWarning } from './warnings.ts';
+
+/** Synchronous, so that the Registry can hash inside a transaction. */
+export function sha256(text: string): string {
+  return createHash('sha256').update(text).digest('hex');
+}
+
+/** The name of a shard or manifest: the first 128 bits of its SHA-256. */
+export function contentHash(text: string): string {
+  return sha256(text).slice(0, 32);
+}
+
+export const KEY_SPACE = 2 ** 32;
+
+/** Where a key falls in the key space: FNV-1a, then MurmurHash3's finaliser to spread the high bits. */
+export function keyPosition(key: string): number {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), 0x01000193);
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35);
+  return (hash ^ (hash >>> 16)) >>> 0;
+}
 
 export interface Place {
   zone?: string;
   region?: string;
 }
 
-/** What holds for a cluster as a whole. A push is checked more strictly than this, in `api/push-schemas.ts`. */
+/** What holds for a cluster as a whole. A push is checked more strictly than this, in `api/push.ts`. */
 export const storedFacts = z.object({
   domains: z.array(z.string()),
   domainSource: z.string(),
@@ -24,11 +47,6 @@ export const UNDECLARED_NETWORK = 'default';
 
 export type Facts = z.output<typeof storedFacts>;
 
-export interface Warning {
-  object: string;
-  message: string;
-}
-
 /** A bucket covers the keys from `start` up to the next bucket's. It has one shard, or several if one key is huge. */
 export type Bucket = [start: number, ...shards: string[]];
 
@@ -42,10 +60,21 @@ export interface Manifest {
   families: Record<string, FamilyIndex>;
 }
 
+/** Where hostnames come from, as `--sources` names it. Each record maps the name of a kind to its tag. */
+export interface HostSource {
+  name: string;
+  /** The objects of these kinds make claims. */
+  kinds: Record<string, string>;
+  /** Those claims depend on the objects of these kinds too. */
+  needs: Record<string, string>;
+}
+
 export interface ClusterManifest extends Manifest {
   facts: Facts;
   counts: Record<string, number>;
-  warnings: Warning[];
+  warnings: StoredWarning[];
+  /** These are the sources of hostnames that the exporter reads. */
+  sources?: HostSource[] | undefined;
 }
 
 export interface Shard<Row = unknown> {
@@ -102,4 +131,35 @@ export function mergeShards<Row>(shards: Shard<Row>[]): Map<string, Row[]> {
     for (const [key, rows] of entries) merged.set(key, merged.get(key)?.concat(rows) ?? rows);
   }
   return merged;
+}
+
+// A manifest's `counts` also carry marks, which count nothing. They say which kinds the snapshot has objects of.
+
+type Counts = ClusterManifest['counts'];
+
+const KIND_MARK = 'has';
+
+export const ENDPOINT_SLICES_TAG = 'EndpointSliceDiscovery';
+
+/** Gives the marks that say which kinds a snapshot has objects of. Each kind is named by its tag. */
+export function marksForKinds(tags: string[]): Counts {
+  return Object.fromEntries(tags.map((tag) => [KIND_MARK + tag, 1]));
+}
+
+/** Gives the tags of the kinds that a snapshot is known to have objects of. */
+export function kindsIn(manifest: ClusterManifest | undefined): string[] {
+  const counts = manifest?.counts ?? {};
+  const marks = Object.keys(counts).filter(isKindMark);
+  if (marks.length > 0) return marks.map((mark) => mark.slice(KIND_MARK.length));
+  return kindsBehindCounts(counts);
+}
+
+/** Gives the counts that people and metrics are shown, which are all but the marks. */
+export function shownCounts(manifest: ClusterManifest | undefined): Counts {
+  const entries = Object.entries(manifest?.counts ?? {});
+  return Object.fromEntries(entries.filter(([key]) => !isKindMark(key)));
+}
+
+function isKindMark(key: string): boolean {
+  return key.startsWith(KIND_MARK);
 }

@@ -1,8 +1,7 @@
 import { compareText } from '../base/lists.ts';
 import { PUSH_FORMAT } from './formats.ts';
-import { contentHash, keyPosition } from './hash.ts';
 import { MAX_SHARD_BYTES, TARGET_SHARD_BYTES } from './limits.ts';
-import type { KeyRange } from './manifest.ts';
+import { contentHash, type KeyRange, keyPosition } from './manifest.ts';
 
 /** One key with its rows, each as JSON. Every key and row is ASCII, so a length is a size in bytes. */
 export interface ShardEntry {

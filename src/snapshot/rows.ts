@@ -1,10 +1,29 @@
-// The parts that the rows of several families are made of, each with the schema that checks it.
+// What a family of rows is, and the parts that the rows of several families are made of, each with its schema.
 
 import { z } from 'zod';
 import { label } from '../config/fields.ts';
 import { canonicalAddress, dashed } from '../dns/address.ts';
 import { isDomain } from '../dns/name.ts';
 import { ENDPOINTS_PER_ROW, MAX_PORTS } from './limits.ts';
+
+/**
+ * One table of a snapshot, which maps each key to a list of rows. Every key and row must be ASCII.
+ *
+ * @example
+ * const QUEUES: Family<{ address: string }> = { name: 'queues', key: label, rows: z.array(queueRow) };
+ */
+export interface Family<Row = unknown> {
+  /** Shards and manifests store this name, so it can never change. */
+  name: string;
+  key: z.ZodType<string>;
+  /** The Worker checks the rows of each key against this when a shard is uploaded. */
+  rows: z.ZodType<Row[]>;
+}
+
+/** Every row of the fleet index says which cluster it came from. */
+export interface FleetRow {
+  cluster: string;
+}
 
 export const PROTOCOLS = ['tcp', 'udp', 'sctp'] as const;
 
@@ -54,6 +73,10 @@ export function serviceTitle(key: string): string {
   return `Service ${namespace}/${name}`;
 }
 
+export function serviceObject(key: string): { object: string; namespace: string } {
+  return { object: serviceTitle(key), namespace: namespaceOf(key) };
+}
+
 export function isStoredAddress(text: string): boolean {
   return canonicalAddress(text) === text;
 }
@@ -80,4 +103,12 @@ export const endpointsRow = z.strictObject({
 /** The rows under one service's key, of which at most one may be its summary. */
 export function rowsOfOneService<Row extends object>(row: z.ZodType<Row>): z.ZodType<Row[]> {
   return z.array(row).refine((rows) => rows.filter(isSummary).length <= 1, 'describes one service twice');
+}
+
+/** What the fleet index adds to a claim to a hostname or a label. */
+export interface Claim extends FleetRow {
+  /** The namespace's place in the queue for the name. The namespace with the lowest place owns it. */
+  claim: number;
+  /** This is set on the owner's last claim once that has gone. The row then answers nothing, and only keeps the place. */
+  reservedUntil?: number;
 }

@@ -4,9 +4,8 @@ import { type Grant, grantOf, unknownToken } from '../registry/roles.ts';
 import type { CallerFacts } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import { isExpired } from '../snapshot/catalog.ts';
-import { sha256 } from '../snapshot/hash.ts';
-import type { Env } from './env.ts';
-import { adminTokenOf } from './env.ts';
+import { sha256 } from '../snapshot/manifest.ts';
+import { adminTokenOf, type Env } from './env.ts';
 
 /** This leaves room for a ServiceAccount token with many claims. */
 export const MAX_TOKEN_LENGTH = 16_384;

@@ -2,13 +2,12 @@
 
 import { Problem } from '../api/problem.ts';
 import type { CallRegistry, Credential, Position, RegistryCall, RegistryReply, Update } from '../api/registry.ts';
-import type { Clock } from '../base/clock.ts';
-import { withTimeout } from '../base/clock.ts';
+import { type Clock, withTimeout } from '../base/clock.ts';
 import { POLL_GIVE_UP_MS } from '../replica/catalog-keeper.ts';
 import type { Feed } from '../replica/feed.ts';
 import type { Replica } from '../replica/replica.ts';
 import { blobKey, CATALOG_KEY } from '../snapshot/catalog.ts';
-import { contentHash } from '../snapshot/hash.ts';
+import { contentHash } from '../snapshot/manifest.ts';
 import { QueryCounter, TokenUseLog } from './usage.ts';
 
 /** Query counts are reported at most this often, because each report costs the Registry a row write. */

@@ -179,7 +179,15 @@ describe('the claims of a route', () => {
     const parents = ['l0', 'l1'].map((sectionName) => reference('infra/edge', { sectionName }));
     const annotations = { ttl: '1m', 'kubedoh/weight': '3' };
     expect(claimsOf([edge({ listeners: [{}, {}] }), web({ parents, annotations })])['a.test']).toEqual([
-      { namespace: 'shop', object: 'HTTPRoute shop/web', since: 1767225600, values: ['192.0.2.1'], ttl: 60, weight: 3 },
+      {
+        namespace: 'shop',
+        object: 'HTTPRoute shop/web',
+        kind: 'HTTPRoute',
+        since: 1767225600,
+        values: ['192.0.2.1'],
+        ttl: 60,
+        weight: 3,
+      },
     ]);
   });
 

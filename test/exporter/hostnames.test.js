@@ -4,7 +4,7 @@ import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
 import { KINDS, kindOf } from '../../src/exporter/kinds/index.ts';
 import { INGRESS } from '../../src/exporter/kinds/ingress.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
-import { checkManifest, checkShard } from '../../src/registry/push-checks.ts';
+import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
 import { claimsIn, dnsEndpoint, faultsIn, hostAnnotations, ingress, randomClaimants } from '../support/hostnames.js';
 import { alias, modelOf, pod, seededRandom, service, slices, snapshotOf } from '../support/objects.js';
 
@@ -231,7 +231,9 @@ test('an object that multiplies names by targets is cut short, with a warning', 
   const target = hostsOf(128, 'x'.repeat(50)).join();
   const { manifest } = snapshotOf(web({ hostname: hostsOf(10_000, 'many').join(), target }));
   expect(manifest.counts.hostnames).toBeLessThan(2000);
-  expect(manifest.warnings).toEqual([{ object: 'Ingress shop/web', message: expect.stringContaining('only 16 MiB') }]);
+  expect(manifest.warnings).toMatchObject([
+    { object: 'Ingress shop/web', message: expect.stringContaining('only 16 MiB') },
+  ]);
 });
 
 test('a cluster with every kind has no more counts than the Worker accepts', () => {

@@ -46,7 +46,7 @@ afterAll(() => {
 
 test("a new kind's rows and warnings follow the objects that it looks for", () => {
   const model = modelOf(front('web', 'web'));
-  expect(model.snapshot(DOMAINS).manifest.warnings).toEqual([
+  expect(model.snapshot(DOMAINS).manifest.warnings).toMatchObject([
     { object: 'Service shop/web', message: 'its backend is missing' },
   ]);
 

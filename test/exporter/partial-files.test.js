@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { Pusher } from '../../src/exporter/push.ts';
-import { shownCounts } from '../../src/snapshot/counts.ts';
+import { shownCounts } from '../../src/snapshot/manifest.ts';
 import { blobOf } from '../../src/snapshot/partition.ts';
 import { ingress } from '../support/hostnames.js';
 import { list, node, pod, service, serviceExport, snapshotOf } from '../support/objects.js';

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
 import { kindOf } from '../../src/exporter/kinds/index.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
-import { checkManifest, checkShard } from '../../src/registry/push-checks.ts';
+import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
 import { CONFORMANCE_OBJECTS } from '../support/answers.js';
 import {
   manyServices,

@@ -2,9 +2,9 @@ import { expect, test } from 'vitest';
 import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
 import { SERVICE } from '../../src/exporter/kinds/service.ts';
-import { checkManifest, checkShard } from '../../src/registry/push-checks.ts';
-import { KEY_SPACE } from '../../src/snapshot/hash.ts';
+import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
 import { TARGET_SHARD_BYTES } from '../../src/snapshot/limits.ts';
+import { KEY_SPACE } from '../../src/snapshot/manifest.ts';
 import { partition } from '../../src/snapshot/partition.ts';
 import { modelOf, service, slices, snapshotOf } from '../support/objects.js';
 
@@ -30,7 +30,7 @@ test(
     const model = modelOf([slice, others]);
     const snapshot = model.snapshot(DOMAINS);
     checkManifest(snapshot.blob.text);
-    expect(snapshot.manifest.warnings).toEqual([
+    expect(snapshot.manifest.warnings).toMatchObject([
       { object: `Service ${path}`, message: expect.stringMatching(/of its rows \(reverse\) are left out/) },
     ]);
     expect(rowsOf(snapshot, 'reverse', '10.0.0').filter(([byte]) => byte >= 200)).toHaveLength(2);
@@ -97,7 +97,7 @@ test('a namespace with a slash in it is skipped, and does not pass for another',
   const [object] = service('shop/db');
   const snapshot = snapshotOf([neighbour, { ...object, metadata: { name: 'db', namespace: 'shop/x' } }]);
   for (const shard of snapshot.shards) checkShard(shard);
-  expect(snapshot.manifest.warnings).toEqual([
+  expect(snapshot.manifest.warnings).toMatchObject([
     { object: 'Service shop%2Fx/db', message: 'skipped: its namespace is not a DNS label' },
   ]);
 });

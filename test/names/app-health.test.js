@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { Scope } from '../../src/snapshot/scope.ts';
+import { Scope } from '../../src/fleet/scope.ts';
 import { show, world } from '../registry/fresh-world.js';
 import { gateway, reference, route } from '../support/gateways.js';
 import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.js';

@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { POLICIES } from '../../src/snapshot/shared-service.ts';
+import { POLICIES } from '../../src/snapshot/families/shared.ts';
 import { ingress } from '../support/hostnames.js';
 import { alias, node, seededRandom, service, serviceExport } from '../support/objects.js';
 import { serveOnLoopback } from '../support/processes.js';

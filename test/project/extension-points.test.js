@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { label } from '../../src/config/fields.ts';
 import { KINDS } from '../../src/exporter/kinds/index.ts';
+import { INDEX_FAMILIES } from '../../src/fleet/index-families.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../../src/resolver/entry.ts';
 import { NAME_RULES } from '../../src/resolver/names/index.ts';
 import { FAMILIES } from '../../src/snapshot/families/index.ts';
@@ -14,8 +15,8 @@ const QUEUES = {
   name: 'queues',
   key: label,
   rows: z.array(z.strictObject({ address: storedAddress })),
-  merge: ({ cluster, pushed }) => pushed.map((row) => ({ cluster, ...row })),
 };
+const QUEUE_INDEX = { ...QUEUES, merge: ({ cluster, pushed }) => pushed.map((row) => ({ cluster, ...row })) };
 
 const QUEUE = {
   name: 'Queue',
@@ -33,7 +34,7 @@ const QUEUE_NAMES = {
   async answer(visit, { name, isTooDeep }) {
     if (name === undefined) return PARENT;
     if (isTooDeep) return NO_SUCH_SHAPE;
-    const rows = await visit.context.rowReader.fleet(QUEUES, name);
+    const rows = await visit.context.rowReader.fleet(QUEUE_INDEX, name);
     if (rows.length === 0) return absent(`no cluster has the queue ${name}`);
     return { kind: 'records', ttl: 5, addresses: rows.map(({ address }) => address) };
   },
@@ -44,6 +45,7 @@ function plugIn() {
   const additions = [
     [KINDS, QUEUE],
     [FAMILIES, QUEUES],
+    [INDEX_FAMILIES, QUEUE_INDEX],
     [NAME_RULES, QUEUE_NAMES],
   ];
   for (const [list, descriptor] of additions) list.push(descriptor);

@@ -2,7 +2,7 @@ import { existsSync, globSync, readdirSync, readFileSync, rmSync, writeFileSync 
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, test } from 'vitest';
-import { MIGRATIONS } from '../../src/registry/migrations.ts';
+import { MIGRATIONS } from '../../src/registry/store/migrations.ts';
 import { CONFORMANCE_CASES } from '../support/answers.js';
 import { service } from '../support/objects.js';
 import { mustRun, root, tempDir } from '../support/processes.js';

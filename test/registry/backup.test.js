@@ -3,9 +3,9 @@ import { expect, onTestFinished, test } from 'vitest';
 import { backupPage, PAGE_BYTES, restoreRecords as uploadSchema } from '../../src/api/backup.ts';
 import { backupLines, backupRecords } from '../../src/cli/backup-file.ts';
 import { downloadRecords, restoreRecords } from '../../src/cli/backup-transfer.ts';
-import { IndexReader } from '../../src/registry/fleet/index-reader.ts';
-import { State } from '../../src/registry/state.ts';
-import { FAMILIES, isFleetFamily } from '../../src/snapshot/families/index.ts';
+import { INDEX_FAMILIES } from '../../src/fleet/index-families.ts';
+import { IndexReader } from '../../src/registry/index/directory.ts';
+import { State } from '../../src/registry/store/state.ts';
 import { World } from '../simulation/world.js';
 import { ingress, randomClaimants } from '../support/hostnames.js';
 import { manyServices, service, snapshotOf } from '../support/objects.js';
@@ -61,7 +61,7 @@ const answer = async (target, name, isolate) => (await target.ask(name, {}, isol
 function indexOf({ clock, registry }) {
   const index = new IndexReader(new State({ clock, sql: registry.sql }));
   const essence = (row) => (row.reservedUntil ? [row.cluster, row.object, row.claim, row.reservedUntil] : row);
-  const entries = FAMILIES.filter(isFleetFamily).flatMap((family) =>
+  const entries = INDEX_FAMILIES.flatMap((family) =>
     index
       .buckets(family)
       .flatMap((bucket) => [...index.rowsIn(bucket)])
@@ -89,9 +89,7 @@ test('an index that is built in several slices has every name', async () => {
   const target = await anotherWorld();
   const steps = [];
   await restore(target, await backUp(world), { hook: (step) => steps.push(step) });
-  expect(steps.filter((step) => step === 'finishRestore').length).toBeGreaterThan(
-    FAMILIES.filter(isFleetFamily).length + 1,
-  );
+  expect(steps.filter((step) => step === 'finishRestore').length).toBeGreaterThan(INDEX_FAMILIES.length + 1);
   expect(indexOf(target)).toEqual(indexOf(world));
 });
 
@@ -139,7 +137,7 @@ test('a restore that stops at any request changes nothing, and what it uploaded 
     ...['staged', 'events'].map((table) => world.registry.sql(`SELECT * FROM ${table}`)),
   ];
   const before = stored();
-  const requests = 3 + FAMILIES.filter(isFleetFamily).length;
+  const requests = 3 + INDEX_FAMILIES.length;
   for (let allowed = 0; allowed < requests; allowed++) {
     let left = allowed;
     const hook = () => left-- === 0 && Promise.reject(new Error('killed'));
@@ -159,7 +157,7 @@ test('a file that is cut anywhere, altered, or of another format is refused', as
   }
   await expect(read(text.replace(/.*\n$/, ''))).rejects.toThrow('is cut off');
   await expect(read(text.replace('"drained":false', '"drained":true'))).rejects.toThrow('its checksum');
-  await expect(read(text.replace('"format":1', '"format":2'))).rejects.toThrow('has format 2');
+  await expect(read(text.replace('"format":2', '"format":3'))).rejects.toThrow('has format 3');
   await expect(read(text + text)).rejects.toThrow('goes on after its end');
   await expect(read('kind: List\n')).rejects.toThrow('is not a backup');
   await expect(read('')).rejects.toThrow('is empty');

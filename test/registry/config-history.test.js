@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MAX_CONFIG_REVISIONS } from '../../src/registry/config/history.ts';
+import { MAX_CONFIG_REVISIONS } from '../../src/registry/commands/config.ts';
 import { web, world } from './fresh-world.js';
 
 const history = () => world.call('listConfigRevisions');

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { MAX_NAME_DRAINS } from '../../src/registry/drains/names.ts';
+import { MAX_NAME_DRAINS } from '../../src/registry/commands/drains.ts';
 import { ingress } from '../support/hostnames.js';
 import { service } from '../support/objects.js';
 import { MINUTE, SECOND, SHARED, show, web, world } from './fresh-world.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { POOL_BYTES } from '../../src/registry/events/store.ts';
+import { POOL_BYTES } from '../../src/registry/store/events.ts';
 import { ingress } from '../support/hostnames.js';
 import { service } from '../support/objects.js';
 import { MINUTE, SECOND, show, web, world } from './fresh-world.js';

@@ -77,10 +77,10 @@ const CLAIMANTS = [
 ];
 
 test.for([
-  ['Ingress', 'gateway,service,dnsendpoint'],
-  ['DNSEndpoint', 'ingress,gateway,service'],
-  ['Gateway', 'ingress,service,dnsendpoint'],
-  ['HTTPRoute', 'ingress,service,dnsendpoint'],
+  ['Ingress', 'service,dnsendpoint,gateway'],
+  ['DNSEndpoint', 'service,ingress,gateway'],
+  ['Gateway', 'service,ingress,dnsendpoint'],
+  ['HTTPRoute', 'service,ingress,dnsendpoint'],
 ])('a file with no %s is held, however long, until the sources are %s', async ([kind, sources]) => {
   await expectPushed([all, CLAIMANTS]);
   const missing = CLAIMANTS.find((object) => object.kind === kind);

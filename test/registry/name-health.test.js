@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Blobs } from '../../src/registry/blobs.ts';
-import { MAX_NAMES_REPORTED } from '../../src/registry/names/health.ts';
+import { MAX_NAMES_REPORTED } from '../../src/registry/reports/name-health.ts';
+import { Blobs } from '../../src/registry/store/blobs.ts';
 import { dnsEndpoint, ingress } from '../support/hostnames.js';
 import { service } from '../support/objects.js';
 import { MINUTE, SHARED, web, world } from './fresh-world.js';

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Blobs } from '../../src/registry/blobs.ts';
+import { Blobs } from '../../src/registry/store/blobs.ts';
 import { service } from '../support/objects.js';
 import { SHARED, web, world } from './fresh-world.js';
 

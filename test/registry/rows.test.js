@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MIGRATIONS, migrate } from '../../src/registry/migrations.ts';
+import { MIGRATIONS, migrate } from '../../src/registry/store/migrations.ts';
 import { snapshotOf } from '../support/objects.js';
 import { startWorker } from '../support/worker.js';
 import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';

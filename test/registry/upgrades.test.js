@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { defaultResolverConfig } from '../../src/config/resolver.ts';
-import { MIGRATIONS } from '../../src/registry/migrations.ts';
+import { MIGRATIONS } from '../../src/registry/store/migrations.ts';
 import { MINUTE, SHARED, show, web, world } from './fresh-world.js';
 
 const format = () =>

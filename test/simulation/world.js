@@ -2,7 +2,7 @@ import { resolverConfig } from '../../src/config/resolver.ts';
 import { Rcode, rcodeName, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { Pusher } from '../../src/exporter/push.ts';
-import { checkManifest, checkShard } from '../../src/registry/push-checks.ts';
+import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
 import { grantOf } from '../../src/registry/roles.ts';
 import { Replica } from '../../src/replica/replica.ts';
 import { Caller } from '../../src/resolver/caller.ts';

@@ -1,6 +1,7 @@
 // Builders for the objects that claim hostnames. Services are built by `service` in objects.js.
 
-import { claimReasonText, judgeClaims } from '../../src/snapshot/host-health.ts';
+import { judgeClaims } from '../../src/fleet/app-health.ts';
+import { wordingOf } from '../../src/fleet/reasons.ts';
 import { seededRandom, service } from './objects.js';
 
 /** `{hostname: 'a.example'}` as external-dns's annotations. A key with a slash stays as it is. */
@@ -70,7 +71,7 @@ export function claimsIn({ shards }) {
 /** Says of each claim to a name in one cluster why it is unhealthy, as the resolver would judge it. */
 export function faultsIn(snapshot, name) {
   const winning = claimsIn(snapshot)[name].map((row) => ({ ...row, cluster: 'east' }));
-  return judgeClaims({ name, winning, losing: [], hidden: [] }).map(({ fault }) => fault && claimReasonText(fault));
+  return judgeClaims({ name, winning, losing: [], hidden: [] }).map(({ fault }) => fault && wordingOf(fault).message);
 }
 
 /** Objects that claim a few hostnames between them, with backends and controllers that a real API server accepts. */

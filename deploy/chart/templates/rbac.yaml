@@ -10,7 +10,11 @@
   resources: [serviceexports, serviceimports]
   verbs: {{ last . }}
 {{- $config := (first .).Values.config }}
-{{- $sources := ternary $config.sources (list "ingress" "gateway" "dnsendpoint") (hasKey $config "sources") }}
+{{- $known := list "service" "ingress" "dnsendpoint" "gateway" }}
+{{- $sources := ternary $config.sources $known (hasKey $config "sources") }}
+{{- range $sources }}
+{{- if not (has . $known) }}{{ fail (printf "config.sources must be some of %s" (join ", " $known)) }}{{ end }}
+{{- end }}
 {{- if has "ingress" $sources }}
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]

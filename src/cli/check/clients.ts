@@ -6,10 +6,16 @@ import { Failure } from '../../base/errors.ts';
 import { isLoopbackHost } from '../../dns/address.ts';
 import { DNS_MESSAGE, Type } from '../../dns/codes.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
-import type { WorkerAccess, WorkerClient, WorkerRequest, WorkerResponse } from '../../node/worker-client.ts';
-import { dnsRequest, sendToWorker } from '../../node/worker-client.ts';
+import {
+  dnsRequest,
+  sendToWorker,
+  type WorkerAccess,
+  type WorkerClient,
+  type WorkerRequest,
+  type WorkerResponse,
+} from '../../node/worker-client.ts';
 import { checkedReply } from '../../resolver/upstreams/exchange.ts';
-import { sha256 } from '../../snapshot/hash.ts';
+import { sha256 } from '../../snapshot/manifest.ts';
 import { attempt, type Finding, failure, ok, warning } from './finding.ts';
 
 /** In hex, this is as large as one of an exporter's uploads. */

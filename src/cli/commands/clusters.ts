@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { ClusterDetail, ClusterSummary } from '../../api/admin.ts';
+import { drainWarningsFor } from '../../api/names.ts';
 import { formatDuration } from '../../base/duration.ts';
 import { printableLine } from '../../base/printable.ts';
 import { validated } from '../../config/config-file.ts';
@@ -95,10 +96,7 @@ async function drainCluster(id: string, options: WorkerOptions & DrainOptions): 
   tell(`${id} is drained${options.for ? ` for ${options.for}` : ''}.`);
   // The drain has been made, so a list that cannot be read must not make the command fail.
   const names = await allNames(client, { cluster: id }).catch(() => []);
-  const unserved = names.filter(
-    ({ clusters, healthyClusters }) => clusters.includes(id) && healthyClusters.length === 0,
-  );
-  warnOfFailingOpen(unserved.map(({ name }) => name));
+  warnOfFailingOpen(drainWarningsFor(cluster, names));
 }
 
 export function addClusters(program: Command): void {

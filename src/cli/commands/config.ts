@@ -4,9 +4,11 @@ import { z } from 'zod';
 import { type AppliedConfig, type ConfigRevision, revisionText } from '../../api/admin.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
 import { CONFIG_SCHEMAS, type ConfigKind, parseFederations, validated } from '../../config/config-file.ts';
+import { exporterConfig } from '../../config/exporter.ts';
 import { isMasked, maskResolverConfig } from '../../config/mask.ts';
 import { applicableConfig, type Federation, type ResolverConfig } from '../../config/resolver.ts';
 import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
+import { sourceNames } from '../../exporter/kinds/index.ts';
 import { readConfigFiles, readConfigOfKind } from '../../node/config-file.ts';
 import { tellWayBack, warnOfLockOuts } from '../../node/live-config.ts';
 import { nameOfFile } from '../../node/read-file.ts';
@@ -135,6 +137,7 @@ export function addConfig(program: Command): void {
     .requiredOption(...FILE)
     .action(async ({ file }: { file: string[] }) => {
       const configs = await readConfigFiles(file);
+      validated(sourceNames, configs.ExporterConfiguration?.sources ?? [], 'sources');
       if (configs.ResolverConfiguration) warnOfUrls(configs.ResolverConfiguration);
       console.log(safeText(`${file.map(nameOfFile).join(' + ')} is valid: ${Object.keys(configs).join(', ')}`));
     });
@@ -187,7 +190,9 @@ export function addConfig(program: Command): void {
     .addArgument(new Argument('[kind]').choices(Object.keys(CONFIG_SCHEMAS)))
     .addOption(outputOption())
     .action((kind: ConfigKind | undefined) => {
-      const schema = kind ? CONFIG_SCHEMAS[kind] : z.union(Object.values(CONFIG_SCHEMAS));
+      const sources = sourceNames.optional().describe(exporterConfig.shape.sources.description ?? '');
+      const schemas = { ...CONFIG_SCHEMAS, ExporterConfiguration: exporterConfig.safeExtend({ sources }) };
+      const schema = kind ? schemas[kind] : z.union(Object.values(schemas));
       // Draft 7 is what YAML language servers support best.
       console.log(JSON.stringify(z.toJSONSchema(schema, { io: 'input', target: 'draft-7' }), null, 2));
     });

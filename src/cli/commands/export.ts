@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import { systemClock } from '../../base/clock.ts';
 import { Failure } from '../../base/errors.ts';
 import { intervalMsOf } from '../../config/exporter.ts';
+import { sourceNames } from '../../exporter/kinds/index.ts';
 import { KubeClient } from '../../exporter/kube/client.ts';
 import { requireConnection } from '../../exporter/kube/connection.ts';
 import { THROTTLED_ATTEMPTS } from '../../exporter/kube/list.ts';
@@ -20,7 +21,7 @@ import type { ServerAddress } from '../../node/plain-dns.ts';
 import { stopSignal } from '../../node/signals.ts';
 import { keepHeapSmall } from '../../node/small-heap.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
-import { shownCounts } from '../../snapshot/counts.ts';
+import { shownCounts } from '../../snapshot/manifest.ts';
 import { domainSourcesOf, realZoneResolvers, withDomainOptions } from '../cluster-options.ts';
 import { type ExportOptions, exporterConfigOf } from '../export-config.ts';
 import { command, outputOption } from '../options.ts';
@@ -45,7 +46,8 @@ function outcomeText({ shards, bytes }: Snapshot, pushed: Pushed | undefined): s
 }
 
 function report(options: ExportOptions, { config, log }: Setup, snapshot: Snapshot, pushed?: Pushed): void {
-  const { facts, warnings } = snapshot.manifest;
+  const { facts } = snapshot.manifest;
+  const warnings = snapshot.manifest.warnings.map(({ object, message }) => ({ object, message }));
   const { warnings: warningCount = 0, ...counts } = shownCounts(snapshot.manifest);
   log.progress('');
   for (const { object, message } of warnings.slice(0, MAX_WARNINGS_LOGGED)) log.warn(`${object}: ${message}`);
@@ -163,7 +165,7 @@ export function addExport(program: Command): void {
     .option('--namespaces <name...>', 'export these namespaces only')
     .option('--exclude-namespaces <name...>', 'leave these namespaces out')
     .option('--label-selector <selector>', 'export only the Services that match')
-    .option('--sources <source...>', 'where hostnames come from (default: ingress,gateway,service,dnsendpoint)')
+    .option('--sources <source...>', `where hostnames come from (default: ${sourceNames.element.options.join()})`)
     .option('--ingress-classes <name...>', 'take hostnames from Ingresses of these classes only')
     .option('--gateway-classes <name...>', 'take hostnames from Gateways of these classes only')
     .option('--annotation-prefix <prefix>', "read external-dns's annotations under this prefix, in place of its own")

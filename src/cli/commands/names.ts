@@ -40,10 +40,10 @@ type InCluster = WorkerOptions & { cluster: string };
 async function drain(text: string, options: InCluster & DrainOptions): Promise<void> {
   const request = { name: checkedName(text), cluster: options.cluster, ...drainRequestOf(options) };
   const client = await workerClient(options);
-  const { name, cluster, until, hostnames, failingOpen } = await client.call('drainName', request);
+  const { name, cluster, until, hostnames, ...warnings } = await client.call('drainName', request);
   tell(`${name} is drained in ${cluster}${until ? ` until ${until}` : ''}.`);
   tellHostnames(hostnames);
-  warnOfFailingOpen(failingOpen);
+  warnOfFailingOpen(warnings);
 }
 
 function tellHostnames(hostnames: string[]): void {

@@ -43,12 +43,13 @@ async function perform({ verb, cluster, name }: DrainAction, terms: DrainRequest
     return `${verb}ed ${cluster}.`;
   }
   const outcome = isDrain ? call('drainName', { name, cluster, ...terms }) : call('undrainName', { name, cluster });
-  const { changed, fault, hostnames, failingOpen } = await outcome;
+  const { changed, fault, hostnames, failingOpen, outOfReach } = await outcome;
   const sentences = [changed ? `${verb}ed ${name} in ${cluster}.` : 'Nothing changed.'];
   if (verb === 'Undrain' && fault) sentences.push(`It is still unhealthy there: ${fault}.`);
   if (hostnames.length > 0) sentences.push(`This covers the hostnames ${shortList(hostnames, 5)}.`);
   if (failingOpen.length > 0) {
-    sentences.push(`No healthy cluster is left for ${shortList(failingOpen, 5)}, so an unhealthy one may answer.`);
+    const lack = outOfReach.length > 0 ? 'Some clients can reach no healthy cluster' : 'No healthy cluster is left';
+    sentences.push(`${lack} for ${shortList(failingOpen, 5)}, so an unhealthy one may answer.`);
   }
   return sentences.join(' ');
 }

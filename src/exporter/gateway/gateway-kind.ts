@@ -1,4 +1,5 @@
 import type { ExporterConfig } from '../../config/exporter.ts';
+import { readsSource } from '../../config/exporter.ts';
 import { GATEWAY_GROUP } from './references.ts';
 
 /** Every kind of the Gateway API has these traits. */
@@ -8,5 +9,5 @@ export const GATEWAY_API_KIND = {
   optional: true,
   mayBeForbidden: true,
   requiredField: 'spec',
-  isWanted: ({ sources }: ExporterConfig): boolean => sources.includes('gateway'),
+  isWanted: (config: ExporterConfig): boolean => readsSource(config, 'gateway'),
 };

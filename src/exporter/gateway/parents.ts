@@ -1,6 +1,8 @@
+import { objectNamed, say } from '../../snapshot/warnings.ts';
 import type { Gateway } from '../kinds/gateway.ts';
 import { GATEWAY } from '../kinds/gateway.ts';
-import type { Kind, Related, Warn } from '../kinds/kind.ts';
+import type { Kind, Output, Related } from '../kinds/kind.ts';
+import { namespaceOfObject } from '../kinds/kind.ts';
 import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET, type ListenerSet } from '../kinds/listener-set.ts';
 import { allowsNamespace } from './allowed-namespaces.ts';
 import type { ParentReference } from './references.ts';
@@ -9,7 +11,7 @@ import type { ParentReference } from './references.ts';
 export type Parent = Omit<Gateway, 'listenerSetNamespaces'>;
 
 /** Finds a route's parent. It gives nothing if that is refused, left out, or of another kind, such as a mesh's Service. */
-export function findParent(reference: ParentReference, related: Related, warn: Warn): Parent | undefined {
+export function findParent(reference: ParentReference, related: Related, warn: Output['warn']): Parent | undefined {
   const isNamed = ({ group, name }: Kind): boolean => group === reference.group && name === reference.kind;
   if (isNamed(GATEWAY)) return lookUp(GATEWAY, reference.key, related, warn);
   const setKind = [LISTENER_SET, EXPERIMENTAL_LISTENER_SET].find(isNamed);
@@ -17,20 +19,20 @@ export function findParent(reference: ParentReference, related: Related, warn: W
   return set && throughGateway(set, related, warn);
 }
 
-function throughGateway(set: ListenerSet, related: Related, warn: Warn): Parent | undefined {
+function throughGateway(set: ListenerSet, related: Related, warn: Output['warn']): Parent | undefined {
   const gateway = lookUp(GATEWAY, set.gatewayKey, related, warn);
   if (!gateway || !allowsNamespace(gateway.listenerSetNamespaces, set.namespace, related)) return undefined;
   return { ...gateway, listeners: set.listeners, targets: set.targets ?? gateway.targets };
 }
 
 /** A controller has accepted the route for this parent, so one that is missing may only be hidden by RBAC. */
-function lookUp<Value>(kind: Kind<Value>, key: string, related: Related, warn: Warn): Value | undefined {
+function lookUp<Value>(kind: Kind<Value>, key: string, related: Related, warn: Output['warn']): Value | undefined {
   const found = related.get(kind, key);
   if (found === undefined && !related.isLeftOut(kind, key)) {
     const rights = `the rights to list and watch ${kind.plural}.${kind.group} across the cluster`;
-    warn(
-      `its ${kind.name} ${key} cannot be read, and gives it no hostnames. If it exists, the exporter needs ${rights}`,
-    );
+    const title = { object: `${kind.name} ${key}`, namespace: namespaceOfObject(kind, key) ?? '' };
+    const parent = objectNamed(title, kind.name);
+    warn(say`its ${parent} cannot be read, and gives it no hostnames. If it exists, the exporter needs ${rights}`);
   }
   return found;
 }

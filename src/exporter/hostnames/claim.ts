@@ -1,7 +1,12 @@
 import { inBatches, unique } from '../../base/lists.ts';
 import { isWildcard } from '../../dns/hostname.ts';
-import { HOST_PARENTS, markedParentsOf } from '../../snapshot/families/host-parents.ts';
-import { HOSTNAMES, type HostRow, MAX_CLAIM_TEXT } from '../../snapshot/families/hostnames.ts';
+import {
+  HOST_PARENTS,
+  HOSTNAMES,
+  type HostRow,
+  MAX_CLAIM_TEXT,
+  markedParentsOf,
+} from '../../snapshot/families/hostnames.ts';
 import { ENDPOINTS_PER_ROW, MAX_OBJECT_CLAIM_BYTES } from '../../snapshot/limits.ts';
 import type { Output } from '../kinds/kind.ts';
 import { inMebibytes } from '../overflow.ts';

@@ -152,5 +152,17 @@ export function claimOf(
   { key, namespace }: Pick<Trimmed<unknown>, 'key' | 'namespace'>,
   { since, health, ttl, policy, priority, weight, set, drained }: HostAnnotations,
 ): Omit<HostRow, 'values'> {
-  return { namespace, object: `${kindName} ${key}`, since, health, ttl, policy, priority, weight, set, drained };
+  return {
+    namespace,
+    object: `${kindName} ${key}`,
+    kind: kindName,
+    since,
+    health,
+    ttl,
+    policy,
+    priority,
+    weight,
+    set,
+    drained,
+  };
 }

@@ -1,6 +1,6 @@
 import { isLabel } from '../../dns/name.ts';
+import { POLICIES, type Policy } from '../../snapshot/families/shared.ts';
 import { MAX_RANK } from '../../snapshot/limits.ts';
-import { POLICIES, type Policy } from '../../snapshot/shared-service.ts';
 import { quoted } from './fields.ts';
 import type { KubeObject, Warn } from './kind.ts';
 

@@ -40,7 +40,7 @@ export const DNS_ENDPOINT: Kind<DnsEndpoint> = {
   namespaced: true,
   optional: true,
   mayBeForbidden: true,
-  isWanted: ({ sources }) => sources.includes('dnsendpoint'),
+  source: { name: 'dnsendpoint' },
   trim: trimDnsEndpoint,
 
   emitRelated(object, output, related) {

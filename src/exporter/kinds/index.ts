@@ -1,9 +1,12 @@
+import { z } from 'zod';
 import type { ExporterConfig } from '../../config/exporter.ts';
+import type { HostSource } from '../../snapshot/manifest.ts';
 import { DNS_ENDPOINT } from './dns-endpoint.ts';
 import { ENDPOINT_SLICE } from './endpoint-slice.ts';
 import { GATEWAY } from './gateway.ts';
 import { INGRESS } from './ingress.ts';
 import type { Kind, KubeObject } from './kind.ts';
+import { isRead, kindTag } from './kind.ts';
 import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET } from './listener-set.ts';
 import { NAMESPACE } from './namespace.ts';
 import { NODE } from './node.ts';
@@ -33,8 +36,20 @@ export const KINDS: readonly Kind[] = [
 ];
 
 export function kindsToRead(config: ExporterConfig): Kind[] {
-  return KINDS.filter((kind) => kind.isWanted?.(config) ?? true);
+  return KINDS.filter((kind) => isRead(kind, config));
 }
+
+/** Describes every source of hostnames, as a manifest does for the Registry. */
+export function hostSources(): HostSource[] {
+  const tagsOf = (kinds: readonly Kind[]) => Object.fromEntries(kinds.map((kind) => [kind.name, kindTag(kind)]));
+  const claiming = KINDS.filter(({ source }) => source);
+  return [...Map.groupBy(claiming, ({ source }) => source?.name ?? '')].map(([name, kinds]) => {
+    return { name, kinds: tagsOf(kinds), needs: tagsOf(kinds.flatMap(({ source }) => source?.needs ?? [])) };
+  });
+}
+
+/** The config's own schema takes any name for a source, since only the kinds here say which there are. */
+export const sourceNames = z.array(z.enum(hostSources().map(({ name }) => name)));
 
 /** Finds an object's kind. The group counts, because names repeat: Knative has a Service too. */
 export function kindOf({ kind: name, apiVersion }: KubeObject): Kind | undefined {

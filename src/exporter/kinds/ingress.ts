@@ -51,7 +51,7 @@ export const INGRESS: Kind<Ingress> = {
   namespaced: true,
   mayBeForbidden: true,
   requiredField: 'spec',
-  isWanted: ({ sources }) => sources.includes('ingress'),
+  source: { name: 'ingress' },
   trim: trimIngress,
 
   emitRelated(ingress, output, related) {

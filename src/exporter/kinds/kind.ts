@@ -1,6 +1,7 @@
 import type { ExporterConfig } from '../../config/exporter.ts';
-import type { Family } from '../../snapshot/families/family.ts';
-import type { Warning } from '../../snapshot/manifest.ts';
+import { readsSource } from '../../config/exporter.ts';
+import type { Family } from '../../snapshot/rows.ts';
+import type { Warning, Wording } from '../../snapshot/warnings.ts';
 
 /** An object as it comes, with only its name checked. */
 export interface KubeObject {
@@ -36,7 +37,8 @@ export type Count = 'services' | 'endpoints' | 'pods' | 'exports';
 export interface Output {
   row<Row>(family: Family<Row>, key: string, row: NoInfer<Row>): void;
   count(what: Count, amount: number): void;
-  warn: Warn;
+  /** A message that names an object in another namespace must be a `Wording`. */
+  warn(message: string | Wording): void;
 }
 
 /** Finds the other objects that an object's rows depend on. */
@@ -107,7 +109,9 @@ export interface Kind<Value = unknown> {
   /** Every whole object has this field, so a file whose last object lacks it was cut off. */
   requiredField?: string;
 
-  /** Says whether the config has any use for the kind. Without this, the kind is always read. */
+  /** This is set on a kind whose objects claim hostnames. `needs` are the other kinds that those claims depend on. */
+  source?: { name: string; needs?: readonly Kind[] };
+  /** Says whether the config has any use for the kind. Without this, it is read unless its source is turned off. */
   isWanted?(config: ExporterConfig): boolean;
   /** Gives the cluster's identity, if this object carries it. It is asked before any filter. */
   clusterUidOf?(object: KubeObject): string | undefined;
@@ -142,6 +146,15 @@ export function ownNamespaceOf({ metadata }: KubeObject): string {
 export function namespaceOfObject(kind: Kind, key: string): string | undefined {
   if (kind.namespaced) return key.slice(0, key.indexOf('/'));
   return kind.isNamespace ? key : undefined;
+}
+
+export function isRead({ isWanted, source }: Kind, config: ExporterConfig): boolean {
+  return isWanted?.(config) ?? (!source || readsSource(config, source.name));
+}
+
+export function warningAbout(kind: Kind, key: string, message: string | Wording): Warning {
+  const namespace = kind.namespaced ? key.slice(0, key.indexOf('/')) : '';
+  return { object: `${kind.name} ${key}`, namespace, ...(typeof message === 'string' ? { message } : message) };
 }
 
 export function trimmedOf<Value>(kind: Kind<Value>, key: string, value: Value): Trimmed<Value> {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { readsSource } from '../../config/exporter.ts';
 import { blockOf, PODS } from '../../snapshot/families/addresses.ts';
 import { externalDnsKey } from '../hostnames/host-annotations.ts';
 import { optionalList, optionalText, readAddresses, readShape } from './fields.ts';
@@ -24,7 +25,7 @@ export const POD: Kind<string> = {
   fromProtobuf: podFromProtobuf,
 
   trim(object, warn, config) {
-    const target = config.sources.includes('service') && externalDnsKey(object, 'target', config);
+    const target = readsSource(config, 'service') && externalDnsKey(object, 'target', config);
     if (target) warn(`the annotation ${target} is not supported on a pod: put it on the Service, or use a DNSEndpoint`);
     const status = readShape(podShape, object, warn)?.status;
     // A pod that has finished still shows its address, which another pod may now have.

@@ -23,8 +23,11 @@ import type { BackendReference } from '../hostnames/health.ts';
 import { addressesOf, isMissing, judgedBackends, wayInObstacle, weightObstacle } from '../hostnames/health.ts';
 import { claimOf, type HostAnnotations, readHostAnnotations, readHostnames } from '../hostnames/host-annotations.ts';
 import { capped, optionalList, optionalText, readShape } from './fields.ts';
+import { GATEWAY } from './gateway.ts';
 import type { Kind, KubeObject, Output, Related, Trimmed, Warn } from './kind.ts';
 import { ownNamespaceOf } from './kind.ts';
+import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET } from './listener-set.ts';
+import { NAMESPACE } from './namespace.ts';
 
 // Each of a route's hostnames is compared with each listener of each parent, so these limits bound the work.
 const MAX_ROUTE_HOSTNAMES = 1024;
@@ -69,6 +72,8 @@ function routeKind(name: string, versions: string[]): Kind<Route> {
     name,
     plural: `${name.toLowerCase()}s`,
     versions,
+    // A listener may choose its routes by the labels of their Namespaces.
+    source: { name: 'gateway', needs: [GATEWAY, LISTENER_SET, EXPERIMENTAL_LISTENER_SET, NAMESPACE] },
     trim: trimRoute,
     emitRelated: (route, output, related) => emitRoute(name, route, output, related),
   };
@@ -163,7 +168,7 @@ function soleOf(suspects: BackendReference[]): BackendReference | undefined {
   return unique(suspects.map(({ service }) => service)).length === 1 ? suspects[0] : undefined;
 }
 
-function attachmentsOf(kindName: string, route: Trimmed<Route>, related: Related, warn: Warn): Attachment[] {
+function attachmentsOf(kindName: string, route: Trimmed<Route>, related: Related, warn: Output['warn']): Attachment[] {
   // What a listener allows is checked again, because the route's status may be out of date.
   const allowsRoute = ({ routeKinds, routeNamespaces }: Listener): boolean =>
     routeKinds.includes(kindName) && allowsNamespace(routeNamespaces, route.namespace, related);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { PARENTS } from '../../snapshot/families/parents.ts';
 import type { ServiceRow } from '../../snapshot/families/services.ts';
 import { IMPORTED_ENDPOINTS, IMPORTS } from '../../snapshot/families/services.ts';
+import { PARENTS } from '../../snapshot/families/shared.ts';
 import { ENDPOINT_SLICE, importGroup, mergeSlices } from './endpoint-slice.ts';
 import { optionalList, optionalText, portsShape, readClusterIps, readPorts, readShape } from './fields.ts';
 import type { Kind, Output, Related, Trimmed } from './kind.ts';

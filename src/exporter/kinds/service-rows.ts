@@ -1,16 +1,17 @@
 import { inBatches } from '../../base/lists.ts';
 import { blockOf, REVERSE } from '../../snapshot/families/addresses.ts';
-import { LABELS } from '../../snapshot/families/labels.ts';
-import { PARENTS } from '../../snapshot/families/parents.ts';
-import { NAMESPACES, SERVICES } from '../../snapshot/families/services.ts';
-import { SHARED } from '../../snapshot/families/shared.ts';
-import { UNSERVING } from '../../snapshot/families/unserving.ts';
+import { NAMESPACES, SERVICES, UNSERVING } from '../../snapshot/families/services.ts';
+import {
+  DEFAULT_POLICY,
+  DEFAULT_PRIORITY,
+  DEFAULT_WEIGHT,
+  LABELS,
+  PARENTS,
+  SHARED,
+} from '../../snapshot/families/shared.ts';
 import { ENDPOINTS_PER_ROW } from '../../snapshot/limits.ts';
-import type { EndpointsRow } from '../../snapshot/rows.ts';
-import { addressOf, hostnameOf } from '../../snapshot/rows.ts';
-import { DEFAULT_POLICY, DEFAULT_PRIORITY, DEFAULT_WEIGHT } from '../../snapshot/shared-service.ts';
-import type { Slice } from './endpoint-slice.ts';
-import { isServing, mergeSlices, unservingAddresses } from './endpoint-slice.ts';
+import { addressOf, type EndpointsRow, hostnameOf } from '../../snapshot/rows.ts';
+import { isServing, mergeSlices, type Slice, unservingAddresses } from './endpoint-slice.ts';
 import type { Output } from './kind.ts';
 import type { Service } from './service.ts';
 import type { ServiceExport } from './service-export.ts';

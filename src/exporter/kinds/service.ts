@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
+import { readsSource } from '../../config/exporter.ts';
 import { isDomain, tidyDomain } from '../../dns/name.ts';
 import type { ServiceRow } from '../../snapshot/families/services.ts';
 import { isAliasTarget } from '../../snapshot/families/services.ts';
 import { MAX_OUTSIDE_ADDRESSES } from '../../snapshot/limits.ts';
-import type { Warning } from '../../snapshot/manifest.ts';
+import type { Warning } from '../../snapshot/warnings.ts';
 import { emitServiceClaims, readServiceHosts, type ServiceHosts } from '../hostnames/service-claims.ts';
 import type { Annotations } from './annotations.ts';
 import { readAnnotations } from './annotations.ts';
@@ -23,7 +24,7 @@ import {
   readPorts,
   readShape,
 } from './fields.ts';
-import { type Kind, type KubeObject, type ObjectsOf, objectKey, type Warn } from './kind.ts';
+import { type Kind, type KubeObject, type ObjectsOf, objectKey, type Warn, warningAbout } from './kind.ts';
 import { GKE_SERVICE_EXPORT, SERVICE_EXPORT } from './service-export.ts';
 import { emitServiceRows } from './service-rows.ts';
 
@@ -64,6 +65,8 @@ export const SERVICE: Kind<Service> = {
   nameIsLabel: true,
   obeysLabelSelector: true,
   requiredField: 'spec',
+  source: { name: 'service' },
+  isWanted: () => true,
   trim: trimService,
   // A claim to a hostname finds its way in by the address.
   groupsOf: ({ value }) => unique([...value.balancer, ...value.row.ips]),
@@ -95,7 +98,7 @@ function trimService(object: KubeObject, warn: Warn, config: ExporterConfig): Se
     hasSelector: Object.keys(service.spec.selector ?? {}).length > 0,
     externalIPs,
     balancer,
-    hosts: config.sources.includes('service') ? readServiceHosts(object, addressed, warn, config) : undefined,
+    hosts: readsSource(config, 'service') ? readServiceHosts(object, addressed, warn, config) : undefined,
   };
 }
 
@@ -128,12 +131,12 @@ function exportsWithoutService(objectsOf: ObjectsOf): Warning[] {
   const services = objectsOf(SERVICE);
   return unique([...objectsOf(SERVICE_EXPORT).keys(), ...objectsOf(GKE_SERVICE_EXPORT).keys()])
     .filter((key) => !services.has(key))
-    .map((key) => ({ object: `ServiceExport ${key}`, message: 'ignored: there is no Service of that name' }));
+    .map((key) => warningAbout(SERVICE_EXPORT, key, 'ignored: there is no Service of that name'));
 }
 
 function unmatchedSelector(objectsOf: ObjectsOf, { labelSelector }: ExporterConfig): Warning[] {
   const services = objectsOf(SERVICE);
   if (!labelSelector || services.size === 0) return [];
   if ([...services.values()].some((service) => service !== null)) return [];
-  return [{ object: 'labelSelector', message: `it matches none of the ${services.size} services` }];
+  return [{ object: 'labelSelector', namespace: '', message: `it matches none of the ${services.size} services` }];
 }

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { sha256 } from '../../snapshot/hash.ts';
+import { sha256 } from '../../snapshot/manifest.ts';
 import type { KubeClient } from '../kube/client.ts';
 
 /** A review is trusted for as long as Kubernetes' own components trust one. */

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { VERSION } from '../../base/version.ts';
-import { shownCounts } from '../../snapshot/counts.ts';
+import { shownCounts } from '../../snapshot/manifest.ts';
 import type { WatchStatus } from '../watch-status.ts';
 
 type Sample = { labels?: Record<string, string>; value: number };

@@ -1,16 +1,14 @@
 import { systemClock, withTimeout } from '../../base/clock.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import type { Question } from '../../dns/query.ts';
-import type { Reply } from '../../dns/reply.ts';
-import { emptyReply } from '../../dns/reply.ts';
+import { emptyReply, type Reply } from '../../dns/reply.ts';
 import type { Log } from '../../node/log.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
-import type { TtlLimits } from '../../resolver/real-zone.ts';
-import { touches, withTtlsWithin } from '../../resolver/real-zone.ts';
+import { type TtlLimits, touches, withTtlsWithin } from '../../resolver/real-zone.ts';
 import { type Answer, type Source, Unreachable, type WorkerLink } from '../source.ts';
 import { ClaimedNames } from './claimed-names.ts';
 import { Fallback } from './fallback.ts';
-import { SplitChain } from './split-chain.ts';
+import { SplitResolution } from './split-resolution.ts';
 import { ZoneKeeper } from './zone-keeper.ts';
 import { isLikelyOurs, type Route, TO_FALLBACK } from './zones.ts';
 
@@ -100,7 +98,10 @@ class Router implements Source {
   #follow(question: Question, fallback: Fallback): Promise<Answer> {
     const routeOf = (name: string): Route => this.#routeOf(name);
     const limited = (reply: Reply, askedName: string): Reply => this.#limited(reply, askedName);
-    return new SplitChain({ link: this.#link, fallback, claimed: this.#claimed, routeOf, limited }, question).follow();
+    return new SplitResolution(
+      { link: this.#link, fallback, claimed: this.#claimed, routeOf, limited },
+      question,
+    ).answer();
   }
 
   #limited(reply: Reply, askedName: string): Reply {

@@ -1,8 +1,9 @@
 import type { ClientInfo } from '../../api/admin.ts';
-import { isWithin, parentOf } from '../../dns/name.ts';
+import { isWithin } from '../../dns/name.ts';
 import { privateReverseZoneOf } from '../../dns/private-reverse.ts';
 import { mayBePublicSuffix } from '../../dns/public-suffix.ts';
-import { CLUSTERSET } from '../../resolver/catalog-view.ts';
+import type { Zone } from '../../fleet/zones.ts';
+import { CLUSTERSET, isKubernetesName, zonesAround, zonesOf } from '../../fleet/zones.ts';
 import type { TtlLimits } from '../../resolver/real-zone.ts';
 
 /** Who is asked for a name. */
@@ -26,28 +27,28 @@ export class Zones {
   /** Two sets of zones with the same fingerprint route every name alike. */
   readonly fingerprint: string;
   readonly ttlLimits: TtlLimits;
-  readonly #kinds = new Map<string, Route['kind']>();
+  readonly #zones: Map<string, Zone>;
+  /** These host zones are wholly kubedoh's. */
+  readonly #closed: Set<string>;
   readonly #federations: ClientInfo['federations'];
 
-  constructor({ fleetDomain, clusters, federations, hostZones, negativeTTL, sharedTTL }: ClientInfo) {
-    const domains = ['cluster.local', ...clusters.flatMap((cluster) => cluster.domains)];
-    for (const domain of domains) {
-      // Under a domain such as `com`, the Worker answers only clients at home, and the names are a stranger's for others.
-      const kind = mayBePublicSuffix(domain) ? 'overlay' : 'worker';
-      for (const zone of zonesOfClusterDomain(domain)) this.#kinds.set(zone, kind);
-    }
-    for (const zone of [fleetDomain, CLUSTERSET]) this.#kinds.set(zone, 'worker');
-    for (const { domain, unclaimed } of hostZones)
-      this.#kinds.set(domain, unclaimed === 'nxdomain' ? 'worker' : 'hosts');
-    this.ttlLimits = { negativeTTL, sharedTTL };
+  constructor(info: ClientInfo) {
+    const { federations, hostZones, negativeTTL, sharedTTL } = info;
+    this.#zones = zonesOf(info);
+    this.#closed = new Set(hostZones.filter(({ unclaimed }) => unclaimed === 'nxdomain').map(({ domain }) => domain));
     this.#federations = federations;
-    this.fingerprint = JSON.stringify([[...this.#kinds].sort(), federations, this.ttlLimits]);
+    this.ttlLimits = { negativeTTL, sharedTTL };
+    const zones = [...this.#zones.values()].map(({ domain, kind }) => `${domain} ${kind} ${this.#closed.has(domain)}`);
+    this.fingerprint = JSON.stringify([zones.sort(), federations, this.ttlLimits]);
   }
 
   routeOf(name: string): Route {
-    for (let zone = name; zone !== ''; zone = parentOf(zone)) {
-      const kind = this.#kinds.get(zone);
-      if (kind) return { kind, zone };
+    for (const { domain: zone, kind } of zonesAround(name, this.#zones)) {
+      if (kind === '<fleet domain>' || kind === CLUSTERSET || this.#closed.has(zone)) return { kind: 'worker', zone };
+      if (kind === '<host zone>') return { kind: 'hosts', zone };
+      const isClusters = kind === '<cluster domain>' && (zone.endsWith('.local') || isKubernetesName(name, zone));
+      // Under a domain such as `com`, the Worker answers only clients at home, and the names are a stranger's for others.
+      if (isClusters) return { kind: mayBePublicSuffix(zone) ? 'overlay' : 'worker', zone };
     }
     // A federation's domain is somebody's real one, which must not depend on the Worker for its other names.
     const federation = this.#federations.find(
@@ -57,12 +58,6 @@ export class Zones {
     const reverseZone = name.endsWith('.arpa') ? privateReverseZoneOf(name) : undefined;
     return reverseZone ? { kind: 'reverse', zone: reverseZone } : TO_FALLBACK;
   }
-}
-
-/** Unless a cluster's domain ends in `.local`, it may be a real zone too, and only Kubernetes' names there are ours. */
-function zonesOfClusterDomain(domain: string): string[] {
-  if (domain.endsWith('.local')) return [domain];
-  return ['svc', 'pod', 'dns-version', 'cluster-domain'].map((label) => `${label}.${domain}`);
 }
 
 /** Until the zones are known, the names that are most likely the fleet's are kept from the fallback. */

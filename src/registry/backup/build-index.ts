@@ -1,24 +1,25 @@
 import type { RecordOf } from '../../api/backup.ts';
 import { Problem } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
+import { INDEX_FAMILIES } from '../../fleet/index-families.ts';
+import type { FleetFamily } from '../../fleet/index-family.ts';
 import { blobKey } from '../../snapshot/catalog.ts';
-import type { FleetFamily, FleetRow } from '../../snapshot/families/family.ts';
-import { FAMILIES, isFleetFamily } from '../../snapshot/families/index.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
-import { KEY_SPACE, keyPosition } from '../../snapshot/hash.ts';
 import {
   bucketsOf,
   type ClusterManifest,
   type FamilyIndex,
+  KEY_SPACE,
   type KeyRange,
+  keyPosition,
   type Manifest,
   rangeOf,
   shardsIn,
 } from '../../snapshot/manifest.ts';
-import { conflictsThatFit } from '../fleet/conflicts.ts';
-import { byCluster, storeBuckets, withEmptyRunsJoined } from '../fleet/fleet-index.ts';
-import { clustersToLookUp } from '../fleet/look-up-list.ts';
-import type { State } from '../state.ts';
+import type { FleetRow } from '../../snapshot/rows.ts';
+import { clustersToLookUp, conflictsThatFit } from '../index/side-tables.ts';
+import { byCluster, storeBuckets, withEmptyRunsJoined } from '../index/writer.ts';
+import type { State } from '../store/state.ts';
 import { rowsRemembering } from './ownership.ts';
 import { sortable, stage, staged, stagedOne } from './staging.ts';
 
@@ -26,8 +27,6 @@ import { sortable, stage, staged, stagedOne } from './staging.ts';
 
 /** The rows of one slice are in memory together, and come to about this many shards. */
 const SHARDS_PER_SLICE = 64;
-
-const FLEET_FAMILIES = FAMILIES.filter(isFleetFamily);
 
 /** For each key, each cluster's rows. */
 type PushedRows = Map<string, Map<string, unknown[]>>;
@@ -44,7 +43,7 @@ function slicesOf(state: State, { name }: FleetFamily) {
 
 /** Builds the next slice, or gives false if the index is whole. */
 export function buildNextSlice(state: State): boolean {
-  for (const family of FLEET_FAMILIES) {
+  for (const family of INDEX_FAMILIES) {
     const start = slicesOf(state, family).at(-1)?.end ?? 0;
     if (start === KEY_SPACE) continue;
     buildSlice(state, family, { start, end: start + sliceWidth(state, family) });
@@ -55,7 +54,7 @@ export function buildNextSlice(state: State): boolean {
 
 export function builtIndex(state: State): Manifest {
   const families: Record<string, FamilyIndex> = {};
-  for (const family of FLEET_FAMILIES) {
+  for (const family of INDEX_FAMILIES) {
     const slices = slicesOf(state, family);
     const keys = slices.reduce((sum, slice) => sum + slice.keys, 0);
     families[family.name] = { keys, buckets: withEmptyRunsJoined(slices.flatMap(({ buckets }) => buckets)) };

@@ -1,5 +1,5 @@
 import { ownershipRecord, type RecordOf } from '../../api/backup.ts';
-import type { FleetRow } from '../../snapshot/families/family.ts';
+import type { FleetRow } from '../../snapshot/rows.ts';
 
 // Most of the fleet index follows from the snapshots. The rest depends on the order in which things happened: the
 // queue for each name, reservations, and retained addresses. A backup holds only that rest.

@@ -9,12 +9,11 @@ import { Problem } from '../../api/problem.ts';
 import { inBatches } from '../../base/lists.ts';
 import { blobKey, type Cluster, FLEET } from '../../snapshot/catalog.ts';
 import { allShardsOf, bucketsOf, mergeShards, shardsIn } from '../../snapshot/manifest.ts';
-import { liveRevision } from '../config/history.ts';
-import { recordEvent, type StoredEvent } from '../events/journal.ts';
-import { EVENT_LIFETIME_MS, firstIdAt, idOf, rowsFrom } from '../events/store.ts';
-import { keepBlobsSince } from '../kv/collection.ts';
-import type { State } from '../state.ts';
-import { lastUseOf } from '../tokens.ts';
+import { keepBlobsSince } from '../checkpoints/collection.ts';
+import { liveRevision } from '../commands/config.ts';
+import { lastUseOf } from '../commands/tokens.ts';
+import { EVENT_LIFETIME_MS, firstIdAt, idOf, recordEvent, rowsFrom, type StoredEvent } from '../store/events.ts';
+import type { State } from '../store/state.ts';
 import { FAMILIES_WITH_OWNERS, ownershipRecords } from './ownership.ts';
 
 // A backup is of one instant. Its first page has all that can change, and names the rest by hashes and last ids.

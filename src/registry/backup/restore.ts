@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { RestoreId, RestoreProgress, RestoreRecords, RestoreRequest } from '../../api/backup.ts';
 import { Problem } from '../../api/problem.ts';
-import type { Scope } from '../../snapshot/scope.ts';
-import { GRACE_MS } from '../blobs.ts';
-import type { Documents } from '../documents.ts';
-import { keepBlobsSince } from '../kv/collection.ts';
+import type { Scope } from '../../fleet/scope.ts';
+import { keepBlobsSince } from '../checkpoints/collection.ts';
 import type { Grant } from '../roles.ts';
-import type { State } from '../state.ts';
+import { GRACE_MS } from '../store/blobs.ts';
+import type { Documents } from '../store/documents.ts';
+import type { State } from '../store/state.ts';
 import { buildNextSlice } from './build-index.ts';
 import { clearStaged, stage, staged, stageRecord } from './staging.ts';
 import { switchOver } from './switch-over.ts';

@@ -1,11 +1,10 @@
 import type { BackupRecord, RecordOf, RestoreOutcome } from '../../api/backup.ts';
 import { Problem } from '../../api/problem.ts';
-import type { Conflict } from '../../snapshot/families/family.ts';
-import { keyPosition } from '../../snapshot/hash.ts';
-import type { Bucket } from '../../snapshot/manifest.ts';
+import type { Conflict } from '../../fleet/index-family.ts';
+import { type Bucket, keyPosition } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
-import { checkManifest, checkShard } from '../push-checks.ts';
-import type { State } from '../state.ts';
+import { checkManifest, checkShard } from '../commands/push-checks.ts';
+import type { State } from '../store/state.ts';
 
 // A restore's records wait in the `staged` table, where nothing else looks. Its manifests and shards are stored as a
 // push's are before the commit, so they are collected if the restore never ends.

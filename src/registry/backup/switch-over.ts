@@ -3,17 +3,15 @@ import { isoTime } from '../../base/clock.ts';
 import { FLEET, storedIdentity, type Token } from '../../snapshot/catalog.ts';
 import { allShardsOf } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
-import { keepRevision } from '../config/history.ts';
-import { recordEvent, type StoredEvent } from '../events/journal.ts';
-import { mergeEvents } from '../events/store.ts';
-import { recordConflicts } from '../fleet/conflicts.ts';
-import { listForLookUp } from '../fleet/look-up-list.ts';
+import { keepRevision } from '../commands/config.ts';
+import { revisionOf } from '../commands/push.ts';
+import { checkShards } from '../commands/push-checks.ts';
+import { rememberRevoked, wasRevoked } from '../commands/tokens.ts';
+import { listForLookUp, recordConflicts } from '../index/side-tables.ts';
 import { uptimeOf } from '../liveness.ts';
-import { revisionOf } from '../push.ts';
-import { checkShards } from '../push-checks.ts';
-import { releasing } from '../roots.ts';
-import type { State } from '../state.ts';
-import { rememberRevoked, wasRevoked } from '../tokens.ts';
+import { mergeEvents, recordEvent, type StoredEvent } from '../store/events.ts';
+import { releasing } from '../store/roots.ts';
+import type { State } from '../store/state.ts';
 import { builtIndex, manifestOf, requireStored } from './build-index.ts';
 import { staged, stagedOne } from './staging.ts';
 
@@ -46,7 +44,6 @@ export function switchOver(state: State, callersTokenId: string | undefined): Re
   const identities = restoreIdentities(state);
   const tokens = restoreTokens(state, callersTokenId);
   mergeEvents(state.platform, stagedEventRows(state));
-  state.catalogChanged('urgent');
 
   const changes = `tokens brought back: ${tokens.tokensBroughtBack.length}, and removed: ${tokens.tokensRemoved.length}`;
   recordEvent(state, { type: 'backup.restored', message: `restored the backup of ${takenAt}; ${changes}` });

@@ -1,22 +1,18 @@
+import { SHAPES } from '../../fleet/names.ts';
+import { outsideReach } from '../../fleet/reach.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
 import type { NameRule } from '../name-rule.ts';
+import { clustersBelow, readServiceOffers, serviceCandidate } from '../steering/candidates.ts';
 import type { Steering } from '../steering/select.ts';
 import { select } from '../steering/select.ts';
-import { serviceOffers, viaOutside } from '../steering/service-offers.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
-import { clustersBelow } from './shared-parents.ts';
 
 const STATIC_IP_TTL = 300;
 
 /** A service's outside addresses, in the whole fleet or in one cluster. */
 export const BALANCER_NAMES: NameRule<'namespace' | 'service'> = {
-  shapes: [
-    '<service>.<namespace>.lb.<fleet domain>',
-    '_<port>._<protocol>.<service>.<namespace>.lb.<fleet domain>',
-    '<service>.<namespace>.lb.<cluster>.<fleet domain>',
-    '_<port>._<protocol>.<service>.<namespace>.lb.<cluster>.<fleet domain>',
-  ],
+  shapes: SHAPES.balancer,
 
   async answer(visit, { namespace, service, port, isTooDeep }) {
     const onlyCluster = visit.cluster;
@@ -29,10 +25,10 @@ export const BALANCER_NAMES: NameRule<'namespace' | 'service'> = {
     }
 
     const key = `${service}.${namespace}`;
-    const offers = await serviceOffers(visit, key);
+    const offers = await readServiceOffers(visit, key);
     const candidates = offers
-      .filter(({ cluster, outside }) => covers(cluster) && outside.length > 0)
-      .map((offer) => viaOutside(visit, offer));
+      .filter(({ cluster, values }) => covers(cluster) && values.length > 0)
+      .map((offer) => serviceCandidate(visit, offer, outsideReach));
     if (candidates.length === 0) {
       visit.missing = key;
       return absent(`${key} has no outside address in ${onlyCluster?.id ?? 'any cluster'}`);

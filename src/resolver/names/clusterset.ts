@@ -1,34 +1,29 @@
 import { unique } from '../../base/lists.ts';
-import { PARENTS } from '../../snapshot/families/parents.ts';
+import type { Fields } from '../../fleet/names.ts';
+import { SHAPES } from '../../fleet/names.ts';
+import type { ServiceOffer } from '../../fleet/offers.ts';
+import { exportReach, headlessReach, isHeadlessName } from '../../fleet/reach.ts';
 import type { ImportedEndpointsRow, ServiceRow } from '../../snapshot/families/services.ts';
 import { IMPORTED_ENDPOINTS, IMPORTS } from '../../snapshot/families/services.ts';
+import { PARENTS } from '../../snapshot/families/shared.ts';
 import type { Visit } from '../context.ts';
 import { ENOUGH_ADDRESSES, enoughTargets, sampleOf } from '../endpoint-sample.ts';
 import type { Entry, PortTarget } from '../entry.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
-import type { Fields, NameRule } from '../name-rule.ts';
+import type { NameRule } from '../name-rule.ts';
 import { endpointAddresses, endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
-import { networkGap, unroutable } from '../steering/offer.ts';
+import type { ServiceCandidate } from '../steering/candidates.ts';
+import { clustersBelow, readServiceOffers, serviceCandidate } from '../steering/candidates.ts';
 import { entryWithPods, PODS_OUT_OF_STEP, readPods, withPods } from '../steering/pods.ts';
 import { select } from '../steering/select.ts';
-import type { ServiceCandidate, ServiceOffer } from '../steering/service-offers.ts';
-import { serviceOffers, viaBestRoute, viaClusterIps, viaPods } from '../steering/service-offers.ts';
 import { outOfReach } from '../steering/shared-entry.ts';
-import { clustersBelow } from './shared-parents.ts';
 
 type ClustersetField = 'namespace' | 'service' | 'cluster' | 'endpoint';
 type ClustersetFields = Fields<ClustersetField>;
 
 /** Exported services, as KEP-1645 names them. Only a headless service has names for its endpoints. */
 export const CLUSTERSET_NAMES: NameRule<ClustersetField> = {
-  shapes: [
-    '<service>.<namespace>.svc.clusterset.local',
-    '_<port>._<protocol>.<service>.<namespace>.svc.clusterset.local',
-    '<endpoint>.<cluster>.<service>.<namespace>.svc.clusterset.local',
-    '<service>.<namespace>.svc.<fleet domain>',
-    '_<port>._<protocol>.<service>.<namespace>.svc.<fleet domain>',
-    '<endpoint>.<cluster>.<service>.<namespace>.svc.<fleet domain>',
-  ],
+  shapes: SHAPES.export,
 
   async answer(visit, fields) {
     const { home, context } = visit;
@@ -40,7 +35,7 @@ export const CLUSTERSET_NAMES: NameRule<ClustersetField> = {
     const key = `${service}.${namespace}`;
     const serviceName = `${key}.svc.${visit.zone}`;
     const [offers, [imported], importedEndpoints] = await Promise.all([
-      serviceOffers(visit, key),
+      readServiceOffers(visit, key),
       home ? context.rowReader.cluster(home, IMPORTS, key) : [],
       home ? context.rowReader.cluster(home, IMPORTED_ENDPOINTS, key) : [],
     ]);
@@ -48,13 +43,13 @@ export const CLUSTERSET_NAMES: NameRule<ClustersetField> = {
     if (importedEndpoints.length > 0) return importedHeadlessEntry(visit, importedEndpoints, serviceName, fields);
 
     const exported = offers.filter((offer) => offer.service.exported);
-    const [senior] = exported;
-    if (!senior) {
+    if (exported.length === 0) {
       visit.missing = key;
       return absent(`${key} is not exported by any cluster`);
     }
-    const isHeadless = senior.service.ips.length === 0;
-    return isHeadless ? headlessEntry(visit, exported, serviceName, fields) : steeredEntry(visit, offers, fields);
+    return isHeadlessName(exported)
+      ? headlessEntry(visit, exported, serviceName, fields)
+      : steeredEntry(visit, offers, fields);
   },
 };
 
@@ -108,10 +103,7 @@ function importedHeadlessEntry(
 
 /** A service with cluster IPs answers from the clusters that its policy chooses. */
 function steeredEntry(visit: Visit, offers: ServiceOffer[], fields: ClustersetFields): Entry | Promise<Entry> {
-  const all = offers.map((offer) => {
-    const hasIpsAtHome = offer.cluster === visit.home && offer.service.ips.length > 0;
-    return hasIpsAtHome ? viaClusterIps(visit, offer) : viaBestRoute(visit, offer);
-  });
+  const all = offers.map((offer) => serviceCandidate(visit, offer, exportReach));
   const chosen = select(visit, all, {
     health: 'fail open',
     usePolicy: true,
@@ -131,8 +123,9 @@ async function headlessEntry(
 ): Promise<Entry> {
   visit.rule = 'clusterset: headless';
   const candidates = offers.map((offer) => {
-    const gap = networkGap(visit, offer);
-    return gap ? unroutable(offer, gap) : viaPods(offer, `${offer.cluster.id}.${serviceName}`);
+    const candidate = serviceCandidate(visit, offer, headlessReach);
+    const parent = `${offer.cluster.id}.${serviceName}`;
+    return candidate.pods ? { ...candidate, pods: { ...candidate.pods, parent } } : candidate;
   });
   if (fields.cluster !== undefined) return headlessEndpointEntry(visit, candidates, serviceName, fields);
 

@@ -1,14 +1,18 @@
 import type { Federation } from '../../config/resolver.ts';
 import { isLabel, pathBelow } from '../../dns/name.ts';
+import type { Fields } from '../../fleet/names.ts';
+import { SHAPES } from '../../fleet/names.ts';
+import type { ServiceOffer } from '../../fleet/offers.ts';
+import { serviceReach } from '../../fleet/reach.ts';
 import type { Place } from '../../snapshot/manifest.ts';
 import { type CatalogView, spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
 import type { Entry } from '../entry.ts';
-import type { Fields, NameRule } from '../name-rule.ts';
+import type { NameRule } from '../name-rule.ts';
+import type { ServiceCandidate } from '../steering/candidates.ts';
+import { readServiceOffers, serviceCandidate } from '../steering/candidates.ts';
 import { entryWithPods } from '../steering/pods.ts';
 import { select } from '../steering/select.ts';
-import type { ServiceCandidate, ServiceOffer } from '../steering/service-offers.ts';
-import { serviceOffers, viaBestRoute } from '../steering/service-offers.ts';
 
 type TargetField = 'service' | 'namespace' | 'federation' | 'zoneOrRegion' | 'zone' | 'region';
 
@@ -17,11 +21,7 @@ type TargetField = 'service' | 'namespace' | 'federation' | 'zoneOrRegion' | 'zo
  * region is a CNAME to the global name. A name for which no cluster has a service is left to the domain's real owner.
  */
 export const FEDERATION_TARGET_NAMES: NameRule<TargetField> = {
-  shapes: [
-    '<service>.<namespace>.<federation>.svc.<federation domain>',
-    '<service>.<namespace>.<federation>.svc.<zoneOrRegion>.<federation domain>',
-    '<service>.<namespace>.<federation>.svc.<zone>.<region>.<federation domain>',
-  ],
+  shapes: SHAPES.federationTarget,
 
   namespaceOf({ context, zone }, { federation, namespace }) {
     const isFederation = context.view.config.federations.some(
@@ -46,6 +46,7 @@ export const FEDERATION_TARGET_NAMES: NameRule<TargetField> = {
       return undefined;
     }
 
+    visit.isFederated = true;
     const aliasTo = (region?: string): Entry => ({
       kind: 'alias',
       target: federationTargetName(federation, key, undefined, region),
@@ -55,15 +56,15 @@ export const FEDERATION_TARGET_NAMES: NameRule<TargetField> = {
       visit.rule = 'federation target: a zone that several regions have';
       return aliasTo();
     }
-    const candidates = offers.map((offer) => viaBestRoute(visit, offer));
+    const candidates = offers.map((offer) => serviceCandidate(visit, offer, serviceReach));
     return (await entryAt(visit, place, candidates)) ?? aliasTo(place.zone ? place.region : undefined);
   },
 };
 
 /** A federation's targets cover the services that are exported, and those that have an outside address. */
 export async function targetOffers(visit: Visit, key: string): Promise<ServiceOffer[]> {
-  const offers = await serviceOffers(visit, key);
-  return offers.filter(({ service, outside }) => service.exported || outside.length > 0);
+  const offers = await readServiceOffers(visit, key);
+  return offers.filter(({ service, values }) => service.exported || values.length > 0);
 }
 
 /** Spells the target for a `<service>.<namespace>` key. With neither zone nor region it is the global name. */

@@ -1,15 +1,18 @@
 import type { Federation } from '../../config/resolver.ts';
 import { isLabel } from '../../dns/name.ts';
-import { termsInForce } from '../../snapshot/drains.ts';
-import { SERVICES } from '../../snapshot/families/services.ts';
-import { servingOnly, UNSERVING, whyNotServing } from '../../snapshot/families/unserving.ts';
+import { isSilentHome, troubleOf } from '../../fleet/health.ts';
+import type { Fields } from '../../fleet/names.ts';
+import { SHAPES } from '../../fleet/names.ts';
+import { whyNotServing } from '../../fleet/offers.ts';
+import { serviceReach } from '../../fleet/reach.ts';
+import type { Reason } from '../../fleet/reasons.ts';
+import { SERVICES, servingOnly, UNSERVING } from '../../snapshot/families/services.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
-import type { Entry } from '../entry.ts';
-import { PARENT } from '../entry.ts';
-import type { Fields, NameRule } from '../name-rule.ts';
-import { isOnlyStale, isUsable, offerFault } from '../steering/select.ts';
-import { viaBestRoute } from '../steering/service-offers.ts';
+import { type Entry, PARENT } from '../entry.ts';
+import type { NameRule } from '../name-rule.ts';
+import { serviceCandidate } from '../steering/candidates.ts';
+import { isUsable } from '../steering/select.ts';
 import { federationTargetName, targetOffers } from './federation-targets.ts';
 import { serviceEntry } from './services.ts';
 
@@ -17,7 +20,7 @@ type FederationField = 'federation' | 'namespace' | 'service';
 
 /** A federation name is a CNAME to the cluster's own service, or to the federation's target for the cluster's zone. */
 export const FEDERATION_NAMES: NameRule<FederationField> = {
-  shapes: ['<service>.<namespace>.<federation>.svc.<cluster domain>'],
+  shapes: SHAPES.federation,
 
   // If the caller may see a namespace with the federation's name, the name may be an ordinary one there.
   namespaceOf({ context }, { federation = '', namespace }) {
@@ -50,20 +53,21 @@ async function federationEntry(visit: Visit, federation: Federation, fields: Fie
   ]);
   if (ordinary.kind !== 'absent') return ordinary;
   visit.rule = `federation ${federation.name}`;
+  visit.isFederated = true;
   visit.missing = undefined;
   if (key === undefined) return PARENT;
 
   const ttl = view.config.sharedTTL;
   if (federation.preferLocal) {
     const drain = offers.find((offer) => offer.cluster === cluster)?.drain;
-    const staysHome = !ownFault && !drain && (await beatsOthersWhileStale(visit, key));
-    const fault = staysHome ? undefined : offerFault({ cluster, drain, fault: ownFault });
+    const own = { cluster, drain, fault: ownFault };
+    const staysHome = isSilentHome(own, visit.home) && (await areOthersOnlyAssumed(visit, key));
+    const fault = staysHome ? undefined : troubleOf(own);
     const whyHome = staysHome
       ? 'the cluster is stale but its own service is ready, and no --network says that it reaches the others'
       : "the cluster's own service is healthy, and the federation has preferLocal";
     const reason = fault ?? whyHome;
-    const drainTerms = termsInForce(cluster, drain);
-    visit.verdicts.push({ cluster: cluster.id, service: key, taken: !fault, reason, addresses: [], drainTerms });
+    visit.verdicts.push({ cluster: cluster.id, service: key, taken: !fault, reason, addresses: [] });
     if (!fault) return { kind: 'alias', target: `${key}.svc.${visit.zone}`, ttl };
   }
 
@@ -73,23 +77,23 @@ async function federationEntry(visit: Visit, federation: Federation, fields: Fie
   return { kind: 'alias', target, ttl };
 }
 
-async function ownServiceFault(visit: Visit, key: string): Promise<string | undefined> {
+async function ownServiceFault(visit: Visit, key: string): Promise<Reason | undefined> {
   const { rowReader } = visit.context;
   const cluster = visit.requireCluster();
   const [rows, unserving] = await Promise.all([
     rowReader.cluster(cluster, SERVICES, key),
     rowReader.cluster(cluster, UNSERVING, key),
   ]);
-  if (rows.length === 0) return 'the cluster has no such service';
-  if (rows.find(isSummary)?.alias !== undefined) return 'the service is an ExternalName, which has no endpoints';
+  if (rows.length === 0) return { kind: 'noService' };
+  if (rows.find(isSummary)?.alias !== undefined) return { kind: 'externalName' };
   const published = rows.filter(isEndpoints);
   return servingOnly(published, unserving).length > 0 ? undefined : whyNotServing(published.length > 0);
 }
 
 /** A caller stays with its stale home if the only healthy clusters are ones that it may have no route to. */
-async function beatsOthersWhileStale(visit: Visit, key: string): Promise<boolean> {
-  const cluster = visit.requireCluster();
-  if (cluster !== visit.home || !isOnlyStale(cluster)) return false;
-  const others = (await targetOffers(visit, key)).map((offer) => viaBestRoute(visit, offer)).filter(isUsable);
+async function areOthersOnlyAssumed(visit: Visit, key: string): Promise<boolean> {
+  const others = (await targetOffers(visit, key))
+    .map((offer) => serviceCandidate(visit, offer, serviceReach))
+    .filter(isUsable);
   return others.length > 0 && others.every(({ isReachAssumed }) => isReachAssumed);
 }

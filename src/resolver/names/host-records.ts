@@ -2,14 +2,12 @@ import { unique } from '../../base/lists.ts';
 import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
 import { Type } from '../../dns/codes.ts';
 import { type DataType, dataOfValue, isDataType } from '../../dns/zone-values.ts';
+import type { HostOffer } from '../../fleet/offers.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
-import type { ClaimVerdict } from '../../snapshot/host-health.ts';
-import { hasAddress } from '../../snapshot/host-health.ts';
 import type { Lookup, Visit } from '../context.ts';
 import type { Entry, Records } from '../entry.ts';
-import { hostCandidates } from '../steering/host-offers.ts';
-import type { HostCandidate } from '../steering/own-targets.ts';
-import { withOwnTargetsResolved } from '../steering/own-targets.ts';
+import { hostCandidates } from '../steering/candidates.ts';
+import { type HostCandidate, withOwnTargetsResolved } from '../steering/own-targets.ts';
 import { confined, select } from '../steering/select.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
 
@@ -33,21 +31,21 @@ export async function claimedEntry(
   zone: HostZone,
   key: string,
   records: readonly StaticRecord[],
-  claims: readonly ClaimVerdict[],
+  claims: readonly HostOffer[],
   lookup: Lookup,
 ): Promise<Entry> {
   const writtenRecords = new Map<number, () => Records>();
-  const dataClaims = claims.filter((verdict) => hasAddress(verdict) && !verdict.passedOver);
+  const dataClaims = claims.filter(({ hasAddress, ignored }) => hasAddress && !ignored);
   for (const type of unique([...records, ...dataClaims.map(({ claim }) => claim)].map((each) => each.type))) {
     if (type === undefined || type === 'CNAME') continue;
-    writtenRecords.set(Type[type], () => writtenEntry(visit, key, type, records, dataClaims));
+    writtenRecords.set(Type[type], () => writtenEntry(visit, type, records, dataClaims));
   }
 
   const {
     entry,
     isWrittenAlias,
     offered = [],
-  } = staticDestination(visit, records) ?? (await steeredDestination(visit, key, claims, lookup));
+  } = staticDestination(visit, records) ?? (await steeredDestination(visit, claims, lookup));
   // A CNAME must be the only record of its name, and an apex always has others.
   const hasOtherRecords = visit.name === zone.domain || writtenRecords.size > 0;
   const aliasesEveryType = entry.kind === 'alias' && isWrittenAlias && !hasOtherRecords;
@@ -78,22 +76,17 @@ function staticDestination(visit: Visit, records: readonly StaticRecord[]): Dest
   return { entry: { kind: 'alias', ttl, target: values[0] ?? '' }, isWrittenAlias: true };
 }
 
-async function steeredDestination(
-  visit: Visit,
-  key: string,
-  claims: readonly ClaimVerdict[],
-  lookup: Lookup,
-): Promise<Destination> {
+async function steeredDestination(visit: Visit, claims: readonly HostOffer[], lookup: Lookup): Promise<Destination> {
   const leading = claims.filter(({ claim }) => !isDataType(claim.type));
-  if (!leading.some(hasAddress)) {
+  if (!leading.some(({ hasAddress }) => hasAddress)) {
     return { entry: { kind: 'records', ttl: visit.context.view.config.sharedTTL }, isWrittenAlias: false };
   }
-  const given = confined(visit, hostCandidates(visit, key, leading));
+  const given = confined(visit, hostCandidates(visit, leading));
   const candidates = await Promise.all(given.map((candidate) => withOwnTargetsResolved(visit, candidate, lookup)));
   const chosen: HostCandidate[] = select(visit, candidates, {
     health: 'fail open',
     usePolicy: true,
-    exclude: ({ offer }) => offer.passedOver,
+    exclude: ({ offer }) => offer.ignored,
   });
   const chosenClaims = chosen.map(({ offer }) => offer.claim);
   const ttl = Math.min(lowestTtl(visit, chosenClaims), ...chosen.map((candidate) => candidate.ttl ?? Infinity));
@@ -109,13 +102,12 @@ async function steeredDestination(
 /** Gives the records of one type just as they were written. A type has static records or claims, and never both. */
 function writtenEntry(
   visit: Visit,
-  key: string,
   type: DataType | 'A' | 'AAAA',
   records: readonly StaticRecord[],
-  claims: readonly ClaimVerdict[],
+  claims: readonly HostOffer[],
 ): Records {
   const statics = records.filter((record) => record.type === type);
-  const chosen = chosenDataClaims(visit, key, type, claims);
+  const chosen = chosenDataClaims(visit, type, claims);
   const ttl = lowestTtl(visit, [...statics, ...chosen]);
   const values = unique([...statics, ...chosen].flatMap((each) => each.values));
   if (!isDataType(type)) return { kind: 'records', ttl, addresses: values };
@@ -124,9 +116,9 @@ function writtenEntry(
 }
 
 /** SRV and MX records lead to servers, so they follow drains. A TXT record only states something. */
-function chosenDataClaims(visit: Visit, key: string, type: string, claims: readonly ClaimVerdict[]): HostClaim[] {
+function chosenDataClaims(visit: Visit, type: string, claims: readonly HostOffer[]): HostClaim[] {
   const ofType = claims.filter(({ claim }) => claim.type === type);
-  const chosen = select(visit, hostCandidates(visit, key, ofType), { health: type === 'TXT' ? 'ignore' : 'fail open' });
+  const chosen = select(visit, hostCandidates(visit, ofType), { health: type === 'TXT' ? 'ignore' : 'fail open' });
   return chosen.map(({ offer }) => offer.claim);
 }
 

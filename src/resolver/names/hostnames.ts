@@ -1,14 +1,14 @@
 import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
-import { whyBarred } from '../../config/host-zones.ts';
 import { wildcardsOver } from '../../dns/hostname.ts';
 import { parentOf } from '../../dns/name.ts';
-import { HOST_PARENTS } from '../../snapshot/families/host-parents.ts';
-import { HOSTNAMES, type HostClaim } from '../../snapshot/families/hostnames.ts';
-import type { ClaimVerdict } from '../../snapshot/host-health.ts';
-import { claimReasonText, hasAddress, judgeClaims } from '../../snapshot/host-health.ts';
-import { type Standing, standingOf } from '../../snapshot/host-standing.ts';
-import { describeOwner } from '../../snapshot/ownership.ts';
-import type { Lookup, Visit } from '../context.ts';
+import { HOST_PARENT_INDEX, HOSTNAME_INDEX } from '../../fleet/index-families.ts';
+import type { HostOffer } from '../../fleet/offers.ts';
+import { hostOffers } from '../../fleet/offers.ts';
+import type { Standing } from '../../fleet/ownership.ts';
+import { standingOf, whyBarred } from '../../fleet/ownership.ts';
+import { describeOwner } from '../../fleet/reasons.ts';
+import type { HostClaim } from '../../snapshot/families/hostnames.ts';
+import type { Lookup, Remark, Visit } from '../context.ts';
 import { absent, type Entry, PARENT } from '../entry.ts';
 import type { NameRule } from '../name-rule.ts';
 import { claimedEntry } from './host-records.ts';
@@ -20,7 +20,7 @@ const MAX_LOSERS_NOTED = 32;
 interface Match extends Pick<Standing, 'owner' | 'losing'> {
   key: string;
   records: readonly StaticRecord[];
-  winning: ClaimVerdict[];
+  winning: HostOffer[];
 }
 
 /** The names that Ingresses, routes, annotations and static records lay over somebody's real zone. */
@@ -56,8 +56,8 @@ export const HOST_NAMES: NameRule = {
 };
 
 async function matchOf({ context, name }: Visit, key: string): Promise<Match> {
-  const rows = await context.rowReader.fleet(HOSTNAMES, key);
-  const standing = standingOf(key, rows, context.view.hostZones, context.now);
+  const rows = await context.rowReader.fleet(HOSTNAME_INDEX, key);
+  const standing = standingOf(key, rows, context);
   // A reservation ends with no push, and the next claim in the queue then answers.
   if (standing.owner?.reservedUntil !== undefined) context.volatile = true;
   const isOneLabelAway = parentOf(key) === parentOf(name);
@@ -66,11 +66,11 @@ async function matchOf({ context, name }: Visit, key: string): Promise<Match> {
   // A wildcard never stands for one of its own targets, which would lead back to it.
   const isOwnTarget = key !== name && inFleet.some(({ values }) => values.includes(name));
   const winning = isOwnTarget ? [] : inFleet.filter(({ oneLabel }) => isOneLabelAway || !oneLabel);
-  return { ...standing, key, winning: judgeClaims({ ...standing, winning }) };
+  return { ...standing, key, winning: hostOffers({ ...standing, winning }, context) };
 }
 
 function hasAnswer({ records, winning }: Match): boolean {
-  return records.length > 0 || winning.some(hasAddress);
+  return records.length > 0 || winning.some(({ hasAddress }) => hasAddress);
 }
 
 function holdersOf({ owner, winning }: Match): string[] {
@@ -91,7 +91,7 @@ async function answerFrom(visit: Visit, zone: HostZone, match: Match, lookup: Lo
   return entry;
 }
 
-function noteSkipped(visit: Visit, { cluster, object }: HostClaim, reason: string): void {
+function noteSkipped(visit: Visit, { cluster, object }: HostClaim, reason: Remark): void {
   visit.verdicts.push({ cluster, service: object, taken: false, reason, addresses: [] });
 }
 
@@ -102,24 +102,24 @@ function noteLosers(visit: Visit, { losing }: Match): void {
 /** Notes the claims that came to nothing, and gives the causes that a user should hear of. */
 function noteWhyNoAnswer(visit: Visit, match: Match): string[] {
   const { key, owner, winning, losing } = match;
-  for (const { claim, fault } of winning) if (fault) noteSkipped(visit, claim, claimReasonText(fault));
+  for (const { claim, fault } of winning) if (fault) noteSkipped(visit, claim, fault);
   noteLosers(visit, match);
   if (owner?.reservedUntil !== undefined) {
     visit.absentUntil = Math.min(visit.absentUntil, owner.reservedUntil);
-    return [`${key} ${describeOwner(owner)}`];
+    return [`${key} ${visit.context.scope.show(describeOwner(owner))}`];
   }
-  return [...winning.map(whyNoAnswer), ...losing.map(({ reason }) => reason)];
+  return [...winning.map((offer) => whyNoAnswer(visit, offer)), ...losing.map(({ reason }) => visit.worded(reason))];
 }
 
-function whyNoAnswer({ claim, fault }: ClaimVerdict): string {
+function whyNoAnswer(visit: Visit, { claim, fault }: HostOffer): string {
   if (!fault || fault.kind === 'noAddress') return `${claim.object} has no address yet`;
-  return `${claim.object} does not answer, because ${claimReasonText(fault)}`;
+  return `${claim.object} does not answer, because ${visit.worded(fault)}`;
 }
 
 async function hasNamesBelow({ context, name }: Visit, zone: HostZone): Promise<boolean> {
   const isUnmarkedApex = !name.includes('.');
   if (isUnmarkedApex || context.view.hostZones.hasNamesBelow(name)) return true;
-  const marks = await context.rowReader.fleet(HOST_PARENTS, name);
+  const marks = await context.rowReader.fleet(HOST_PARENT_INDEX, name);
   return marks.some(({ cluster, namespaces }) =>
     namespaces.some((namespace) => !whyBarred(zone, { namespace, cluster })),
   );

@@ -1,3 +1,5 @@
+import type { Fields } from '../../fleet/names.ts';
+import { SHAPES } from '../../fleet/names.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { NAMESPACES, SERVICES } from '../../snapshot/families/services.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
@@ -5,18 +7,14 @@ import type { Visit } from '../context.ts';
 import { ENOUGH_ADDRESSES, enoughTargets, sampleOf } from '../endpoint-sample.ts';
 import type { Entry, PortTarget } from '../entry.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
-import type { Fields, NameRule } from '../name-rule.ts';
+import type { NameRule } from '../name-rule.ts';
 import { endpointAddresses, endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
 
 type ServiceField = 'namespace' | 'service' | 'endpoint';
 
 /** A cluster's own services, as the Kubernetes DNS specification names them. */
 export const SERVICE_NAMES: NameRule<ServiceField> = {
-  shapes: [
-    '<service>.<namespace>.svc.<cluster domain>',
-    '_<port>._<protocol>.<service>.<namespace>.svc.<cluster domain>',
-    '<endpoint>.<service>.<namespace>.svc.<cluster domain>',
-  ],
+  shapes: SHAPES.service,
   answer: serviceEntry,
 };
 

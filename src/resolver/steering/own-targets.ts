@@ -2,16 +2,16 @@
 // would choose a cluster all over again, so the name is resolved here, in the cluster of the claim.
 
 import { unique } from '../../base/lists.ts';
+import { isHostname } from '../../dns/address.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
+import type { HostOffer } from '../../fleet/offers.ts';
+import { privateReach } from '../../fleet/reach.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
-import { isHostname } from '../../snapshot/shared-service.ts';
 import type { AsTarget, Lookup, Visit } from '../context.ts';
 import type { Entry } from '../entry.ts';
 import { settleContest } from '../overlay.ts';
-import type { HostOffer } from './host-offers.ts';
-import { reachOf } from './host-offers.ts';
-import type { Candidate } from './offer.ts';
-import { unroutable } from './offer.ts';
+import type { Candidate } from './candidates.ts';
+import { outOfReachBy } from './candidates.ts';
 
 /** This is room for two targets in each cluster of the largest fleet. Any further ones stay hostnames. */
 const MAX_TARGETS_FOLLOWED = 2048;
@@ -37,7 +37,7 @@ export async function withOwnTargetsResolved(
   lookup: Lookup,
 ): Promise<HostCandidate> {
   const { offer, addresses: given } = candidate;
-  if (offer.passedOver || !given.some(isHostname)) return candidate;
+  if (offer.ignored || !given.some(isHostname)) return candidate;
 
   const endOf = async (value: string): Promise<End> => {
     if (!isHostname(value)) return { addresses: [value] };
@@ -55,13 +55,13 @@ export async function withOwnTargetsResolved(
   const targets = given.filter(isHostname).join(' and ');
   if (addresses.length === 0) {
     const { whyNone, failure } = ends[0] as End;
-    return { ...unroutable(offer, `its target ${targets} gives no address: ${whyNone}`), failure };
+    return { ...outOfReachBy(`its target ${targets} gives no address: ${whyNone}`, offer), failure };
   }
   const isUnhealthy = ends.every((end) => end.isUnhealthy || end.addresses.length === 0);
   return {
     ...candidate,
     addresses,
-    route: `what its target ${targets} leads to`,
+    via: `what its target ${targets} leads to`,
     ttl: Math.min(...ends.map(({ ttl = Infinity }) => ttl)),
     drawback: isUnhealthy ? `its target ${targets} is not healthy in this cluster` : undefined,
     isReachAssumed: ends.some((end) => end.isReachAssumed),
@@ -100,9 +100,9 @@ async function follow(visit: Visit, lookup: Lookup, cluster: Cluster, name: stri
     case 'records': {
       const addresses = [...(entry.addresses ?? []), ...(entry.hostnames ?? [])];
       if (addresses.length === 0) return leftAsItIs;
-      const reach = entry.reach && target.cluster && reachOf(visit, target.cluster, entry.reach);
-      if (reach?.gap) return { addresses: [], whyNone: reach.gap };
-      return { addresses, ttl: entry.ttl, isUnhealthy: hasFailedOpen, isReachAssumed: reach?.isReachAssumed };
+      const reach = entry.reach && target.cluster && privateReach(target.cluster, entry.reach, visit.home);
+      if (reach?.gap) return { addresses: [], whyNone: visit.worded(reach.gap) };
+      return { addresses, ttl: entry.ttl, isUnhealthy: hasFailedOpen, isReachAssumed: reach?.isAssumed };
     }
   }
 }

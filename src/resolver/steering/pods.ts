@@ -1,11 +1,12 @@
+import type { ServiceOffer } from '../../fleet/offers.ts';
+import { servingOnly, UNSERVING } from '../../snapshot/families/services.ts';
 import { SHARED } from '../../snapshot/families/shared.ts';
-import { servingOnly, UNSERVING } from '../../snapshot/families/unserving.ts';
 import { type EndpointsRow, isEndpoints } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
 import { ENOUGH_ADDRESSES, enoughTargets, sampleOfEach } from '../endpoint-sample.ts';
 import { type Entry, notReady, type PortTarget } from '../entry.ts';
 import { endpointAddresses, endpointTargets } from '../ports.ts';
-import type { ServiceCandidate, ServiceOffer } from './service-offers.ts';
+import type { ServiceCandidate } from './candidates.ts';
 import { type Selection, sharedEntry } from './shared-entry.ts';
 
 // The fleet index says only whether a cluster has pods for a service. Their addresses are read from the cluster's own

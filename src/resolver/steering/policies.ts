@@ -1,7 +1,7 @@
-import type { Policy } from '../../snapshot/shared-service.ts';
+import type { Offer } from '../../fleet/offers.ts';
+import type { Policy } from '../../snapshot/families/shared.ts';
 import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
-import type { Offer } from './offer.ts';
 
 /** Which offers a policy takes from those that are left, and what an explanation says of each side. */
 export interface Preference {

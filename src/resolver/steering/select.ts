@@ -1,9 +1,10 @@
 import { Ede } from '../../dns/codes.ts';
-import type { Cluster } from '../../snapshot/catalog.ts';
-import { termsInForce } from '../../snapshot/drains.ts';
-import type { Policy } from '../../snapshot/shared-service.ts';
-import type { Visit } from '../context.ts';
-import { type Candidate, isRoutable, type Offer } from './offer.ts';
+import { isSilentHome, lastResortAmong, troubleOf } from '../../fleet/health.ts';
+import type { Offer } from '../../fleet/offers.ts';
+import type { Reason } from '../../fleet/reasons.ts';
+import type { Policy } from '../../snapshot/families/shared.ts';
+import type { Remark, Visit } from '../context.ts';
+import type { Candidate } from './candidates.ts';
 import { type Field, PREFERENCES } from './policies.ts';
 
 /** How one name chooses among its candidates. */
@@ -17,42 +18,15 @@ export interface Steering<Offered extends Offer = Offer> {
 }
 
 /** Gives the reason to leave a candidate out, or nothing to keep it. */
-type Objection<Offered extends Offer> = (candidate: Candidate<Offered>) => string | undefined;
+type Objection<Offered extends Offer> = (candidate: Candidate<Offered>) => Remark | undefined;
 
-/** A doubtful answer beats none, so a name with nothing healthy falls back to the first of these that admits any. */
-const LAST_RESORTS: { description: string; admits(offer: Offer): boolean }[] = [
-  { description: 'the ready ones of stale clusters', admits: (offer) => !offer.fault && !isDrained(offer) },
-  { description: 'all that are not drained', admits: (offer) => !isDrained(offer) },
-  { description: 'all', admits: () => true },
-];
-
-function clusterFault({ drained, stale }: Cluster): string | undefined {
-  if (drained) return 'the cluster is drained';
-  return stale ? 'the cluster is stale' : undefined;
-}
-
-function isDrained({ cluster, drain }: Offer): boolean {
-  return cluster.drained || drain !== undefined;
-}
-
-/** Says why an offer is not healthy, if it is not. A drain comes first, because somebody meant it. */
-export function offerFault({ cluster, drain, fault }: Pick<Offer, 'cluster' | 'drain' | 'fault'>): string | undefined {
-  if (drain && !cluster.drained) return drain.fault;
-  return clusterFault(cluster) ?? fault;
-}
-
-function healthFault({ offer }: Candidate): string | undefined {
-  return offerFault(offer);
+function healthFault({ offer }: Candidate): Reason | undefined {
+  return troubleOf(offer);
 }
 
 /** Whether a candidate has addresses for the caller, and nothing wrong with its cluster or its offer. */
 export function isUsable(candidate: Candidate): boolean {
-  return isRoutable(candidate) && !healthFault(candidate);
-}
-
-/** Whether the cluster's silence is all that is wrong with it. That most often means a lost exporter, and no more. */
-export function isOnlyStale({ stale, drained }: Cluster): boolean {
-  return stale && !drained;
+  return !candidate.gap && !healthFault(candidate);
 }
 
 /** The candidates that are still in the running. Each one that leaves is noted for `--explain`. */
@@ -77,11 +51,8 @@ class Shortlist<Offered extends Offer> {
     });
   }
 
-  note({ offer, addresses }: Candidate, taken: boolean, reason: string): void {
-    const { cluster, title, drain } = offer;
-    // The terms of a drain go with a reason that ends by naming that drain.
-    const drainTerms = reason.endsWith(offerFault(offer) ?? '') ? termsInForce(cluster, drain) : undefined;
-    this.visit.verdicts.push({ cluster: cluster.id, service: title, taken, reason, addresses, drainTerms });
+  note({ offer, addresses }: Candidate, taken: boolean, reason: Remark, despite?: Reason): void {
+    this.visit.verdicts.push({ cluster: offer.cluster.id, service: offer.title, taken, reason, despite, addresses });
   }
 }
 
@@ -98,7 +69,7 @@ export function select<Offered extends Offer>(
   if (exclude) shortlist.drop(exclude);
   // The senior sets the policy for every caller, including those who cannot reach it.
   const [senior] = shortlist.candidates;
-  shortlist.drop((candidate) => (isRoutable(candidate) ? undefined : candidate.route));
+  shortlist.drop(({ gap }) => gap);
   if (!senior || shortlist.candidates.length === 0) return [];
 
   // A name that requires health is one step of a wider search, so what it excludes may still answer at a later step.
@@ -116,7 +87,12 @@ export function select<Offered extends Offer>(
   const adjective = !hasFailedOpen && shortlist.candidates.length === healthyCount ? 'healthy' : 'remaining';
   const byPolicy = usePolicy ? narrowByPolicy(shortlist, senior.offer.policy, adjective) : undefined;
   for (const candidate of shortlist.candidates) {
-    shortlist.note(candidate, true, whyChosen(candidate, { health, hasFailedOpen, byPolicy }));
+    shortlist.note(
+      candidate,
+      true,
+      whyChosen(candidate, { health, hasFailedOpen, byPolicy }),
+      hasFailedOpen ? healthFault(candidate) : undefined,
+    );
   }
   const mismatched = shortlist.candidates.find(({ portMismatch }) => portMismatch);
   if (mismatched) {
@@ -140,20 +116,15 @@ function whyChosen(
     byPolicy,
   }: { health: Steering['health']; hasFailedOpen: boolean; byPolicy?: string | undefined },
 ): string {
-  const answer = `it answers with ${candidate.route}`;
+  const answer = `it answers with ${candidate.via}`;
   if (health === 'ignore') return `health plays no part in this name, so ${answer}`;
   if (!hasFailedOpen) return byPolicy ? `${byPolicy}; ${answer}` : `it is healthy, so ${answer}`;
-  const sentences = ['no cluster is healthy, so the name is failing open', byPolicy, answer].filter(Boolean);
-  return `${sentences.join('; ')}, although ${healthFault(candidate)}`;
+  return ['no cluster is healthy, so the name is failing open', byPolicy, answer].filter(Boolean).join('; ');
 }
 
-/** A home that has only gone silent is a safer answer than addresses which the caller may have no route to. */
-function outrankedByHome({ home }: Visit, rivals: Candidate[]): (candidate: Candidate) => string | undefined {
-  const isSilentButReady = ({ offer }: Candidate): boolean =>
-    offer.cluster === home && isOnlyStale(home) && !offer.fault && !offer.drain;
-  const homeWins = rivals.filter(isRoutable).some(isSilentButReady);
-  const reason = 'the home cluster is stale but ready, and no --network says that it reaches this one';
-  return ({ isReachAssumed }) => (homeWins && isReachAssumed ? reason : undefined);
+function outrankedByHome({ home }: Visit, rivals: Candidate[]): Objection<Offer> {
+  const homeWins = rivals.some(({ offer, gap }) => !gap && isSilentHome(offer, home));
+  return ({ isReachAssumed }) => (homeWins && isReachAssumed ? { kind: 'outrankedByHome' } : undefined);
 }
 
 /** An address record carries no port, so addresses that listen on another answer only for want of any as healthy. */
@@ -166,8 +137,7 @@ function narrowByPort<Offered extends Offer>(shortlist: Shortlist<Offered>, riva
 /** Drops the unhealthy candidates, unless there are no others. It says whether the name has failed open. */
 function narrowByHealth<Offered extends Offer>(shortlist: Shortlist<Offered>, health: Steering['health']): boolean {
   if (health === 'ignore') return false;
-  const mustFailOpen = health === 'fail open' && shortlist.candidates.every(healthFault);
-  const resort = mustFailOpen && LAST_RESORTS.find(({ admits }) => shortlist.offers.some(admits));
+  const resort = health === 'fail open' && lastResortAmong(shortlist.offers);
   if (!resort) {
     shortlist.drop(healthFault);
     return false;

@@ -1,13 +1,13 @@
 import { unique } from '../../base/lists.ts';
+import { isHostname } from '../../dns/address.ts';
 import { Ede } from '../../dns/codes.ts';
 import { parentOf } from '../../dns/name.ts';
+import type { PortName } from '../../fleet/names.ts';
 import type { Port } from '../../snapshot/rows.ts';
-import { isHostname } from '../../snapshot/shared-service.ts';
 import type { Visit } from '../context.ts';
 import type { Entry, PortTarget } from '../entry.ts';
-import type { PortName } from '../ports.ts';
 import { portEntry, portNumber } from '../ports.ts';
-import type { Candidate } from './offer.ts';
+import type { Candidate } from './candidates.ts';
 
 const MAX_REASONS_SHOWN = 3;
 
@@ -30,7 +30,9 @@ interface Destination {
 
 /** The name exists, but nothing that it stands for is of use to this client. */
 export function outOfReach(visit: Visit): Entry {
-  const reasons = visit.verdicts.slice(0, MAX_REASONS_SHOWN).map(({ cluster, reason }) => `${cluster}: ${reason}`);
+  const reasons = visit.verdicts
+    .slice(0, MAX_REASONS_SHOWN)
+    .map(({ cluster, reason }) => `${cluster}: ${visit.worded(reason)}`);
   const cause = `every cluster with this service is out of reach (${reasons.join('; ')})`;
   visit.errors.push({ code: Ede.OTHER, text: cause });
   return { kind: 'empty', cause };

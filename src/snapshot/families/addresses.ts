@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { label } from '../../config/fields.ts';
 import { canonicalAddress, groupsOf, isIPv6 } from '../../dns/address.ts';
+import type { Family } from '../rows.ts';
 import { labelOrEmpty, serviceKey } from '../rows.ts';
-import type { Family } from './family.ts';
 
 /** The row of a cluster IP has no `hostname`. The row of an endpoint has its hostname there, or ''. */
 export type ReverseRow = [lastByte: number, service: string, hostname?: string];

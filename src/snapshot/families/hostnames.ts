@@ -1,24 +1,11 @@
 import { z } from 'zod';
 import { label, ttlSeconds } from '../../config/fields.ts';
-import { HostZones, whyBarred } from '../../config/host-zones.ts';
-import { isClaimable } from '../../dns/hostname.ts';
+import { isClaimable, parentsOf } from '../../dns/hostname.ts';
 import { canonicalValue, type DataType } from '../../dns/zone-values.ts';
-import type { Admission } from '../admission.ts';
-import { settleAdmission, withAdmission } from '../admission.ts';
-import { importanceOf } from '../host-health.ts';
-import { HOST_OWNERSHIP } from '../host-standing.ts';
-import {
-  ENDPOINTS_PER_ROW,
-  MAX_BACKENDS,
-  MAX_CLAIMS_PER_CLUSTER,
-  MAX_CLAIMS_PER_NAMESPACE,
-  MAX_RANK,
-} from '../limits.ts';
-import { BARRED_PLACES, type Claim, hasLapsed, isReservation } from '../ownership.ts';
+import { ENDPOINTS_PER_ROW, MAX_BACKENDS, MAX_RANK } from '../limits.ts';
+import type { Claim, Family, FleetRow } from '../rows.ts';
 import { isStoredAddress, unixSeconds } from '../rows.ts';
-import { POLICIES, type Policy } from '../shared-service.ts';
-import type { FleetFamily, Merge } from './family.ts';
-import { hostConflicts } from './host-conflicts.ts';
+import { POLICIES, type Policy } from './shared.ts';
 
 export const HEALTH_MODES = ['all', 'root', 'any', 'ignore'] as const;
 
@@ -45,6 +32,7 @@ export interface HostRow {
   namespace: string;
   /** The object as warnings name it, such as `Ingress shop/web`. */
   object: string;
+  kind?: string | undefined;
   /** When the object was created, in seconds since 1970. */
   since: number;
   /** Without a type, the values are addresses and the hostnames of load balancers. */
@@ -57,7 +45,7 @@ export interface HostRow {
   reach?: 'clusterIps' | 'pods' | undefined;
   backends?: Backend[] | undefined;
   obstacle?: Obstacle | undefined;
-  /** In place of the last two fields, earlier exporters say in a sentence why the object cannot take traffic. */
+  /** A row may give a sentence here in place of the last two fields, on why the object cannot take traffic. */
   fault?: string | undefined;
   health?: HealthMode | undefined;
   /** This is set on an Ingress's wildcard, whose star stands for exactly one label. */
@@ -70,6 +58,16 @@ export interface HostRow {
   set?: string | undefined;
   /** This is set by the annotation `kubedoh/drain`. */
   drained?: true | undefined;
+}
+
+/** What the fleet index adds to a claim that has not been let in. */
+export interface Admission {
+  /** A `pending` claim holds its place as one with no address does. A `waiting` one owns nothing. */
+  admission?: 'pending' | 'waiting' | undefined;
+  /** This is where the real zone points the name of a waiting claim. */
+  found?: string[] | undefined;
+  /** This is set while the claim's exporter has still to look the name up. */
+  isDue?: true | undefined;
 }
 
 export interface HostClaim extends HostRow, Claim, Admission {
@@ -102,6 +100,7 @@ const hostRow = z
   .strictObject({
     namespace: label,
     object: claimText,
+    kind: claimText.optional(),
     since: unixSeconds,
     type: z.enum(['CNAME', 'TXT', 'SRV', 'MX']).optional(),
     values: z.array(z.string()).max(ENDPOINTS_PER_ROW),
@@ -128,35 +127,16 @@ function hasStoredValues({ type, values }: Pick<HostRow, 'type' | 'values'>): bo
 }
 
 /** Maps a hostname or wildcard to the objects that claim it, whether or not it lies in a host zone. */
-export const HOSTNAMES: FleetFamily<HostRow, HostClaim> = {
-  name: 'hostnames',
-  key: hostnameKey,
-  rows: z.array(hostRow),
-  merge: (change) => withinLimits(queued({ ...change, pushed: withAdmission(change) })),
-  settle: settleAdmission,
-  hasLapsed,
-  conflicts: hostConflicts,
-};
+export const HOSTNAMES: Family<HostRow> = { name: 'hostnames', key: hostnameKey, rows: z.array(hostRow) };
 
-/** Barred and waiting claims have a queue of their own, or a namespace could earn a place in one cluster and use it in another. */
-function queued(change: Merge<HostRow & Admission, HostClaim>): HostClaim[] {
-  const zone = HostZones.of(change.config).zoneOf(change.key);
-  const isBarred = ({ namespace, admission }: HostRow & Admission, cluster: string): boolean =>
-    admission === 'waiting' || (zone !== undefined && whyBarred(zone, { namespace, cluster }) !== undefined);
-  const part = (barred: boolean): Merge<HostRow, HostClaim> => ({
-    ...change,
-    pushed: change.pushed.filter((row) => isBarred(row, change.cluster) === barred),
-    indexed: change.indexed.filter((claim) => isBarred(claim, claim.cluster) === barred),
-  });
-  const barred = HOST_OWNERSHIP.merge(part(true), BARRED_PLACES).filter((claim) => !isReservation(claim));
-  return [...HOST_OWNERSHIP.merge(part(false)), ...barred];
+export interface HostParent extends FleetRow {
+  namespaces: string[];
 }
 
-/** Every query for a name reads all of its claims. The oldest sets the policy, and after it those that matter most are kept. */
-function withinLimits(claims: HostClaim[]): HostClaim[] {
-  const kept = [...Map.groupBy(claims, ({ namespace }) => namespace).values()].flatMap((own) => {
-    const others = own.slice(1).sort((a, b) => importanceOf(b) - importanceOf(a));
-    return [...own.slice(0, 1), ...others].slice(0, MAX_CLAIMS_PER_NAMESPACE);
-  });
-  return kept.slice(0, MAX_CLAIMS_PER_CLUSTER);
+/** Maps a name to the namespaces that have hostnames below it, so that it answers NODATA and not NXDOMAIN. */
+export const HOST_PARENTS: Family<string> = { name: 'hostParents', key: hostnameKey, rows: z.array(label) };
+
+/** Gives the keys that a hostname marks. A top-level domain needs no mark, since it can only be a zone's apex. */
+export function markedParentsOf(hostname: string): string[] {
+  return parentsOf(hostname).slice(0, -1);
 }

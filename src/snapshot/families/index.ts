@@ -1,12 +1,8 @@
+import type { Family } from '../rows.ts';
 import { PODS, REVERSE } from './addresses.ts';
-import type { Family, FleetFamily } from './family.ts';
-import { HOST_PARENTS } from './host-parents.ts';
-import { HOSTNAMES } from './hostnames.ts';
-import { LABELS } from './labels.ts';
-import { PARENTS } from './parents.ts';
-import { IMPORTED_ENDPOINTS, IMPORTS, NAMESPACES, SERVICES } from './services.ts';
-import { SHARED } from './shared.ts';
-import { UNSERVING } from './unserving.ts';
+import { HOST_PARENTS, HOSTNAMES } from './hostnames.ts';
+import { IMPORTED_ENDPOINTS, IMPORTS, NAMESPACES, SERVICES, UNSERVING } from './services.ts';
+import { LABELS, PARENTS, SHARED } from './shared.ts';
 
 /** Every family that this release knows. A manifest lists its families in this order, so add new ones at the end. */
 export const FAMILIES: readonly Family[] = [
@@ -23,7 +19,3 @@ export const FAMILIES: readonly Family[] = [
   HOSTNAMES,
   HOST_PARENTS,
 ];
-
-export function isFleetFamily(family: Family): family is FleetFamily {
-  return 'merge' in family;
-}

@@ -1,9 +1,20 @@
 import { z } from 'zod';
 import { label } from '../../config/fields.ts';
 import { parseName } from '../../dns/name.ts';
-import type { EndpointsRow, Port } from '../rows.ts';
-import { clusterIps, endpointsRow, labelOrEmpty, portList, rowsOfOneService, serviceKey } from '../rows.ts';
-import type { Family } from './family.ts';
+import { ENDPOINTS_PER_ROW } from '../limits.ts';
+import type { Family } from '../rows.ts';
+import {
+  addressOf,
+  clusterIps,
+  type EndpointsRow,
+  endpointsRow,
+  labelOrEmpty,
+  type Port,
+  portList,
+  rowsOfOneService,
+  serviceKey,
+  storedAddress,
+} from '../rows.ts';
 
 /** A service's summary row. A service with no `ips` and no `alias` is headless. */
 export interface ServiceRow {
@@ -48,3 +59,25 @@ export const IMPORTED_ENDPOINTS: Family<ImportedEndpointsRow> = {
   key: serviceKey,
   rows: z.array(endpointsRow.extend({ source: label })),
 };
+
+/** Some of a service's endpoints that are published although they cannot take traffic. */
+export interface UnservingRow {
+  addresses: string[];
+}
+
+/** Maps `<service>.<namespace>` to the endpoints that are ready only because of `publishNotReadyAddresses`. */
+export const UNSERVING: Family<UnservingRow> = {
+  name: 'unserving',
+  key: serviceKey,
+  rows: z.array(z.strictObject({ addresses: z.array(storedAddress).min(1).max(ENDPOINTS_PER_ROW) })),
+};
+
+/** Gives those of a service's published endpoints that can take traffic. */
+export function servingOnly(published: EndpointsRow[], unserving: readonly UnservingRow[]): EndpointsRow[] {
+  if (unserving.length === 0) return published;
+  const leftOut = new Set(unserving.flatMap(({ addresses }) => addresses));
+  return published.flatMap(({ ports, endpoints }) => {
+    const serving = endpoints.filter((endpoint) => !leftOut.has(addressOf(endpoint)));
+    return serving.length > 0 ? [{ ports, endpoints: serving }] : [];
+  });
+}

@@ -1,29 +1,69 @@
+// The families in which a cluster tells the fleet of its shared services and labels.
+
 import { z } from 'zod';
+import { label } from '../../config/fields.ts';
 import { isDomain } from '../../dns/name.ts';
-import { MAX_OUTSIDE_ADDRESSES, MAX_RANK } from '../limits.ts';
-import type { EndpointsRow } from '../rows.ts';
+import { MAX_OUTSIDE_ADDRESSES, MAX_PORTS, MAX_RANK } from '../limits.ts';
+import type { Claim, Family, FleetRow } from '../rows.ts';
 import {
   clusterIps,
+  type EndpointsRow,
   endpointsRow,
-  isEndpoints,
   isStoredAddress,
-  isSummary,
+  type Port,
   portList,
   rowsOfOneService,
   serviceKey,
   storedAddress,
   unixSeconds,
 } from '../rows.ts';
-import type { SharedRow, SharedService, StaticIpMemory } from '../shared-service.ts';
-import { POLICIES, podPortsOf } from '../shared-service.ts';
-import type { FleetFamily, FleetRow } from './family.ts';
-import { serviceConflicts } from './shared-conflicts.ts';
 
-/** A freed address may go to a stranger, so a lost static address answers for no longer than this. */
-const STATIC_IP_RETAINED_MS = 3_600_000;
+export const POLICIES = ['nearest', 'failover', 'weighted', 'all'] as const;
+export type Policy = (typeof POLICIES)[number];
 
-/** 0.1.0 copied each cluster's endpoints into the index, and they stay there until that cluster changes the service. */
-export type SharedFleetRow = SharedService | (EndpointsRow & FleetRow);
+export const DEFAULT_POLICY: Policy = 'nearest';
+export const DEFAULT_PRIORITY = 100;
+export const DEFAULT_WEIGHT = 1;
+
+/** What a cluster tells the fleet about a service that it exports, or that can be reached from outside. */
+export interface SharedRow {
+  ips: string[];
+  ports: Port[];
+  exported: boolean;
+  /** Whether the service has a serving endpoint. */
+  ready: boolean;
+  /** When the export, or else the service, was created, in seconds since 1970. */
+  since: number;
+  externalIPs: string[];
+  /** The addresses and hostnames in the load balancer's status. */
+  balancer: string[];
+  staticIp: boolean;
+  policy: Policy;
+  priority: number;
+  weight: number;
+  /** This is set by the annotation `kubedoh/drain`. */
+  drained?: true | undefined;
+}
+
+/** What the Registry remembers of a `static-ip` service. KV stores these fields, so their names cannot change. */
+export interface StaticIpMemory {
+  /** The addresses that the load balancer last had. */
+  last?: string[];
+  /** While the load balancer's status is empty, `last` is retained until this time. */
+  heldUntil?: number;
+  moved?: { from: string[]; at: number };
+}
+
+/** One cluster's service, as the fleet index holds it. */
+export interface SharedService extends SharedRow, StaticIpMemory, FleetRow {
+  /** These are the ports that its exported endpoints listen on. With no such endpoint, this is left out. */
+  podPorts?: Port[] | undefined;
+}
+
+export function podPortsOf(rows: readonly EndpointsRow[]): Port[] | undefined {
+  const distinct = new Map(rows.flatMap(({ ports }) => ports).map((port) => [port.join(), port]));
+  return rows.length > 0 ? [...distinct.values()].slice(0, MAX_PORTS) : undefined;
+}
 
 export const addressOrHostname = z
   .string()
@@ -49,32 +89,34 @@ const sharedRow = z.strictObject({
  * Maps `<service>.<namespace>` to what other clusters need of the service: its summary and exported endpoints. The
  * index takes only the summary.
  */
-export const SHARED: FleetFamily<SharedRow | EndpointsRow, SharedFleetRow> = {
+export const SHARED: Family<SharedRow | EndpointsRow> = {
   name: 'shared',
   key: serviceKey,
   rows: rowsOfOneService(z.union([endpointsRow, sharedRow])),
-  merge({ cluster, pushed, indexed, now }) {
-    const before = indexed.filter(isSummary).find((service) => service.cluster === cluster);
-    const podPorts = podPortsOf(pushed.filter(isEndpoints));
-    return pushed.filter(isSummary).map((row) => ({ cluster, ...row, podPorts, ...staticIpMemory(row, before, now) }));
-  },
-  conflicts: (key, rows, now) => serviceConflicts(key, rows.filter(isSummary), now),
 };
 
-/** Gives the services that a key of the index holds. */
-export function servicesIn(rows: readonly SharedFleetRow[]): SharedService[] {
-  const copied = Map.groupBy(rows.filter(isEndpoints), ({ cluster }) => cluster);
-  return rows.filter(isSummary).map((service) => {
-    const endpoints = copied.get(service.cluster);
-    return endpoints ? { ...service, podPorts: podPortsOf(endpoints) } : service;
-  });
+/** One service's claim to a `dns-label-name`. */
+export interface LabelRow {
+  service: string;
+  /** When the service was created, in seconds since 1970. */
+  since: number;
 }
 
-function staticIpMemory({ staticIp, balancer }: SharedRow, before: StaticIpMemory = {}, now: number): StaticIpMemory {
-  if (!staticIp) return {};
-  const { last } = before;
-  if (balancer.length === 0) return last ? { last, heldUntil: before.heldUntil ?? now + STATIC_IP_RETAINED_MS } : {};
-  const hasMoved = last?.some((address) => !balancer.includes(address));
-  const moved = last && hasMoved ? { from: last, at: now } : before.moved;
-  return { last: balancer, ...(moved && { moved }) };
-}
+export type LabelClaim = LabelRow & Claim;
+
+/** Maps a `dns-label-name` to the services that claim it. */
+export const LABELS: Family<LabelRow> = {
+  name: 'labels',
+  key: label,
+  rows: z.array(z.strictObject({ service: serviceKey, since: unixSeconds })),
+};
+
+/**
+ * Marks the shared names that have names below them, so that those answer NODATA and not NXDOMAIN.
+ * The keys are `app`, `svc/<namespace>`, `lb/<namespace>` and `import/<namespace>`, and a row holds nothing.
+ */
+export const PARENTS: Family<Record<never, never>> = {
+  name: 'parents',
+  key: z.string().regex(/^(app|(svc|lb|import)\/[-a-z0-9]{1,63})$/),
+  rows: z.array(z.strictObject({})),
+};

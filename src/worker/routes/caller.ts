@@ -6,7 +6,7 @@ import type { CallRegistry, Credential } from '../../api/registry.ts';
 import { FIRST_ADMIN, type Grant, pushGrant, requireRole } from '../../registry/roles.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import type { Role } from '../../snapshot/catalog.ts';
-import { sha256 } from '../../snapshot/hash.ts';
+import { sha256 } from '../../snapshot/manifest.ts';
 import { headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
 import type { Env } from '../env.ts';
 import { looksLikeJwt, verifyIdentity } from '../identity.ts';

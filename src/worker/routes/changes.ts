@@ -1,14 +1,12 @@
 // The changes that an isolate prepares before the Registry makes them, so that the one writer is spared the work.
 
 import { randomBytes } from 'node:crypto';
-import type { NewToken } from '../../api/admin.ts';
-import { newTokenSecret } from '../../api/admin.ts';
+import { type NewToken, newTokenSecret } from '../../api/admin.ts';
 import type { InputOf } from '../../api/operations.ts';
 import type { Receipt } from '../../api/push.ts';
-import { checkManifest, checkShard } from '../../registry/push-checks.ts';
-import type { JoinedIdentity } from '../../snapshot/catalog.ts';
-import { storedIdentity } from '../../snapshot/catalog.ts';
-import { sha256 } from '../../snapshot/hash.ts';
+import { checkManifest, checkShard } from '../../registry/commands/push-checks.ts';
+import { type JoinedIdentity, storedIdentity } from '../../snapshot/catalog.ts';
+import { sha256 } from '../../snapshot/manifest.ts';
 import { servesKeys } from '../identity.ts';
 import type { RequestContext } from './caller.ts';
 

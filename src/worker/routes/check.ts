@@ -11,9 +11,8 @@ import { type ClusterIdentity, kvBudget, rowBudget } from '../../config/resolver
 import { Type } from '../../dns/codes.ts';
 import { exchange, SUBREQUEST_HEADERS } from '../../resolver/upstreams/exchange.ts';
 import { QUERY_DEADLINE_MS } from '../../resolver/upstreams/race.ts';
-import { sha256 } from '../../snapshot/hash.ts';
-import type { RequestContext } from './caller.ts';
-import { viewOf } from './caller.ts';
+import { sha256 } from '../../snapshot/manifest.ts';
+import { type RequestContext, viewOf } from './caller.ts';
 
 /** This is as long as a push waits for an issuer. */
 const ISSUER_TIMEOUT_MS = 5000;

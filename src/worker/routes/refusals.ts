@@ -3,7 +3,7 @@ import { isProblem } from '../../api/problem.ts';
 import { DENIAL_INTERVAL_MS } from '../../api/reports.ts';
 import { systemClock, withTimeout } from '../../base/clock.ts';
 import { clusterId } from '../../config/fields.ts';
-import { sha256 } from '../../snapshot/hash.ts';
+import { sha256 } from '../../snapshot/manifest.ts';
 import { headerToken } from '../access.ts';
 import { looksLikeJwt } from '../identity.ts';
 import { isolateOf } from '../isolate.ts';
@@ -32,7 +32,7 @@ async function report(c: RequestContext, cluster: string): Promise<void> {
   const { error } = c;
   if (isProblem(error, 'unauthorized', 'forbidden')) await reportDenial(c, cluster, error.code === 'forbidden');
   else if (isProblem(c.error, 'invalid', 'too-large', 'unsupported-type', 'other-cluster')) {
-    await c.var.callRegistry('noteRefusal', { cluster, cause: c.error.message });
+    await c.var.callRegistry('noteRefusal', { cluster, code: c.error.code, cause: c.error.message });
   }
 }
 

@@ -1,0 +1,107 @@
+// The one place where health is judged. Answers, lists, metrics, events and the warnings of a drain all ask here.
+
+import { unique } from '../base/lists.ts';
+import { isDataType } from '../dns/zone-values.ts';
+import type { Fleet } from './index-family.ts';
+import type { JudgedClaim } from './offers.ts';
+import type { Home, Reach } from './reach.ts';
+import { FROM_OUTSIDE } from './reach.ts';
+import type { Drain, Reason } from './reasons.ts';
+
+type Judged = Pick<JudgedClaim, 'cluster' | 'drain' | 'fault'>;
+
+export function drainOf({ cluster, drain }: Judged): Drain | undefined {
+  return cluster.drained ? { kind: 'clusterDrained', terms: cluster.drainTerms } : drain;
+}
+
+/** Says why a claim is not healthy, if it is not. A drain comes first, because somebody meant it. */
+export function troubleOf(claim: Judged): Reason | undefined {
+  return drainOf(claim) ?? (claim.cluster.stale ? { kind: 'clusterStale' } : claim.fault);
+}
+
+/**
+ * Picks the claims by which a name's health is judged. A TXT record is always healthy, and must not hide that the
+ * name's addresses lead nowhere.
+ */
+export function decidingClaims<Claim extends JudgedClaim>(claims: readonly Claim[]): Claim[] {
+  const counting = claims.filter(({ ignored }) => !ignored);
+  const leading = counting.filter(({ type }) => !isDataType(type));
+  return leading.length > 0 ? leading : counting;
+}
+
+/** Says what is wrong with some claims of one cluster, whatever that cluster's state and drains. One good claim is enough. */
+export function ownFaultOf(claims: readonly JudgedClaim[]): Reason | undefined {
+  const deciding = decidingClaims(claims);
+  return deciding.every(({ fault }) => fault) ? deciding[0]?.fault : undefined;
+}
+
+/** How one cluster stands for one name. */
+export interface ClusterHealth {
+  id: string;
+  state: 'healthy' | 'unhealthy' | 'drained';
+  trouble: Reason | undefined;
+}
+
+export function healthByCluster(claims: readonly JudgedClaim[]): ClusterHealth[] {
+  return [...Map.groupBy(decidingClaims(claims), ({ cluster }) => cluster.id)].map(([id, own]) => {
+    if (!own.every(troubleOf)) return { id, state: 'healthy', trouble: undefined };
+    return { id, state: own.some(drainOf) ? 'drained' : 'unhealthy', trouble: own.map(troubleOf)[0] };
+  });
+}
+
+export interface LastResort {
+  description: string;
+  admits(claim: Judged): boolean;
+}
+
+const LAST_RESORTS: LastResort[] = [
+  { description: 'the ready ones of stale clusters', admits: (claim) => !claim.fault && !drainOf(claim) },
+  { description: 'all that are not drained', admits: (claim) => !drainOf(claim) },
+  { description: 'all', admits: () => true },
+];
+
+/** A doubtful answer beats none, so a name fails open if none of its claims is healthy. This says to which of them. */
+export function lastResortAmong(claims: readonly Judged[]): LastResort | undefined {
+  return claims.every(troubleOf) ? LAST_RESORTS.find(({ admits }) => claims.some(admits)) : undefined;
+}
+
+/**
+ * Whether a claim is the client's own, and its cluster's silence is all that is wrong with it. That most often means
+ * a lost exporter, so the claim is a safer answer than addresses which the client is only assumed to reach.
+ */
+export function isSilentHome(claim: Judged, home: Home): boolean {
+  return claim.cluster === home && home.stale && !claim.fault && !drainOf(claim);
+}
+
+/** A claim, with the rule by which each client reaches it. */
+export interface Reachable {
+  claim: JudgedClaim;
+  reachFrom(home: Home): Reach;
+}
+
+/** Gives the claims that one client may be answered with although they are unhealthy. */
+function failingOpenFor(home: Home, all: readonly Reachable[]): JudgedClaim[] {
+  const inReach = all.flatMap(({ claim, reachFrom }) => {
+    const reach = reachFrom(home);
+    return reach.gap ? [] : [{ claim, isAssumed: reach.isAssumed }];
+  });
+  const staysHome = inReach.some(({ claim }) => isSilentHome(claim, home));
+  const claims = inReach.filter(({ isAssumed }) => !(staysHome && isAssumed)).map(({ claim }) => claim);
+  const resort = lastResortAmong(claims);
+  return resort ? claims.filter(resort.admits) : [];
+}
+
+/** Clients whose homes make no offer differ only in their networks, so one of each network stands for the rest. */
+function distinctHomes(all: readonly Reachable[], clusters: Fleet['clusters']): Home[] {
+  const offering = new Set(all.map(({ claim }) => claim.cluster));
+  const others = [...clusters.values()].filter((cluster) => !offering.has(cluster));
+  return [undefined, ...offering, ...new Map(others.map((cluster) => [cluster.facts.network, cluster])).values()];
+}
+
+/** Gives the unhealthy clusters that go on answering some client, because it can reach no healthy one. */
+export function clustersFailingOpen(all: readonly Reachable[], { clusters }: Fleet): string[] {
+  if (!all.some(({ claim }) => troubleOf(claim))) return [];
+  const isAllOutside = all.every(({ reachFrom }) => reachFrom(undefined) === FROM_OUTSIDE);
+  const homes = isAllOutside ? [undefined] : distinctHomes(all, clusters);
+  return unique(homes.flatMap((home) => failingOpenFor(home, all)).map(({ cluster }) => cluster.id)).sort();
+}

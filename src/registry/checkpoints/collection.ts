@@ -1,0 +1,133 @@
+import { backoffMs } from '../../base/clock.ts';
+import { inBatches, unique } from '../../base/lists.ts';
+import { BLOB_PREFIX } from '../../snapshot/catalog.ts';
+import { type BlobRow, GRACE_MS, hashOf, InKv, ownerOf } from '../store/blobs.ts';
+import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP, throwFirstFailure } from '../store/platform.ts';
+import { referencedKeys } from '../store/roots.ts';
+import type { State } from '../store/state.ts';
+import { compareWithKv, mustRecover } from './rollback.ts';
+
+/** Runs are spaced out, because under churn something is always due and each run costs an alarm. */
+const PAUSE_MS = 30_000;
+/** Looking at an owner reads all of its rows and writes one, so a busy owner is left alone for this long after each time. */
+const OWNER_PAUSE_MS = 2 * 60_000;
+/** A run takes on no further owner once it has read this many rows. */
+const ROWS_PER_RUN = 20_000;
+
+function nextOwnerDueAt(state: State): number {
+  return state.all('collectionDue').reduce((earliest, { at }) => Math.min(earliest, at), Infinity);
+}
+
+export function collectionDueAt(state: State): number {
+  const { notBefore, pausedUntil, sweep } = state.get('collection');
+  return Math.max(notBefore, pausedUntil, Math.min(nextOwnerDueAt(state), sweep?.at ?? Infinity));
+}
+
+/**
+ * Keeps every blob that has been in the Registry since a backup or restore began. The grace period covers a short one,
+ * so frequent backups cannot put collection off for ever.
+ */
+export function keepBlobsSince(state: State, startedAt: number): void {
+  const now = state.clock.now();
+  const isRunningOut = Math.max(startedAt + GRACE_MS, state.get('collection').pausedUntil) < now + GRACE_MS / 2;
+  if (isRunningOut) state.update('collection', { pausedUntil: now + GRACE_MS });
+}
+
+/** Deletes the blobs that nothing has referred to for the grace period. It never runs beside a checkpoint. */
+export async function collect(state: State): Promise<void> {
+  const { clock, blobs, platform } = state;
+  if (clock.now() < collectionDueAt(state)) return;
+  const inKv = state.transaction(() => dropUnreferenced(state));
+  const deletable = inKv.slice(0, KV_OPERATIONS_PER_STEP);
+  try {
+    // A Registry that has gone back in time could delete blobs that KV's catalog names.
+    if (deletable.length > 0) await compareWithKv(state);
+    if (mustRecover(state)) return;
+    for (const keys of inBatches(deletable, KV_CONCURRENCY)) {
+      // Every delete must have ended before a checkpoint may write the same key again.
+      const results = await Promise.allSettled(
+        keys.map((key) => platform.kv.delete(key).then(() => blobs.forget(key))),
+      );
+      throwFirstFailure(results);
+    }
+    await sweep(state);
+    state.transaction(() => {
+      // Owners whose blobs have now all gone from KV are still due, and this finds their next time.
+      if (deletable.length > 0 && deletable.length === inKv.length) dropUnreferenced(state);
+      const backlog = nextOwnerDueAt(state) <= clock.now();
+      state.update('collection', { failures: 0, notBefore: clock.now() + (backlog ? 0 : PAUSE_MS) });
+    });
+  } catch (error) {
+    platform.log('KV refused a delete or a list', error);
+    const failures = state.get('collection').failures + 1;
+    const notBefore = clock.now() + backoffMs(clock, failures, PAUSE_MS, 4 * PAUSE_MS);
+    state.transaction(() => {
+      // These owners go to the back of the queue, so that the Registry's own copies of others' blobs can still be dropped.
+      for (const owner of unique(inKv.map(ownerOf))) setDue(state, owner, clock.now() + OWNER_PAUSE_MS);
+      state.update('collection', { failures, notBefore });
+    });
+  }
+}
+
+function setDue(state: State, owner: string, at: number): void {
+  if (at < Infinity) state.put('collectionDue', owner, { owner, at });
+  else state.delete('collectionDue', owner);
+}
+
+/** Drops the Registry's copies of the unused blobs of each owner that is due, and gives the keys that KV may still hold. */
+export function dropUnreferenced(state: State): string[] {
+  const now = state.clock.now();
+  if (now < state.get('collection').pausedUntil) return [];
+  const due = state.all('collectionDue').filter(({ at }) => at <= now);
+  const inKv: string[][] = [];
+  let rowsRead = 0;
+  for (const { owner } of due.sort((a, b) => a.at - b.at)) {
+    if (rowsRead >= ROWS_PER_RUN) break;
+    const rows = state.blobs.rowsOf(owner);
+    rowsRead += rows.length;
+    inKv.push(dropUnreferencedOf(state, owner, rows));
+  }
+  return inKv.flat();
+}
+
+function dropUnreferencedOf(state: State, owner: string, rows: BlobRow[]): string[] {
+  const { blobs } = state;
+  const now = state.clock.now();
+  const referenced = referencedKeys(state, owner);
+  const unreferenced = rows.filter(({ key }) => !referenced.has(key));
+  const inGrace = unreferenced.filter(({ keepUntil }) => keepUntil > now);
+  const kept = keysKeptBy(state, owner, inGrace);
+  const unused = unreferenced.filter(({ key }) => !kept.has(key));
+  const inKv = unused.filter(({ kv }) => kv !== InKv.NO).map(({ key }) => key);
+  const notInKv = unused.filter(({ kv }) => kv === InKv.NO).map(({ key }) => key);
+
+  // An owner is likely to write as many blobs again as it has lately, so that many rows are left for it to overwrite.
+  blobs.setSpares(owner, notInKv.slice(0, inGrace.length));
+  for (const key of notInKv.slice(inGrace.length)) blobs.delete(key);
+  for (const key of inKv) blobs.dropText(key);
+
+  // The owner stays due until its unused blobs have gone from KV too.
+  const nextEnd = inGrace.reduce((earliest, { keepUntil }) => Math.min(earliest, keepUntil), Infinity);
+  if (inKv.length === 0) setDue(state, owner, Math.max(nextEnd, now + OWNER_PAUSE_MS));
+  return inKv;
+}
+
+/** Gives the keys of some blobs that are in their grace period, and of the shards of those that are retired manifests. */
+function keysKeptBy({ blobs }: State, owner: string, inGrace: BlobRow[]): Set<string> {
+  const kept = new Set<string>();
+  for (const { key, isRetired } of inGrace) {
+    for (const each of isRetired ? blobs.keysOf(owner, hashOf(key)) : [key]) kept.add(each);
+  }
+  return kept;
+}
+
+/** Lists a page of KV's keys, so that blobs which an earlier Registry left behind are collected too. */
+async function sweep(state: State): Promise<void> {
+  const { sweep: job } = state.get('collection');
+  if (!job || state.clock.now() < job.at) return;
+  const { keys, cursor } = await state.platform.kv.list(BLOB_PREFIX, job.cursor);
+  state.transaction(() => {
+    for (const key of keys) state.blobs.noteFound(key);
+    state.update('collection', { sweep: cursor === undefined ? null : { at: job.at, cursor } });
+  });
+}

@@ -1,0 +1,89 @@
+import { unique } from '../../base/lists.ts';
+import {
+  CATALOG_KEY,
+  type CatalogVersion,
+  catalogVersion,
+  compareVersions,
+  ownersIn,
+  parseCatalog,
+} from '../../snapshot/catalog.ts';
+import { InKv } from '../store/blobs.ts';
+import { releasing } from '../store/roots.ts';
+import type { State } from '../store/state.ts';
+
+// A Registry goes back in time when its storage is put back from an old copy, or loses the end of its log. It would then
+// revive revoked tokens and deny newer names. It cannot tell by itself, but KV and the isolates remember later catalogs.
+
+/** Whether the Registry must recover before it serves a call, or changes KV. */
+export function mustRecover(state: State): boolean {
+  return !state.find('meta') || state.find('recovery') !== undefined;
+}
+
+/** Whether KV's catalog is one that this Registry does not remember writing. */
+export function isUnknownCatalog(state: State, text: string | null): boolean {
+  const inKv = versionIn(text);
+  const attempted = { epoch: state.get('meta').epoch, version: state.get('publishing').attemptedVersion };
+  return inKv !== undefined && compareVersions(inKv, attempted) > 0;
+}
+
+/** A catalog that is missing or corrupt shows nothing, and the next checkpoint replaces it. */
+function versionIn(text: string | null): CatalogVersion | undefined {
+  try {
+    return catalogVersion.parse(JSON.parse(text ?? ''));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Starts a recovery if KV knows better than the Registry. It rejects if KV cannot be read. */
+export async function compareWithKv(state: State): Promise<void> {
+  const text = await state.platform.kv.get(CATALOG_KEY);
+  if (!mustRecover(state) && isUnknownCatalog(state, text)) startRecovery(state, 'KV');
+}
+
+/** Starts a recovery if a caller has seen a catalog that the Registry does not remember making. */
+export function compareWithCaller(state: State, seen: CatalogVersion | undefined): void {
+  if (!seen || mustRecover(state)) return;
+  const meta = state.get('meta');
+  const order = compareVersions(seen, meta);
+  if (order > 0 || (order === 0 && seen.madeAt !== meta.madeAt)) startRecovery(state, 'an isolate');
+}
+
+function startRecovery(state: State, witness: string): void {
+  const { clock, log, kvSettleMs } = state.platform;
+  log('the Registry has gone back in time, and is recovering', new Error(`${witness} has a later catalog`));
+  state.create('recovery', '', { readAt: clock.now() + kvSettleMs });
+}
+
+/**
+ * In the time that it has forgotten, the Registry may have deleted from KV any blob that KV's catalog does not name.
+ * Those count as unwritten again, and so do the checkpoints that rest on them.
+ */
+export function doubtWhatKvHolds(state: State, kvCatalog: string | null): void {
+  const { blobs } = state;
+  const inKv = checkpointsIn(kvCatalog);
+  const owners = ownersIn(state.catalog()).map(({ owner }) => owner);
+  for (const owner of unique([...owners, ...state.all('collectionDue').map((due) => due.owner)])) {
+    const named = inKv.get(owner);
+    const certain = new Set(named === undefined ? [] : blobs.keysOf(owner, named));
+    const doubted = blobs.rowsOf(owner).filter(({ key, kv }) => kv === InKv.YES && !certain.has(key));
+    blobs.setKv(
+      doubted.map(({ key }) => key),
+      InKv.MAYBE,
+    );
+    const checkpoints = state.storedOf(owner)?.checkpoints ?? [];
+    const kept =
+      checkpoints[0]?.manifest === named ? checkpoints : checkpoints.filter(({ manifest }) => manifest === named);
+    releasing(state, [owner], () => state.setCheckpoints(owner, kept));
+  }
+}
+
+/** Gives the manifest of each owner's checkpoint in KV's catalog. A missing or corrupt catalog names none. */
+function checkpointsIn(text: string | null): Map<string, string | undefined> {
+  try {
+    const owners = ownersIn(parseCatalog(text ?? ''));
+    return new Map(owners.map(({ owner, stored }) => [owner, stored.checkpoints[0]?.manifest]));
+  } catch {
+    return new Map();
+  }
+}
