@@ -6,10 +6,9 @@ import { z } from 'zod';
 import { clusterId, label } from '../config/fields.ts';
 import { storedResolverConfig } from '../config/resolver.ts';
 import { drainTerms, nameDrain, ROLES, storedIdentity, storedToken } from '../snapshot/catalog.ts';
-import { plainTokenHash } from '../snapshot/earlier-formats.ts';
 import { hostnameKey } from '../snapshot/families/hostnames.ts';
 import { addressOrHostname } from '../snapshot/families/shared.ts';
-import { BACKUP_FORMAT, READABLE_BACKUP_FORMATS } from '../snapshot/formats.ts';
+import { BACKUP_FORMAT, plainTokenHash, READABLE_BACKUP_FORMATS } from '../snapshot/formats.ts';
 import { serviceKey } from '../snapshot/rows.ts';
 import { mention } from '../snapshot/warnings.ts';
 import { configRevision } from './admin.ts';
@@ -75,7 +74,7 @@ const event = z.object({
   repeats: z.object({ times: z.int(), lastAt: time }).optional(),
 });
 
-export const backupRecord = z.discriminatedUnion('type', [
+const backupRecord = z.discriminatedUnion('type', [
   z.object({ type: z.literal('fleet'), takenAt: time, epoch: time, version: z.int().min(0) }),
   z.object({ type: z.literal('config'), config: storedResolverConfig }),
   z.object({ type: z.literal('configRevision'), summary: configRevision, config: storedResolverConfig }),

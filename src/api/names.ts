@@ -2,7 +2,7 @@
 // for.
 
 import { z } from 'zod';
-import { isoTime } from '../base/clock.ts';
+import { isoTime } from '../base/time.ts';
 import { clusterId, label } from '../config/fields.ts';
 import { isClaimable } from '../dns/hostname.ts';
 import { MAX_NAME_LENGTH, tidyDomain } from '../dns/name.ts';
@@ -31,7 +31,7 @@ export const sharedNameFilter = z.object({
     .optional(),
 });
 
-export const sharedNameSummary = z.object({
+const sharedNameSummary = z.object({
   name: z.string(),
   kind: z.enum(['hostname', 'label', 'service']),
   owners: z.array(z.string()).describe('The namespace that has the name, or those that share it.'),

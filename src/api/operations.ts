@@ -456,7 +456,7 @@ export const OPERATIONS = {
   ...API_ROUTES,
   /** This does nothing, since the reply to any call but `readBlob` brings the changes to the catalog. */
   poll: internal<NoInput, void>(null),
-  readBlob: internal<{ owner: string; hash: string }, string | null>(null),
+  readBlob: internal<{ dataset: string; hash: string }, string | null>(null),
   storeShards: internal<ForCluster<{ shards: push.CheckedShard[] }>, void>('push'),
   noteRefusal: internal<ForCluster<reports.Refusal>, void>('push'),
   noteDenial: internal<reports.Denial, void>(null),

@@ -1,7 +1,6 @@
 import type { z } from 'zod';
-import { boundedParse } from '../base/bounded-parse.ts';
-import { MAX_NESTING, nestsTooDeeply } from '../base/nesting.ts';
-import { describeIssues } from '../base/schema-issues.ts';
+import { MAX_NESTING, nestsTooDeeply } from '../base/bounded-input.ts';
+import { boundedParse, describeIssues } from '../base/validation.ts';
 
 const KINDS = {
   invalid: [400, 'The request is not valid'],
@@ -35,7 +34,7 @@ export interface ProblemDocument extends ProblemDetails {
 }
 
 /** What a program needs to know of some refusals, beyond their code. */
-export interface ProblemDetails {
+interface ProblemDetails {
   /** With `missing-shards`, these are their hashes. */
   missing?: string[];
   /** With `not-found`, this is set if the home cluster that the request names does not exist. */

@@ -130,7 +130,7 @@ export const heartbeatRequest = z.strictObject({
 export const leaseRequest = z.strictObject({
   ...report,
   holder,
-  claim: z.boolean().optional().describe('A change is waiting, so take the lease if its owner has fallen silent.'),
+  claim: z.boolean().optional().describe('A change is waiting, so take the lease if its leader has fallen silent.'),
 });
 export const releaseRequest = z.strictObject({ format, holder });
 
@@ -205,4 +205,3 @@ export interface CheckedShard {
   text: string;
   summary: ShardSummary;
 }
-export type ShownWarning = z.output<typeof warning>;

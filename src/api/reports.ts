@@ -73,7 +73,7 @@ export type Explanation = z.output<typeof explanation>;
 
 const MAX_EVENTS_PER_PAGE = 1000;
 
-export const fleetEvent = z.object({
+const fleetEvent = z.object({
   time: z.iso.datetime(),
   type: z.string(),
   actor: z.string().nullable().describe("The token's name and id. It is null for what the Registry did by itself."),
@@ -211,7 +211,7 @@ export type TokenUses = Record<string, number>;
 /** A token's use is noted no more often than this. */
 export const TOKEN_USE_STEP_MS = 3_600_000;
 
-/** For each owner, when its revision was made and when it last reported. The catalog holds no such times. */
+/** For each dataset, when its revision was made and when it last reported. The catalog holds no such times. */
 export type Times = Record<string, { changedAt: number | null; contactAt: number | null }>;
 
 export interface RegistryMetrics {

@@ -1,7 +1,6 @@
 // Two ways to spend less time waiting: sharing one piece of work among those who want it, and trying several at once.
 
-import type { Clock } from './clock.ts';
-import { sleep, withTimeout } from './clock.ts';
+import { type Clock, sleep, withTimeout } from './time.ts';
 
 const FIRST_LOOK_MS = 4;
 const SLOWEST_LOOK_MS = 10;

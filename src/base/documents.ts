@@ -1,6 +1,6 @@
 import { Composer, type CST, Lexer, LineCounter, Parser } from 'yaml';
+import { MAX_NESTING, scanBrackets } from './bounded-input.ts';
 import { Failure, messageOf } from './errors.ts';
-import { MAX_NESTING, scanBrackets } from './nesting.ts';
 
 /** The YAML parser needs about 100 times a text's size in memory. */
 const MAX_YAML_BYTES = 32 * 1024 * 1024;

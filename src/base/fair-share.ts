@@ -1,6 +1,6 @@
 import { compareText } from './lists.ts';
 
-export interface Sharing<Item> {
+interface Sharing<Item> {
   /** Each level names the group that an item is in. A group's share is divided again at the next level. */
   levels: ((item: Item) => string)[];
   sizeOf(item: Item): number;

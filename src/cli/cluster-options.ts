@@ -4,11 +4,9 @@ import { validated } from '../config/config-file.ts';
 import { exporterConfig } from '../config/exporter.ts';
 import { parseServerAddress } from '../config/fields.ts';
 import type { DomainSources, Domains } from '../exporter/domain.ts';
-import { isInOwnPod, type Where } from '../exporter/kube/connection.ts';
-import { asUsageError } from '../node/config-file.ts';
-import type { ServerAddress } from '../node/plain-dns.ts';
-import { nameServersIn } from '../node/plain-dns.ts';
-import { readText } from '../node/read-file.ts';
+import { isInOwnPod, type Where } from '../kube/connection.ts';
+import { asUsageError, readText } from '../node/files.ts';
+import { nameServersIn, type ServerAddress } from '../node/plain-dns.ts';
 
 export interface DomainOptions extends Where {
   domain?: string[];

@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
-import type { DrainWarnings } from '../api/names.ts';
-import { type DrainInfo, type DrainRequest, drainReason, MAX_DRAIN_DAYS } from '../api/names.ts';
-import { parseDuration } from '../base/duration.ts';
+import { type DrainInfo, type DrainRequest, type DrainWarnings, drainReason, MAX_DRAIN_DAYS } from '../api/names.ts';
 import { shortList } from '../base/lists.ts';
+import { parseDuration } from '../base/time.ts';
 import { duration } from '../config/fields.ts';
 import { tell } from '../node/terminal.ts';
 import { checkedBy } from './options.ts';

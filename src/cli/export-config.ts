@@ -3,10 +3,9 @@ import { validated } from '../config/config-file.ts';
 import { type ExporterConfig, exporterConfig } from '../config/exporter.ts';
 import { API_VERSION } from '../config/fields.ts';
 import { sourceNames } from '../exporter/kinds/index.ts';
-import { readConfigOfKind } from '../node/config-file.ts';
+import { readConfigOfKind } from '../node/files.ts';
 import { type DomainOptions, splitList } from './cluster-options.ts';
-import type { OutputOption } from './options.ts';
-import type { WorkerOptions } from './worker-options.ts';
+import type { OutputOption, WorkerOptions } from './options.ts';
 
 /** Maps each config field that a flag can set to that flag. */
 const FLAGS = {

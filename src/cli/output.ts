@@ -1,5 +1,5 @@
-import { formatDuration } from '../base/duration.ts';
-import { printableLine } from '../base/printable.ts';
+import { printableLine } from '../base/quoting.ts';
+import { formatDuration } from '../base/time.ts';
 import { safeText } from '../node/terminal.ts';
 import type { OutputOption } from './options.ts';
 

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { Failure, messageOf } from '../base/errors.ts';
-import { withoutFinalSlash } from '../base/url.ts';
-import { secureUrl } from '../config/fields.ts';
-import { whyUnfetchable } from '../config/unfetchable.ts';
+import { secureUrl, withoutFinalSlash } from '../config/fields.ts';
+import { whyUnfetchable } from '../config/urls.ts';
 import { bodyOf, send } from '../node/http.ts';
 
 export const DISCOVERY_PATH = '/.well-known/openid-configuration';

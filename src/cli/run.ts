@@ -1,8 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
-import { CLEAR_LINE } from '../node/log.ts';
-import { safeText } from '../node/terminal.ts';
+import { CLEAR_LINE, safeText } from '../node/terminal.ts';
 
 const EXIT = { failed: 1, usage: 2 };
 

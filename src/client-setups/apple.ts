@@ -1,7 +1,21 @@
 import type { ClientInfo } from '../api/admin.ts';
-import { nested, plist, plistString } from './plist.ts';
 import type { Setup, SetupInput } from './setup.ts';
 import { machineZones } from './zones.ts';
+
+export function plistString(text: string): string {
+  const escaped = text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+  return `<string>${escaped}</string>`;
+}
+
+export function nested(open: string, lines: string[], close: string): string[] {
+  return [open, ...lines.map((line) => `  ${line}`), close];
+}
+
+/** Writes a property list whose top is a dictionary with these lines. */
+export function plist(lines: string[]): string {
+  const body = nested('<plist version="1.0"><dict>', lines, '</dict></plist>');
+  return ['<?xml version="1.0" encoding="UTF-8"?>', ...body].join('\n');
+}
 
 /** Gives the keys that a profile, and each payload within it, must have. */
 function payloadKeys(type: string, id: string, { fleetDomain }: ClientInfo): string[] {

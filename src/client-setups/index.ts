@@ -1,19 +1,31 @@
-import { withoutFinalSlash } from '../base/url.ts';
+import { withoutFinalSlash } from '../config/fields.ts';
 import { apple } from './apple.ts';
-import { chrome } from './chrome.ts';
-import { coredns } from './coredns.ts';
-import { curl, json } from './curl.ts';
-import { dig, kdig } from './dig.ts';
-import { dnsdist } from './dnsdist.ts';
-import { dnsproxy } from './dnsproxy.ts';
-import { firefox } from './firefox.ts';
-import { hostZoneWarnings } from './host-zones.ts';
+import { chrome, firefox } from './browsers.ts';
+import { curl, dig, json, kdig } from './commands.ts';
+import { dnsdist, dnsproxy } from './forwarders.ts';
 import { macos } from './macos.ts';
+import { coredns, unbound } from './resolvers.ts';
 import { routeTo, SAVED_CERTIFICATE } from './serve-tls.ts';
+import type { TokenRole } from './setup.ts';
 import { type DohPathParts, type Setup, type SetupInput, type SetupRequest, writeFile } from './setup.ts';
 import { systemdResolved } from './systemd-resolved.ts';
-import { TOKEN_PLACEHOLDER, tokenFault } from './token.ts';
-import { unbound } from './unbound.ts';
+import { hostZoneWarnings } from './zones.ts';
+
+export const TOKEN_PLACEHOLDER = 'QUERY_TOKEN';
+
+/** The Worker takes a token from the path as it stands there, without decoding it. */
+const URL_SAFE = /^[-\w.~]+$/;
+
+/** Says why a token must stay out of a set-up, if it must. Its role is not always known. */
+function tokenFault(token: string, role: TokenRole | undefined, isInUrl: boolean): string | undefined {
+  if (role === 'push or metrics') return 'This token cannot ask questions, because its role is push or metrics.';
+  if (!isInUrl) return undefined;
+  if (role && role !== 'query') {
+    return `This token cannot stand in a URL, because its role is ${role}. URLs get logged, so only a query token may.`;
+  }
+  if (URL_SAFE.test(token)) return undefined;
+  return 'This token cannot stand in a URL, because it has characters that a URL would change.';
+}
 
 /** A new client needs a file in this folder, and a place in this list. */
 const SETUPS = {

@@ -1,5 +1,5 @@
-import { shellCommand } from '../base/shell.ts';
-import { nested, plist, plistString } from './plist.ts';
+import { shellCommand } from '../base/quoting.ts';
+import { nested, plist, plistString } from './apple.ts';
 import { SERVICE_PATH, scriptStart, serviceCommand, storeCredentials, TOKEN_FILE } from './proxy-service.ts';
 import { forwarderParts, type Setup, type SetupInput, writeFile } from './setup.ts';
 import { proxyZones } from './zones.ts';

@@ -1,6 +1,6 @@
 // What the scripts that install `kubedoh proxy` as a service have in common.
 
-import { shellWord } from '../base/shell.ts';
+import { shellWord } from '../base/quoting.ts';
 import type { SetupInput } from './setup.ts';
 
 export const TOKEN_FILE = '/etc/kubedoh/proxy-token';

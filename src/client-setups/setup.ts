@@ -1,7 +1,7 @@
 import type { ClientInfo } from '../api/admin.ts';
-import { shellWord } from '../base/shell.ts';
+import { shellWord } from '../base/quoting.ts';
 import { unbracketed } from '../dns/address.ts';
-import type { TokenRole } from './token.ts';
+import type { Role } from '../snapshot/catalog.ts';
 
 export interface DohPathParts {
   cluster?: string | undefined;
@@ -64,3 +64,6 @@ export function browserWarnings({ info, caFile }: SetupInput, browser: string): 
 export function writeFile(path: string, lines: string[]): string {
   return [`cat > ${shellWord(path)} <<'END OF FILE'`, ...lines, 'END OF FILE'].join('\n');
 }
+
+/** The Worker names the role of a token that may ask questions, and only refuses any other. */
+export type TokenRole = Role | 'push or metrics';

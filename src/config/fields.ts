@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { DURATION_PATTERN, parseDuration } from '../base/duration.ts';
+import { DURATION_PATTERN, parseDuration } from '../base/time.ts';
 import { canonicalAddress, isLoopbackHost } from '../dns/address.ts';
 import { isDomain, LABEL_PATTERN, tidyDomain } from '../dns/name.ts';
 
@@ -85,3 +85,13 @@ export function parseServerAddress(text: string): { address: string; port: numbe
 export const serverAddress = z
   .string()
   .refine(parseServerAddress, 'must be IP or IP:PORT, such as 10.0.0.2 or [fd00::2]:53');
+
+/** Only an admin is shown a URL whole. The others get asterisks in place of any secret. */
+export function isMasked(url: string | undefined): boolean {
+  return url?.includes('***') ?? false;
+}
+
+/** A URL may be given with or without a final slash, and a path is added to it with one of its own. */
+export function withoutFinalSlash(url: string): string {
+  return url.replace(/\/+$/, '');
+}

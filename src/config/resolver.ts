@@ -1,8 +1,16 @@
 import { z } from 'zod';
 import { isWithin } from '../dns/name.ts';
-import { API_VERSION, clusterDomain, clusterId, label, type ObjectOf, secureUrl, ttlSeconds } from './fields.ts';
+import {
+  API_VERSION,
+  clusterDomain,
+  clusterId,
+  isMasked,
+  label,
+  type ObjectOf,
+  secureUrl,
+  ttlSeconds,
+} from './fields.ts';
 import { checkHostConfig, hostZone, MAX_HOST_ZONES, MAX_RECORDS, RESERVED_ZONES, staticRecord } from './host-fields.ts';
-import { isMasked } from './mask.ts';
 import { regionList } from './regions.ts';
 
 /** This many writes a day fit Cloudflare's free plan. */

@@ -1,9 +1,7 @@
 import routes from 'kubedoh:routes';
-import type { ApiRequest, Call } from '../api/client.ts';
-import { requestFor } from '../api/client.ts';
+import { type ApiRequest, type Call, requestFor } from '../api/client.ts';
 import type { ProblemDocument } from '../api/problem.ts';
-import { noteServerTime } from './server-clock.ts';
-import { closeSession, currentSession } from './session.ts';
+import { closeSession, currentSession, noteServerTime } from './session.ts';
 
 const TIMEOUT_SECONDS = 10;
 

@@ -1,15 +1,13 @@
 import { type ComponentChildren, render, type VNode } from 'preact';
 import { useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks';
 import { messageOf } from '../base/errors.ts';
+import { currentRoute, href, type Route } from './address-bar.ts';
 import { call } from './api.ts';
-import { ClientInfoContext } from './client-info.ts';
 import { MENU, pageAt } from './pages/index.tsx';
 import { Failure, Loaded } from './parts/loaded.tsx';
-import { currentRoute, href, type Route } from './route.ts';
-import { closeSession, currentSession, SESSION_CHANGED } from './session.ts';
+import { ClientInfoContext, closeSession, currentSession, SESSION_CHANGED } from './session.ts';
 import { SignIn } from './sign-in.tsx';
-import { useLoad } from './use-load.ts';
-import { useRedrawOn } from './use-redraw.ts';
+import { useLoad, useRedrawOn } from './use-load.ts';
 
 function Header({ children }: { children?: ComponentChildren }): VNode {
   return (

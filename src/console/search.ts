@@ -2,8 +2,7 @@
 
 import type { NamePage } from '../api/admin.ts';
 import type { SharedNamePage, SharedNameSummary } from '../api/names.ts';
-import { compareText } from '../base/lists.ts';
-import { lastPageOf, type Paged } from '../base/paging.ts';
+import { compareText, lastPageOf, type Paged } from '../base/lists.ts';
 import { call } from './api.ts';
 
 export const PAGE_SIZE = 20;

@@ -1,6 +1,29 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useReducer, useState } from 'preact/hooks';
 import { messageOf } from '../base/errors.ts';
 import { Refusal } from './api.ts';
+
+function useRedraw(): () => void {
+  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
+  return () => redraw();
+}
+
+/** Draws the component again whenever the window gets an event of this type. */
+export function useRedrawOn(type: string): void {
+  const redraw = useRedraw();
+  useLayoutEffect(() => {
+    addEventListener(type, redraw);
+    return () => removeEventListener(type, redraw);
+  }, [type]);
+}
+
+/** Draws the component again every second, for those that show an age. */
+export function useRedrawEachSecond(): void {
+  const redraw = useRedraw();
+  useEffect(() => {
+    const timer = setInterval(redraw, 1000);
+    return () => clearInterval(timer);
+  }, []);
+}
 
 /** Every refresh counts towards the Worker's daily requests, so it is no more frequent than this. */
 export const REFRESH_MS = 10_000;

@@ -2,7 +2,7 @@ import { Flag } from './codes.ts';
 import { parseResponse, type WireRecord } from './parse-response.ts';
 import { recordText } from './record-layouts.ts';
 
-export interface JsonRecord {
+interface JsonRecord {
   name: string;
   type: number;
   TTL: number;
@@ -10,7 +10,7 @@ export interface JsonRecord {
 }
 
 /** The JSON form that Google's and Cloudflare's resolvers share. */
-export interface JsonReply {
+interface JsonReply {
   Status: number;
   TC: boolean;
   RD: boolean;

@@ -1,9 +1,36 @@
-/// <reference path="./dns-packet-types.d.ts" />
+// The types of records and their data, as text.
 
 import codecs from 'dns-packet/index.js';
+import packetTypes from 'dns-packet/types.js';
 import { Type } from './codes.ts';
 import type { AuthorityData, ResourceRecord, ServiceData } from './reply.ts';
 import type { WireWriter } from './wire-writer.ts';
+
+/// <reference path="./dns-packet-types.d.ts" />
+
+/** Types that are newer than dns-packet's table. */
+const NEWER: Readonly<Record<string, number>> = {
+  SMIMEA: 53,
+  OPENPGPKEY: 61,
+  CSYNC: 62,
+  ZONEMD: 63,
+  SVCB: Type.SVCB,
+  HTTPS: Type.HTTPS,
+  URI: 256,
+};
+
+export function typeName(type: number): string {
+  const newer = Object.keys(NEWER).find((name) => NEWER[name] === type);
+  return newer ?? packetTypes.toString(type).replace('UNKNOWN_', 'TYPE');
+}
+
+/** Reads `AAAA`, `28` or `TYPE28`. */
+export function parseType(text: string): number | undefined {
+  const name = text.toUpperCase();
+  const digits = /^(?:TYPE)?(\d{1,5})$/.exec(name)?.[1];
+  const type = digits ? Number(digits) : (NEWER[name] ?? packetTypes.toType(name));
+  return type > 0 && type <= 0xffff ? type : undefined;
+}
 
 /** Nothing transfers our zones, so these timers only have to look sane. */
 const SOA_TIMERS = { refresh: 7200, retry: 1800, expire: 86_400 };

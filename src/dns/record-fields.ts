@@ -2,9 +2,9 @@
 
 import { Buffer } from 'node:buffer';
 import codecs, { type Codec } from 'dns-packet/index.js';
-import { isoTime } from '../base/clock.ts';
+import { isoTime } from '../base/time.ts';
 import { addressFromBytes } from './address.ts';
-import { typeName } from './type-names.ts';
+import { typeName } from './record-data.ts';
 import { MalformedMessage, WireReader } from './wire-reader.ts';
 
 /** One field of a record's data. `record-layouts.ts` says which fields each type has. */

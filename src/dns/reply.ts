@@ -81,3 +81,16 @@ export function lifetimeOf(reply: Reply): number | undefined {
   for (const { ttl } of reply.answers) lowest = Math.min(lowest, ttl);
   return lowest === Infinity ? undefined : lowest;
 }
+
+export function withTtls(reply: Reply, ttlOf: (record: ResourceRecord) => number): Reply {
+  const retimed = (record: ResourceRecord): ResourceRecord => ({ ...record, ttl: ttlOf(record) });
+  return { ...reply, answers: reply.answers.map(retimed), authority: reply.authority.map(retimed) };
+}
+
+/** A reply as it stands `seconds` later. An SOA counts down from the time that the negative may be kept. */
+export function aged(reply: Reply, seconds: number): Reply {
+  const lifetime = lifetimeOf(reply) ?? 0;
+  const isNegativeSoa = (record: ResourceRecord): boolean =>
+    record.type === Type.SOA && reply.authority.includes(record);
+  return withTtls(reply, (record) => Math.max(0, (isNegativeSoa(record) ? lifetime : record.ttl) - seconds));
+}

@@ -1,12 +1,23 @@
 import type { Head } from '../api/push.ts';
 import { unique } from '../base/lists.ts';
-import { type KubeObject, kindTag, outsideTag, pluralTitle } from './kinds/kind.ts';
+import type { ExporterConfig } from '../config/exporter.ts';
+import { type KubeClient, KubeError } from '../kube/client.ts';
+import type { KubeObject } from '../kube/watch-stream.ts';
+import type { Log } from '../node/terminal.ts';
+import type { DomainSources } from './domain.ts';
+import { kindTag, outsideTag, pluralTitle } from './kinds/kind.ts';
 import { assumedNamespace, NAMESPACE } from './kinds/namespace.ts';
 import { NODE } from './kinds/node.ts';
-import { type KubeClient, KubeError } from './kube/client.ts';
-import type { ListTarget } from './kube/list.ts';
+import type { ListTarget } from './listing.ts';
 import type { ObjectStore } from './object-store.ts';
-import type { SourceOptions } from './sources.ts';
+
+export interface ReadOptions {
+  config: ExporterConfig;
+  domainSources: DomainSources;
+  log: Log;
+  /** The user has agreed to lose what the stored head has and this export lacks. */
+  force?: boolean | undefined;
+}
 
 function titleOf({ kind, namespace }: ListTarget): string {
   const title = kind.group ? `${pluralTitle(kind)} of ${kind.group}` : pluralTitle(kind);
@@ -20,13 +31,13 @@ function lostRight(refusal: Error): KubeError {
 
 /** Decides what to do when RBAC forbids a listing. A kind that could not be read is unknown, and never empty. */
 export class Access {
-  readonly #options: SourceOptions;
+  readonly #options: ReadOptions;
   /** These are the titles of the targets that this process has listed. */
   readonly #listed = new Set<string>();
   readonly #passedOver = new Set<string>();
   #storedKinds: string[] = [];
 
-  constructor(options: SourceOptions) {
+  constructor(options: ReadOptions) {
     this.#options = options;
   }
 

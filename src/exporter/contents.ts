@@ -1,13 +1,11 @@
-import { unique } from '../base/lists.ts';
+import { MultiMap, unique } from '../base/lists.ts';
 import { MAX_CLUSTER_ROW_BYTES, MAX_NAMESPACE_ROW_BYTES, MAX_ROW_BYTES } from '../snapshot/limits.ts';
 import type { Family } from '../snapshot/rows.ts';
 import type { Warning, Wording } from '../snapshot/warnings.ts';
-import type { Count, Kind, Output } from './kinds/kind.ts';
-import { objectId, warningAbout } from './kinds/kind.ts';
-import { MultiMap } from './multi-map.ts';
-import type { EmittedRow } from './overflow.ts';
+import { type Count, type Kind, type Output, objectId, warningAbout } from './kinds/kind.ts';
 import {
   bytesOfEmitted,
+  type EmittedRow,
   inMebibytes,
   leftOutWarnings,
   namespaceOfEmitted,

@@ -2,8 +2,8 @@ import { parseDocuments } from '../base/documents.ts';
 import { unique } from '../base/lists.ts';
 import { clusterDomain, MAX_DOMAINS } from '../config/fields.ts';
 import { isWithin, tidyDomain } from '../dns/name.ts';
-import type { Log } from '../node/log.ts';
-import type { KubeObject } from './kinds/kind.ts';
+import type { KubeObject } from '../kube/watch-stream.ts';
+import type { Log } from '../node/terminal.ts';
 
 export interface Domains {
   domains: string[];

@@ -1,18 +1,57 @@
+// Reads what kubectl printed. A file does not say which kinds kubectl was asked for, or was allowed to list, so a kind
+// that is wholly missing from it may have been deleted, or only left out.
+
+import type { Head } from '../api/push.ts';
 import { isMap, parseDocuments, TextAfterJson } from '../base/documents.ts';
 import { Failure } from '../base/errors.ts';
-import { nameOfFile, readText } from '../node/read-file.ts';
+import type { ExporterConfig } from '../config/exporter.ts';
+import type { KubeObject } from '../kube/watch-stream.ts';
+import { nameOfFile, readText } from '../node/files.ts';
 import { isSystemConfigMap } from './domain.ts';
+import { ENDPOINT_SLICE } from './kinds/endpoint-slice.ts';
 import { quoted } from './kinds/fields.ts';
-import { KINDS, kindOf } from './kinds/index.ts';
-import { type Kind, type KubeObject, objectId, objectKey } from './kinds/kind.ts';
-import { kubectlLine } from './missing-kinds.ts';
+import { KINDS, kindOf, kindsToRead } from './kinds/index.ts';
+import { type Kind, kindTag, objectId, objectKey, pluralTitle } from './kinds/kind.ts';
+import { SERVICE } from './kinds/service.ts';
+
+// A file does not say which kinds kubectl was asked for, or was allowed to list. So a kind that is wholly missing from
+// it may have been deleted, or only left out.
+
+/** Gives the command that prints a whole cluster. kubectl fails on a kind that a cluster lacks, so those are opt-in. */
+export function kubectlLine(optionalKinds: Kind[] = []): string {
+  const listed = KINDS.filter((kind) => !kind.optional || optionalKinds.includes(kind));
+  const resources = listed.map(({ plural, group, optional }) => (optional ? `${plural}.${group}` : plural));
+  return `kubectl get ${resources.join(',')} -A -o json`;
+}
+
+interface MissingKinds {
+  /** These are the tags of the kinds that the stored revision has and the files lack. The Registry judges the loss. */
+  unlisted: string[];
+  warnings: string[];
+}
+
+/** Compares the kinds in the files with those of the stored head, which a dry run lacks. */
+export function missingKinds(inFiles: Set<Kind>, config: ExporterConfig, base: Head | undefined): MissingKinds {
+  const stored = kindsToRead(config).filter((kind) => base?.kinds?.includes(kindTag(kind)));
+  const lost = stored.filter((kind) => !inFiles.has(kind));
+  const how = `To include them, make it with: ${kubectlLine(stored)}`;
+
+  const warnings = new Map<Kind, string>();
+  for (const kind of lost) {
+    warnings.set(kind, `the input has no ${pluralTitle(kind)}, but the stored revision has some. ${how}`);
+  }
+  if (inFiles.has(SERVICE) && !inFiles.has(ENDPOINT_SLICE)) {
+    warnings.set(ENDPOINT_SLICE, `the input has Services but no EndpointSlices, so no Service has endpoints. ${how}`);
+  }
+  return { unlisted: lost.map(kindTag), warnings: [...warnings.values()] };
+}
 
 /** V8's longest string is twice this. */
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
 
 const HOW = `Make it with: ${kubectlLine()}`;
 
-export interface FileObjects {
+interface FileObjects {
   objects: [Kind, KubeObject][];
   /** This has the `data` of the ConfigMaps in kube-system, by name. */
   configMaps: Map<string, unknown>;

@@ -1,11 +1,11 @@
 import { LOOK_UPS_PER_PAGE, type LookUp, type LookUpFinding, type LookUpPage, MAX_FOUND } from '../api/push.ts';
-import { type Clock, sleep } from '../base/clock.ts';
 import { shortList } from '../base/lists.ts';
+import { type Clock, sleep } from '../base/time.ts';
 import { Rcode } from '../dns/codes.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
 import { describeWait } from '../fleet/reasons.ts';
-import type { Log } from '../node/log.ts';
 import { exchangePlain, type ServerAddress } from '../node/plain-dns.ts';
+import type { Log } from '../node/terminal.ts';
 import { type AskRealZone, type RealRecord, recordElsewhere } from '../resolver/real-zone.ts';
 import type { UpstreamFailure } from '../resolver/upstreams/exchange.ts';
 import type { Pusher } from './push.ts';
@@ -17,7 +17,7 @@ const RETRY_MS = 1000;
 /** A name that has failed for this long counts as not looked up. So do all, once the resolver has been silent for it. */
 const GIVE_UP_MS = 30_000;
 
-export interface LookUpOptions {
+interface LookUpOptions {
   pusher: Pick<Pusher, 'lookUps' | 'reportFindings'>;
   /** Asks the real zone's resolver, and rejects with an `UpstreamFailure`. */
   ask: AskRealZone;

@@ -1,12 +1,20 @@
-import { unique } from '../base/lists.ts';
-import type { ExporterConfig } from '../config/exporter.ts';
-import type { Labels } from '../config/label-selector.ts';
-import { parseLabelSelector } from '../config/label-selector.ts';
+import { MultiMap, unique } from '../base/lists.ts';
+import { type ExporterConfig, type Labels, parseLabelSelector } from '../config/exporter.ts';
 import { isLabel } from '../dns/name.ts';
+import type { KubeObject } from '../kube/watch-stream.ts';
 import type { Warning } from '../snapshot/warnings.ts';
-import type { Kind, KubeObject, Lookups, ObjectsOf, Warn } from './kinds/kind.ts';
-import { isRead, namespaceOfObject, objectKey, trimmedOf, warningAbout } from './kinds/kind.ts';
-import { MultiMap } from './multi-map.ts';
+import {
+  isRead,
+  type Kind,
+  type Lookups,
+  namespaceOfObject,
+  type ObjectsOf,
+  objectId,
+  objectKey,
+  trimmedOf,
+  type Warn,
+  warningAbout,
+} from './kinds/kind.ts';
 
 const MAX_WARNINGS_PER_OBJECT = 5;
 
@@ -23,6 +31,7 @@ export interface Change {
 
 /** What is kept of one kind. */
 interface Shelf {
+  kind: Kind;
   values: Map<string, unknown>;
   groups: MultiMap<unknown>;
   warnings: Map<string, string[]>;
@@ -38,7 +47,7 @@ export function groupsOfValue(kind: Kind, key: string, value: unknown): string[]
 export class ObjectStore implements Lookups {
   /** This tells the cluster from others, whatever the filters say. */
   uid: string | null = null;
-  readonly #shelves = new Map<Kind, Shelf>();
+  readonly #shelves = new Map<string, Shelf>();
   readonly #config: ExporterConfig;
   readonly #beforeChange: (change: Change) => void;
   readonly #onlyNamespaces: Set<string>;
@@ -71,8 +80,8 @@ export class ObjectStore implements Lookups {
 
   /** Gives the warnings about the objects of one kind, or of all. */
   warnings(only?: Kind): Warning[] {
-    const shelves = [...this.#shelves].filter(([kind]) => kind === (only ?? kind));
-    return shelves.flatMap(([kind, { warnings }]) =>
+    const shelves = only ? [this.#shelf(only)] : [...this.#shelves.values()];
+    return shelves.flatMap(({ kind, warnings }) =>
       [...warnings].flatMap(([key, messages]) => messages.map((message) => warningAbout(kind, key, message))),
     );
   }
@@ -97,10 +106,11 @@ export class ObjectStore implements Lookups {
   }
 
   #shelf(kind: Kind): Shelf {
-    let shelf = this.#shelves.get(kind);
+    const id = objectId(kind, '');
+    let shelf = this.#shelves.get(id);
     if (!shelf) {
-      shelf = { values: new Map(), groups: new MultiMap(), warnings: new Map() };
-      this.#shelves.set(kind, shelf);
+      shelf = { kind, values: new Map(), groups: new MultiMap(), warnings: new Map() };
+      this.#shelves.set(id, shelf);
     }
     return shelf;
   }

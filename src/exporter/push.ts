@@ -11,7 +11,7 @@ import {
   type Report,
 } from '../api/push.ts';
 import { VERSION } from '../base/version.ts';
-import type { Log } from '../node/log.ts';
+import type { Log } from '../node/terminal.ts';
 import { type WorkerAccess, WorkerClient } from '../node/worker-client.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import type { Blob } from '../snapshot/partition.ts';
@@ -26,7 +26,7 @@ export interface Pushed extends Receipt {
   bytesSent: number;
 }
 
-export interface PusherOptions {
+interface PusherOptions {
   cluster: string;
   intervalMs: number;
   force?: boolean | undefined;

@@ -1,9 +1,7 @@
+import { MultiMap } from '../base/lists.ts';
 import type { Action, Contents } from './contents.ts';
-import type { Kind, Lookups, Question, Related } from './kinds/kind.ts';
-import { objectId, trimmedOf } from './kinds/kind.ts';
-import { MultiMap } from './multi-map.ts';
-import type { Change } from './object-store.ts';
-import { groupsOfValue, type ObjectStore } from './object-store.ts';
+import { type Kind, type Lookups, objectId, type Question, type Related, trimmedOf } from './kinds/kind.ts';
+import { type Change, groupsOfValue, type ObjectStore } from './object-store.ts';
 
 /** An object whose kind has `emitRelated`. */
 interface Dependent {

@@ -1,21 +1,31 @@
 import { isProblem } from '../api/problem.ts';
 import type { Head } from '../api/push.ts';
-import { parseDuration } from '../base/duration.ts';
 import { messageOf } from '../base/errors.ts';
+import { parseDuration } from '../base/time.ts';
 import { intervalMsOf } from '../config/exporter.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { pause, retryDelayMs } from '../node/http.ts';
 import { shownCounts } from '../snapshot/manifest.ts';
-import type { Access } from './access.ts';
+import type { Access, ReadOptions } from './access.ts';
 import type { Domains } from './domain.ts';
+import { Informer } from './informer.ts';
 import { kindsToRead } from './kinds/index.ts';
-import type { KubeClient } from './kube/client.ts';
-import { Informer } from './kube/informer.ts';
 import type { LookUps } from './look-ups.ts';
 import { ClusterModel, type Snapshot } from './model.ts';
-import type { Pusher } from './push.ts';
-import type { SourceOptions } from './sources.ts';
+import type { Pushed, Pusher } from './push.ts';
 import type { Standby } from './standby.ts';
-import type { WatchStatus } from './watch-status.ts';
+
+/** A watcher tells its health checks and metrics how it is doing through this. */
+export interface WatchStatus {
+  /** Every watch is current or about to resume, leaving aside the kinds that may lag. */
+  live: boolean;
+  leading: boolean;
+  /** The Worker's last answer was a receipt, or word that another watcher leads. */
+  accepted: boolean;
+  snapshot?: Snapshot;
+  onPush?(pushed: Pushed, seconds: number): void;
+  onError?(source: 'kubernetes' | 'worker'): void;
+}
 
 /** A Service and its EndpointSlice come a moment apart, and should go in one push. */
 const GATHER_MS = 40;
@@ -23,7 +33,7 @@ const MAX_RETRY_MS = 30_000;
 /** A held push is let through after 60 s. */
 const HELD_RETRY_MS = 15_000;
 
-export interface SessionOptions extends SourceOptions {
+interface SessionOptions extends ReadOptions {
   client: KubeClient;
   access: Access;
   pusher: Pusher;
@@ -165,7 +175,7 @@ export class WatchSession {
     }
   }
 
-  /** Takes the lease, and says whether this session's listing may be pushed over what its last owner left. */
+  /** Takes the lease, and says whether this session's listing may be pushed over what its last leader left. */
   async #takeLease(snapshot: Snapshot): Promise<boolean> {
     const { standby, status, log } = this.#options;
     const head = await standby.takeLease(snapshot);

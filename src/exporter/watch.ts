@@ -1,24 +1,23 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../base/errors.ts';
+import { KubeClient } from '../kube/client.ts';
+import type { Connection } from '../kube/connection.ts';
 import { pause, retryDelayMs } from '../node/http.ts';
+import type { ReadOptions } from './access.ts';
 import { Access } from './access.ts';
 import { discoverDomains } from './domain.ts';
-import { KubeClient } from './kube/client.ts';
-import type { Connection } from './kube/connection.ts';
-import { THROTTLED_ATTEMPTS } from './kube/list.ts';
+import { THROTTLED_ATTEMPTS } from './listing.ts';
 import type { LookUps } from './look-ups.ts';
 import type { Pusher } from './push.ts';
-import type { SourceOptions } from './sources.ts';
 import { Standby } from './standby.ts';
-import { WatchSession } from './watch-session.ts';
-import type { WatchStatus } from './watch-status.ts';
+import { WatchSession, type WatchStatus } from './watch-session.ts';
 
 const MAX_RETRY_MS = 15_000;
 /** A page that fails is asked for again, so that the pages before it are not wasted. */
 const ATTEMPTS = 4;
 const RESTART_PAUSE_MS = 200;
 
-export interface WatchOptions extends SourceOptions {
+interface WatchOptions extends ReadOptions {
   connection: Connection;
   pusher: Pusher;
   lookUps: LookUps;

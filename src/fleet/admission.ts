@@ -18,7 +18,7 @@ import type { Merge } from './index-family.ts';
 import { BARRED_PLACES, isReservation, whyBarred } from './ownership.ts';
 
 /** Whether a claim would give a name's addresses, if it were let in. */
-export function wouldRedirect(row: HostRow & Partial<Claim>): boolean {
+function wouldRedirect(row: HostRow & Partial<Claim>): boolean {
   return !isDataType(row.type) && row.values.length > 0 && !isReservation(row);
 }
 

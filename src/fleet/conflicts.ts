@@ -1,25 +1,27 @@
 // The warnings that come from comparing what different clusters and namespaces say of one name.
 
-import { isoTime } from '../base/clock.ts';
-import { DAY_MS } from '../base/duration.ts';
 import { shortList, unique } from '../base/lists.ts';
+import { DAY_MS, isoTime } from '../base/time.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
 import { isHostname } from '../dns/address.ts';
 import { isDataType } from '../dns/zone-values.ts';
 import type { HostClaim } from '../snapshot/families/hostnames.ts';
-import type { LabelClaim, Policy, SharedService } from '../snapshot/families/shared.ts';
-import { DEFAULT_POLICY, DEFAULT_PRIORITY, DEFAULT_WEIGHT } from '../snapshot/families/shared.ts';
+import {
+  DEFAULT_POLICY,
+  DEFAULT_PRIORITY,
+  DEFAULT_WEIGHT,
+  type LabelClaim,
+  type Policy,
+  type SharedService,
+} from '../snapshot/families/shared.ts';
 import { MAX_SERVICES_PER_LABEL } from '../snapshot/limits.ts';
-import type { Port } from '../snapshot/rows.ts';
-import { serviceObject } from '../snapshot/rows.ts';
+import { type Port, serviceObject } from '../snapshot/rows.ts';
 import { say } from '../snapshot/warnings.ts';
 import { judgeClaims } from './app-health.ts';
 import type { Conflict } from './index-family.ts';
 import { bySeniority, outsideOf } from './offers.ts';
-import type { Standing } from './ownership.ts';
-import { LABEL_OWNERSHIP, labelStandingOf, standingOf } from './ownership.ts';
-import type { NameOwner, ObjectTitle } from './reasons.ts';
-import { describeOwner, describeWait, wordingOf } from './reasons.ts';
+import { LABEL_OWNERSHIP, labelStandingOf, type Standing, standingOf } from './ownership.ts';
+import { describeOwner, describeWait, type NameOwner, type ObjectTitle, wordingOf } from './reasons.ts';
 
 const MOVE_SHOWN_MS = 7 * DAY_MS;
 const MAX_CLUSTERS_NAMED = 6;

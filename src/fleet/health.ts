@@ -49,7 +49,7 @@ export function healthByCluster(claims: readonly JudgedClaim[]): ClusterHealth[]
   });
 }
 
-export interface LastResort {
+interface LastResort {
   description: string;
   admits(claim: Judged): boolean;
 }

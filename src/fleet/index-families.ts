@@ -1,14 +1,27 @@
 // How each family of the fleet index takes in a cluster's rows, and what a limited token may see of it.
 
 import { inBatches } from '../base/lists.ts';
-import type { SharedFleetRow } from '../snapshot/earlier-formats.ts';
-import type { Admission, HostClaim, HostParent, HostRow } from '../snapshot/families/hostnames.ts';
-import { HOST_PARENTS, HOSTNAMES } from '../snapshot/families/hostnames.ts';
-import type { LabelClaim, LabelRow, SharedRow, StaticIpMemory } from '../snapshot/families/shared.ts';
-import { LABELS, PARENTS, podPortsOf, SHARED } from '../snapshot/families/shared.ts';
+import {
+  type Admission,
+  HOST_PARENTS,
+  HOSTNAMES,
+  type HostClaim,
+  type HostParent,
+  type HostRow,
+} from '../snapshot/families/hostnames.ts';
+import {
+  LABELS,
+  type LabelClaim,
+  type LabelRow,
+  PARENTS,
+  podPortsOf,
+  SHARED,
+  type SharedRow,
+  type StaticIpMemory,
+} from '../snapshot/families/shared.ts';
+import type { SharedFleetRow } from '../snapshot/formats.ts';
 import { MAX_CLAIMS_PER_CLUSTER, MAX_CLAIMS_PER_NAMESPACE, MAX_SERVICES_PER_LABEL } from '../snapshot/limits.ts';
-import type { EndpointsRow } from '../snapshot/rows.ts';
-import { isEndpoints, isSummary, namespaceOf } from '../snapshot/rows.ts';
+import { type EndpointsRow, isEndpoints, isSummary, namespaceOf } from '../snapshot/rows.ts';
 import { settleAdmission, withAdmission } from './admission.ts';
 import { importanceOf, servesRoot } from './app-health.ts';
 import { hostConflicts, labelConflicts, serviceConflicts } from './conflicts.ts';

@@ -2,15 +2,17 @@
 // every client. Nothing that comes after this needs to know what kind of object an offer came from.
 
 import type { Cluster, DrainedName, NameDrain } from '../snapshot/catalog.ts';
-import type { SharedFleetRow } from '../snapshot/earlier-formats.ts';
-import { servicesIn } from '../snapshot/earlier-formats.ts';
 import type { HostClaim, HostRow } from '../snapshot/families/hostnames.ts';
-import type { Policy, SharedService } from '../snapshot/families/shared.ts';
-import { DEFAULT_POLICY, DEFAULT_PRIORITY, DEFAULT_WEIGHT } from '../snapshot/families/shared.ts';
-import type { Port } from '../snapshot/rows.ts';
-import { namespaceOf, serviceTitle } from '../snapshot/rows.ts';
-import type { ClaimVerdict } from './app-health.ts';
-import { hasAddress, judgeClaims } from './app-health.ts';
+import {
+  DEFAULT_POLICY,
+  DEFAULT_PRIORITY,
+  DEFAULT_WEIGHT,
+  type Policy,
+  type SharedService,
+} from '../snapshot/families/shared.ts';
+import { type SharedFleetRow, servicesIn } from '../snapshot/formats.ts';
+import { namespaceOf, type Port, serviceTitle } from '../snapshot/rows.ts';
+import { type ClaimVerdict, hasAddress, judgeClaims } from './app-health.ts';
 import type { Fleet } from './index-family.ts';
 import type { Standing } from './ownership.ts';
 import type { Drain, ObjectTitle, Reason } from './reasons.ts';
@@ -63,7 +65,7 @@ export interface HostOffer extends Offer {
   backends: string[];
 }
 
-export type Seniority = Pick<SharedService, 'since' | 'cluster'>;
+type Seniority = Pick<SharedService, 'since' | 'cluster'>;
 
 /** Where clusters disagree, the oldest export or service wins, and then the lowest cluster id. */
 export function bySeniority(a: Seniority, b: Seniority): number {
@@ -71,7 +73,7 @@ export function bySeniority(a: Seniority, b: Seniority): number {
 }
 
 /** Whether a service answers with a static address that its load balancer has lost. */
-export function isRetained({ heldUntil }: SharedService, now: number): boolean {
+function isRetained({ heldUntil }: SharedService, now: number): boolean {
   return heldUntil !== undefined && now < heldUntil;
 }
 

@@ -1,13 +1,12 @@
-import { matchesAnyGlob } from '../base/glob.ts';
 import { unique } from '../base/lists.ts';
+import { matchesAnyGlob } from '../base/matching.ts';
 import type { HostZone, StaticRecord } from '../config/host-fields.ts';
 import { isIPv6 } from '../dns/address.ts';
 import { canonicalValue, completedIn, isDataType } from '../dns/zone-values.ts';
 import type { HostClaim, HostRow } from '../snapshot/families/hostnames.ts';
 import type { LabelClaim, LabelRow } from '../snapshot/families/shared.ts';
 import { MAX_SERVICES_PER_LABEL } from '../snapshot/limits.ts';
-import type { Claim } from '../snapshot/rows.ts';
-import { namespaceOf } from '../snapshot/rows.ts';
+import { type Claim, namespaceOf } from '../snapshot/rows.ts';
 import { HostZones } from './host-zones.ts';
 import type { Fleet, Merge } from './index-family.ts';
 import type { NameOwner, Reason } from './reasons.ts';
@@ -108,7 +107,7 @@ export function whyBarred(
 
 export const HOST_OWNERSHIP = new Ownership<HostRow>(({ namespace }) => namespace);
 
-export interface LosingClaim {
+interface LosingClaim {
   claim: HostClaim;
   reason: Reason;
 }
@@ -175,7 +174,7 @@ function takesPlaceOf(record: StaticRecord, claim: HostClaim): boolean {
 export const LABEL_OWNERSHIP = new Ownership<LabelRow>(({ service }) => namespaceOf(service));
 
 /** Who has a label. */
-export interface LabelStanding {
+interface LabelStanding {
   owner: NameOwner | undefined;
   answering: LabelClaim[];
   losing: { claim: LabelClaim; reason: Reason }[];

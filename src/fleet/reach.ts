@@ -14,7 +14,7 @@ import type { Reason } from './reasons.ts';
 
 /** A client's home cluster. A client that has none counts as being on the undeclared network. */
 export type Home = Cluster | undefined;
-export type PrivateWay = 'clusterIps' | 'pods';
+type PrivateWay = 'clusterIps' | 'pods';
 
 export type Reach =
   | {

@@ -1,13 +1,12 @@
 // Why a claim does not answer. Code passes these values around, and they become sentences only where a person reads them.
 
-import { isoTime } from '../base/clock.ts';
 import { shortList } from '../base/lists.ts';
+import { isoTime } from '../base/time.ts';
 import type { DrainTerms } from '../snapshot/catalog.ts';
-import { earlierWording } from '../snapshot/earlier-formats.ts';
 import type { Admission, Backend } from '../snapshot/families/hostnames.ts';
+import { earlierWording } from '../snapshot/formats.ts';
 import { MAX_SERVICES_PER_LABEL } from '../snapshot/limits.ts';
-import type { Wording } from '../snapshot/warnings.ts';
-import { namespaceNamed, objectNamed, say, serviceNamed } from '../snapshot/warnings.ts';
+import { namespaceNamed, objectNamed, say, serviceNamed, type Wording } from '../snapshot/warnings.ts';
 import type { Scope } from './scope.ts';
 
 export interface NameOwner {

@@ -1,13 +1,12 @@
 // What a token that is limited to some namespaces may see. Answers, explanations and lists all read their rows through
 // here and through each index family's `visibleRows`, so to them the other namespaces are empty.
 
-import { matchesAnyGlob } from '../base/glob.ts';
+import { matchesAnyGlob } from '../base/matching.ts';
 import type { DrainTerms } from '../snapshot/catalog.ts';
 import { PODS, REVERSE } from '../snapshot/families/addresses.ts';
 import { IMPORTED_ENDPOINTS, IMPORTS, NAMESPACES, SERVICES, UNSERVING } from '../snapshot/families/services.ts';
 import { SHARED } from '../snapshot/families/shared.ts';
-import type { Family } from '../snapshot/rows.ts';
-import { namespaceOf } from '../snapshot/rows.ts';
+import { type Family, namespaceOf } from '../snapshot/rows.ts';
 import type { Warning } from '../snapshot/warnings.ts';
 
 /** The namespaces that a token may see. */

@@ -20,7 +20,7 @@ import { exportReach, headlessReach, hostReach, isHeadlessName, outsideReach } f
 import type { NameOwner } from './reasons.ts';
 
 /** Reads one key of the fleet index. */
-export type RowsAt = <Row extends FleetRow>(family: FleetFamily<unknown, Row>, key: string) => readonly Row[];
+type RowsAt = <Row extends FleetRow>(family: FleetFamily<unknown, Row>, key: string) => readonly Row[];
 
 export interface SharedName extends NameKey {
   name: string;
@@ -56,7 +56,7 @@ function factsOf({ shape, key }: NameKey, rowsAt: RowsAt, fleet: Fleet): Facts {
   }
 }
 
-export function hostnameFacts(name: string, rows: readonly HostClaim[], fleet: Fleet): Facts {
+function hostnameFacts(name: string, rows: readonly HostClaim[], fleet: Fleet): Facts {
   const standing = standingOf(name, rows, fleet);
   const { zone, records, owner, losing } = standing;
   const offers = hostOffers(standing, fleet);

@@ -13,7 +13,7 @@ export interface Zone {
 }
 
 /** What the zones follow from. `/v1/client-info` has these fields, so a client can work the zones out too. */
-export interface ZoneFacts {
+interface ZoneFacts {
   fleetDomain: string;
   hostZones: readonly { domain: string }[];
   clusters: readonly { domains: readonly string[] }[];

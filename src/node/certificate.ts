@@ -1,9 +1,9 @@
 import { isIP } from 'node:net';
 import { createSecureContext } from 'node:tls';
-import { DAY_MS } from '../base/duration.ts';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { unique } from '../base/lists.ts';
-import { readText } from './read-file.ts';
+import { DAY_MS } from '../base/time.ts';
+import { readText } from './files.ts';
 
 /** Apple's systems trust no certificate that lasts longer than 825 days. */
 const LIFETIME_MS = 820 * DAY_MS;

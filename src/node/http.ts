@@ -1,12 +1,18 @@
 import type { IncomingMessage } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { setTimeout as delay } from 'node:timers/promises';
-import { backoffMs, systemClock } from '../base/clock.ts';
+import { readLimited } from '../base/bounded-input.ts';
 import { Failure, messageOf } from '../base/errors.ts';
-import { readLimited } from '../base/read-limited.ts';
+import { backoffMs, systemClock } from '../base/time.ts';
 import { USER_AGENT } from '../base/version.ts';
-import { chooseProxy } from './proxy-choice.ts';
-import { isReadByProxy, ProxyError, proxyRefusal, requestDirectly, requestThrough } from './proxy-request.ts';
+import {
+  chooseProxy,
+  isReadByProxy,
+  ProxyError,
+  proxyRefusal,
+  requestDirectly,
+  requestThrough,
+} from './network-proxy.ts';
 
 const MAX_RETRY_AFTER_MS = 5 * 60_000;
 const FIRST_RETRY_MS = 400;

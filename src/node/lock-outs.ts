@@ -1,5 +1,10 @@
+// Warns before a config refuses the tokens of a cluster that is reporting.
+
 import { isDeepStrictEqual } from 'node:util';
-import type { ClusterIdentity } from '../config/resolver.ts';
+import type { AppliedConfig } from '../api/admin.ts';
+import type { ClusterIdentity, ResolverConfig } from '../config/resolver.ts';
+import { tell } from './terminal.ts';
+import type { WorkerClient } from './worker-client.ts';
 
 /** Each of a cluster's programs is let in by its own field of an identity. */
 const PROGRAMS = [
@@ -40,4 +45,23 @@ export function lockOuts(live: ClusterIdentity[], wanted: ClusterIdentity[]): st
     }
   }
   return [...sentences];
+}
+
+/** Warns of each cluster that is reporting now and that `wanted` could refuse. It says whether there are any. */
+export async function warnOfLockOuts(
+  client: WorkerClient,
+  live: ResolverConfig,
+  wanted: ResolverConfig,
+): Promise<boolean> {
+  if (live.clusterIdentities.length === 0) return false;
+  const clusters = await client.call('listClusters');
+  const reporting = new Set(clusters.filter(({ stale }) => !stale).map(({ id }) => id));
+  const inUse = live.clusterIdentities.filter(({ cluster }) => reporting.has(cluster));
+  const warnings = lockOuts(inUse, [...wanted.clusterIdentities, ...(await client.call('listIdentities'))]);
+  for (const warning of warnings) tell(`warning: ${warning}`);
+  return warnings.length > 0;
+}
+
+export function tellWayBack({ changed, revision }: AppliedConfig): void {
+  if (changed) tell(`To undo this, run: kubedoh config rollback ${revision - 1}`);
 }

@@ -8,7 +8,7 @@ import type { ApiRoute } from '../api/operations.ts';
 import { API_ROUTES } from '../api/operations.ts';
 import { Problem, type ProblemDocument } from '../api/problem.ts';
 import { Failure } from '../base/errors.ts';
-import { withoutFinalSlash } from '../base/url.ts';
+import { withoutFinalSlash } from '../config/fields.ts';
 import { DNS_MESSAGE } from '../dns/codes.ts';
 import type { SendOptions } from './http.ts';
 import { bodyOf, isTransientStatus, type Retries, send, Transient, withRetries } from './http.ts';

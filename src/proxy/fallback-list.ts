@@ -3,11 +3,9 @@ import { messageOf, UsageError } from '../base/errors.ts';
 import { parseServerAddress } from '../config/fields.ts';
 import { MAX_FALLBACKS, type ProxyConfig } from '../config/proxy.ts';
 import { isIPv6, isLoopbackHost } from '../dns/address.ts';
-import { asUsageError } from '../node/config-file.ts';
-import type { Log } from '../node/log.ts';
-import type { ServerAddress } from '../node/plain-dns.ts';
-import { nameServersIn } from '../node/plain-dns.ts';
-import { readText } from '../node/read-file.ts';
+import { asUsageError, readText } from '../node/files.ts';
+import { nameServersIn, type ServerAddress } from '../node/plain-dns.ts';
+import type { Log } from '../node/terminal.ts';
 import { addressText, isOwn } from './listen/addresses.ts';
 
 /** The file is polled, because programs replace a resolv.conf, or the target of its link, and do not write into it. */

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
-import { sleep, systemClock } from '../base/clock.ts';
 import { UsageError } from '../base/errors.ts';
+import { sleep, systemClock } from '../base/time.ts';
 import type { ProxyConfig } from '../config/proxy.ts';
-import type { Log } from '../node/log.ts';
+import type { Log } from '../node/terminal.ts';
 import type { WorkerAccess } from '../node/worker-client.ts';
 import { Cache } from './cache/cache.ts';
 import { fallbackAddresses, followFallbacks } from './fallback-list.ts';
@@ -13,13 +13,13 @@ import { Responder } from './listen/responder.ts';
 import { TcpListener } from './listen/tcp.ts';
 import { UdpListener } from './listen/udp.ts';
 import type { ProxyStatus } from './metrics.ts';
-import { createSource } from './routing/router.ts';
-import { TokenRefused, type WorkerLink } from './source.ts';
+import { TokenRefused, type WorkerLink } from './resolver.ts';
+import { createRouter } from './routing/router.ts';
 
 /** A query is answered well within this time, so only a client that does not read its replies is cut off. */
 const DRAIN_MS = 5000;
 
-export interface ProxySetup {
+interface ProxySetup {
   config: ProxyConfig;
   access: WorkerAccess;
   log: Log;
@@ -58,8 +58,8 @@ export async function runProxy({ config, access, log, stop }: ProxySetup): Promi
     },
     refused: () => cache.noteTokenRefused(),
   });
-  const source = createSource({ link, fallbacks, log });
-  const cache = new Cache(source, systemClock);
+  const resolver = createRouter({ link, fallbacks, log });
+  const cache = new Cache(resolver, systemClock);
   followFallbacks(fallbacks, { config, listeners: addresses, log, onChange: () => cache.expireAll() });
   const responder = new Responder(cache);
   const allowed = new AllowList(config.allow);
@@ -95,5 +95,5 @@ export async function runProxy({ config, access, log, stop }: ProxySetup): Promi
   log.info('stopping, once the queries in flight are answered');
   const drained = listeners.flatMap(({ udp, tcp }) => [udp.drain(), tcp.drain()]);
   await Promise.race([Promise.all(drained), sleep(systemClock, DRAIN_MS)]);
-  source.close();
+  resolver.close();
 }

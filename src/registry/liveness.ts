@@ -1,5 +1,5 @@
 import type { RegistryCall } from '../api/registry.ts';
-import { formatDuration } from '../base/duration.ts';
+import { formatDuration } from '../base/time.ts';
 import { recordObserved } from './store/events.ts';
 import type { State } from './store/state.ts';
 

@@ -45,7 +45,7 @@ const HANDLERS: { [Name in RegistryOperation]: Handler<InputOf<Name>, Returned<R
   ...backup,
   ...restore,
   poll: () => {},
-  readBlob: ({ blobs }, { owner, hash }) => blobs.text(blobKey(owner, hash)) ?? null,
+  readBlob: ({ blobs }, { dataset, hash }) => blobs.text(blobKey(dataset, hash)) ?? null,
 };
 
 function isOperation(name: string): name is RegistryOperation {

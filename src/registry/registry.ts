@@ -21,7 +21,7 @@ const WINDOW_MS = 5000;
 const MAX_POLL_AFTER_MS = 60_000;
 
 /** Tells isolates to poll less when there are so many that they would crowd out the writes. */
-export class PollPacer {
+class PollPacer {
   #windowStart = 0;
   #polls = 0;
   /** How many times longer than usual isolates should wait between polls. */
@@ -46,7 +46,7 @@ const MIN_DELAY_MS = 1000;
 const LOST_AFTER_MS = 60_000;
 
 /** The Durable Object's one alarm. It is only ever brought forward, so that steady traffic cannot put it off. */
-export class Alarm {
+class Alarm {
   readonly #platform: Platform;
   /** This is Infinity when no alarm is set, and undefined until the platform has been asked. */
   #setFor: number | undefined;

@@ -16,7 +16,7 @@ export interface Grant {
 }
 
 /** Every token that is valid: the first admin token, which is a secret of the Worker's, and those that were created. */
-export interface KnownTokens {
+interface KnownTokens {
   firstAdminHash?: string | undefined;
   tokens: readonly Token[];
 }

@@ -1,6 +1,6 @@
 import { Problem } from '../api/problem.ts';
-import { withTimeout } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
+import { withTimeout } from '../base/time.ts';
 import type { CatalogVersion } from '../snapshot/catalog.ts';
 import { dropUnreferenced } from './checkpoints/collection.ts';
 import { recover } from './checkpoints/recovery.ts';

@@ -1,13 +1,13 @@
 import type { Reply } from '../dns/reply.ts';
-import type { Caller } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
+import type { Caller } from '../resolver/context.ts';
 import { type Catalog, type Cluster, FLEET } from '../snapshot/catalog.ts';
 
 const MAX_HEAP_BYTES = 12 * 1024 * 1024;
 const HEAP_PER_REPLY = 330;
 const HEAP_PER_RECORD = 60;
 
-/** An answer that names this among its sources lasts for only one version of the catalog. */
+/** An answer that names this among its datasets lasts for only one version of the catalog. */
 export const WHOLE_CATALOG = '*';
 
 /**
@@ -18,8 +18,8 @@ const REUSES_OF_A_SAMPLE = 31;
 
 export interface Answer {
   reply: Reply;
-  /** The owners whose rows the answer was made from. */
-  sources: readonly string[];
+  /** The datasets whose rows the answer was made from. */
+  datasets: readonly string[];
   isSample: boolean;
 }
 
@@ -32,7 +32,7 @@ interface Entry extends Omit<Answer, 'isSample'> {
 }
 
 /**
- * Finished replies. A push outdates only those that read the owner that it changed. A change that could bear on any
+ * Finished replies. A push outdates only those that read the dataset that it changed. A change that could bear on any
  * answer, such as a drain or a new config, empties the cache, and so does filling it.
  */
 export class AnswerCache {
@@ -48,14 +48,14 @@ export class AnswerCache {
     const entry = this.#entries.get(keyOf(caller, name, type));
     if (entry?.usesLeft !== undefined && entry.usesLeft-- <= 0) return undefined;
     if (!entry || entry.turn === this.#turn) return entry?.reply;
-    for (const source of entry.sources) {
-      if ((this.#changedInTurn.get(source) ?? 0) > entry.turn) return undefined;
+    for (const dataset of entry.datasets) {
+      if ((this.#changedInTurn.get(dataset) ?? 0) > entry.turn) return undefined;
     }
     entry.turn = this.#turn;
     return entry.reply;
   }
 
-  set(view: CatalogView, caller: Caller, name: string, type: number, { reply, sources, isSample }: Answer): void {
+  set(view: CatalogView, caller: Caller, name: string, type: number, { reply, datasets, isSample }: Answer): void {
     const key = keyOf(caller, name, type);
     const records = reply.answers.length + reply.rrset.length + reply.authority.length + reply.additional.length;
     const heapBytes = HEAP_PER_REPLY + 2 * key.length + (reply.tasks?.length ?? 0) + records * HEAP_PER_RECORD;
@@ -63,16 +63,16 @@ export class AnswerCache {
     this.#heapBytes -= this.#entries.get(key)?.heapBytes ?? 0;
     if (this.#heapBytes + heapBytes > MAX_HEAP_BYTES) this.#empty();
     const usesLeft = isSample ? REUSES_OF_A_SAMPLE : undefined;
-    this.#entries.set(key, { reply, sources, usesLeft, turn: this.#turn, heapBytes });
+    this.#entries.set(key, { reply, datasets, usesLeft, turn: this.#turn, heapBytes });
     this.#heapBytes += heapBytes;
   }
 
   #moveTo(view: CatalogView): void {
-    const changed = this.#view && ownersWithOtherRows(this.#view.catalog, view.catalog);
+    const changed = this.#view && datasetsWithOtherRows(this.#view.catalog, view.catalog);
     this.#view = view;
     this.#turn++;
     if (!changed) this.#empty();
-    else for (const source of [WHOLE_CATALOG, ...changed]) this.#changedInTurn.set(source, this.#turn);
+    else for (const dataset of [WHOLE_CATALOG, ...changed]) this.#changedInTurn.set(dataset, this.#turn);
   }
 
   #empty(): void {
@@ -87,16 +87,16 @@ function keyOf(caller: Caller, name: string, type: number): string {
 }
 
 /** Gives nothing if the catalogs differ in anything else that the resolver looks at. */
-function ownersWithOtherRows(before: Catalog, after: Catalog): string[] | undefined {
+function datasetsWithOtherRows(before: Catalog, after: Catalog): string[] | undefined {
   if (before.clusters.length !== after.clusters.length || !isEqual(before.config, after.config)) return undefined;
-  const owners = before.fleet?.manifest === after.fleet?.manifest ? [] : [FLEET];
+  const datasets = before.fleet?.manifest === after.fleet?.manifest ? [] : [FLEET];
   for (const [at, cluster] of after.clusters.entries()) {
     const earlier = before.clusters[at] as Cluster;
     if (earlier === cluster) continue;
     if (!isEqual(apartFromRows(earlier), apartFromRows(cluster))) return undefined;
-    if (earlier.manifest !== cluster.manifest) owners.push(cluster.id);
+    if (earlier.manifest !== cluster.manifest) datasets.push(cluster.id);
   }
-  return owners;
+  return datasets;
 }
 
 function apartFromRows({ revision: _, manifest: __, checkpoints: ___, ...rest }: Cluster): object {

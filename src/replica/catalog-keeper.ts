@@ -1,12 +1,17 @@
 import type { Position, Update } from '../api/registry.ts';
-import { backoffMs, sleep, withTimeout } from '../base/clock.ts';
 import { SingleFlight } from '../base/concurrency.ts';
+import { backoffMs, sleep, withTimeout } from '../base/time.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
 import { QUERY_DEADLINE_MS } from '../resolver/upstreams/race.ts';
-import type { Stored } from '../snapshot/catalog.ts';
-import { type Catalog, type CatalogVersion, compareVersions, parseCatalog, withChanges } from '../snapshot/catalog.ts';
-import type { Background, ReplicaSetting } from './feed.ts';
-import { CHECKPOINTS_TIMEOUT_MS } from './feed.ts';
+import {
+  type Catalog,
+  type CatalogVersion,
+  compareVersions,
+  parseCatalog,
+  type Stored,
+  withChanges,
+} from '../snapshot/catalog.ts';
+import { type Background, CHECKPOINTS_TIMEOUT_MS, type ReplicaSetting } from './feed.ts';
 
 /** Even the busiest isolate starts this early, in case the Registry is slow for once. */
 const LEAST_LEAD_MS = 1000;
@@ -19,7 +24,7 @@ const FADING = 0.8;
  * Works out how long before its end a catalog should be refreshed. Only a request can start a refresh, so that must be
  * early enough for a request to come and for the Registry to reply.
  */
-export class RefreshLead {
+class RefreshLead {
   #usedAt: number | undefined;
   #longestPauseMs = 0;
 

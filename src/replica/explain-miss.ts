@@ -2,7 +2,7 @@
 
 import type { Step } from '../api/reports.ts';
 import { unique } from '../base/lists.ts';
-import { nearest } from '../base/nearest.ts';
+import { nearest } from '../base/matching.ts';
 import { pathBelow } from '../dns/name.ts';
 import { CLUSTERSET } from '../fleet/zones.ts';
 import type { Context, Visit } from '../resolver/context.ts';
@@ -159,12 +159,12 @@ const MAX_RESPELLINGS_TRIED = 20;
 const SHORT_NAME_LENGTH = 10;
 
 /** Gives the known words that `word` may be a typo of. */
-export function spelledNearly(word: string, known: Iterable<string>): string[] {
+function spelledNearly(word: string, known: Iterable<string>): string[] {
   return nearest(word, known, word.length > SHORT_NAME_LENGTH ? 2 : 1);
 }
 
 /** Rewrites a name with each of `replacements` in place of `key`, and drops any labels before that. */
-export function respelled(name: string, key: string, replacements: string[]): string[] {
+function respelled(name: string, key: string, replacements: string[]): string[] {
   const keyStart = `.${name}`.lastIndexOf(`.${key}.`);
   const afterKey = name.slice(keyStart + key.length);
   return unique(replacements)
@@ -174,7 +174,7 @@ export function respelled(name: string, key: string, replacements: string[]): st
 }
 
 /** Only names that answer are worth suggesting. */
-export async function thoseThatExist({ context, cluster }: Visit, guesses: string[]): Promise<string[]> {
+async function thoseThatExist({ context, cluster }: Visit, guesses: string[]): Promise<string[]> {
   const names: string[] = [];
   for (const guess of unique(guesses)) {
     if (names.length === MAX_NEAR_NAMES) break;

@@ -9,17 +9,17 @@ import { Rcode, rcodeName, Type } from '../dns/codes.ts';
 import { encodeReply } from '../dns/encode-reply.ts';
 import { type DnsResponse, parseResponse, targetOf } from '../dns/parse-response.ts';
 import { encodeQuery, parseQuery, type Question } from '../dns/query.ts';
+import { typeName } from '../dns/record-data.ts';
 import { recordText } from '../dns/record-layouts.ts';
-import { typeName } from '../dns/type-names.ts';
 import { explained } from '../fleet/reasons.ts';
 import { followsCnames } from '../resolver/chain.ts';
 import type { Context, Remark, Visit } from '../resolver/context.ts';
-import { typesHeldAt } from '../resolver/records.ts';
+import { typesAt } from '../resolver/records.ts';
 import { FLEET, stateOf } from '../snapshot/catalog.ts';
 import { explainMiss } from './explain-miss.ts';
 import type { Admitted, Replica } from './replica.ts';
 
-export interface ExplainRequest extends Admitted {
+interface ExplainRequest extends Admitted {
   homeReason: string;
   question: Question;
   times: Times;
@@ -54,9 +54,9 @@ export async function explainAnswer(replica: Replica, request: ExplainRequest): 
 function revisionsUsed({ view, visits }: Context, times: Times, now: number): Explanation['revisions'] {
   const secondsSince = (time: number | null | undefined): number | null =>
     time ? Math.max(0, Math.round((now - time) / 1000)) : null;
-  const agesOf = (owner: string) => ({
-    ageSeconds: secondsSince(times[owner]?.changedAt),
-    lastContactSeconds: secondsSince(times[owner]?.contactAt),
+  const agesOf = (dataset: string) => ({
+    ageSeconds: secondsSince(times[dataset]?.changedAt),
+    lastContactSeconds: secondsSince(times[dataset]?.contactAt),
   });
 
   const clusterIds = new Set<string>();
@@ -103,14 +103,14 @@ function isAnsweredApex(visit: Visit, type: number): boolean {
 }
 
 /** Gives the type of the records with which a name answers a question, or nothing if it has none. */
-export function answeringType(visit: Visit, askedType: number): number | undefined {
-  return typesHeldAt(visit).find((held) => held === askedType || askedType === Type.ANY);
+function answeringType(visit: Visit, askedType: number): number | undefined {
+  return typesAt(visit).find((each) => each === askedType || askedType === Type.ANY);
 }
 
 /** Says that a name which has records has none of the type that was asked for, if that is so. */
-export function missingType(visit: Visit, askedType: number): string | undefined {
+function missingType(visit: Visit, askedType: number): string | undefined {
   if (visit.entry.kind !== 'records' || answeringType(visit, askedType) !== undefined) return undefined;
-  const others = unique([...typesHeldAt(visit), ...(visit.overlay?.claimed?.writtenRecords.keys() ?? [])]);
+  const others = unique([...typesAt(visit), ...(visit.overlay?.claimed?.writtenRecords.keys() ?? [])]);
   const lack = `the name has no ${typeName(askedType)} record`;
   return others.length > 0 ? `${lack}, but it does have records of type ${others.map(typeName).join(' and ')}` : lack;
 }
@@ -146,7 +146,7 @@ const MAX_ADDRESSES_SHOWN = 16;
 /** Either the part of a candidate's addresses that the answer draws from, or the reason why there is no such part. */
 type Use = { addresses: string[] } | { whyUnused: string };
 
-export function verdictsOf(visit: Visit, askedType: number): Verdict[] {
+function verdictsOf(visit: Visit, askedType: number): Verdict[] {
   const useOf = usesAt(visit, askedType);
   const worded = (remark: Remark): string =>
     typeof remark === 'string' ? remark : explained(remark, visit.context.scope);

@@ -1,7 +1,7 @@
 // A replica is a copy of the fleet's data with the resolver on top. This is all that it knows of the world.
 
 import type { Position, Update } from '../api/registry.ts';
-import type { Clock } from '../base/clock.ts';
+import type { Clock } from '../base/time.ts';
 
 /** Where a replica gets its data. A call that fails must reject. */
 export interface Feed {
@@ -10,7 +10,7 @@ export interface Feed {
   /** Gives what has changed in the catalog since a version. */
   changes(since: Position): Promise<Update>;
   /** Gives a blob by its hash, or null if it is not there. `isExpected` says that it should be there by now. */
-  blob(owner: string, hash: string, isExpected: boolean): Promise<string | null>;
+  blob(dataset: string, hash: string, isExpected: boolean): Promise<string | null>;
 }
 
 export interface ReplicaSetting {

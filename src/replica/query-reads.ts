@@ -1,11 +1,9 @@
 // What one query reads: within its deadline, within its token's scope, and from an older revision if it must.
 
-import { type Clock, withTimeout } from '../base/clock.ts';
-import type { FleetFamily, Viewer } from '../fleet/index-family.ts';
-import { scopedIndexRows } from '../fleet/index-family.ts';
+import { type Clock, withTimeout } from '../base/time.ts';
+import { type FleetFamily, scopedIndexRows, type Viewer } from '../fleet/index-family.ts';
 import { isReservation } from '../fleet/ownership.ts';
-import type { Scope } from '../fleet/scope.ts';
-import { scopedRows } from '../fleet/scope.ts';
+import { type Scope, scopedRows } from '../fleet/scope.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import type { Context, RowReader } from '../resolver/context.ts';
 import { QUERY_DEADLINE_MS } from '../resolver/upstreams/race.ts';
@@ -18,8 +16,8 @@ import { type Snapshots, Unreadable } from './snapshots.ts';
 
 /** Reads the rows for one query under one catalog, within the query's deadline, and remembers what it read from. */
 export class QueryReads implements RowReader {
-  /** The owners whose rows have been asked for. */
-  readonly owners = new Set<string>();
+  /** The datasets whose rows have been asked for. */
+  readonly datasets = new Set<string>();
   readonly #snapshots: Snapshots;
   readonly #clock: Clock;
   readonly #fleet: Stored | null;
@@ -47,15 +45,15 @@ export class QueryReads implements RowReader {
     return withTimeout(this.#clock, Math.max(0, askedAt + QUERY_DEADLINE_MS - this.#clock.now()), work);
   }
 
-  async #rows<Row>(owner: string, stored: Stored | null, family: Family, key: string): Promise<readonly Row[]> {
-    this.owners.add(owner);
+  async #rows<Row>(dataset: string, stored: Stored | null, family: Family, key: string): Promise<readonly Row[]> {
+    this.datasets.add(dataset);
     if (!stored) return [];
     const inMemory = this.#snapshots.peekRows<Row>(stored, family, key);
     if (inMemory) return inMemory;
     try {
-      return await this.inTime(this.#snapshots.rows<Row>(owner, stored, family, key));
+      return await this.inTime(this.#snapshots.rows<Row>(dataset, stored, family, key));
     } catch (error) {
-      throw error instanceof Unreadable ? error : new Unreadable(owner, "the query's time ran out");
+      throw error instanceof Unreadable ? error : new Unreadable(dataset, "the query's time ran out");
     }
   }
 }
@@ -91,7 +89,7 @@ export async function servicesByNamespace(
 /** Once a checkpoint has been replaced for this long, its blobs may have been collected. */
 const REPLACED_CHECKPOINT_MS = 5 * 60_000;
 
-/** The checkpoints that are older than an owner's revision and still sure to be in KV, the newest first. */
+/** The checkpoints that are older than a dataset's revision and still sure to be in KV, the newest first. */
 function olderCheckpoints({ revision, checkpoints }: Stored, now: number): Checkpoint[] {
   return checkpoints.filter((checkpoint, index) => {
     const replacedAt = checkpoints[index - 1]?.at ?? Infinity;
@@ -99,22 +97,22 @@ function olderCheckpoints({ revision, checkpoints }: Stored, now: number): Check
   });
 }
 
-/** Gives the same catalog with one owner at its next older checkpoint, or nothing if there is none to be had. */
+/** Gives the same catalog with one dataset at its next older checkpoint, or nothing if there is none to be had. */
 export async function stepBack(
   snapshots: Snapshots,
   catalog: Catalog,
-  owner: string,
+  dataset: string,
   now: number,
 ): Promise<Catalog | undefined> {
-  if (owner === FLEET && catalog.fleet) {
+  if (dataset === FLEET && catalog.fleet) {
     const [older] = olderCheckpoints(catalog.fleet, now);
     return older && { ...catalog, fleet: { ...catalog.fleet, revision: older.revision, manifest: older.manifest } };
   }
-  const cluster = catalog.clusters.find(({ id }) => id === owner);
+  const cluster = catalog.clusters.find(({ id }) => id === dataset);
   if (!cluster) return undefined;
   for (const { revision, manifest } of olderCheckpoints(cluster, now)) {
     // A cluster's facts belong to a revision, so they are read from the older manifest.
-    const older = await snapshots.manifest(owner, manifest, true).catch(() => undefined);
+    const older = await snapshots.manifest(dataset, manifest, true).catch(() => undefined);
     if (!older) continue;
     const replacement = { ...cluster, revision, manifest, facts: (older as ClusterManifest).facts };
     return { ...catalog, clusters: catalog.clusters.map((each) => (each === cluster ? replacement : each)) };

@@ -1,9 +1,8 @@
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
-import type { Caller } from '../resolver/caller.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
-import type { Context, RowReader } from '../resolver/context.ts';
+import type { Caller, Context, RowReader } from '../resolver/context.ts';
 import { touches, withTtlsWithin } from '../resolver/real-zone.ts';
 import { resolve } from '../resolver/resolve.ts';
 import { markOf, UpstreamClient } from '../resolver/upstreams/client.ts';
@@ -13,13 +12,12 @@ import { AnswerCache, WHOLE_CATALOG } from './answer-cache.ts';
 import { CatalogKeeper } from './catalog-keeper.ts';
 import type { Asking, ReplicaSetting } from './feed.ts';
 import { QueryReads, scopedReader, stepBack } from './query-reads.ts';
-import { ReadAhead } from './read-ahead.ts';
-import { Snapshots, Unreadable } from './snapshots.ts';
+import { ReadAhead, Snapshots, Unreadable } from './snapshots.ts';
 
 const UNCONFIRMED = 'the Registry is not answering, so this may be out of date';
 
 /** A reply, with the resolver's notes on how it came about. */
-export interface Trace {
+interface Trace {
   reply: Reply;
   context: Context;
 }
@@ -117,8 +115,8 @@ export class Replica {
     const { caller, question } = work;
     const { reply, context, reads } = attempt;
     // A zone's serial number is the catalog's version.
-    const sources = reply.rrset[0]?.type === Type.SOA ? [WHOLE_CATALOG] : [...reads.owners];
-    const answer = { reply, sources, isSample: context.isSample ?? false };
+    const datasets = reply.rrset[0]?.type === Type.SOA ? [WHOLE_CATALOG] : [...reads.datasets];
+    const answer = { reply, datasets, isSample: context.isSample ?? false };
     if (!context.volatile) this.#answers.set(view, caller, question.name, question.type, answer);
     return attempt;
   }
@@ -137,12 +135,12 @@ export class Replica {
       return { reply: stale(reply, `answered from the last checkpoint: ${fault}`), context, reads };
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
-      const owner = error.owner === FLEET ? 'the fleet index' : error.owner;
-      const firstFault = fault ?? `the data of ${owner} is unreadable (${error.message})`;
+      const dataset = error.dataset === FLEET ? 'the fleet index' : error.dataset;
+      const firstFault = fault ?? `the data of ${dataset} is unreadable (${error.message})`;
       log('a shard is unreadable', firstFault);
       context.volatile = true;
       const older = await reads
-        .inTime(stepBack(this.snapshots, view.catalog, error.owner, clock.now()))
+        .inTime(stepBack(this.snapshots, view.catalog, error.dataset, clock.now()))
         .catch(() => undefined);
       if (!older) return { reply: unreadable(firstFault), context, reads };
       return this.#resolveOrStepBack(new CatalogView(older), work, firstFault);
@@ -181,14 +179,14 @@ export class Replica {
 function isOurDenial({ reply, context, reads }: Attempt): boolean {
   if (reply.rcode !== Rcode.NXDOMAIN) return false;
   // An upstream's NXDOMAIN is ours too if we asked only because we found nothing, as on a search path.
-  if (reads.owners.size > 0) return true;
+  if (reads.datasets.size > 0) return true;
   return context.visits.some(({ entry, zone }) => entry.kind === 'absent' && zone !== 'test.dnscrypt');
 }
 
 /** A shared name cannot be denied while the fleet index may lack some cluster's rows, and a refusal is in doubt. */
 function withoutDoubtfulDenial(attempt: Attempt): Attempt {
   const { rcode } = attempt.reply;
-  if ((rcode !== Rcode.NXDOMAIN && rcode !== Rcode.REFUSED) || !attempt.reads.owners.has(FLEET)) return attempt;
+  if ((rcode !== Rcode.NXDOMAIN && rcode !== Rcode.REFUSED) || !attempt.reads.datasets.has(FLEET)) return attempt;
   const cluster = attempt.context.view.catalog.clusters.find(({ sharedRowsLost }) => sharedRowsLost);
   if (!cluster) return attempt;
   const text = `shared names of cluster ${cluster.id} were lost with the Registry: push it again, or remove it`;

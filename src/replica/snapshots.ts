@@ -1,10 +1,11 @@
 // Reads the rows of one revision, from memory or else from whichever feed has them.
 
 import { LRUCache } from 'lru-cache';
-import { sleep, withTimeout } from '../base/clock.ts';
 import { SingleFlight } from '../base/concurrency.ts';
 import { messageOf } from '../base/errors.ts';
-import { KV_SPREAD_MS, type Stored } from '../snapshot/catalog.ts';
+import { sleep, withTimeout } from '../base/time.ts';
+import { type Catalog, FLEET, KV_SPREAD_MS, type Stored } from '../snapshot/catalog.ts';
+import { FAMILIES } from '../snapshot/families/index.ts';
 import {
   type Bucket,
   bucketIndexOf,
@@ -26,11 +27,11 @@ const SLOW_CHECKPOINTS_MS = 250;
 /** Reads a blob from the feed that should have it, and from the other if that fails or, for the checkpoints, is slow. */
 async function readBlob(
   { clock, feed, checkpoints }: ReplicaSetting,
-  { owner, hash, isCheckpointed }: { owner: string; hash: string; isCheckpointed: boolean },
+  { dataset, hash, isCheckpointed }: { dataset: string; hash: string; isCheckpointed: boolean },
   isFeedFailing: boolean,
 ): Promise<string> {
   const from = async (source: Feed, timeoutMs: number): Promise<string> => {
-    const text = await withTimeout(clock, timeoutMs, source.blob(owner, hash, isCheckpointed)).catch(() => {
+    const text = await withTimeout(clock, timeoutMs, source.blob(dataset, hash, isCheckpointed)).catch(() => {
       throw new Error(`${source.name}: no answer`);
     });
     if (text === null) throw new Error(`${source.name}: not there`);
@@ -63,11 +64,11 @@ const WAIT_FOR_ROOM_MS = 10;
 const LOAD_DEADLINE_MS = 2500;
 
 export class Unreadable extends Error {
-  readonly owner: string;
+  readonly dataset: string;
 
-  constructor(owner: string, cause: unknown) {
+  constructor(dataset: string, cause: unknown) {
     super(messageOf(cause));
-    this.owner = owner;
+    this.dataset = dataset;
   }
 }
 
@@ -96,21 +97,23 @@ export class Snapshots {
   }
 
   /** A key's rows in one revision. Rejects with `Unreadable`. */
-  async rows<Row>(owner: string, stored: Stored, family: Family, key: string): Promise<readonly Row[]> {
-    const [bucket] = await this.#read<Row>(owner, stored, family, (buckets) => [buckets[bucketIndexOf(buckets, key)]]);
+  async rows<Row>(dataset: string, stored: Stored, family: Family, key: string): Promise<readonly Row[]> {
+    const [bucket] = await this.#read<Row>(dataset, stored, family, (buckets) => [
+      buckets[bucketIndexOf(buckets, key)],
+    ]);
     return bucket?.get(key) ?? [];
   }
 
   /** A whole family in one revision. Rejects with `Unreadable`. */
-  async family<Row>(owner: string, stored: Stored, family: Family<Row>): Promise<Map<string, Row[]>> {
-    const buckets = await this.#read<Row>(owner, stored, family, (all) => all);
+  async family<Row>(dataset: string, stored: Stored, family: Family<Row>): Promise<Map<string, Row[]>> {
+    const buckets = await this.#read<Row>(dataset, stored, family, (all) => all);
     return new Map(buckets.flatMap((bucket) => [...bucket]));
   }
 
-  manifest(owner: string, hash: string, isCheckpointed: boolean): Promise<Manifest> {
+  manifest(dataset: string, hash: string, isCheckpointed: boolean): Promise<Manifest> {
     return this.#load(
       `manifest ${hash}`,
-      owner,
+      dataset,
       [hash],
       () => isCheckpointed,
       ([manifest]) => manifest as Manifest,
@@ -118,7 +121,7 @@ export class Snapshots {
   }
 
   async #read<Row>(
-    owner: string,
+    dataset: string,
     stored: Stored,
     { name: family }: Family,
     pick: (buckets: Bucket[]) => (Bucket | undefined)[],
@@ -128,26 +131,27 @@ export class Snapshots {
     try {
       let manifest = this.#peek<Manifest>(`manifest ${stored.manifest}`);
       if (!manifest) {
-        const older = spread && spread !== stored.manifest && this.manifest(owner, spread, true).catch(() => undefined);
-        [manifest] = await Promise.all([this.manifest(owner, stored.manifest, spread === stored.manifest), older]);
+        const older =
+          spread && spread !== stored.manifest && this.manifest(dataset, spread, true).catch(() => undefined);
+        [manifest] = await Promise.all([this.manifest(dataset, stored.manifest, spread === stored.manifest), older]);
       }
       const isCheckpointed = (hash: string): boolean =>
         bucketsOf(this.#peek<Manifest>(`manifest ${spread}`), family).some((bucket) => bucket.includes(hash));
       const filled = pick(bucketsOf(manifest, family))
         .map(shardsIn)
         .filter((hashes) => hashes.length > 0);
-      return await Promise.all(filled.map((hashes) => this.#bucket<Row>(owner, hashes, isCheckpointed)));
+      return await Promise.all(filled.map((hashes) => this.#bucket<Row>(dataset, hashes, isCheckpointed)));
     } catch (error) {
-      throw new Unreadable(owner, error);
+      throw new Unreadable(dataset, error);
     }
   }
 
   #bucket<Row>(
-    owner: string,
+    dataset: string,
     hashes: string[],
     isCheckpointed: (hash: string) => boolean,
   ): Promise<Map<string, Row[]>> {
-    return this.#load(hashes.join(), owner, hashes, isCheckpointed, (shards) => mergeShards(shards as Shard<Row>[]));
+    return this.#load(hashes.join(), dataset, hashes, isCheckpointed, (shards) => mergeShards(shards as Shard<Row>[]));
   }
 
   #peek<Value extends object>(key: string): Value | undefined {
@@ -157,7 +161,7 @@ export class Snapshots {
   /** Gives what `combine` makes of some parsed blobs. Only one request at a time loads them. */
   async #load<Value extends object>(
     key: string,
-    owner: string,
+    dataset: string,
     hashes: string[],
     isCheckpointed: (hash: string) => boolean,
     combine: (blobs: unknown[]) => Value,
@@ -169,7 +173,7 @@ export class Snapshots {
 
     const run = async (): Promise<Value> => {
       const read = (hash: string): Promise<string> =>
-        readBlob(this.#setting, { owner, hash, isCheckpointed: isCheckpointed(hash) }, this.#keeper.isFeedFailing);
+        readBlob(this.#setting, { dataset, hash, isCheckpointed: isCheckpointed(hash) }, this.#keeper.isFeedFailing);
       const texts = await Promise.all(hashes.map(read));
       const value = combine(texts.map((text) => JSON.parse(text)));
       const heapBytes = texts.reduce((sum, text) => sum + HEAP_PER_BLOB + text.length * HEAP_PER_BYTE, 0);
@@ -179,5 +183,48 @@ export class Snapshots {
     const value = this.#peek(key) ?? (await this.#loads.share(key, { deadline, run }));
     if (!value) throw new Error('too many reads are waiting');
     return value as Value;
+  }
+}
+
+/** More shards than this would not fit in memory, and would only push out those that queries use. */
+const MAX_SHARDS = 1024;
+
+/**
+ * Reads shards before any query needs them. Servers that share a bucket may lose the Registry and KV with one machine,
+ * and until another takes over, only what is in memory can answer.
+ */
+export class ReadAhead {
+  readonly #snapshots: Snapshots;
+  /** Each revision is read once. This holds the number of shards in those that have been, by manifest. */
+  #shardCounts = new Map<string, number>();
+
+  constructor(snapshots: Snapshots) {
+    this.#snapshots = snapshots;
+  }
+
+  async read({ clusters, fleet }: Catalog): Promise<void> {
+    const datasets = clusters.map((cluster): [string, Stored] => [cluster.id, cluster]);
+    if (fleet) datasets.unshift([FLEET, fleet]);
+    const counts = new Map<string, number>();
+    let room = MAX_SHARDS;
+    for (const [dataset, stored] of datasets) {
+      const count =
+        this.#shardCounts.get(stored.manifest) ??
+        (await this.#readRevision(dataset, stored, room).catch(() => undefined));
+      // A revision that could not be read is tried again next time.
+      if (count === undefined) continue;
+      counts.set(stored.manifest, count);
+      room -= count;
+    }
+    this.#shardCounts = counts;
+  }
+
+  /** Gives the number of shards read, which is none if they would not fit. */
+  async #readRevision(dataset: string, stored: Stored, room: number): Promise<number> {
+    const manifest = await this.#snapshots.manifest(dataset, stored.manifest, false);
+    const count = FAMILIES.flatMap(({ name }) => bucketsOf(manifest, name).flatMap(shardsIn)).length;
+    if (count > room) return 0;
+    for (const family of FAMILIES) await this.#snapshots.family(dataset, stored, family);
+    return count;
   }
 }

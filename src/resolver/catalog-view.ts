@@ -1,11 +1,35 @@
 import { unique } from '../base/lists.ts';
+import { type Coordinates, locateRegion, type Region, separation } from '../config/regions.ts';
 import type { ClusterIdentity, ResolverConfig } from '../config/resolver.ts';
 import { HostZones } from '../fleet/host-zones.ts';
-import type { Zone } from '../fleet/zones.ts';
-import { zonesOf } from '../fleet/zones.ts';
+import { type Zone, zonesOf } from '../fleet/zones.ts';
 import type { Catalog, Cluster } from '../snapshot/catalog.ts';
 import type { Place } from '../snapshot/manifest.ts';
-import { RegionMap } from './steering/region-map.ts';
+
+/** The fleet's regions as one client sees them, the closest first. Regions that are equally far share a rank. */
+export type RegionRanks = readonly (readonly string[])[];
+
+/** Knows where the fleet's regions are, as far as the config and the built-in table say. */
+export class RegionMap {
+  readonly #places = new Map<string, Coordinates>();
+
+  constructor(names: Iterable<string>, configured: Region[]) {
+    for (const name of names) {
+      const place = locateRegion(name, configured);
+      if (place) this.#places.set(name, place);
+    }
+  }
+
+  has(region: string): boolean {
+    return this.#places.has(region);
+  }
+
+  ranksFrom(client: Coordinates): RegionRanks {
+    const bySeparation = Map.groupBy(this.#places, ([, place]) => separation(client, place));
+    const closestFirst = [...bySeparation].sort(([a], [b]) => a - b);
+    return closestFirst.map(([, regions]) => regions.map(([name]) => name));
+  }
+}
 
 /** The catalog, indexed for the questions that the resolver asks of it. */
 export class CatalogView {

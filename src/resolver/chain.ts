@@ -12,7 +12,7 @@ import { isAnswer } from './real-zone.ts';
 /** A step gives the next name of the chain, or else the finished reply. */
 export type NextNameOrReply = string | Reply;
 
-export interface ChainOptions {
+interface ChainOptions {
   type: number;
   maxCnames: number;
   random(): number;

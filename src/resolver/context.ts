@@ -1,13 +1,51 @@
+// What the resolver is given for one question, and what its rules note on the way.
+
+import type { Contest } from '../api/stub.ts';
+import type { HostZone } from '../config/host-fields.ts';
 import type { ExtendedError, Reply } from '../dns/reply.ts';
 import type { FleetFamily, Viewer } from '../fleet/index-family.ts';
-import type { Reason } from '../fleet/reasons.ts';
-import { wordingOf } from '../fleet/reasons.ts';
+import type { Fields } from '../fleet/names.ts';
+import { type Reason, wordingOf } from '../fleet/reasons.ts';
+import { Scope } from '../fleet/scope.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { Family, FleetRow } from '../snapshot/rows.ts';
-import type { Caller } from './caller.ts';
-import type { CatalogView } from './catalog-view.ts';
+import type { CatalogView, RegionRanks } from './catalog-view.ts';
+import type { Records } from './entry.ts';
 import { type Entry, OUTSIDE } from './entry.ts';
-import type { Overlay } from './overlay.ts';
+
+/** Everything about who is asking that can change an answer. */
+export interface CallerFacts {
+  /** The id of the caller's home cluster. A token may name one that has not pushed yet. */
+  home?: string | undefined;
+  /** The namespace whose search path applies, as it would for a pod there. */
+  namespace?: string | undefined;
+  /** Where the caller is. It is kept as an order of regions, so that a whole part of the world shares its answers. */
+  regionRanks?: RegionRanks | undefined;
+  /** Whether the caller resolves outside names by itself, as a proxy with a fallback does. */
+  hasOwnResolver?: boolean | undefined;
+  /** The namespaces that the caller's token may see. */
+  scope?: Scope | undefined;
+}
+
+/** Who is asking. A new fact goes into `cacheKey` too, or callers who differ in it would get each other's answers. */
+export class Caller implements CallerFacts {
+  readonly home: string | undefined;
+  readonly namespace: string | undefined;
+  readonly regionRanks: RegionRanks | undefined;
+  readonly hasOwnResolver: boolean;
+  readonly scope: Scope;
+  /** Two callers with the same key get the same answers. */
+  readonly cacheKey: string;
+
+  constructor({ home, namespace, regionRanks, hasOwnResolver = false, scope = Scope.WHOLE_FLEET }: CallerFacts = {}) {
+    this.home = home;
+    this.namespace = namespace;
+    this.regionRanks = regionRanks;
+    this.hasOwnResolver = hasOwnResolver;
+    this.scope = scope;
+    this.cacheKey = `${home ?? ''} ${namespace ?? ''} ${regionRanks?.join('<') ?? ''}${hasOwnResolver ? ' own' : ''} ${scope.key}`;
+  }
+}
 
 /** All that the resolver reads. A key that is not there has no rows; a read that fails must reject. */
 export interface RowReader {
@@ -46,11 +84,29 @@ export interface AsTarget {
 /** Finds what a name is. `previous` is the cluster whose CNAME or claim led to it. */
 export type Lookup = (context: Context, name: string, previous?: Cluster, asTarget?: AsTarget) => Promise<Visit>;
 
+/** What a name in a host zone is, beyond its entry. */
+interface Overlay {
+  zone: HostZone;
+  /** Whether an unclaimed name has claimed names below it. */
+  isParent?: boolean;
+  claimed?: {
+    /** Makes the records of each type that somebody wrote out, in the config or in a DNSEndpoint. */
+    writtenRecords: Map<number, () => Records>;
+    aliasesEveryType: boolean;
+    /** A name that has only TXT, MX or SRV records has none, and its addresses are the real zone's. */
+    hasDestination: boolean;
+    /** This is set if the name is a CNAME beside other records, for want of an upstream to resolve that. */
+    mustFlatten: boolean;
+  };
+  /** This is set while a wildcard has answered, and the real zone may still have a record that beats it. */
+  contest?: Contest | undefined;
+}
+
 /** One of the fleet's reasons, or the resolver's own words on a choice that it has made. */
 export type Remark = Reason | string;
 
 /** What became of one candidate. */
-export interface Note {
+interface Note {
   cluster: string;
   service: string;
   taken: boolean;
@@ -109,4 +165,29 @@ export class Visit {
     if (!this.cluster) throw new Error(`${this.name} is not in a cluster's zone`);
     return this.cluster;
   }
+}
+
+/**
+ * One family of names. A rule is asked about every name that fits one of its shapes, which includes their parents.
+ *
+ * @example
+ * const QUEUE_NAMES: NameRule<'queue'> = {
+ *   shapes: ['<queue>.queue.<fleet domain>'],
+ *   async answer(visit, { queue, isTooDeep }) {
+ *     visit.rule = 'queue';
+ *     if (queue === undefined) return PARENT;
+ *     if (isTooDeep) return NO_SUCH_SHAPE;
+ *     const rows = await visit.context.rowReader.fleet(QUEUES, queue);
+ *     if (rows.length === 0) return absent(`there is no queue ${queue}`);
+ *     return { kind: 'records', ttl: 5, addresses: rows.map(({ address }) => address) };
+ *   },
+ * };
+ */
+export interface NameRule<Field extends string = never> {
+  /** `SHAPES` in `fleet/names.ts` says how these are written. */
+  shapes: readonly string[];
+  /** Says which namespace a name lies in. A rule needs this only if its `<namespace>` label is not always one. */
+  namespaceOf?(visit: Visit, fields: Fields<Field>): string | undefined;
+  /** Says what the name is, or gives nothing to leave the name to the rules that follow. */
+  answer(visit: Visit, fields: Fields<Field>, lookup: Lookup): Entry | undefined | Promise<Entry | undefined>;
 }

@@ -1,14 +1,11 @@
+import { mayBePublicSuffix } from '../dns/hostname.ts';
 import { isWithin, pathBelow } from '../dns/name.ts';
-import { mayBePublicSuffix } from '../dns/public-suffix.ts';
-import type { ZoneKind } from '../fleet/names.ts';
-import { matchShapes } from '../fleet/names.ts';
+import { matchShapes, type ZoneKind } from '../fleet/names.ts';
 import { isKubernetesName, zonesAround } from '../fleet/zones.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import { awaitedPush, chooseCluster, enterCluster, undecided } from './cluster-choice.ts';
-import type { AsTarget, Context } from './context.ts';
-import { Visit } from './context.ts';
-import type { Entry } from './entry.ts';
-import { absent, NO_SUCH_SHAPE, notReady, OUT_OF_SCOPE, OUTSIDE, PARENT } from './entry.ts';
+import { type AsTarget, type Context, Visit } from './context.ts';
+import { absent, type Entry, NO_SUCH_SHAPE, notReady, OUT_OF_SCOPE, OUTSIDE, PARENT } from './entry.ts';
 import { NAME_RULES } from './names/index.ts';
 
 // Finds what one name is: first the zone that it lies in, and then the rule that answers for it there.

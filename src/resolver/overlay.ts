@@ -1,31 +1,13 @@
-import type { Contest, Hint, Tasks } from '../api/stub.ts';
+import type { Hint, Tasks } from '../api/stub.ts';
 import type { HostZone } from '../config/host-fields.ts';
 import { Type } from '../dns/codes.ts';
-import { typeName } from '../dns/type-names.ts';
+import { typeName } from '../dns/record-data.ts';
 import type { Context, Visit } from './context.ts';
-import type { Entry, Records } from './entry.ts';
+import type { Entry } from './entry.ts';
 import { beatsWildcard } from './real-zone.ts';
 
 // A host zone is usually somebody's real zone, and kubedoh only lays names over it. This decides, type by type,
 // which questions at such a name are ours and which are the real zone's.
-
-/** What a name in a host zone is, beyond its entry. */
-export interface Overlay {
-  zone: HostZone;
-  /** Whether an unclaimed name has claimed names below it. */
-  isParent?: boolean;
-  claimed?: {
-    /** Makes the records of each type that somebody wrote out, in the config or in a DNSEndpoint. */
-    writtenRecords: Map<number, () => Records>;
-    aliasesEveryType: boolean;
-    /** A name that has only TXT, MX or SRV records has none, and its addresses are the real zone's. */
-    hasDestination: boolean;
-    /** This is set if the name is a CNAME beside other records, for want of an upstream to resolve that. */
-    mustFlatten: boolean;
-  };
-  /** This is set while a wildcard has answered, and the real zone may still have a record that beats it. */
-  contest?: Contest | undefined;
-}
 
 const DESTINATION_TYPES: readonly number[] = [Type.A, Type.AAAA, Type.CNAME, Type.ANY];
 /** The real zone's records of these types may hold address hints, which clients would prefer to our addresses. */

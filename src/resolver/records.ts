@@ -5,8 +5,7 @@ import { fitsOnWire, parentOf } from '../dns/name.ts';
 import { nameServerOf } from '../dns/record-data.ts';
 import { emptyReply, type Reply, type ResourceRecord } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
-import type { Records } from './entry.ts';
-import { portNumber } from './ports.ts';
+import { portNumber, type Records } from './entry.ts';
 
 /** The one RRset that answers ANY (RFC 8482) is the first of these that the name has. */
 const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV, Type.MX];
@@ -75,7 +74,7 @@ function rrsetOf(visit: Visit, type: number, reply: Reply): ResourceRecord[] {
 }
 
 /** Lists the types of record that one of our own names has, starting with the one that would answer ANY. */
-export function typesHeldAt(visit: Visit): number[] {
+export function typesAt(visit: Visit): number[] {
   return [...ANY_ORDER, Type.NS].filter((type) => rrsetOf(visit, type, emptyReply(Rcode.NOERROR)).length > 0);
 }
 

@@ -1,17 +1,75 @@
+// Answers one question: it looks each name of the chain up, settles what that name is, and turns the last into records.
+
 import type { Hint } from '../api/stub.ts';
+import { unique } from '../base/lists.ts';
+import { isIPv6 } from '../dns/address.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import { fitsOnWire, isWithin } from '../dns/name.ts';
-import { emptyReply, type Reply } from '../dns/reply.ts';
+import { addressesIn, emptyReply, type Reply } from '../dns/reply.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
-import { mergeHostnames } from './balancer-hostnames.ts';
-import type { NextNameOrReply } from './chain.ts';
-import { CnameChain, followsCnames } from './chain.ts';
+import { CnameChain, followsCnames, type NextNameOrReply } from './chain.ts';
 import type { Context, Visit } from './context.ts';
-import { absent } from './entry.ts';
+import { absent, type Entry, OUT_OF_SCOPE, type Records } from './entry.ts';
 import { lookup } from './lookup.ts';
 import { hintsAbout, narrowToType, settleContest, tasksAfter } from './overlay.ts';
+import { isAnswer } from './real-zone.ts';
 import { addRecords, keepNameServerName } from './records.ts';
-import { applySearchPath } from './search-path.ts';
+
+/** Gives the suffixes that a pod in this namespace tries, in order. */
+export function searchList({ facts }: Cluster, namespace: string): string[] {
+  const [domain = ''] = facts.domains;
+  return [`${namespace}.svc.${domain}`, `svc.${domain}`, domain];
+}
+
+/** Turns an outside name into an alias for the first name on a pod's search path that has records, if any has. */
+async function applySearchPath(visit: Visit): Promise<void> {
+  const { context, home, name } = visit;
+  if (!home || context.caller.namespace === undefined || name === '') return;
+  const names = searchList(home, context.caller.namespace).map((suffix) => `${name}.${suffix}`);
+  const tries = await Promise.all(names.filter(fitsOnWire).map((fullName) => lookup(context, fullName, home)));
+  // A pod goes on past a name that only has names below it, so a namespace called `dev` hides no domain.
+  const found = tries.find(
+    ({ entry }) =>
+      entry.kind === 'records' || entry.kind === 'alias' || (entry.kind === 'failure' && entry !== OUT_OF_SCOPE),
+  );
+  if (!found) return;
+  visit.rule = `search path of namespace ${context.caller.namespace}`;
+  visit.overlay = undefined;
+  visit.entry = { kind: 'alias', target: found.name, ttl: home.facts.ttl };
+}
+
+/** Each hostname costs a subrequest for each upstream tried, and the free plan allows 50. */
+const MAX_HOSTNAMES = 16;
+
+/** A name cannot be a CNAME to several load balancers, so their addresses are looked up and merged into it. */
+async function mergeHostnames(
+  visit: Visit,
+  entry: Records,
+  askedType: number,
+  resolve: (hostname: string, type: number) => Promise<Reply>,
+): Promise<Entry> {
+  const type = askedType === Type.ANY ? Type.A : askedType;
+  if (type !== Type.A && type !== Type.AAAA) return entry;
+
+  const hostnames = (entry.hostnames ?? []).slice(0, MAX_HOSTNAMES);
+  const replies = await Promise.all(hostnames.map((hostname) => resolve(hostname, type)));
+  const records = replies.flatMap(({ answers, rrset }) => [...answers, ...rrset]);
+  const found = addressesIn(records.filter((record) => record.type === type));
+  const addresses = unique([...(entry.addresses ?? []), ...found]);
+
+  const failed = replies.find((reply) => !isAnswer(reply));
+  if (failed) {
+    const error = {
+      code: Ede.NETWORK_ERROR,
+      text: `a load balancer's hostname did not resolve: ${failed.errors[0]?.text}`,
+    };
+    // Some of the addresses are still an answer, but none at all would look like a name without any.
+    const hasAskedFamily = addresses.some((address) => isIPv6(address) === (type === Type.AAAA));
+    if (!hasAskedFamily) return { kind: 'failure', rcode: Rcode.SERVFAIL, error };
+    visit.errors.push(error);
+  }
+  return { ...entry, addresses, hostnames, ttl: Math.min(entry.ttl, ...records.map(({ ttl }) => ttl)) };
+}
 
 export const MAX_CNAME_STEPS = 10;
 

@@ -1,3 +1,5 @@
+// These are the folders of a data directory. docs/formats.md describes them.
+
 import { X509Certificate } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { isIP } from 'node:net';
@@ -6,6 +8,17 @@ import { createSecureContext } from 'node:tls';
 import { newTokenSecret } from '../api/admin.ts';
 import { Failure, messageOf } from '../base/errors.ts';
 import { type Certificate, generateCertificate } from '../node/certificate.ts';
+
+/** A server on its own keeps both stores here. */
+export const STORE_FOLDER = 'store';
+/** A server that shares a bucket keeps its working copies here. */
+export const CLUSTER_FOLDER = 'cluster';
+
+/** These lie inside either of the above. */
+export const REGISTRY_FOLDER = 'do';
+export const KV_FOLDER = 'kv';
+/** KV keeps its large values as files, in this folder of its own. */
+export const KV_BLOBS_FOLDER = 'blobs';
 
 /** The files that `serve` keeps beside the Worker's own storage. */
 export class DataDir {

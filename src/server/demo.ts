@@ -1,15 +1,14 @@
 import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { shellWord } from '../base/shell.ts';
+import { shellWord } from '../base/quoting.ts';
 import { dohPath } from '../client-setups/index.ts';
 import { exporterConfig, intervalMsOf } from '../config/exporter.ts';
 import { API_VERSION } from '../config/fields.ts';
 import type { ResolverConfig } from '../config/resolver.ts';
-import { exportOnce } from '../exporter/once.ts';
+import { exportOnce, fileReader } from '../exporter/once.ts';
 import { Pusher } from '../exporter/push.ts';
-import { fileSource } from '../exporter/sources.ts';
 import { HostZones } from '../fleet/host-zones.ts';
-import { createLog } from '../node/log.ts';
+import { createLog } from '../node/terminal.ts';
 import type { WorkerClient } from '../node/worker-client.ts';
 import type { DataDir } from './data-dir.ts';
 
@@ -33,8 +32,8 @@ export async function loadDemo(client: WorkerClient, dataDir: DataDir): Promise<
       interval: '365d',
       ...settings,
     });
-    const source = await fileSource([exampleFile(`${cluster}.yaml`)], { config, domainSources: {}, log });
-    await exportOnce(source, new Pusher(client, { cluster, intervalMs: intervalMsOf(config), force: true }), log);
+    const read = await fileReader([exampleFile(`${cluster}.yaml`)], { config, domainSources: {}, log });
+    await exportOnce(read, new Pusher(client, { cluster, intervalMs: intervalMsOf(config), force: true }), log);
     await client.call('undrainCluster', { cluster });
   }
   return demoToken(client, dataDir);
@@ -58,7 +57,7 @@ export function shortPath(path: string): string {
   return shellWord(relativePath.startsWith('..') ? path : relativePath);
 }
 
-export interface DemoFacts {
+interface DemoFacts {
   url: string;
   token: string;
   config: ResolverConfig;

@@ -16,7 +16,7 @@ import {
 import { dirname, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { Failure, messageOf } from '../base/errors.ts';
-import { KV_BLOBS_FOLDER, KV_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './layout.ts';
+import { KV_BLOBS_FOLDER, KV_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './data-dir.ts';
 import { damageIn } from './storage-check.ts';
 import { KV_KEY, KV_OBJECT_ID } from './workerd/config.ts';
 

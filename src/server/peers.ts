@@ -2,8 +2,7 @@ import { createHmac } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { newTokenSecret } from '../api/admin.ts';
 import { Failure, UsageError } from '../base/errors.ts';
-import type { DataDir } from './data-dir.ts';
-import { CLUSTER_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './layout.ts';
+import { CLUSTER_FOLDER, type DataDir, REGISTRY_FOLDER, STORE_FOLDER } from './data-dir.ts';
 
 /** workerd refuses a shorter key. */
 const LEAST_KEY_BYTES = 32;

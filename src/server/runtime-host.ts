@@ -2,7 +2,7 @@
 // parent by the moment that it takes to stop workerd, which would otherwise keep the port and the data.
 
 import { Failure, messageOf } from '../base/errors.ts';
-import { printable } from '../base/printable.ts';
+import { printable } from '../base/quoting.ts';
 import { pause } from '../node/http.ts';
 import { tell } from '../node/terminal.ts';
 import type { HostReply, HostRequest, Started } from './runtime.ts';

@@ -3,8 +3,8 @@ import { accessSync, constants, existsSync, readdirSync, rmSync, statSync, write
 import { basename, dirname, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { messageOf } from '../base/errors.ts';
-import { shellWord } from '../base/shell.ts';
-import { KV_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './layout.ts';
+import { shellWord } from '../base/quoting.ts';
+import { KV_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './data-dir.ts';
 
 /** workerd keeps the alarms of each class of object in a file of this name, and does not start if one is broken. */
 export const ALARMS_FILE = 'metadata.sqlite';

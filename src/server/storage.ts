@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { Failure, messageOf } from '../base/errors.ts';
 import { tell } from '../node/terminal.ts';
-import { CLUSTER_FOLDER, KV_FOLDER, STORE_FOLDER } from './layout.ts';
+import { CLUSTER_FOLDER, KV_FOLDER, STORE_FOLDER } from './data-dir.ts';
 import { migrate, needsMigration } from './migration.ts';
 import { ALARMS_FILE, diskFault, type Fault, findFaults, isBusy, LEAST_ROOM_BYTES } from './storage-check.ts';
 

@@ -25,7 +25,7 @@ export interface TlsOptions {
   tlsKey?: string;
 }
 
-export interface Tls {
+interface Tls {
   certificate: Certificate;
   certFile: string;
   keyFile: string;

@@ -1,12 +1,11 @@
 import { z } from 'zod';
-import { describeIssues } from '../base/schema-issues.ts';
+import { describeIssues } from '../base/validation.ts';
 import type { ObjectOf } from '../config/fields.ts';
 import { identityFields, storedResolverConfig } from '../config/resolver.ts';
-import { plainTokenHash } from './earlier-formats.ts';
-import { KV_FORMAT } from './formats.ts';
+import { KV_FORMAT, plainTokenHash } from './formats.ts';
 import { storedFacts } from './manifest.ts';
 
-/** The fleet index is stored as a cluster's snapshot is, under an owner that no cluster id can be. */
+/** The fleet index is stored as a cluster's snapshot is, under a dataset that no cluster id can be. */
 export const FLEET = '_fleet';
 
 export const CATALOG_KEY = 'catalog';
@@ -15,8 +14,8 @@ export const BLOB_PREFIX = 'blob/';
 /** This is how long a KV write may take to reach every location. */
 export const KV_SPREAD_MS = 60_000;
 
-export function blobKey(owner: string, hash: string): string {
-  return `${BLOB_PREFIX}${owner}/${hash}`;
+export function blobKey(dataset: string, hash: string): string {
+  return `${BLOB_PREFIX}${dataset}/${hash}`;
 }
 
 export const ROLES = ['query', 'push', 'metrics', 'view', 'operator', 'admin'] as const;
@@ -150,15 +149,15 @@ export function parseStored<Value>(schema: z.ZodType<Value>, value: unknown, wha
   return result.data;
 }
 
-/** An owner is anything that has shards: each cluster, and the fleet index. */
-export interface Owned {
-  owner: string;
+/** A dataset is anything that has shards: each cluster, and the fleet index. */
+export interface NamedDataset {
+  dataset: string;
   stored: Stored;
 }
 
-export function ownersIn({ clusters, fleet }: Pick<Catalog, 'clusters' | 'fleet'>): Owned[] {
-  const owners: Owned[] = clusters.map((cluster) => ({ owner: cluster.id, stored: cluster }));
-  return fleet ? [...owners, { owner: FLEET, stored: fleet }] : owners;
+export function datasetsIn({ clusters, fleet }: Pick<Catalog, 'clusters' | 'fleet'>): NamedDataset[] {
+  const datasets: NamedDataset[] = clusters.map((cluster) => ({ dataset: cluster.id, stored: cluster }));
+  return fleet ? [...datasets, { dataset: FLEET, stored: fleet }] : datasets;
 }
 
 export function stateOf({ drained, stale }: Pick<Cluster, 'drained' | 'stale'>): 'drained' | 'stale' | 'active' {

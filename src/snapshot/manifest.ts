@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { POD_MODES, ROUTABLE } from '../config/fields.ts';
-import { kindsBehindCounts } from './earlier-formats.ts';
 import type { StoredWarning } from './warnings.ts';
 
 /** Synchronous, so that the Registry can hash inside a transaction. */
@@ -146,18 +145,17 @@ export function marksForKinds(tags: string[]): Counts {
   return Object.fromEntries(tags.map((tag) => [KIND_MARK + tag, 1]));
 }
 
-/** Gives the tags of the kinds that a snapshot is known to have objects of. */
-export function kindsIn(manifest: ClusterManifest | undefined): string[] {
-  const counts = manifest?.counts ?? {};
-  const marks = Object.keys(counts).filter(isKindMark);
-  if (marks.length > 0) return marks.map((mark) => mark.slice(KIND_MARK.length));
-  return kindsBehindCounts(counts);
-}
-
 /** Gives the counts that people and metrics are shown, which are all but the marks. */
 export function shownCounts(manifest: ClusterManifest | undefined): Counts {
   const entries = Object.entries(manifest?.counts ?? {});
   return Object.fromEntries(entries.filter(([key]) => !isKindMark(key)));
+}
+
+/** Gives the tags that `marksForKinds` was given. */
+export function markedKinds(counts: Counts): string[] {
+  return Object.keys(counts)
+    .filter(isKindMark)
+    .map((mark) => mark.slice(KIND_MARK.length));
 }
 
 function isKindMark(key: string): boolean {

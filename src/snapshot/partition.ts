@@ -11,7 +11,7 @@ export interface ShardEntry {
   bytes: number;
 }
 
-export interface FilledRange extends KeyRange {
+interface FilledRange extends KeyRange {
   entries: ShardEntry[];
 }
 

@@ -1,8 +1,8 @@
 import { Problem } from '../api/problem.ts';
 import { isLabel } from '../dns/name.ts';
 import { type Grant, grantOf, unknownToken } from '../registry/roles.ts';
-import type { CallerFacts } from '../resolver/caller.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
+import type { CallerFacts } from '../resolver/context.ts';
 import { isExpired } from '../snapshot/catalog.ts';
 import { sha256 } from '../snapshot/manifest.ts';
 import { adminTokenOf, type Env } from './env.ts';

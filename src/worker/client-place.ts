@@ -1,5 +1,5 @@
 import type { Explanation } from '../api/reports.ts';
-import { type Coordinates, parseCoordinates } from '../base/coordinates.ts';
+import { type Coordinates, parseCoordinates } from '../config/regions.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import type { Env } from './env.ts';
 

@@ -1,7 +1,7 @@
 import { Problem } from '../api/problem.ts';
-import { isoTime } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
-import { printable } from '../base/printable.ts';
+import { printable } from '../base/quoting.ts';
+import { isoTime } from '../base/time.ts';
 
 /** A message is not repeated for this long, because in an outage every request fails in the same way. */
 const REPEAT_AFTER_MS = 10_000;

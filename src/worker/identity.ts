@@ -128,7 +128,7 @@ export function readUnverified(token: string): { claims: JWTPayload; header: Pro
   }
 }
 
-export interface Verified {
+interface Verified {
   identity: ClusterIdentity;
   expiresAt: number;
 }

@@ -1,5 +1,5 @@
 import { handleDns } from './doh/handler.ts';
-import { dnsRouteOf } from './doh/request.ts';
+import { dnsRouteOf } from './doh/messages.ts';
 import type { Env } from './env.ts';
 import { rehearsePush, rehearseQuery } from './rehearsal.ts';
 import { app } from './routes/app.ts';

@@ -1,11 +1,10 @@
 import { waitUntil } from 'cloudflare:workers';
 import type { RegistryReply } from '../api/registry.ts';
-import { systemClock } from '../base/clock.ts';
+import { systemClock } from '../base/time.ts';
 import { Replica } from '../replica/replica.ts';
 import type { Env, RegistryObject } from './env.ts';
 import { logError } from './errors.ts';
-import type { NearCache } from './registry-link.ts';
-import { kvFeed, RegistryLink } from './registry-link.ts';
+import { kvFeed, type NearCache, RegistryLink } from './registry-link.ts';
 
 /** A cache with a name is apart from the one that serves the public, so no request from outside can read it. */
 const CACHE_NAME = 'kubedoh-blobs';
@@ -14,7 +13,7 @@ const HEADERS = { 'cache-control': 'max-age=86400' };
 const urlOf = (key: string): string => `https://kubedoh.invalid/${key}`;
 
 /** Cloudflare's Cache API. It is documented only for custom domains, and elsewhere may keep nothing. */
-export const LOCATION_CACHE: NearCache = {
+const LOCATION_CACHE: NearCache = {
   async get(key) {
     const response = await (await caches.open(CACHE_NAME)).match(urlOf(key));
     return response ? response.text() : null;

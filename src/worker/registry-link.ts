@@ -2,7 +2,7 @@
 
 import { Problem } from '../api/problem.ts';
 import type { CallRegistry, Credential, Position, RegistryCall, RegistryReply, Update } from '../api/registry.ts';
-import { type Clock, withTimeout } from '../base/clock.ts';
+import { type Clock, withTimeout } from '../base/time.ts';
 import { POLL_GIVE_UP_MS } from '../replica/catalog-keeper.ts';
 import type { Feed } from '../replica/feed.ts';
 import type { Replica } from '../replica/replica.ts';
@@ -20,7 +20,7 @@ export interface NearCache {
   put(key: string, text: string): void;
 }
 
-export interface LinkSetting {
+interface LinkSetting {
   clock: Clock;
   send(call: RegistryCall): Promise<RegistryReply>;
   nearCache?: NearCache | undefined;
@@ -54,14 +54,14 @@ export class RegistryLink implements Feed {
   }
 
   /** A blob that KV cannot have yet is shared through the near cache, so that a location asks the Registry for it once. */
-  async blob(owner: string, hash: string, isInKv: boolean): Promise<string | null> {
+  async blob(dataset: string, hash: string, isInKv: boolean): Promise<string | null> {
     const { clock, nearCache } = this.#setting;
     const cache = isInKv ? undefined : nearCache;
-    const key = blobKey(owner, hash);
+    const key = blobKey(dataset, hash);
     const cached = cache && (await withTimeout(clock, NEAR_CACHE_TIMEOUT_MS, cache.get(key)).catch(() => null));
     if (cached && contentHash(cached) === hash) return cached;
 
-    const text = (await this.#send({ operation: 'readBlob', input: { owner, hash } })).result as string | null;
+    const text = (await this.#send({ operation: 'readBlob', input: { dataset, hash } })).result as string | null;
     if (text) cache?.put(key, text);
     return text;
   }
@@ -119,8 +119,8 @@ export function kvFeed(read: (key: string, cacheSeconds: number) => Promise<stri
   return {
     name: 'KV',
     changes: async () => ({ catalog: (await read(CATALOG_KEY, SHORTEST_KV_CACHE_SECONDS)) ?? undefined }),
-    async blob(owner, hash, isExpected) {
-      const key = blobKey(owner, hash);
+    async blob(dataset, hash, isExpected) {
+      const key = blobKey(dataset, hash);
       const text = isExpected ? await read(key, BLOB_CACHE_SECONDS) : null;
       // Reading again with a short time takes back the long time for which the miss would be remembered.
       return text ?? read(key, SHORTEST_KV_CACHE_SECONDS);

@@ -1,7 +1,7 @@
 import { DurableObject } from 'cloudflare:workers';
 import { Problem } from '../api/problem.ts';
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
-import { systemClock } from '../base/clock.ts';
+import { systemClock } from '../base/time.ts';
 import { Registry as Rules } from '../registry/registry.ts';
 import type { Platform, SqlValue } from '../registry/store/platform.ts';
 import { KV_SPREAD_MS } from '../snapshot/catalog.ts';

@@ -3,7 +3,7 @@
 import { gzipSync } from 'node:zlib';
 import { validRequest } from '../api/problem.ts';
 import * as push from '../api/push.ts';
-import type { Clock } from '../base/clock.ts';
+import type { Clock } from '../base/time.ts';
 import { defaultResolverConfig } from '../config/resolver.ts';
 import { Type } from '../dns/codes.ts';
 import { encodeReply } from '../dns/encode-reply.ts';
@@ -11,7 +11,7 @@ import { encodeQuery, parseQuery } from '../dns/query.ts';
 import { checkManifest, checkShard, prepareShardChecks } from '../registry/commands/push-checks.ts';
 import type { Feed } from '../replica/feed.ts';
 import { type Admitted, Replica } from '../replica/replica.ts';
-import { Caller } from '../resolver/caller.ts';
+import { Caller } from '../resolver/context.ts';
 import { KV_FORMAT, PUSH_FORMAT } from '../snapshot/formats.ts';
 import type { Facts } from '../snapshot/manifest.ts';
 import { type Blob, blobOf, shardEntryOf, writeShards } from '../snapshot/partition.ts';

@@ -4,7 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { beforeAll, expect, test } from 'vitest';
 import { checkTransport } from '../../src/cli/check/clients.ts';
 import * as health from '../../src/cli/check/health.ts';
-import { runChecks } from '../../src/cli/check/run-checks.ts';
+import { runChecks } from '../../src/cli/commands/check.ts';
 import { service } from '../support/objects.js';
 import { freePort, serveOnLoopback, until } from '../support/processes.js';
 import { ADMIN, startWorker } from '../support/worker.js';

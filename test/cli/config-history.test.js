@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { shellCommand } from '../../src/base/shell.ts';
+import { shellCommand } from '../../src/base/quoting.ts';
 import { service } from '../support/objects.js';
 import { BIN, run, tempFile } from '../support/processes.js';
 import { describeWith } from '../support/programs.js';

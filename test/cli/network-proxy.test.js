@@ -4,7 +4,7 @@ import { createServer as createTcpServer } from 'node:net';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { generateCertificate } from '../../src/node/certificate.ts';
 import { bodyOf, send, Transient } from '../../src/node/http.ts';
-import { proxyFromEnvironment } from '../../src/node/proxy-choice.ts';
+import { proxyFromEnvironment } from '../../src/node/network-proxy.ts';
 import { startNetworkProxy, startSocksProxy } from '../support/network-proxy.js';
 import { freePort, serveOnLoopback, sleep, tempFile } from '../support/processes.js';
 import { startWorker } from '../support/worker.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { shellCommand } from '../../src/base/shell.ts';
+import { shellCommand } from '../../src/base/quoting.ts';
 import { BIN, mustRun, root } from '../support/processes.js';
 import { startServe } from '../support/worker.js';
 

@@ -2,7 +2,7 @@ import { appendFileSync, cpSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { chartFor } from '../../src/cli/chart.ts';
+import { chartFor } from '../../src/cli/join/helm.ts';
 import { mustRun, tempDir, tempFile } from '../support/processes.js';
 import { describeWith } from '../support/programs.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { mergeConfigs } from '../../src/config/merge.ts';
+import { mergeConfigs } from '../../src/config/config-file.ts';
 import { resolverConfig } from '../../src/config/resolver.ts';
 import { lockOuts } from '../../src/node/lock-outs.ts';
 

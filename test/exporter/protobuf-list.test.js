@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { PbfWriter } from 'pbf';
 import { expect, test } from 'vitest';
 import { inBatches } from '../../src/base/lists.ts';
-import { readProtobufList } from '../../src/exporter/kube/protobuf-list.ts';
+import { readProtobufList } from '../../src/kube/protobuf-list.ts';
 
 const ITEMS = ['first', '', 'x'.repeat(300)];
 

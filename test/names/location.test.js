@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { CLOUD_REGIONS } from '../../src/config/cloud-regions.ts';
-import { RegionMap } from '../../src/resolver/steering/region-map.ts';
+import { RegionMap } from '../../src/resolver/catalog-view.ts';
 import { queryBytes, readReply } from '../support/answers.js';
 import { ingress } from '../support/hostnames.js';
 import { node, service } from '../support/objects.js';

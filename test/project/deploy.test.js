@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { unstable_readConfig } from 'wrangler';
 import { parse } from 'yaml';
 import { VERSION } from '../../src/base/version.ts';
-import { wranglerConfig } from '../../src/cli/deploy/wrangler-config.ts';
+import { wranglerConfig } from '../../src/cli/deploy/wrangler.ts';
 import { miniflareOptions } from '../support/miniflare-options.js';
 import { mustRun, root, tempDir, tempFile } from '../support/processes.js';
 

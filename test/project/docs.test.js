@@ -2,8 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseDocuments } from '../../src/base/documents.ts';
-import { CONFIG_SCHEMAS } from '../../src/config/config-file.ts';
-import { mergeConfigs } from '../../src/config/merge.ts';
+import { CONFIG_SCHEMAS, mergeConfigs } from '../../src/config/config-file.ts';
 import { root } from '../support/processes.js';
 
 const DOCS = readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []));

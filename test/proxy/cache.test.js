@@ -5,7 +5,7 @@ import { parseQuery } from '../../src/dns/query.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { Cache, MAX_WAITING_QUERIES } from '../../src/proxy/cache/cache.ts';
 import { RingStore } from '../../src/proxy/cache/ring-store.ts';
-import { TokenRefused, Unreachable } from '../../src/proxy/source.ts';
+import { TokenRefused, Unreachable } from '../../src/proxy/resolver.ts';
 import { opt, queryBytes, readReply } from '../support/answers.js';
 import { seededRandom } from '../support/objects.js';
 
@@ -29,7 +29,7 @@ function cacheOver(answer) {
     isDown: () => rig.isDown,
     needsWorker: ({ name }) => name.endsWith('.test'),
     isRecursive: true,
-    onRoutesChanged: (listener) => Object.assign(rig, { changeRoutes: listener }),
+    onZonesChanged: (listener) => Object.assign(rig, { changeRoutes: listener }),
   };
   function after(ms, callback) {
     const timer = { at: rig.now + ms, callback };

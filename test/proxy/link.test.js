@@ -9,11 +9,10 @@ import { afterEach, beforeAll, beforeEach, describe, expect, test, vi } from 'vi
 import { addressFromBytes } from '../../src/dns/address.ts';
 import { DNS_MESSAGE, Rcode, Type } from '../../src/dns/codes.ts';
 import { generateCertificate } from '../../src/node/certificate.ts';
+import { addressesInHosts } from '../../src/proxy/link/addresses.ts';
 import { MAX_REQUESTS } from '../../src/proxy/link/connection.ts';
-import { addressesInHosts } from '../../src/proxy/link/look-up.ts';
-import { readReply } from '../../src/proxy/link/read-reply.ts';
-import { createWorkerLink } from '../../src/proxy/link/worker-link.ts';
-import { TokenRefused, Unreachable } from '../../src/proxy/source.ts';
+import { createWorkerLink, readReply } from '../../src/proxy/link/worker-link.ts';
+import { TokenRefused, Unreachable } from '../../src/proxy/resolver.ts';
 import { startNetworkProxy, startSocksProxy } from '../support/network-proxy.js';
 import { service } from '../support/objects.js';
 import { freePort, later, until } from '../support/processes.js';

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { backupPage, PAGE_BYTES, restoreRecords as uploadSchema } from '../../src/api/backup.ts';
-import { backupLines, backupRecords } from '../../src/cli/backup-file.ts';
-import { downloadRecords, restoreRecords } from '../../src/cli/backup-transfer.ts';
+import { backupLines, backupRecords, downloadRecords, restoreRecords } from '../../src/cli/backup.ts';
 import { INDEX_FAMILIES } from '../../src/fleet/index-families.ts';
 import { IndexReader } from '../../src/registry/index/directory.ts';
 import { State } from '../../src/registry/store/state.ts';

@@ -5,7 +5,7 @@ import { Pusher } from '../../src/exporter/push.ts';
 import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
 import { grantOf } from '../../src/registry/roles.ts';
 import { Replica } from '../../src/replica/replica.ts';
-import { Caller } from '../../src/resolver/caller.ts';
+import { Caller } from '../../src/resolver/context.ts';
 import { kvFeed, RegistryLink } from '../../src/worker/registry-link.ts';
 import { seededRandom, snapshotOf } from '../support/objects.js';
 import { FakeClock } from './fake-clock.js';

@@ -16,7 +16,7 @@ import {
 } from '../../node/worker-client.ts';
 import { checkedReply } from '../../resolver/upstreams/exchange.ts';
 import { sha256 } from '../../snapshot/manifest.ts';
-import { attempt, type Finding, failure, ok, warning } from './finding.ts';
+import { attempt, type Finding, failure, ok, warning } from './findings.ts';
 
 /** In hex, this is as large as one of an exporter's uploads. */
 const UPLOAD_RANDOM_BYTES = 32 * 1024;

@@ -1,8 +1,8 @@
 import type { ClusterSummary } from '../../api/admin.ts';
 import type { CheckFacts } from '../../api/reports.ts';
-import { formatDuration } from '../../base/duration.ts';
+import { formatDuration } from '../../base/time.ts';
 import { ago } from '../output.ts';
-import { type Finding, failure, ok, warning } from './finding.ts';
+import { type Finding, failure, ok, warning } from './findings.ts';
 
 // These checks judge what the Worker reports of itself and of its clusters.
 

@@ -1,13 +1,18 @@
 import type { Command } from 'commander';
 import type { RestoreOutcome } from '../../api/backup.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
-import { chunksOf, nameOfFile } from '../../node/read-file.ts';
+import { chunksOf, nameOfFile } from '../../node/files.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
-import { backupLines, backupRecords } from '../backup-file.ts';
-import { downloadRecords, restoreRecords } from '../backup-transfer.ts';
-import { command, type OutputOption, outputOption } from '../options.ts';
+import { backupLines, backupRecords, downloadRecords, restoreRecords } from '../backup.ts';
+import {
+  command,
+  type OutputOption,
+  outputOption,
+  type WorkerOptions,
+  withWorkerOptions,
+  workerAccess,
+} from '../options.ts';
 import { columns, counted, print } from '../output.ts';
-import { type WorkerOptions, withWorkerOptions, workerAccess } from '../worker-options.ts';
 
 /** A large fleet takes thousands of requests, and any of them may safely be sent again. */
 async function patientClient(options: WorkerOptions): Promise<WorkerClient> {

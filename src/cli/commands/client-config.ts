@@ -10,20 +10,28 @@ import {
   FORWARDER_ADDRESS,
   PROXY_ADDRESS,
   PROXY_CLIENTS,
+  TOKEN_PLACEHOLDER,
   TOKENLESS_CLIENTS,
 } from '../../client-setups/index.ts';
-import { TOKEN_PLACEHOLDER, type TokenRole } from '../../client-setups/token.ts';
+import type { TokenRole } from '../../client-setups/setup.ts';
 import { parseListenAddress } from '../../config/exporter.ts';
 import { label, webUrl } from '../../config/fields.ts';
 import { bracketed, canonicalAddress } from '../../dns/address.ts';
-import { asUsageError } from '../../node/config-file.ts';
-import { readText } from '../../node/read-file.ts';
+import { asUsageError, readText } from '../../node/files.ts';
 import { tell } from '../../node/terminal.ts';
-import type { WorkerAccess } from '../../node/worker-client.ts';
-import { WorkerClient } from '../../node/worker-client.ts';
-import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import { type WorkerAccess, WorkerClient } from '../../node/worker-client.ts';
+import {
+  caFileOf,
+  checkedBy,
+  checkedToken,
+  command,
+  type OutputOption,
+  outputOption,
+  type WorkerOptions,
+  withWorkerOptions,
+  workerAccess,
+} from '../options.ts';
 import { print } from '../output.ts';
-import { caFileOf, checkedToken, type WorkerOptions, withWorkerOptions, workerAccess } from '../worker-options.ts';
 
 interface ClientConfigOptions extends WorkerOptions, OutputOption {
   cluster?: string;

@@ -1,23 +1,76 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Argument, type Command } from 'commander';
 import { stringify } from 'yaml';
 import { z } from 'zod';
 import { type AppliedConfig, type ConfigRevision, revisionText } from '../../api/admin.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
+import { unique } from '../../base/lists.ts';
 import { CONFIG_SCHEMAS, type ConfigKind, parseFederations, validated } from '../../config/config-file.ts';
 import { exporterConfig } from '../../config/exporter.ts';
-import { isMasked, maskResolverConfig } from '../../config/mask.ts';
+import { isMasked } from '../../config/fields.ts';
 import { applicableConfig, type Federation, type ResolverConfig } from '../../config/resolver.ts';
-import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
+import { maskResolverConfig, unfetchableUrlWarnings } from '../../config/urls.ts';
 import { sourceNames } from '../../exporter/kinds/index.ts';
-import { readConfigFiles, readConfigOfKind } from '../../node/config-file.ts';
-import { tellWayBack, warnOfLockOuts } from '../../node/live-config.ts';
-import { nameOfFile } from '../../node/read-file.ts';
+import { nameOfFile, readConfigFiles, readConfigOfKind } from '../../node/files.ts';
+import { tellWayBack, warnOfLockOuts } from '../../node/lock-outs.ts';
 import { canAsk, confirm, safeText, tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
-import { changesText, configChanges } from '../config-diff.ts';
-import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import {
+  checkedBy,
+  command,
+  noteIfUnknown,
+  type OutputOption,
+  outputOption,
+  type WorkerOptions,
+  withWorkerOptions,
+  workerClient,
+} from '../options.ts';
 import { columns, print } from '../output.ts';
-import { noteIfUnknown, type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
+
+export interface Change {
+  field: string;
+  live: unknown;
+  wanted: unknown;
+}
+
+/** Lists the fields that differ. Their values are masked, since a diff often ends up in a CI log. */
+function configChanges(live: ResolverConfig, wanted: ResolverConfig): Change[] {
+  const fields = unique([...Object.keys(live), ...Object.keys(wanted)]) as (keyof ResolverConfig)[];
+  const maskedLive = maskResolverConfig(live);
+  const maskedWanted = maskResolverConfig(wanted);
+  const changes: Change[] = [];
+  for (const field of fields) {
+    // The Worker shows a view token only the masked form, which can be compared only with another masked form.
+    const cameMasked = JSON.stringify(live[field] ?? '').includes('***');
+    const comparable = cameMasked ? maskedWanted[field] : wanted[field];
+    if (isDeepStrictEqual(live[field], comparable)) continue;
+    changes.push({ field, live: maskedLive[field] ?? null, wanted: maskedWanted[field] ?? null });
+  }
+  return changes;
+}
+
+function valueLines(sign: '-' | '+', field: string, value: unknown): string[] {
+  return value === null ? [] : [`${sign} ${field}: ${JSON.stringify(value)}`];
+}
+
+/** Gives a line for each item that the other list does not have in the same place. */
+function itemLines(sign: '-' | '+', field: string, items: unknown[], otherItems: unknown[]): string[] {
+  return items.flatMap((item, index) =>
+    isDeepStrictEqual(item, otherItems[index]) ? [] : valueLines(sign, `${field}[${index}]`, item),
+  );
+}
+
+function changeLines({ field, live, wanted }: Change): string[] {
+  if (!Array.isArray(live) || !Array.isArray(wanted)) {
+    return [...valueLines('-', field, live), ...valueLines('+', field, wanted)];
+  }
+  if (isDeepStrictEqual(live, wanted)) return [`~ ${field}: a masked part differs`];
+  return [...itemLines('-', field, live, wanted), ...itemLines('+', field, wanted, live)];
+}
+
+function changesText(changes: Change[]): string {
+  return changes.flatMap(changeLines).join('\n');
+}
 
 interface ChangeOptions extends WorkerOptions, OutputOption {
   file?: string[];

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { z } from 'zod';
-import { parseDuration } from '../../base/duration.ts';
+import { parseDuration } from '../../base/time.ts';
 import { clusterDomain, duration, label, secureUrl } from '../../config/fields.ts';
 import { deploy } from '../deploy/deploy.ts';
-import { LOCATIONS } from '../deploy/wrangler-config.ts';
+import { LOCATIONS } from '../deploy/wrangler.ts';
 import { checkedBy, command } from '../options.ts';
 
 const DEFAULT_TIMEOUT = '5m';

@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
 import { discoverDomains } from '../../exporter/domain.ts';
-import { KubeClient } from '../../exporter/kube/client.ts';
-import type { Connection } from '../../exporter/kube/connection.ts';
-import { findConnection } from '../../exporter/kube/connection.ts';
-import { createLog } from '../../node/log.ts';
+import { KubeClient } from '../../kube/client.ts';
+import { type Connection, findConnection } from '../../kube/connection.ts';
+import { createLog } from '../../node/terminal.ts';
 import { type DomainOptions, domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
 import { command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';

@@ -4,15 +4,21 @@ import { nameText } from '../../api/names.ts';
 import type { RequestOf } from '../../api/operations.ts';
 import { isProblem, Problem } from '../../api/problem.ts';
 import type { FleetEvent } from '../../api/reports.ts';
-import { isoTime } from '../../base/clock.ts';
-import { parseDuration } from '../../base/duration.ts';
 import { messageOf } from '../../base/errors.ts';
+import { isoTime, parseDuration } from '../../base/time.ts';
 import { clusterId, duration } from '../../config/fields.ts';
 import { safeText, tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
-import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import {
+  checkedBy,
+  command,
+  type OutputOption,
+  outputOption,
+  type WorkerOptions,
+  withWorkerOptions,
+  workerClient,
+} from '../options.ts';
 import { columns, print } from '../output.ts';
-import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 interface EventsOptions extends WorkerOptions, OutputOption {
   since?: string;

@@ -1,38 +1,36 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Command } from 'commander';
-import { systemClock } from '../../base/clock.ts';
 import { Failure } from '../../base/errors.ts';
+import { systemClock } from '../../base/time.ts';
 import { intervalMsOf } from '../../config/exporter.ts';
+import type { ReadOptions } from '../../exporter/access.ts';
 import { sourceNames } from '../../exporter/kinds/index.ts';
-import { KubeClient } from '../../exporter/kube/client.ts';
-import { requireConnection } from '../../exporter/kube/connection.ts';
-import { THROTTLED_ATTEMPTS } from '../../exporter/kube/list.ts';
+import { THROTTLED_ATTEMPTS } from '../../exporter/listing.ts';
 import { askInTurn, LookUps } from '../../exporter/look-ups.ts';
 import type { Snapshot } from '../../exporter/model.ts';
-import { exportOnce } from '../../exporter/once.ts';
+import { clusterReader, exportOnce, fileReader } from '../../exporter/once.ts';
 import { type Pushed, Pusher, warnOfOlderWorker } from '../../exporter/push.ts';
-import { clusterSource, fileSource, type SourceOptions } from '../../exporter/sources.ts';
 import { watch } from '../../exporter/watch.ts';
-import type { WatchStatus } from '../../exporter/watch-status.ts';
+import type { WatchStatus } from '../../exporter/watch-session.ts';
+import { KubeClient } from '../../kube/client.ts';
+import { requireConnection } from '../../kube/connection.ts';
 import type { Retries } from '../../node/http.ts';
-import { createLog } from '../../node/log.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
-import { stopSignal } from '../../node/signals.ts';
-import { keepHeapSmall } from '../../node/small-heap.ts';
+import { keepHeapSmall, stopSignal } from '../../node/process.ts';
+import { createLog } from '../../node/terminal.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
 import { shownCounts } from '../../snapshot/manifest.ts';
 import { domainSourcesOf, realZoneResolvers, withDomainOptions } from '../cluster-options.ts';
 import { type ExportOptions, exporterConfigOf } from '../export-config.ts';
-import { command, outputOption } from '../options.ts';
+import { command, outputOption, withWorkerOptions, workerAccess } from '../options.ts';
 import { counted, print } from '../output.ts';
-import { withWorkerOptions, workerAccess } from '../worker-options.ts';
 
 /** These attempts take about 15 s, which is enough because a cron job gets another turn soon. */
 const ATTEMPTS = 7;
 const MAX_WARNINGS_LOGGED = 20;
 
-type Setup = SourceOptions & { config: { cluster: string }; resolvers: ServerAddress[] };
+type Setup = ReadOptions & { config: { cluster: string }; resolvers: ServerAddress[] };
 
 function lookUpsThrough(pusher: Pusher, { resolvers, log }: Setup, stop: AbortSignal): LookUps {
   return new LookUps({ pusher, ask: askInTurn(resolvers), clock: systemClock, log, stop });
@@ -71,17 +69,17 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
     attempts: ATTEMPTS,
     onRetry: ({ message }, waitMs) => log.warn(`${message}; trying again in ${(waitMs / 1000).toFixed(1)} s`),
   };
-  const fromFiles = options.fromFile && (await fileSource(options.fromFile, setup));
+  const fromFiles = options.fromFile && (await fileReader(options.fromFile, setup));
   // From here on a signal ends a listing, but lets a push finish.
   const signal = stopSignal();
-  const source =
+  const read =
     fromFiles ??
-    clusterSource(
+    clusterReader(
       new KubeClient(await requireConnection(options), { ...retries, throttledAttempts: THROTTLED_ATTEMPTS, signal }),
       setup,
     );
   try {
-    if (!access) return report(options, setup, await source());
+    if (!access) return report(options, setup, await read());
     const pusher = new Pusher(new WorkerClient(access, { ...retries, signal }), {
       cluster: config.cluster,
       intervalMs: intervalMsOf(config),
@@ -90,7 +88,7 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
       onProgress: (sent, total) => log.progress(`Sending shards: ${sent} of ${total}`),
     });
     await warnOfOlderWorker(access, log);
-    const { snapshot, pushed } = await exportOnce(source, pusher, log);
+    const { snapshot, pushed } = await exportOnce(read, pusher, log);
     report(options, setup, snapshot, pushed);
     if (pushed.hasLookUps) await lookUpsThrough(pusher, setup, signal).catchUp();
   } catch (error) {

@@ -4,15 +4,14 @@ import { Failure } from '../../base/errors.ts';
 import { validated } from '../../config/config-file.ts';
 import { clusterId, label } from '../../config/fields.ts';
 import { resolverConfig } from '../../config/resolver.ts';
-import { unfetchableUrlWarnings } from '../../config/unfetchable.ts';
-import { KubeClient } from '../../exporter/kube/client.ts';
-import { requireConnection, type Where } from '../../exporter/kube/connection.ts';
+import { unfetchableUrlWarnings } from '../../config/urls.ts';
+import { KubeClient } from '../../kube/client.ts';
+import { requireConnection, type Where } from '../../kube/connection.ts';
 import { tell } from '../../node/terminal.ts';
 import { withKubeOptions } from '../cluster-options.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
-import type { Discovery } from '../public-keys-url.ts';
-import { API_SERVER_KEYS_PATH, DISCOVERY_PATH, publicKeysUrl } from '../public-keys-url.ts';
+import { API_SERVER_KEYS_PATH, DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
 
 interface IdentityOptions extends Where, OutputOption {
   cluster: string;

@@ -10,9 +10,16 @@ import { tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
 import { type DrainOptions, drainRequestOf, warnOfFailingOpen, withDrainOptions } from '../drains.ts';
 import { nameDetails, nameTable } from '../name-text.ts';
-import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import {
+  checkedBy,
+  command,
+  type OutputOption,
+  outputOption,
+  type WorkerOptions,
+  withWorkerOptions,
+  workerClient,
+} from '../options.ts';
 import { print } from '../output.ts';
-import { type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 const MAX_HOSTNAMES_SHOWN = 100;
 

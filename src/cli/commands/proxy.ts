@@ -2,13 +2,11 @@ import type { Command } from 'commander';
 import { validated } from '../../config/config-file.ts';
 import { API_VERSION } from '../../config/fields.ts';
 import { type ProxyConfig, proxyConfig } from '../../config/proxy.ts';
-import { readConfigOfKind } from '../../node/config-file.ts';
-import { createLog } from '../../node/log.ts';
-import { stopSignal } from '../../node/signals.ts';
-import { keepHeapSmallest } from '../../node/small-heap.ts';
+import { readConfigOfKind } from '../../node/files.ts';
+import { keepHeapSmallest, stopSignal } from '../../node/process.ts';
+import { createLog } from '../../node/terminal.ts';
 import { splitList } from '../cluster-options.ts';
-import { command } from '../options.ts';
-import { type WorkerOptions, withWorkerOptions, workerAccess } from '../worker-options.ts';
+import { command, type WorkerOptions, withWorkerOptions, workerAccess } from '../options.ts';
 
 interface ProxyOptions extends WorkerOptions {
   config?: string;

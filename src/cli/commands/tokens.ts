@@ -1,15 +1,23 @@
 import { type Command, Option } from 'commander';
 import { type TokenInfo, tokenRequest } from '../../api/admin.ts';
-import { parseDuration } from '../../base/duration.ts';
 import { UsageError } from '../../base/errors.ts';
+import { parseDuration } from '../../base/time.ts';
 import { validated } from '../../config/config-file.ts';
 import { clusterId, duration } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
 import { ROLES, type Role } from '../../snapshot/catalog.ts';
 import { splitList } from '../cluster-options.ts';
-import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
+import {
+  checkedBy,
+  command,
+  noteIfUnknown,
+  type OutputOption,
+  outputOption,
+  type WorkerOptions,
+  withWorkerOptions,
+  workerClient,
+} from '../options.ts';
 import { ago, columns, print } from '../output.ts';
-import { noteIfUnknown, type WorkerOptions, withWorkerOptions, workerClient } from '../worker-options.ts';
 
 interface CreateOptions extends WorkerOptions, OutputOption {
   role: Role;

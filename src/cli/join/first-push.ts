@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterDetail } from '../../api/admin.ts';
 import { isProblem } from '../../api/problem.ts';
-import { formatDuration } from '../../base/duration.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
-import { printableLine } from '../../base/printable.ts';
+import { printableLine } from '../../base/quoting.ts';
+import { formatDuration } from '../../base/time.ts';
 import { Transient } from '../../node/http.ts';
-import { objectName, type Release } from './helm.ts';
-import { clustersCommand, kubectlCommand } from './hints.ts';
+import { clustersCommand, kubectlCommand, objectName, type Release } from './helm.ts';
 import type { Membership } from './membership.ts';
 
 const POLL_MS = 1000;

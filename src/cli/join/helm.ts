@@ -1,7 +1,51 @@
+// Runs Helm with this package's chart, and writes the commands that reach the same release. A command that is printed
+// for the user to paste must reach the same cluster as the one that they ran.
+
 import { spawnSync } from 'node:child_process';
-import { Failure } from '../../base/errors.ts';
-import type { Where } from '../../exporter/kube/connection.ts';
-import type { ChartValues } from './values.ts';
+import { fileURLToPath } from 'node:url';
+import { Failure, UsageError } from '../../base/errors.ts';
+import { shellCommand } from '../../base/quoting.ts';
+import type { Where } from '../../kube/connection.ts';
+
+/** The chart's values that say what the exporter's and the proxy's pods run. */
+interface ProgramValues {
+  bundle?: { enabled?: boolean };
+  image?: { repository?: string; tag?: string; digest?: string };
+}
+
+/** These are the values that `join` reads or sets. All others pass through as they are. */
+export interface ChartValues extends ProgramValues {
+  cluster?: string;
+  url?: string;
+  mode?: string;
+  config?: { network?: string };
+  proxy?: { enabled?: boolean };
+  caConfigMap?: string;
+  caCertificate?: string;
+}
+
+const IMAGE_REFERENCE =
+  /^(?<repository>(?:[\w.-]+:\d+\/)?[\w./-]+)(?::(?<tag>\w[\w.-]*))?(?:@(?<digest>sha256:[0-9a-f]{64}))?$/;
+
+function imageValues(reference: string): ProgramValues {
+  const parts = IMAGE_REFERENCE.exec(reference)?.groups;
+  if (!parts) throw new UsageError('--image: must name an image, such as images.example.com/kubedoh-exporter:1.0');
+  // An empty tag or digest replaces the one that an earlier image left in the release.
+  const { repository, tag = '', digest = '' } = parts;
+  return { bundle: { enabled: false }, image: { repository, tag, digest } };
+}
+
+/**
+ * Gives the folder of this package's chart, and the values that make it run `image`. With no image it runs the bundle,
+ * unless `installed`, the values of an existing release, already name an image.
+ */
+export function chartFor(image?: string, installed: ProgramValues = {}): { chart: string; values: ProgramValues } {
+  // The path is relative to dist/, where this code runs.
+  const chart = fileURLToPath(new URL('../deploy/chart', import.meta.url));
+  if (image !== undefined) return { chart, values: imageValues(image) };
+  const hasOwnImage = Boolean(installed.image?.repository || installed.image?.tag || installed.image?.digest);
+  return { chart, values: hasOwnImage ? {} : { bundle: { enabled: true } } };
+}
 
 const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
 
@@ -58,4 +102,16 @@ export function install(release: Release, chart: string, values: ChartValues): v
 
 export function uninstall(release: Release): void {
   helm(release, ['uninstall', release.name]);
+}
+
+function whereFlags({ kubeconfig, context }: Where): string[] {
+  return [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
+}
+
+export function clustersCommand(where: Where, ...args: string[]): string {
+  return shellCommand(['kubedoh', 'clusters', ...args, ...whereFlags(where)]);
+}
+
+export function kubectlCommand(release: Release, ...args: string[]): string {
+  return shellCommand(['kubectl', ...whereFlags(release), '-n', release.namespace, ...args]);
 }

@@ -1,14 +1,13 @@
 import type { ClusterSummary, IdentityRequest } from '../../api/admin.ts';
 import { Failure } from '../../base/errors.ts';
 import { secureUrl } from '../../config/fields.ts';
-import { KubeClient } from '../../exporter/kube/client.ts';
-import { requireConnection, type Where } from '../../exporter/kube/connection.ts';
+import { KubeClient } from '../../kube/client.ts';
+import { requireConnection, type Where } from '../../kube/connection.ts';
 import { tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
 import type { JoinedIdentity } from '../../snapshot/catalog.ts';
 import { API_SERVER_KEYS_PATH, DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
-import { objectName, type Release } from './helm.ts';
-import { clustersCommand } from './hints.ts';
+import { clustersCommand, objectName, type Release } from './helm.ts';
 
 // What the Worker and the cluster know of each other.
 

@@ -3,26 +3,13 @@
 import type { ClusterSummary } from '../../api/admin.ts';
 import { isMap, parseDocuments } from '../../base/documents.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
-import { withoutFinalSlash } from '../../base/url.ts';
+import { withoutFinalSlash } from '../../config/fields.ts';
 import { isLoopbackHost } from '../../dns/address.ts';
-import { asUsageError } from '../../node/config-file.ts';
-import { readText } from '../../node/read-file.ts';
+import { asUsageError, readText } from '../../node/files.ts';
 import { tell } from '../../node/terminal.ts';
 import type { WorkerAccess } from '../../node/worker-client.ts';
-import { chartFor, type ProgramValues } from '../chart.ts';
-import type { Release } from './helm.ts';
-import { clustersCommand } from './hints.ts';
-
-/** These are the values that `join` reads or sets. All others pass through as they are. */
-export interface ChartValues extends ProgramValues {
-  cluster?: string;
-  url?: string;
-  mode?: string;
-  config?: { network?: string };
-  proxy?: { enabled?: boolean };
-  caConfigMap?: string;
-  caCertificate?: string;
-}
+import type { ChartValues } from './helm.ts';
+import { chartFor, clustersCommand, type Release } from './helm.ts';
 
 export interface ValueOptions {
   network?: string;

@@ -8,18 +8,19 @@ import {
   type Client,
   type ClientSetup,
   clientSetup,
+  TOKEN_PLACEHOLDER,
   TOKENLESS_CLIENTS,
 } from '../../client-setups/index.ts';
+import type { TokenRole } from '../../client-setups/setup.ts';
 import { exampleName } from '../../client-setups/setup.ts';
-import { TOKEN_PLACEHOLDER, type TokenRole } from '../../client-setups/token.ts';
+import { go, href, type Route, replaceAddress } from '../address-bar.ts';
 import { BASE_URL, call, callWith, Refusal } from '../api.ts';
-import { useClientInfo } from '../client-info.ts';
 import { ClusterField, Form, SelectField, TextField } from '../parts/fields.tsx';
 import { Page, Section } from '../parts/layout.tsx';
 import { Failure } from '../parts/loaded.tsx';
-import { go, href, type Route, replaceAddress } from '../route.ts';
+import { useClientInfo } from '../session.ts';
+import { useTyped } from '../use-input.ts';
 import { useLoad } from '../use-load.ts';
-import { useTyped } from '../use-typed.ts';
 
 /** This is room for any token, and for a URL that curl is to fetch. */
 const MAX_FIELD_LENGTH = 2000;

@@ -1,16 +1,15 @@
 import type { VNode } from 'preact';
 import type { ClusterDetail } from '../../api/admin.ts';
-import { formatDuration } from '../../base/duration.ts';
+import { formatDuration } from '../../base/time.ts';
+import { href } from '../address-bar.ts';
 import { call } from '../api.ts';
 import { Capped } from '../parts/capped.tsx';
-import { ClusterState, DrainTerms } from '../parts/cluster-state.tsx';
 import { type Drains, useDrains } from '../parts/drain.tsx';
 import { Timeline } from '../parts/event-list.tsx';
 import { Facts, Page, Section } from '../parts/layout.tsx';
 import { NameLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
-import { Ago } from '../parts/time.tsx';
-import { href } from '../route.ts';
+import { Ago, ClusterState, DrainTerms } from '../parts/status.tsx';
 import { useLoad } from '../use-load.ts';
 
 const SHOWN_AT_FIRST = 10;

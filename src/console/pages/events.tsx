@@ -1,12 +1,12 @@
 import type { VNode } from 'preact';
 import type { EventPage } from '../../api/reports.ts';
+import { go, href, type Route } from '../address-bar.ts';
 import { call } from '../api.ts';
 import { EventList } from '../parts/event-list.tsx';
 import { ClusterField, Form, TextField } from '../parts/fields.tsx';
 import { Page, Section } from '../parts/layout.tsx';
 import { Loaded } from '../parts/loaded.tsx';
-import { go, href, type Route } from '../route.ts';
-import { useDraft } from '../use-draft.ts';
+import { useDraft } from '../use-input.ts';
 import { useLoad } from '../use-load.ts';
 
 const PAGE_SIZE = 50;

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
+import { href, type Route } from '../address-bar.ts';
 import { Page } from '../parts/layout.tsx';
-import { href, type Route } from '../route.ts';
 import { ClientsPage } from './clients.tsx';
 import { ClusterPage } from './cluster.tsx';
 import { EventsPage } from './events.tsx';

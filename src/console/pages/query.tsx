@@ -1,16 +1,16 @@
 import type { VNode } from 'preact';
 import type { Explanation, Step, Verdict } from '../../api/reports.ts';
-import { formatDuration } from '../../base/duration.ts';
+import { formatDuration } from '../../base/time.ts';
 import { canonicalAddress, reverseName, unbracketed } from '../../dns/address.ts';
+import { go, href, type Route } from '../address-bar.ts';
 import { call } from '../api.ts';
-import { StatusBadge, typeOptions } from '../parts/answer.tsx';
 import { Addresses, Capped } from '../parts/capped.tsx';
 import { ClusterField, Form, SelectField, TextField } from '../parts/fields.tsx';
 import { Badge, Page, Section, Table } from '../parts/layout.tsx';
 import { ClusterLink, QueryLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
-import { go, href, type Route } from '../route.ts';
-import { useDraft } from '../use-draft.ts';
+import { StatusBadge, typeOptions } from '../parts/status.tsx';
+import { useDraft } from '../use-input.ts';
 import { refreshNow, useLoad } from '../use-load.ts';
 
 const ROWS_AT_FIRST = 10;

@@ -1,19 +1,16 @@
 import type { VNode } from 'preact';
-import type { SharedNameSummary } from '../../api/names.ts';
-import { MAX_CLUSTERS_PER_SEARCH } from '../../api/names.ts';
-import { shortList } from '../../base/lists.ts';
-import { pageOf } from '../../base/paging.ts';
+import { MAX_CLUSTERS_PER_SEARCH, type SharedNameSummary } from '../../api/names.ts';
+import { pageOf, shortList } from '../../base/lists.ts';
 import { MAX_NAME_LENGTH } from '../../dns/name.ts';
-import { useClientInfo } from '../client-info.ts';
+import { go, href, type Route, replaceAddress } from '../address-bar.ts';
 import { ClusterField, Form, TextField } from '../parts/fields.tsx';
 import { Badge, Page, Section, Table } from '../parts/layout.tsx';
-import { ClusterLink, NameLink, QueryLink } from '../parts/links.tsx';
+import { ClusterLink, NameLink, PageLinks, QueryLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
-import { PageLinks } from '../parts/page-links.tsx';
-import { go, href, type Route, replaceAddress } from '../route.ts';
 import { type Filter, findServices, findSharedNames, PAGE_SIZE } from '../search.ts';
+import { useClientInfo } from '../session.ts';
+import { useTyped } from '../use-input.ts';
 import { REFRESH_MS, useLoad } from '../use-load.ts';
-import { useTyped } from '../use-typed.ts';
 
 const MOST_OWNERS = 3;
 

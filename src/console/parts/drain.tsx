@@ -4,7 +4,7 @@ import type { DrainRequest } from '../../api/names.ts';
 import { messageOf } from '../../base/errors.ts';
 import { shortList } from '../../base/lists.ts';
 import { call } from '../api.ts';
-import { useClientInfo } from '../client-info.ts';
+import { useClientInfo } from '../session.ts';
 import { refreshNow } from '../use-load.ts';
 import { Form, SelectField, TextField } from './fields.tsx';
 import { Failure } from './loaded.tsx';
@@ -17,7 +17,7 @@ const LENGTHS = [
   ['86400', '1 day'],
 ] as const;
 
-export interface DrainAction {
+interface DrainAction {
   verb: 'Drain' | 'Undrain';
   cluster: string;
   /** Without a name, the action is on the whole cluster. */

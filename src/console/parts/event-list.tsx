@@ -1,12 +1,12 @@
 import type { VNode } from 'preact';
 import type { EventPage, FleetEvent } from '../../api/reports.ts';
+import { href } from '../address-bar.ts';
 import { call } from '../api.ts';
-import { href } from '../route.ts';
 import { useLoad } from '../use-load.ts';
 import { Badge, Section, type Tone } from './layout.tsx';
 import { ClusterLink, NameLink } from './links.tsx';
 import { Loaded } from './loaded.tsx';
-import { Ago } from './time.tsx';
+import { Ago } from './status.tsx';
 
 const TIMELINE_EVENTS = 10;
 

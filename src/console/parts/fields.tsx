@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useId } from 'preact/hooks';
-import { useClientInfo } from '../client-info.ts';
+import { useClientInfo } from '../session.ts';
 
 export function Form({ onSubmit, children }: { onSubmit?: () => void; children: ComponentChildren }): VNode {
   const submit = (event: Event): void => {

@@ -1,7 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { formatDuration } from '../../base/duration.ts';
-import { type Load, REFRESH_MS } from '../use-load.ts';
-import { useRedrawEachSecond } from '../use-redraw.ts';
+import { formatDuration } from '../../base/time.ts';
+import { type Load, REFRESH_MS, useRedrawEachSecond } from '../use-load.ts';
 
 export function Failure({ children }: { children: ComponentChildren }): VNode {
   return (

@@ -1,10 +1,8 @@
 import { objectNamed, say } from '../../snapshot/warnings.ts';
-import type { Gateway } from '../kinds/gateway.ts';
-import { GATEWAY } from '../kinds/gateway.ts';
-import type { Kind, Output, Related } from '../kinds/kind.ts';
-import { namespaceOfObject } from '../kinds/kind.ts';
+import { GATEWAY, type Gateway } from '../kinds/gateway.ts';
+import { type Kind, namespaceOfObject, type Output, type Related } from '../kinds/kind.ts';
 import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET, type ListenerSet } from '../kinds/listener-set.ts';
-import { allowsNamespace } from './allowed-namespaces.ts';
+import { allowsNamespace } from './listeners.ts';
 import type { ParentReference } from './references.ts';
 
 /** What a Gateway or a ListenerSet offers to the routes that attach to it. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type ExporterConfig, readsSource } from '../../config/exporter.ts';
 import { optionalList, optionalText } from '../kinds/fields.ts';
 
 // The Gateway API's objects point at each other with references, and a controller answers with conditions.
@@ -17,7 +18,7 @@ type Reference = z.output<typeof referenceShape>;
 
 /** In YAML that was written by hand, `True` without quotes is a boolean. */
 export const conditionsShape = optionalList(z.object({ type: z.string(), status: z.union([z.string(), z.boolean()]) }));
-export type Conditions = z.output<typeof conditionsShape>;
+type Conditions = z.output<typeof conditionsShape>;
 
 /** A reference to a parent, with its defaults filled in. */
 export interface ParentReference {
@@ -76,3 +77,13 @@ function areCompatible(a: ParentReference, b: ParentReference): boolean {
   const isSameParent = a.group === b.group && a.kind === b.kind && a.key === b.key;
   return isSameParent && agree(a.section, b.section) && agree(a.port, b.port);
 }
+
+/** Every kind of the Gateway API has these traits. */
+export const GATEWAY_API_KIND = {
+  group: GATEWAY_GROUP,
+  namespaced: true,
+  optional: true,
+  mayBeForbidden: true,
+  requiredField: 'spec',
+  isWanted: (config: ExporterConfig): boolean => readsSource(config, 'gateway'),
+};

@@ -6,8 +6,7 @@ import { MAX_BACKENDS } from '../../snapshot/limits.ts';
 import { ENDPOINT_SLICE, isServing } from '../kinds/endpoint-slice.ts';
 import { capped } from '../kinds/fields.ts';
 import type { Lookups, Question, Related, Warn } from '../kinds/kind.ts';
-import type { Service } from '../kinds/service.ts';
-import { SERVICE } from '../kinds/service.ts';
+import { SERVICE_OBJECTS, type Service } from '../kinds/service-object.ts';
 import { storableText } from './claim.ts';
 
 /** A backend as an object names it. */
@@ -19,7 +18,7 @@ export interface BackendReference {
 }
 
 /** Where an object's traffic arrives. */
-export interface Entrance {
+interface Entrance {
   /** These are addresses and the hostnames of load balancers, as a controller wrote them in a status. */
   inStatus: string[];
   /** These replace the addresses in the status, if there are any. */
@@ -42,8 +41,8 @@ type BackendFacts = Pick<Backend, 'state' | 'drained'>;
 const BACKEND_FACTS: Question<BackendFacts> = {
   name: 'backend',
   answer(key, related) {
-    const service = related.get(SERVICE, key);
-    if (!service) return { state: related.isLeftOut(SERVICE, key) ? 'unjudged' : 'missing' };
+    const service = related.get(SERVICE_OBJECTS, key);
+    if (!service) return { state: related.isLeftOut(SERVICE_OBJECTS, key) ? 'unjudged' : 'missing' };
     return { state: stateOf(service, related), drained: service.annotations?.drained };
   },
 };
@@ -93,8 +92,8 @@ export function weightObstacle(references: readonly BackendReference[]): Obstacl
 /** Gives the Services that an address stands for: by their load balancer, their cluster IP or their own name. */
 function servicesAt(address: string, related: Lookups): readonly Service[] {
   const [name, namespace, subtree] = address.split('.');
-  const named = subtree === 'svc' ? related.get(SERVICE, `${namespace}/${name}`) : undefined;
-  return named ? [named] : related.inGroup(SERVICE, address);
+  const named = subtree === 'svc' ? related.get(SERVICE_OBJECTS, `${namespace}/${name}`) : undefined;
+  return named ? [named] : related.inGroup(SERVICE_OBJECTS, address);
 }
 
 /** Says whether the Services at an address, on some ports, are up. If not, it names one. */
@@ -133,7 +132,7 @@ export function wayInObstacle(
 const IS_ONLY_CLUSTER_IP: Question<boolean> = {
   name: 'cluster IP',
   answer(address, related) {
-    const services = related.inGroup(SERVICE, address);
+    const services = related.inGroup(SERVICE_OBJECTS, address);
     return services.length > 0 && !services.some(({ balancer }) => balancer.includes(address));
   },
 };

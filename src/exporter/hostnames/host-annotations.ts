@@ -1,14 +1,13 @@
-import { parseDuration } from '../../base/duration.ts';
 import { unique } from '../../base/lists.ts';
-import { withoutFinalSlash } from '../../base/url.ts';
+import { parseDuration } from '../../base/time.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
-import { ttlSeconds } from '../../config/fields.ts';
+import { ttlSeconds, withoutFinalSlash } from '../../config/fields.ts';
 import { canonicalAddress } from '../../dns/address.ts';
 import { isClaimable } from '../../dns/hostname.ts';
 import { tidyDomain } from '../../dns/name.ts';
 import { canonicalValue } from '../../dns/zone-values.ts';
-import type { HostRow } from '../../snapshot/families/hostnames.ts';
-import { HEALTH_MODES } from '../../snapshot/families/hostnames.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
+import { HEALTH_MODES, type HostRow } from '../../snapshot/families/hostnames.ts';
 import { MAX_OUTSIDE_ADDRESSES } from '../../snapshot/limits.ts';
 import {
   annotationReader,
@@ -20,9 +19,8 @@ import {
   readFlag,
 } from '../kinds/annotations.ts';
 import { capped, createdAt, quoted } from '../kinds/fields.ts';
-import type { KubeObject, Trimmed, Warn } from '../kinds/kind.ts';
-import type { ProviderSetting, Steering } from './provider-steering.ts';
-import { withProviderSteering } from './provider-steering.ts';
+import type { Trimmed, Warn } from '../kinds/kind.ts';
+import { type ProviderSetting, type Steering, withProviderSteering } from './provider-steering.ts';
 
 /** If an object has an annotation under both prefixes, the first wins. */
 const PREFIXES = ['external-dns.kubernetes.io/', 'external-dns.alpha.kubernetes.io/'];

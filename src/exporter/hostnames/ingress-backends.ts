@@ -2,8 +2,9 @@
 // for those. These are the annotations of ingress-nginx and of the AWS Load Balancer Controller.
 
 import { z } from 'zod';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import { optionalList, optionalText, quoted } from '../kinds/fields.ts';
-import type { KubeObject, Warn } from '../kinds/kind.ts';
+import type { Warn } from '../kinds/kind.ts';
 import { ownNamespaceOf } from '../kinds/kind.ts';
 import type { BackendReference } from './health.ts';
 import { isRootPath } from './health.ts';

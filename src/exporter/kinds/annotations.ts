@@ -1,8 +1,9 @@
 import { isLabel } from '../../dns/name.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import { POLICIES, type Policy } from '../../snapshot/families/shared.ts';
 import { MAX_RANK } from '../../snapshot/limits.ts';
 import { quoted } from './fields.ts';
-import type { KubeObject, Warn } from './kind.ts';
+import type { Warn } from './kind.ts';
 
 const EXPORT = 'kubedoh/export';
 const POLICY = 'kubedoh/policy';
@@ -28,7 +29,7 @@ export interface Annotations {
 }
 
 /** Gives an annotation's value, or nothing if it is absent or bad. `parse` gets it trimmed and in lower case. */
-export type ReadAnnotation = <Value>(
+type ReadAnnotation = <Value>(
   name: string,
   expected: string,
   parse: (text: string) => Value | undefined,

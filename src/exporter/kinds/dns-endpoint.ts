@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { ExporterConfig } from '../../config/exporter.ts';
 import { ttlSeconds } from '../../config/fields.ts';
 import { canonicalValue, isDataType, VALUE_FORMS, VALUE_TYPES, type ValueType } from '../../dns/zone-values.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import type { HostRow } from '../../snapshot/families/hostnames.ts';
 import { emitClaim } from '../hostnames/claim.ts';
 import { wayInObstacle } from '../hostnames/health.ts';
@@ -9,14 +10,14 @@ import { claimOf, type HostAnnotations, readHostAnnotations, readHostnames } fro
 import type { Steering } from '../hostnames/provider-steering.ts';
 import { withProviderSteering } from '../hostnames/provider-steering.ts';
 import { optionalList, optionalText, quoted, readShape } from './fields.ts';
-import type { Kind, KubeObject, Warn } from './kind.ts';
+import type { Kind, Warn } from './kind.ts';
 
 interface HostRecord extends Pick<HostRow, 'type' | 'values' | 'ttl'> {
   hostname: string;
   steering?: Steering;
 }
 
-export interface DnsEndpoint {
+interface DnsEndpoint {
   annotations: HostAnnotations;
   records: HostRecord[];
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { compareText, inBatches, unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
 import { isLabel } from '../../dns/name.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import { ENDPOINTS_PER_ROW } from '../../snapshot/limits.ts';
 import type { Endpoint, EndpointsRow } from '../../snapshot/rows.ts';
 import { addressOf } from '../../snapshot/rows.ts';
@@ -15,7 +16,7 @@ import {
   readPorts,
   readShape,
 } from './fields.ts';
-import type { Kind, KubeObject, Warn } from './kind.ts';
+import type { Kind, Warn } from './kind.ts';
 
 export interface Slice extends EndpointsRow {
   /** The name of the Service that the slice belongs to. A slice that was mirrored from another cluster has none. */

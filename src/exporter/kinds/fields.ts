@@ -2,13 +2,13 @@
 
 import { z } from 'zod';
 import { unique } from '../../base/lists.ts';
-import { describeIssues } from '../../base/schema-issues.ts';
+import { describeIssues } from '../../base/validation.ts';
 import { canonicalAddress } from '../../dns/address.ts';
 import { isLabel, labelOf } from '../../dns/name.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import { MAX_PORTS } from '../../snapshot/limits.ts';
-import type { Port } from '../../snapshot/rows.ts';
-import { PROTOCOLS } from '../../snapshot/rows.ts';
-import type { KubeObject, Warn } from './kind.ts';
+import { type Port, PROTOCOLS } from '../../snapshot/rows.ts';
+import type { Warn } from './kind.ts';
 
 const MAX_QUOTED_LENGTH = 80;
 

@@ -2,15 +2,16 @@ import { z } from 'zod';
 import {
   type AllowedNamespaces,
   allowedNamespacesShape,
+  type Listener,
+  listenerStatusesShape,
+  listenersShape,
   readAllowedNamespaces,
-} from '../gateway/allowed-namespaces.ts';
-import { GATEWAY_API_KIND } from '../gateway/gateway-kind.ts';
-import { type Listener, listenerStatusesShape, listenersShape, readListeners } from '../gateway/listeners.ts';
-import { conditionOf, conditionsShape, verdictOf } from '../gateway/references.ts';
+  readListeners,
+} from '../gateway/listeners.ts';
+import { conditionOf, conditionsShape, GATEWAY_API_KIND, verdictOf } from '../gateway/references.ts';
 import { readHostAnnotations, readTargets } from '../hostnames/host-annotations.ts';
 import { optionalList, optionalText, readShape } from './fields.ts';
-import type { Kind } from './kind.ts';
-import { ownNamespaceOf } from './kind.ts';
+import { type Kind, ownNamespaceOf } from './kind.ts';
 
 /** The other types of address, such as `NamedAddress`, mean something only to the Gateway's controller. */
 const ADDRESS_TYPES = ['IPAddress', 'Hostname'];

@@ -1,20 +1,19 @@
 import { z } from 'zod';
 import type { ExporterConfig } from '../../config/exporter.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import type { HostSource } from '../../snapshot/manifest.ts';
 import { DNS_ENDPOINT } from './dns-endpoint.ts';
 import { ENDPOINT_SLICE } from './endpoint-slice.ts';
 import { GATEWAY } from './gateway.ts';
 import { INGRESS } from './ingress.ts';
-import type { Kind, KubeObject } from './kind.ts';
-import { isRead, kindTag } from './kind.ts';
+import { isRead, type Kind, kindTag } from './kind.ts';
 import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET } from './listener-set.ts';
+import { GKE_SERVICE_EXPORT, GKE_SERVICE_IMPORT, SERVICE_EXPORT, SERVICE_IMPORT } from './multicluster.ts';
 import { NAMESPACE } from './namespace.ts';
 import { NODE } from './node.ts';
 import { POD } from './pod.ts';
 import { ROUTES } from './route.ts';
 import { SERVICE } from './service.ts';
-import { GKE_SERVICE_EXPORT, SERVICE_EXPORT } from './service-export.ts';
-import { GKE_SERVICE_IMPORT, SERVICE_IMPORT } from './service-import.ts';
 
 /** Every kind that the exporter reads. A one-shot export lists them in this order. */
 export const KINDS: readonly Kind[] = [

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { ExporterConfig } from '../../config/exporter.ts';
 import { isWildcard } from '../../dns/hostname.ts';
 import { parentOf, tidyDomain } from '../../dns/name.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import { emitClaim } from '../hostnames/claim.ts';
 import type { BackendReference } from '../hostnames/health.ts';
 import { addressesOf, judgedBackends, WEB_PORTS, wayInObstacle, weightObstacle } from '../hostnames/health.ts';
@@ -14,7 +15,7 @@ import {
 } from '../hostnames/host-annotations.ts';
 import { backendShape, backendsOfPath } from '../hostnames/ingress-backends.ts';
 import { balancerShape, optionalList, optionalText, readShape } from './fields.ts';
-import type { Kind, KubeObject, Warn } from './kind.ts';
+import type { Kind, Warn } from './kind.ts';
 
 export interface Ingress {
   annotations: HostAnnotations;

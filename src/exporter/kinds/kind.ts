@@ -1,23 +1,8 @@
 import type { ExporterConfig } from '../../config/exporter.ts';
 import { readsSource } from '../../config/exporter.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import type { Family } from '../../snapshot/rows.ts';
 import type { Warning, Wording } from '../../snapshot/warnings.ts';
-
-/** An object as it comes, with only its name checked. */
-export interface KubeObject {
-  apiVersion?: string;
-  kind?: string;
-  metadata: {
-    name: string;
-    namespace?: string;
-    uid?: string;
-    resourceVersion?: string;
-    creationTimestamp?: unknown;
-    labels?: Record<string, string> | null;
-    annotations?: Record<string, unknown> | null;
-  };
-  [field: string]: unknown;
-}
 
 /** Records a warning about the object in hand. The exporter adds the object's kind and name. */
 export type Warn = (message: string) => void;

@@ -1,12 +1,16 @@
 import { z } from 'zod';
-import { GATEWAY_API_KIND } from '../gateway/gateway-kind.ts';
 import { type Listener, listenerStatusesShape, listenersShape, readListeners } from '../gateway/listeners.ts';
-import { conditionsShape, readParentReference, referenceShape, verdictOf } from '../gateway/references.ts';
+import {
+  conditionsShape,
+  GATEWAY_API_KIND,
+  readParentReference,
+  referenceShape,
+  verdictOf,
+} from '../gateway/references.ts';
 import { readHostAnnotations } from '../hostnames/host-annotations.ts';
 import { readShape } from './fields.ts';
 import { GATEWAY } from './gateway.ts';
-import type { Kind } from './kind.ts';
-import { ownNamespaceOf } from './kind.ts';
+import { type Kind, ownNamespaceOf } from './kind.ts';
 
 const listenerSetShape = z.object({
   spec: z.object({ parentRef: referenceShape, listeners: listenersShape }),

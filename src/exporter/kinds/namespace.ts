@@ -1,5 +1,6 @@
-import type { Labels } from '../../config/label-selector.ts';
-import type { Kind, KubeObject } from './kind.ts';
+import type { Labels } from '../../config/exporter.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
+import type { Kind } from './kind.ts';
 
 interface Namespace {
   /** A Gateway may choose namespaces by their labels. These are unknown where RBAC hides the Namespace. */

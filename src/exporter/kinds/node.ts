@@ -1,9 +1,10 @@
 import { compareText } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import { MAX_PLACES } from '../../snapshot/limits.ts';
 import type { Place } from '../../snapshot/manifest.ts';
 import { asLabel } from './fields.ts';
-import type { Kind, KubeObject, ObjectsOf } from './kind.ts';
+import type { Kind, ObjectsOf } from './kind.ts';
 
 /** Nodes give no rows. They say which zones and regions the cluster spans. */
 export const NODE: Kind<Place> = {

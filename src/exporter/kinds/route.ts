@@ -2,30 +2,34 @@ import { z } from 'zod';
 import { unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
 import { isWildcard } from '../../dns/hostname.ts';
+import type { KubeObject } from '../../kube/watch-stream.ts';
 import type { Obstacle } from '../../snapshot/families/hostnames.ts';
-import { allowsNamespace } from '../gateway/allowed-namespaces.ts';
-import { GATEWAY_API_KIND } from '../gateway/gateway-kind.ts';
-import { ANY_HOST, intersection, type Listener } from '../gateway/listeners.ts';
-import type { Parent } from '../gateway/parents.ts';
-import { findParent } from '../gateway/parents.ts';
-import type { ParentReference } from '../gateway/references.ts';
+import { ANY_HOST, allowsNamespace, intersection, type Listener } from '../gateway/listeners.ts';
+import { findParent, type Parent } from '../gateway/parents.ts';
 import {
   agreedParents,
   conditionOf,
   conditionsShape,
+  GATEWAY_API_KIND,
+  type ParentReference,
   readParentReference,
   referenceShape,
   verdictOf,
 } from '../gateway/references.ts';
 import { backendsOfRules, onlyRedirects, rulesShape } from '../gateway/rules.ts';
 import { emitClaim } from '../hostnames/claim.ts';
-import type { BackendReference } from '../hostnames/health.ts';
-import { addressesOf, isMissing, judgedBackends, wayInObstacle, weightObstacle } from '../hostnames/health.ts';
+import {
+  addressesOf,
+  type BackendReference,
+  isMissing,
+  judgedBackends,
+  wayInObstacle,
+  weightObstacle,
+} from '../hostnames/health.ts';
 import { claimOf, type HostAnnotations, readHostAnnotations, readHostnames } from '../hostnames/host-annotations.ts';
 import { capped, optionalList, optionalText, readShape } from './fields.ts';
 import { GATEWAY } from './gateway.ts';
-import type { Kind, KubeObject, Output, Related, Trimmed, Warn } from './kind.ts';
-import { ownNamespaceOf } from './kind.ts';
+import { type Kind, type Output, ownNamespaceOf, type Related, type Trimmed, type Warn } from './kind.ts';
 import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET } from './listener-set.ts';
 import { NAMESPACE } from './namespace.ts';
 

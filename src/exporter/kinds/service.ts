@@ -1,75 +1,34 @@
-import { z } from 'zod';
-import { unique } from '../../base/lists.ts';
+import { inBatches, unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
-import { readsSource } from '../../config/exporter.ts';
-import { isDomain, tidyDomain } from '../../dns/name.ts';
-import type { ServiceRow } from '../../snapshot/families/services.ts';
-import { isAliasTarget } from '../../snapshot/families/services.ts';
-import { MAX_OUTSIDE_ADDRESSES } from '../../snapshot/limits.ts';
-import type { Warning } from '../../snapshot/warnings.ts';
-import { emitServiceClaims, readServiceHosts, type ServiceHosts } from '../hostnames/service-claims.ts';
-import type { Annotations } from './annotations.ts';
-import { readAnnotations } from './annotations.ts';
-import { ENDPOINT_SLICE } from './endpoint-slice.ts';
+import { isClaimable } from '../../dns/hostname.ts';
+import { blockOf, REVERSE } from '../../snapshot/families/addresses.ts';
+import type { HostRow } from '../../snapshot/families/hostnames.ts';
+import { NAMESPACES, SERVICES, UNSERVING } from '../../snapshot/families/services.ts';
 import {
-  balancerShape,
-  capped,
-  createdAt,
-  optionalList,
-  optionalText,
-  portsShape,
-  quoted,
-  readAddresses,
-  readClusterIps,
-  readPorts,
-  readShape,
-} from './fields.ts';
-import { type Kind, type KubeObject, type ObjectsOf, objectKey, type Warn, warningAbout } from './kind.ts';
-import { GKE_SERVICE_EXPORT, SERVICE_EXPORT } from './service-export.ts';
-import { emitServiceRows } from './service-rows.ts';
-
-export interface Service {
-  /** This is `<namespace>/<name>`. */
-  key: string;
-  /** When the service was created, in seconds since 1970. */
-  since: number;
-  annotations: Annotations | undefined;
-  row: ServiceRow;
-  hasSelector: boolean;
-  externalIPs: string[];
-  /** The addresses and hostnames of its load balancer. */
-  balancer: string[];
-  hosts: ServiceHosts | undefined;
-}
-
-const specShape = z.object({
-  type: optionalText,
-  externalName: optionalText,
-  clusterIP: optionalText,
-  clusterIPs: optionalList(z.string()),
-  externalIPs: optionalList(z.string()),
-  ports: portsShape,
-  selector: z.unknown().optional(),
-});
-const serviceShape = z.object({
-  spec: specShape,
-  status: z.object({ loadBalancer: balancerShape.nullish() }).nullish(),
-});
+  DEFAULT_POLICY,
+  DEFAULT_PRIORITY,
+  DEFAULT_WEIGHT,
+  LABELS,
+  PARENTS,
+  SHARED,
+} from '../../snapshot/families/shared.ts';
+import { ENDPOINTS_PER_ROW } from '../../snapshot/limits.ts';
+import type { Endpoint } from '../../snapshot/rows.ts';
+import { addressOf, type EndpointsRow, hostnameOf } from '../../snapshot/rows.ts';
+import type { Warning } from '../../snapshot/warnings.ts';
+import { emitClaim } from '../hostnames/claim.ts';
+import { judgedBackends, wayInObstacle } from '../hostnames/health.ts';
+import { claimOf } from '../hostnames/host-annotations.ts';
+import { ENDPOINT_SLICE, isServing, mergeSlices, type Slice, unservingAddresses } from './endpoint-slice.ts';
+import type { Kind, ObjectsOf, Output, Related, Trimmed } from './kind.ts';
+import { warningAbout } from './kind.ts';
+import type { ServiceExport } from './multicluster.ts';
+import { GKE_SERVICE_EXPORT, SERVICE_EXPORT } from './multicluster.ts';
+import type { Service } from './service-object.ts';
+import { SERVICE_OBJECTS } from './service-object.ts';
 
 export const SERVICE: Kind<Service> = {
-  name: 'Service',
-  group: '',
-  plural: 'services',
-  versions: ['v1'],
-  namespaced: true,
-  nameIsLabel: true,
-  obeysLabelSelector: true,
-  requiredField: 'spec',
-  source: { name: 'service' },
-  isWanted: () => true,
-  trim: trimService,
-  // A claim to a hostname finds its way in by the address.
-  groupsOf: ({ value }) => unique([...value.balancer, ...value.row.ips]),
+  ...SERVICE_OBJECTS,
   emitRelated(object, output, related) {
     const { key, namespace, name, value: service } = object;
     const slices = related.inGroup(ENDPOINT_SLICE, key);
@@ -80,51 +39,119 @@ export const SERVICE: Kind<Service> = {
   review: (objectsOf, config) => [...exportsWithoutService(objectsOf), ...unmatchedSelector(objectsOf, config)],
 };
 
-function trimService(object: KubeObject, warn: Warn, config: ExporterConfig): Service | undefined {
-  const service = readShape(serviceShape, object, warn);
-  if (!service) return undefined;
-  const row = summaryRow(service.spec, warn);
-  if (!row) return undefined;
-  const outside = (all: string[]): string[] =>
-    capped(unique(all).sort(), MAX_OUTSIDE_ADDRESSES, 'outside addresses', warn);
-  const externalIPs = outside(readAddresses(service.spec.externalIPs ?? [], warn));
-  const balancer = outside(readBalancer(service.status?.loadBalancer ?? {}, warn));
-  const addressed = { type: service.spec.type, row, externalIPs, balancer };
-  return {
-    key: objectKey(SERVICE, object),
-    since: createdAt(object),
-    annotations: readAnnotations(object, warn),
-    row,
-    hasSelector: Object.keys(service.spec.selector ?? {}).length > 0,
+/** All the objects that bear on one service's names. */
+interface ServiceInputs {
+  namespace: string;
+  name: string;
+  service: Service;
+  slices: readonly Slice[];
+  serviceExport: ServiceExport | undefined;
+}
+
+/** Gives every row that a service puts into the snapshot. */
+function emitServiceRows(inputs: ServiceInputs, output: Output): void {
+  const { namespace, name, service } = inputs;
+  const key = `${name}.${namespace}`;
+  output.count('services', 1);
+  output.row(NAMESPACES, namespace, name);
+  output.row(SERVICES, key, service.row);
+  if (service.row.alias !== undefined) {
+    if (isExported(inputs)) output.warn('an ExternalName service cannot be exported');
+    return;
+  }
+
+  for (const ip of service.row.ips) {
+    const [block, lastByte] = blockOf(ip);
+    output.row(REVERSE, block, [lastByte, key]);
+  }
+  const endpointRows = mergeSlices(inputs.slices);
+  emitEndpointRows(key, endpointRows, output);
+  for (const addresses of inBatches(unservingAddresses(inputs.slices), ENDPOINTS_PER_ROW)) {
+    output.row(UNSERVING, key, { addresses });
+  }
+  emitSharedRows(key, inputs, endpointRows, output);
+}
+
+function isExported({ service, serviceExport }: ServiceInputs): boolean {
+  return serviceExport !== undefined || service.annotations?.exported === true;
+}
+
+function emitEndpointRows(key: string, endpointRows: EndpointsRow[], output: Output): void {
+  const addresses = new Set<string>();
+  for (const row of endpointRows) {
+    output.row(SERVICES, key, row);
+    for (const endpoint of row.endpoints) {
+      const [block, lastByte] = blockOf(addressOf(endpoint));
+      output.row(REVERSE, block, [lastByte, key, hostnameOf(endpoint) ?? '']);
+      addresses.add(addressOf(endpoint));
+    }
+  }
+  output.count('endpoints', addresses.size);
+}
+
+/** Gives the rows that the Registry merges across clusters. */
+function emitSharedRows(key: string, inputs: ServiceInputs, endpointRows: EndpointsRow[], output: Output): void {
+  const { namespace, service, serviceExport } = inputs;
+  const { row, externalIPs, balancer, annotations } = service;
+  const exported = isExported(inputs);
+  const staticIp = annotations?.staticIp ?? false;
+  const facesOutside = externalIPs.length > 0 || balancer.length > 0 || staticIp;
+  // A label is claimed while the load balancer is still pending, and kept if it is replaced.
+  if (annotations?.label) output.row(LABELS, annotations.label, { service: key, since: service.since });
+  if (!exported && !facesOutside) return;
+
+  output.row(SHARED, key, {
+    ips: row.ips,
+    ports: row.ports,
+    exported,
+    ready: isServing(inputs.slices),
+    since: (serviceExport ?? service).since,
     externalIPs,
     balancer,
-    hosts: readsSource(config, 'service') ? readServiceHosts(object, addressed, warn, config) : undefined,
-  };
-}
-
-function summaryRow(spec: z.output<typeof specShape>, warn: Warn): ServiceRow | undefined {
-  if (spec.type === 'ExternalName') {
-    const alias = tidyDomain(spec.externalName ?? '');
-    if (isAliasTarget(alias)) return { ips: [], ports: [], alias };
-    warn(`skipped: its externalName ${quoted(spec.externalName)} is not a DNS name`);
-    return undefined;
-  }
-  const given = spec.clusterIPs?.length ? spec.clusterIPs : [spec.clusterIP];
-  const isHeadless = given[0] === 'None';
-  const ips = isHeadless ? [] : readClusterIps(given, warn);
-  if (isHeadless || ips.length > 0) return { ips, ports: readPorts(spec.ports, warn) };
-  warn('skipped: it has no clusterIP. Export what the cluster holds, not the manifest that was applied');
-  return undefined;
-}
-
-/** Where a load balancer has both an address and a hostname, the address is used. */
-function readBalancer({ ingress }: z.output<typeof balancerShape>, warn: Warn): string[] {
-  return (ingress ?? []).flatMap(({ ip, hostname }) => {
-    if (ip || !hostname) return readAddresses([ip], warn);
-    if (isDomain(tidyDomain(hostname))) return tidyDomain(hostname);
-    warn(`the load balancer's hostname ${quoted(hostname)} is not valid, and is left out`);
-    return [];
+    staticIp,
+    policy: serviceExport?.annotations?.policy ?? annotations?.policy ?? DEFAULT_POLICY,
+    priority: serviceExport?.annotations?.priority ?? annotations?.priority ?? DEFAULT_PRIORITY,
+    weight: serviceExport?.annotations?.weight ?? annotations?.weight ?? DEFAULT_WEIGHT,
+    drained: serviceExport?.annotations?.drained ?? annotations?.drained,
   });
+  if (exported) {
+    output.count('exports', 1);
+    for (const endpoints of endpointRows) output.row(SHARED, key, endpoints);
+    output.row(PARENTS, `svc/${namespace}`, {});
+  }
+  if (facesOutside) output.row(PARENTS, `lb/${namespace}`, {});
+  if (facesOutside && annotations?.label) output.row(PARENTS, 'app', {});
+}
+
+function emitServiceClaims(service: Trimmed<Service>, output: Output, related: Related): void {
+  if (!service.value.hosts) return;
+  const { annotations, names } = service.value.hosts;
+  const { health, targets } = annotations;
+  const backends = judgedBackends([{ service: service.key, role: 'self' }], related, output.warn);
+  // A target may be the Service's own load balancer, and `ignore` would do nothing if that counted as its way in.
+  const obstacle = health === 'ignore' ? undefined : wayInObstacle({ inStatus: [], targets }, related);
+  for (const { hostnames, values, written, reach } of names) {
+    const claim = { ...claimOf('Service', service, annotations), values, written, reach, backends, obstacle };
+    if (reach === 'pods') {
+      const endpoints = related.inGroup(ENDPOINT_SLICE, service.key).flatMap((slice) => slice.endpoints);
+      emitHeadlessClaims(hostnames, endpoints, claim, output);
+    } else {
+      for (const hostname of hostnames) emitClaim(output, hostname, claim);
+    }
+  }
+}
+
+/** Each hostname leads to all the endpoints, and `<endpoint hostname>.<hostname>` to those that have that name. */
+function emitHeadlessClaims(hostnames: string[], endpoints: Endpoint[], claim: HostRow, output: Output): void {
+  for (const hostname of hostnames) emitClaim(output, hostname, { ...claim, values: endpoints.map(addressOf) });
+
+  const byLabel = Map.groupBy(endpoints, (endpoint) => hostnameOf(endpoint) ?? '');
+  byLabel.delete('');
+  for (const label of [...byLabel.keys()].sort()) {
+    const values = (byLabel.get(label) ?? []).map(addressOf);
+    const ownNames = hostnames.map((hostname) => `${label}.${hostname}`).filter(isClaimable);
+    for (const name of ownNames) emitClaim(output, name, { ...claim, values });
+  }
 }
 
 function exportsWithoutService(objectsOf: ObjectsOf): Warning[] {

@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { VERSION } from '../../base/version.ts';
 import { shownCounts } from '../../snapshot/manifest.ts';
-import type { WatchStatus } from '../watch-status.ts';
+import type { WatchStatus } from '../watch-session.ts';
 
 type Sample = { labels?: Record<string, string>; value: number };
 

@@ -5,18 +5,53 @@ import { Session } from 'node:inspector/promises';
 import { hostname } from 'node:os';
 import { pipeline } from 'node:stream/promises';
 import { getHeapSnapshot } from 'node:v8';
+import { LRUCache } from 'lru-cache';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { VERSION } from '../../base/version.ts';
 import { type ExporterConfig, parseListenAddress } from '../../config/exporter.ts';
-import { maskUrl } from '../../config/mask.ts';
+import { maskUrl } from '../../config/urls.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { generateCertificate, givenCertificate } from '../../node/certificate.ts';
 import { pause } from '../../node/http.ts';
-import type { Log } from '../../node/log.ts';
+import type { Log } from '../../node/terminal.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
-import type { KubeClient } from '../kube/client.ts';
-import type { WatchStatus } from '../watch-status.ts';
-import { delegatedAuthorizer } from './authorize.ts';
+import { sha256 } from '../../snapshot/manifest.ts';
+import type { WatchStatus } from '../watch-session.ts';
 import { exporterMetrics } from './metrics.ts';
+
+/** A review is trusted for as long as Kubernetes' own components trust one. */
+const ALLOWED_MS = 10_000;
+
+interface TokenReview {
+  status?: { authenticated?: boolean; user?: { username?: string; uid?: string; groups?: string[]; extra?: object } };
+}
+
+type Authorize = (authorization: string | undefined, path: string) => Promise<200 | 401 | 403>;
+
+/** Lets the API server say who the caller is, and whether they may GET the path. */
+function delegatedAuthorizer(client: KubeClient): Authorize {
+  const allowed = new LRUCache<string, true>({ max: 256, ttl: ALLOWED_MS });
+  return async (authorization, path) => {
+    const token = /^bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
+    if (!token) return 401;
+    const key = `${sha256(token)} ${path}`;
+    if (allowed.has(key)) return 200;
+
+    const review = <Result>(group: string, kind: string, spec: object): Promise<Result> =>
+      client.json(`/apis/${group}/v1/${kind.toLowerCase()}s`, { apiVersion: `${group}/v1`, kind, spec });
+    const { status } = await review<TokenReview>('authentication.k8s.io', 'TokenReview', { token });
+    if (!status?.authenticated) return 401;
+    const { username, ...identity } = status.user ?? {};
+    const access = await review<{ status?: { allowed?: boolean } }>('authorization.k8s.io', 'SubjectAccessReview', {
+      user: username,
+      ...identity,
+      nonResourceAttributes: { path, verb: 'get' },
+    });
+    if (!access.status?.allowed) return 403;
+    allowed.set(key, true);
+    return 200;
+  };
+}
 
 const JSON_TYPE = 'application/json';
 const OPEN_PATHS = ['/healthz', '/readyz', '/version'];

@@ -1,12 +1,48 @@
-import type { Clock } from '../../base/clock.ts';
-import { DAY_MS } from '../../base/duration.ts';
+import { LRUCache } from 'lru-cache';
+import { type Clock, DAY_MS } from '../../base/time.ts';
 import { Ede, Rcode, Type } from '../../dns/codes.ts';
 import type { Query } from '../../dns/query.ts';
 import { lifetimeOf, type Reply } from '../../dns/reply.ts';
-import type { Answer, Source } from '../source.ts';
-import { Draws } from './draws.ts';
+import type { Answer, Resolver } from '../resolver.ts';
 import { RingStore } from './ring-store.ts';
 import { keyOf, StoredAnswer } from './stored-answer.ts';
+
+const MAX_DRAWS = 200;
+const MAX_BYTES = 4 * 2 ** 20;
+const BYTES_PER_STRING = 32;
+/** An older draw may name a cluster that has since been drained. */
+const MAX_SPAN_MS = 5 * 60_000;
+
+const unpacked = (draw: string): StoredAnswer => new StoredAnswer(Buffer.from(draw, 'latin1'));
+
+/** Keeps the latest answers for each weighted name, so that stale answers split as the Worker's did. */
+export class Draws {
+  /** Draws are kept as strings, because a small Buffer holds on to the whole pool that it was cut from. */
+  readonly #samples = new LRUCache<string, string[]>({ maxSize: MAX_BYTES });
+  readonly #clock: Clock;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  add(id: string, answer: StoredAnswer): void {
+    const sample = [...(this.#samples.get(id) ?? []), answer.bytes.toString('latin1')].slice(-MAX_DRAWS);
+    const isRecent = (draw: StoredAnswer): boolean =>
+      answer.storedAt - draw.storedAt <= MAX_SPAN_MS && draw.generation >= answer.generation;
+    const recent = sample.slice(sample.findIndex((draw) => isRecent(unpacked(draw))));
+    this.#samples.set(id, recent, { size: recent.reduce((sum, draw) => sum + draw.length + BYTES_PER_STRING, 0) });
+  }
+
+  pick(id: string): StoredAnswer | undefined {
+    const sample = this.#samples.get(id) ?? [];
+    const draw = sample[Math.floor(this.#clock.random() * sample.length)];
+    return draw === undefined ? undefined : unpacked(draw);
+  }
+
+  forget(id: string): void {
+    this.#samples.delete(id);
+  }
+}
 
 const STORE_BYTES = 16 * 2 ** 20;
 const MAX_LIFETIME_SECONDS = 86_400;
@@ -21,15 +57,15 @@ export const idOf = (query: Query): string => keyOf(query).toString('latin1');
 export class AnswerStore {
   readonly #ring = new RingStore(STORE_BYTES);
   readonly #draws: Draws;
-  readonly #source: Source;
+  readonly #resolver: Resolver;
   readonly #clock: Clock;
   /** Each answer notes the generation in which it was asked for, so an event can outdate them all without a scan. */
   generation = 0;
   #freshFrom = 0;
   #trustedFrom = 0;
 
-  constructor(source: Source, clock: Clock) {
-    this.#source = source;
+  constructor(resolver: Resolver, clock: Clock) {
+    this.#resolver = resolver;
     this.#clock = clock;
     this.#draws = new Draws(clock);
   }
@@ -63,7 +99,7 @@ export class AnswerStore {
     const stored = latest?.isDrawn ? (this.#draws.pick(idOf(query)) ?? latest) : latest;
     if (!stored || stored.deniesName) return undefined;
     if (this.#clock.now() - stored.storedAt > stored.lifetime * 1000 + MAX_STALE_MS) return undefined;
-    if (stored.generation < this.#trustedFrom && this.#source.needsWorker(query)) return undefined;
+    if (stored.generation < this.#trustedFrom && this.#resolver.needsWorker(query)) return undefined;
     const reply = stored.toReply(query, (ttl) => Math.max(1, Math.min(ttl, MAX_STALE_TTL)));
     return { ...reply, errors: [STALE, ...reply.errors.filter(({ code }) => code !== STALE.code)] };
   }

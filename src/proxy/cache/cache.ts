@@ -1,11 +1,11 @@
-import { type Clock, withTimeout } from '../../base/clock.ts';
 import { SingleFlight } from '../../base/concurrency.ts';
 import { messageOf } from '../../base/errors.ts';
+import { type Clock, withTimeout } from '../../base/time.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
 import { type Query, questionOf } from '../../dns/query.ts';
 import { emptyReply, type Reply } from '../../dns/reply.ts';
-import { type Answer, type Source, TokenRefused } from '../source.ts';
+import { type Answer, type Resolver, TokenRefused } from '../resolver.ts';
 import { AnswerStore, idOf } from './answer-store.ts';
 import type { StoredAnswer } from './stored-answer.ts';
 
@@ -24,22 +24,22 @@ const failure = (code: number, text: string): Answer => ({
 });
 const BUSY = failure(Ede.OTHER, 'the proxy has too many queries in flight');
 
-/** Answers queries from memory where it can, and from the source where it must. */
+/** Answers queries from memory where it can, and from the resolver where it must. */
 export class Cache {
   readonly counts = { hit: 0, miss: 0, stale: 0, failed: 0 };
   waiting = 0;
   #refreshing = 0;
   readonly #flights: SingleFlight<Answer>;
   readonly #store: AnswerStore;
-  readonly #source: Source;
+  readonly #resolver: Resolver;
   readonly #clock: Clock;
 
-  constructor(source: Source, clock: Clock) {
-    this.#source = source;
+  constructor(resolver: Resolver, clock: Clock) {
+    this.#resolver = resolver;
     this.#clock = clock;
     this.#flights = new SingleFlight(clock, { sharesPromises: true });
-    this.#store = new AnswerStore(source, clock);
-    source.onRoutesChanged(() => this.expireAll());
+    this.#store = new AnswerStore(resolver, clock);
+    resolver.onZonesChanged(() => this.expireAll());
   }
 
   /** From now on, what has been answered so far may only be served stale. */
@@ -57,13 +57,13 @@ export class Cache {
     this.#store.endWorkersStaleAnswers();
   }
 
-  /** Gives a response of at most `maxBytes`. It is a promise only if the source has to be waited for. */
+  /** Gives a response of at most `maxBytes`. It is a promise only if the resolver has to be waited for. */
   respond(query: Query, maxBytes: number): Uint8Array | Promise<Uint8Array> {
     const stored = this.#store.find(query);
     const ageMs = stored ? this.#clock.now() - stored.storedAt : 0;
     if (stored && this.#store.isFresh(stored, ageMs)) return this.#hit(query, stored, ageMs, maxBytes);
 
-    const stale = stored && this.#source.isDown(query) && this.#store.staleReply(query);
+    const stale = stored && this.#resolver.isDown(query) && this.#store.staleReply(query);
     if (stale) {
       this.counts.stale++;
       this.#refresh(query, stored);
@@ -74,7 +74,7 @@ export class Cache {
   }
 
   encode(query: Query, reply: Reply, maxBytes: number): Uint8Array {
-    return encodeReply(query, reply, this.#source.isRecursive, { messageBytes: maxBytes });
+    return encodeReply(query, reply, this.#resolver.isRecursive, { messageBytes: maxBytes });
   }
 
   #hit(query: Query, stored: StoredAnswer, ageMs: number, maxBytes: number): Uint8Array {
@@ -82,7 +82,7 @@ export class Cache {
     const age = Math.floor(ageMs / 1000);
     const aged = (ttl: number): number => Math.max(0, ttl - age);
     const response =
-      stored.toMessage(query, age, this.#source.isRecursive, maxBytes) ??
+      stored.toMessage(query, age, this.#resolver.isRecursive, maxBytes) ??
       this.encode(query, stored.toReply(query, aged), maxBytes);
     const isPopular = stored.countHit() >= POPULAR_HITS;
     if (isPopular && ageMs >= stored.lifetime * 1000 * REFRESH_FROM) this.#refresh(query, stored);
@@ -138,11 +138,11 @@ export class Cache {
     return answer && (hasLed || !answer.hints.includes('drawn')) ? answer : this.#ask(query);
   }
 
-  /** Asks the source and keeps its answer. It never rejects: a failure becomes a SERVFAIL that names the cause. */
+  /** Asks the resolver and keeps its answer. It never rejects: a failure becomes a SERVFAIL that names the cause. */
   async #ask(query: Query): Promise<Answer> {
     const { generation } = this.#store;
     try {
-      const answer = await this.#source.ask(questionOf(query));
+      const answer = await this.#resolver.ask(questionOf(query));
       this.#store.keep(query, answer, generation);
       return answer;
     } catch (error) {

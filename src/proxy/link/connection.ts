@@ -1,18 +1,14 @@
 import { isIP } from 'node:net';
-import { systemClock } from '../../base/clock.ts';
-import type { Attempt } from '../../base/concurrency.ts';
-import { hedged } from '../../base/concurrency.ts';
+import { type Attempt, hedged } from '../../base/concurrency.ts';
 import { Failure } from '../../base/errors.ts';
 import { unique } from '../../base/lists.ts';
+import { systemClock } from '../../base/time.ts';
 import { unbracketed } from '../../dns/address.ts';
 import { tidyDomain } from '../../dns/name.ts';
+import { createAgent, proxyFromEnvironment } from '../../node/network-proxy.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
-import { proxyFromEnvironment } from '../../node/proxy-choice.ts';
-import { createAgent } from '../../node/proxy-request.ts';
-import type { WorkerAccess, WorkerRequest, WorkerResponse } from '../../node/worker-client.ts';
-import { sendToWorker } from '../../node/worker-client.ts';
-import { lookUp } from './look-up.ts';
-import { type Route, Routes } from './routes.ts';
+import { sendToWorker, type WorkerAccess, type WorkerRequest, type WorkerResponse } from '../../node/worker-client.ts';
+import { AddressList, lookUp, type WorkerAddress } from './addresses.ts';
 
 /** Further requests wait for their turn, which bounds the number of connections. */
 export const MAX_REQUESTS = 128;
@@ -26,7 +22,7 @@ const SILENCE_MS = 2000;
 export class Connection {
   readonly hostnames: string[];
   readonly #access: WorkerAccess;
-  readonly #routes: Routes;
+  readonly #addresses: AddressList;
   readonly #waiting: (() => void)[] = [];
   #inFlight = 0;
 
@@ -38,7 +34,7 @@ export class Connection {
     const host = proxy ? tidyDomain(proxy.host) : workerHost;
     this.hostnames = unique([workerHost, host]).filter((name) => !isIP(name));
     this.#access = access;
-    this.#routes = new Routes({
+    this.#addresses = new AddressList({
       host,
       lookUp: () => lookUp(host, fallbacks),
       createAgent: () => createAgent(proxy, url, KEEP_ALIVE),
@@ -46,7 +42,7 @@ export class Connection {
   }
 
   async request(request: WorkerRequest, deadline: AbortSignal): Promise<WorkerResponse> {
-    await this.#routes.ready();
+    await this.#addresses.ready();
     await this.#takeTurn(deadline);
     try {
       return await hedged(systemClock, this.#attemptsAt(request), { headStartMs: STALLED_MS, deadline });
@@ -58,25 +54,25 @@ export class Connection {
   }
 
   close(): void {
-    this.#routes.close();
+    this.#addresses.close();
   }
 
   /** Tries each address in turn, and then the first again, because that may have met a kept connection that had died. */
   *#attemptsAt(request: WorkerRequest): Generator<Attempt<WorkerResponse>> {
-    const routes = this.#routes;
-    const tried: Route[] = [];
+    const list = this.#addresses;
+    const tried: WorkerAddress[] = [];
     for (let isRepeat = false; !isRepeat; ) {
-      const route = routes.inOrder.find((each) => !tried.includes(each)) ?? (tried[0] as Route);
+      const target = list.inOrder.find((each) => !tried.includes(each)) ?? (tried[0] as WorkerAddress);
       const startedAt = performance.now();
-      isRepeat = tried.includes(route);
-      tried.push(route);
+      isRepeat = tried.includes(target);
+      tried.push(target);
       yield async (signal) => {
-        const response = await this.#send(request, route, signal);
-        routes.answered(route);
+        const response = await this.#send(request, target, signal);
+        list.answered(target);
         return response;
       };
       // The next attempt is asked for only if this one has failed or stalled.
-      routes.doubt(route, startedAt);
+      list.doubt(target, startedAt);
     }
   }
 
@@ -103,7 +99,7 @@ export class Connection {
     else this.#inFlight--;
   }
 
-  async #send(request: WorkerRequest, { agent, lookup }: Route, signal: AbortSignal): Promise<WorkerResponse> {
+  async #send(request: WorkerRequest, { agent, lookup }: WorkerAddress, signal: AbortSignal): Promise<WorkerResponse> {
     const response = await sendToWorker(this.#access, request, { agent, lookup, signal, timeout: SILENCE_MS });
     // The Worker's own errors are JSON. Any other comes from a gateway, and another address may have a better one.
     if (response.status >= 500 && !response.headers['content-type']?.includes('json')) {

@@ -3,23 +3,99 @@ import { requestFor } from '../../api/client.ts';
 import { API_ROUTES } from '../../api/operations.ts';
 import { HINTS_HEADER, hintsIn, NO_FORWARDING, TASKS_HEADER, tasksIn } from '../../api/stub.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
-import { MAX_MESSAGE_BYTES, Type } from '../../dns/codes.ts';
+import { Class, Flag, MAX_MESSAGE_BYTES, Rcode, Type } from '../../dns/codes.ts';
+import { type DnsResponse, parseResponse } from '../../dns/parse-response.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
-import type { Log } from '../../node/log.ts';
+import type { Reply, ResourceRecord } from '../../dns/reply.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
-import type { WorkerAccess, WorkerRequest, WorkerResponse } from '../../node/worker-client.ts';
-import { dnsRequest, isSuccess, jsonRequest, problemIn } from '../../node/worker-client.ts';
-import { type Answer, TokenRefused, Unreachable, type WorkerLink } from '../source.ts';
+import type { Log } from '../../node/terminal.ts';
+import {
+  dnsRequest,
+  isSuccess,
+  jsonRequest,
+  problemIn,
+  type WorkerAccess,
+  type WorkerRequest,
+  type WorkerResponse,
+} from '../../node/worker-client.ts';
+import { type Answer, TokenRefused, Unreachable, type WorkerLink } from '../resolver.ts';
 import { Connection } from './connection.ts';
-import { readReply } from './read-reply.ts';
-import { KeptToken } from './token.ts';
+
+const READ_EVERY_MS = 10_000;
+
+/** Keeps the token in memory, so that a query does not cost a read of its file. */
+class KeptToken {
+  readonly #read: () => Promise<string | undefined>;
+  #token: string | undefined;
+  #readAt = -Infinity;
+  #reading: Promise<string | undefined> | undefined;
+
+  constructor(read: () => Promise<string | undefined>) {
+    this.#read = read;
+  }
+
+  async current(): Promise<string | undefined> {
+    return performance.now() - this.#readAt < READ_EVERY_MS ? this.#token : this.reread();
+  }
+
+  reread(): Promise<string | undefined> {
+    this.#reading ??= this.#readOrKeep().finally(() => {
+      this.#reading = undefined;
+    });
+    return this.#reading;
+  }
+
+  async #readOrKeep(): Promise<string | undefined> {
+    try {
+      this.#token = await this.#read();
+    } catch (error) {
+      // A file may be empty or missing while it is being replaced, and the token that it held may still be good.
+      if (this.#token === undefined) throw error;
+    }
+    this.#readAt = performance.now();
+    return this.#token;
+  }
+}
+
+/** The first of several PTR records is the name that programs show, and the others here are no single RRset. */
+const UNROTATED_TYPES: readonly number[] = [Type.PTR, Type.CNAME, Type.ANY];
+
+function isAnswerTo({ name, type }: Question, { id, flags, rcode, question }: DnsResponse): boolean {
+  if (id !== 0 || flags & Flag.OPCODE) return false;
+  // A server that could not read a question cannot repeat it.
+  if (!question) return rcode === Rcode.FORMERR;
+  return question.name === name && question.type === type && question.class === Class.IN;
+}
+
+function rotatedRecords(answers: ResourceRecord[], type: number): ResourceRecord[] {
+  const isSigned = answers.some((record) => record.type === Type.RRSIG);
+  return isSigned || UNROTATED_TYPES.includes(type) ? [] : answers.filter((record) => record.type === type);
+}
+
+/** Reads the Worker's message as the reply to `question`, and throws if it is anything else. */
+export function readReply(message: Uint8Array, question: Question): Reply {
+  const response = parseResponse(message);
+  if (!isAnswerTo(question, response)) throw new Failure('the Worker answered another question');
+  const { flags, rcode, answers, authority, additional, errors } = response;
+  const rrset = rotatedRecords(answers, question.type);
+  return {
+    rcode,
+    authoritative: (flags & Flag.AA) !== 0,
+    authenticated: (flags & Flag.AD) !== 0,
+    answers: rrset.length > 0 ? answers.filter(({ type }) => type !== question.type) : answers,
+    rrset,
+    authority,
+    additional,
+    errors,
+  };
+}
 
 /** The Worker gives up on a query after 1.8 s, and its own account of why is worth waiting for. */
 const DEADLINE_MS = 1950;
 /** The Worker answers this by itself, whatever its clusters and upstreams are. */
 const PROBE: Question = { name: 'clusterset.local', type: Type.SOA };
 
-export interface LinkOptions {
+interface LinkOptions {
   access: WorkerAccess;
   cluster?: string | undefined;
   fallbacks: ServerAddress[];

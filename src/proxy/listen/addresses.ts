@@ -1,3 +1,5 @@
+// Where the proxy listens.
+
 import type { Socket } from 'node:dgram';
 import { lookup } from 'node:dns/promises';
 import type { AddressInfo, Server } from 'node:net';
@@ -33,7 +35,7 @@ export async function listenAddresses({ listen }: ProxyConfig): Promise<ServerAd
   return loopback.map((address) => ({ address, port: DEFAULT_PORT }));
 }
 
-export interface Bound extends ServerAddress {
+interface Bound extends ServerAddress {
   tcp: Server;
   udp: Socket;
 }

@@ -9,7 +9,7 @@ const QUESTION_COUNT_AT = 4;
 /** The text is short, so that a forged source address gains a stranger next to nothing. */
 const NOT_ALLOWED = emptyReply(Rcode.REFUSED, { code: Ede.PROHIBITED, text: 'see --allow' });
 
-export type Transport = 'udp' | 'tcp';
+type Transport = 'udp' | 'tcp';
 
 function maxBytesFor({ edns }: Query, transport: Transport): number {
   if (transport === 'tcp') return MAX_MESSAGE_BYTES;

@@ -1,16 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { systemClock } from '../../base/clock.ts';
 import { unique } from '../../base/lists.ts';
+import { systemClock } from '../../base/time.ts';
 import { Type } from '../../dns/codes.ts';
 import { fitsOnWire } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
 import type { Reply } from '../../dns/reply.ts';
-import type { Log } from '../../node/log.ts';
 import { exchangePlain, type ServerAddress } from '../../node/plain-dns.ts';
+import type { Log } from '../../node/terminal.ts';
 import { type Contender, QUERY_DEADLINE_MS, QueryBudget, raceUpstreams } from '../../resolver/upstreams/race.ts';
 import { addressText } from '../listen/addresses.ts';
-import { Unreachable } from '../source.ts';
+import { Unreachable } from '../resolver.ts';
 
 /** A server that has been silent for this long may be waiting for us, so it is tested for a loop. */
 const SUSPECT_AFTER_MS = 500;

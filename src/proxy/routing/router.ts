@@ -1,16 +1,15 @@
-import { systemClock, withTimeout } from '../../base/clock.ts';
+import { systemClock, withTimeout } from '../../base/time.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import type { Question } from '../../dns/query.ts';
 import { emptyReply, type Reply } from '../../dns/reply.ts';
-import type { Log } from '../../node/log.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
+import type { Log } from '../../node/terminal.ts';
 import { type TtlLimits, touches, withTtlsWithin } from '../../resolver/real-zone.ts';
-import { type Answer, type Source, Unreachable, type WorkerLink } from '../source.ts';
+import { type Answer, type Resolver, Unreachable, type WorkerLink } from '../resolver.ts';
 import { ClaimedNames } from './claimed-names.ts';
 import { Fallback } from './fallback.ts';
 import { SplitResolution } from './split-resolution.ts';
-import { ZoneKeeper } from './zone-keeper.ts';
-import { isLikelyOurs, type Route, TO_FALLBACK } from './zones.ts';
+import { type Authority, isLikelyOurs, TO_FALLBACK, ZoneKeeper } from './zones.ts';
 
 /** Each poll is a request to the Worker, which its free plan counts. */
 const POLL_MS = { withFallback: 20_000, without: 300_000 };
@@ -22,13 +21,13 @@ const ZONE_WAIT_MS = 500;
 /** Until the zones are known, any name may turn out to be kubedoh's. */
 const TTL_WITHOUT_ZONES: TtlLimits = { negativeTTL: 30, sharedTTL: 30 };
 
-export interface SourceOptions {
+interface RouterOptions {
   link: WorkerLink;
   fallbacks: readonly ServerAddress[];
   log: Log;
 }
 
-export function createSource(options: SourceOptions): Source {
+export function createRouter(options: RouterOptions): Resolver {
   return new Router(options);
 }
 
@@ -37,12 +36,12 @@ function refusal(text: string): Answer {
 }
 
 /** Decides who is asked for each name. With no fallback, that is always the Worker. */
-class Router implements Source {
+class Router implements Resolver {
   readonly #link: WorkerLink;
   readonly #fallback: Fallback | undefined;
   readonly #keeper: ZoneKeeper;
   readonly #claimed = new ClaimedNames();
-  constructor({ link, fallbacks, log }: SourceOptions) {
+  constructor({ link, fallbacks, log }: RouterOptions) {
     this.#link = link;
     this.#fallback = fallbacks.length > 0 ? new Fallback(fallbacks, log) : undefined;
     this.#keeper = new ZoneKeeper(link, this.#fallback ? POLL_MS.withFallback : POLL_MS.without);
@@ -78,11 +77,11 @@ class Router implements Source {
   needsWorker({ name, type }: Question): boolean {
     if (!this.#fallback) return true;
     if (!this.#keeper.zones) return false;
-    const { kind } = this.#routeOf(name);
+    const { kind } = this.#authorityFor(name);
     return kind === 'hosts' ? this.#claimed.isWorkers(name, type) : kind !== 'fallback';
   }
 
-  onRoutesChanged(listener: () => void): void {
+  onZonesChanged(listener: () => void): void {
     if (this.#fallback) this.#keeper.listeners.push(listener);
   }
 
@@ -96,10 +95,10 @@ class Router implements Source {
   }
 
   #follow(question: Question, fallback: Fallback): Promise<Answer> {
-    const routeOf = (name: string): Route => this.#routeOf(name);
+    const authorityFor = (name: string): Authority => this.#authorityFor(name);
     const limited = (reply: Reply, askedName: string): Reply => this.#limited(reply, askedName);
     return new SplitResolution(
-      { link: this.#link, fallback, claimed: this.#claimed, routeOf, limited },
+      { link: this.#link, fallback, claimed: this.#claimed, authorityFor, limited },
       question,
     ).answer();
   }
@@ -107,7 +106,7 @@ class Router implements Source {
   #limited(reply: Reply, askedName: string): Reply {
     const { zones } = this.#keeper;
     if (!zones) return withTtlsWithin(reply, TTL_WITHOUT_ZONES);
-    const isInHostZone = (name: string): boolean => zones.routeOf(name).kind === 'hosts';
+    const isInHostZone = (name: string): boolean => zones.authorityFor(name).kind === 'hosts';
     return touches(reply, askedName, isInHostZone) ? withTtlsWithin(reply, zones.ttlLimits) : reply;
   }
 
@@ -120,10 +119,10 @@ class Router implements Source {
     return { reply: emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text }), hints: [] };
   }
 
-  #routeOf(name: string): Route {
+  #authorityFor(name: string): Authority {
     if (this.#link.hostnames.includes(name)) return TO_FALLBACK;
     const { zones } = this.#keeper;
-    if (zones) return zones.routeOf(name);
+    if (zones) return zones.authorityFor(name);
     if (isLikelyOurs(name))
       throw new Unreachable(`the proxy has not learnt kubedoh's zones yet (${this.#keeper.failure})`);
     return TO_FALLBACK;

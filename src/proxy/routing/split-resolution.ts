@@ -1,16 +1,15 @@
 import type { Contest, Hint } from '../../api/stub.ts';
-import { systemClock, withTimeout } from '../../base/clock.ts';
+import { systemClock, withTimeout } from '../../base/time.ts';
 import { Ede, Rcode, Type } from '../../dns/codes.ts';
 import { targetOf } from '../../dns/parse-response.ts';
 import type { Question } from '../../dns/query.ts';
 import { emptyReply, type Reply, type ResourceRecord } from '../../dns/reply.ts';
-import type { NextNameOrReply } from '../../resolver/chain.ts';
-import { aliasAt, CnameChain, followsCnames, reaches } from '../../resolver/chain.ts';
+import { aliasAt, CnameChain, followsCnames, type NextNameOrReply, reaches } from '../../resolver/chain.ts';
 import { type AskRealZone, beatsWildcard, isAnswer } from '../../resolver/real-zone.ts';
-import { type Answer, Unreachable, type WorkerLink } from '../source.ts';
+import { type Answer, Unreachable, type WorkerLink } from '../resolver.ts';
 import type { ClaimedNames } from './claimed-names.ts';
 import type { Fallback } from './fallback.ts';
-import type { Route } from './zones.ts';
+import type { Authority } from './zones.ts';
 
 /** The Worker follows up to 10 CNAMEs of its own in one step, and the fallback's take one step each. */
 const MAX_STEPS = 16;
@@ -26,7 +25,7 @@ export interface Resolvers {
   fallback: Fallback;
   claimed: ClaimedNames;
   /** This throws `Unreachable` for a name that nobody may be asked for yet. */
-  routeOf(name: string): Route;
+  authorityFor(name: string): Authority;
   /** Lowers the TTLs of the fallback's reply, if its names are ones that kubedoh may come to answer. */
   limited(reply: Reply, askedName: string): Reply;
 }
@@ -62,7 +61,7 @@ export class SplitResolution {
   }
 
   async #step(name: string): Promise<NextNameOrReply> {
-    const { kind } = this.#resolvers.routeOf(name);
+    const { kind } = this.#resolvers.authorityFor(name);
     if (kind === 'fallback') return this.#askFallback({ name, hints: [] });
     if (kind === 'reverse') return this.#askBoth(name);
     if (kind !== 'hosts') return this.#takeFromWorker(name, await this.#askWorker(name));
@@ -89,7 +88,7 @@ export class SplitResolution {
   /** Does what the Worker has left undone, and goes on from where its reply ends. */
   async #takeFromWorker(name: string, { reply, hints, tasks }: Answer): Promise<NextNameOrReply> {
     const { type } = this.#question;
-    const { routeOf } = this.#resolvers;
+    const { authorityFor } = this.#resolvers;
     const taken = await this.#takenFromWildcard(tasks?.contests ?? []);
     const flattened = tasks?.flatten === undefined ? undefined : aliasAt(reply, tasks.flatten);
     const cutAt = taken ?? flattened?.name;
@@ -98,7 +97,7 @@ export class SplitResolution {
     const leftHints = taken === undefined ? hints : [];
     this.#rememberClaims(name, reply, leftName, leftHints);
     this.#isDrawn ||= hints.includes('drawn') && taken !== name;
-    if (cutAt === undefined && (leftName === undefined || routeOf(leftName).kind === 'worker')) {
+    if (cutAt === undefined && (leftName === undefined || authorityFor(leftName).kind === 'worker')) {
       return this.#endWith(reply);
     }
 
@@ -111,14 +110,14 @@ export class SplitResolution {
     return this.#askFallback({
       name: left,
       hints: leftHints,
-      doubt: routeOf(left).kind === 'hosts' ? undefined : doubtIn(reply),
+      doubt: authorityFor(left).kind === 'hosts' ? undefined : doubtIn(reply),
     });
   }
 
   /** Gives the first name that a wildcard has answered although the real zone has a record for it. */
   async #takenFromWildcard(contests: Contest[]): Promise<string | undefined> {
-    const { fallback, routeOf } = this.#resolvers;
-    const ask: AskRealZone = (name, type) => fallback.ask({ name, type }, routeOf(name).zone);
+    const { fallback, authorityFor } = this.#resolvers;
+    const ask: AskRealZone = (name, type) => fallback.ask({ name, type }, authorityFor(name).zone);
     for (const contest of contests) {
       if (await beatsWildcard(ask, contest)) return contest.name;
     }
@@ -127,11 +126,11 @@ export class SplitResolution {
 
   #rememberClaims(firstName: string, reply: Reply, leftName: string | undefined, hints: readonly Hint[]): void {
     if (!isAnswer(reply) && !isLeftToOthers(reply)) return;
-    const { claimed, routeOf } = this.#resolvers;
+    const { claimed, authorityFor } = this.#resolvers;
     const { type } = this.#question;
     const aliases = reply.answers.filter((record) => record.type === Type.CNAME);
     for (const name of [firstName, ...(followsCnames(type) ? aliases.map(targetOf) : [])]) {
-      const isInHostZone = routeOf(name).kind === 'hosts';
+      const isInHostZone = authorityFor(name).kind === 'hosts';
       if (isInHostZone && name === leftName) claimed.noteLeft(name, type, hints);
       else if (isInHostZone) claimed.noteAnswered(name, type);
       if (name === leftName) return;
@@ -150,9 +149,9 @@ export class SplitResolution {
   }
 
   async #askFallback({ name, hints, doubt }: Left): Promise<NextNameOrReply> {
-    const { fallback, routeOf, limited } = this.#resolvers;
+    const { fallback, authorityFor, limited } = this.#resolvers;
     const ask = async (): Promise<Reply> =>
-      limited(await fallback.ask({ ...this.#question, name }, routeOf(name).zone), name);
+      limited(await fallback.ask({ ...this.#question, name }, authorityFor(name).zone), name);
     const next = await this.#chain.forward(name, hints, ask);
     if (typeof next !== 'string' && next.rcode === Rcode.NXDOMAIN && doubt !== undefined) {
       throw new Unreachable(`the fallback has no such name, but kubedoh may: ${doubt}`);

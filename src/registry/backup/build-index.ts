@@ -20,7 +20,7 @@ import type { FleetRow } from '../../snapshot/rows.ts';
 import { clustersToLookUp, conflictsThatFit } from '../index/side-tables.ts';
 import { byCluster, storeBuckets, withEmptyRunsJoined } from '../index/writer.ts';
 import type { State } from '../store/state.ts';
-import { rowsRemembering } from './ownership.ts';
+import { rowsRemembering } from './read.ts';
 import { sortable, stage, staged, stagedOne } from './staging.ts';
 
 // Builds the fleet index of a restore beside the live one, a slice of the key space at a time.
@@ -126,7 +126,7 @@ function rememberedIn(state: State, { name }: FleetFamily, { start, end }: KeyRa
 }
 
 /** A shard that is passed over would make its names look as if they did not exist. */
-export function requireStored({ blobs }: State, owner: string, hashes: string[]): void {
-  if (blobs.stored(hashes.map((hash) => blobKey(owner, hash))).size === unique(hashes).length) return;
-  throw new Problem('invalid', `part of the snapshot of ${owner} was not uploaded, so nothing was changed`);
+export function requireStored({ blobs }: State, dataset: string, hashes: string[]): void {
+  if (blobs.stored(hashes.map((hash) => blobKey(dataset, hash))).size === unique(hashes).length) return;
+  throw new Problem('invalid', `part of the snapshot of ${dataset} was not uploaded, so nothing was changed`);
 }

@@ -1,20 +1,45 @@
+// Reads a backup, which is of one instant. Its first page has all that can change, and names the rest by hashes and
+// last ids. Of the fleet index it holds only what the snapshots do not say: the queue for each name, reservations, and
+// retained addresses.
+
 import {
   type BackupCursor,
   type BackupPage,
   type BackupPart,
   type BackupRecord,
+  ownershipRecord,
   PAGE_BYTES,
+  type RecordOf,
 } from '../../api/backup.ts';
 import { Problem } from '../../api/problem.ts';
 import { inBatches } from '../../base/lists.ts';
 import { blobKey, type Cluster, FLEET } from '../../snapshot/catalog.ts';
 import { allShardsOf, bucketsOf, mergeShards, shardsIn } from '../../snapshot/manifest.ts';
+import type { FleetRow } from '../../snapshot/rows.ts';
 import { keepBlobsSince } from '../checkpoints/collection.ts';
 import { liveRevision } from '../commands/config.ts';
 import { lastUseOf } from '../commands/tokens.ts';
 import { EVENT_LIFETIME_MS, firstIdAt, idOf, recordEvent, rowsFrom, type StoredEvent } from '../store/events.ts';
 import type { State } from '../store/state.ts';
-import { FAMILIES_WITH_OWNERS, ownershipRecords } from './ownership.ts';
+
+// Most of the fleet index follows from the snapshots. The rest depends on the order in which things happened: the
+// queue for each name, reservations, and retained addresses. A backup holds only that rest.
+
+type Ownership = RecordOf<'ownership'>;
+
+const FAMILIES_WITH_OWNERS = ['labels', 'hostnames', 'shared'] as const;
+
+/** Gives what must be remembered of one key's rows. Each cluster's facts have a record, which keeps records small. */
+function ownershipRecords(family: Ownership['family'], key: string, rows: object[]): Ownership[] {
+  const remembered = rows.filter((row) => 'claim' in row || 'last' in row) as unknown as FleetRow[];
+  const byCluster = Map.groupBy(remembered, ({ cluster }) => cluster);
+  return [...byCluster.values()].map((facts) => ownershipRecord.parse({ type: 'ownership', family, key, facts }));
+}
+
+/** Gives rows that tell a family's `merge` as much of the past as the index's own rows did. */
+export function rowsRemembering(record: Ownership): FleetRow[] {
+  return record.family === 'hostnames' ? record.facts.map((fact) => ({ ...fact, values: [] })) : record.facts;
+}
 
 // A backup is of one instant. Its first page has all that can change, and names the rest by hashes and last ids.
 
@@ -92,8 +117,8 @@ function piecesOf(state: State, part: BackupPart): Iterable<Piece> {
   }
 }
 
-function textOf({ blobs }: State, owner: string, hash: string): string {
-  const text = blobs.text(blobKey(owner, hash));
+function textOf({ blobs }: State, dataset: string, hash: string): string {
+  const text = blobs.text(blobKey(dataset, hash));
   if (text !== undefined) return text;
   throw new Problem('conflict', 'the backup stood still for so long that some of its data has gone: run it again');
 }

@@ -1,5 +1,5 @@
 import type { RecordOf, RestoreOutcome } from '../../api/backup.ts';
-import { isoTime } from '../../base/clock.ts';
+import { isoTime } from '../../base/time.ts';
 import { FLEET, storedIdentity, type Token } from '../../snapshot/catalog.ts';
 import { allShardsOf } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
@@ -10,15 +10,14 @@ import { rememberRevoked, wasRevoked } from '../commands/tokens.ts';
 import { listForLookUp, recordConflicts } from '../index/side-tables.ts';
 import { uptimeOf } from '../liveness.ts';
 import { mergeEvents, recordEvent, type StoredEvent } from '../store/events.ts';
-import { releasing } from '../store/roots.ts';
-import type { State } from '../store/state.ts';
+import { releasing, type State } from '../store/state.ts';
 import { builtIndex, manifestOf, requireStored } from './build-index.ts';
 import { staged, stagedOne } from './staging.ts';
 
 type TokenOutcome = Pick<RestoreOutcome, Extract<keyof RestoreOutcome, `tokens${string}`>>;
 
 /**
- * Replaces the fleet with what is staged. To KV this is like a push from every cluster at once: each owner keeps its
+ * Replaces the fleet with what is staged. To KV this is like a push from every cluster at once: each dataset keeps its
  * checkpoints until the next one has been written, so KV can answer throughout.
  */
 export function switchOver(state: State, callersTokenId: string | undefined): RestoreOutcome {

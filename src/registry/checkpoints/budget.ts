@@ -1,4 +1,4 @@
-import { DAY_MS } from '../../base/duration.ts';
+import { DAY_MS } from '../../base/time.ts';
 import { kvBudget } from '../../config/resolver.ts';
 import type { State } from '../store/state.ts';
 

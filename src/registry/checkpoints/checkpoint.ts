@@ -1,22 +1,21 @@
 // Copies the Registry's data to KV: the blobs of one instant, and then a catalog that names them.
 
-import { backoffMs } from '../../base/clock.ts';
 import { inBatches, unique } from '../../base/lists.ts';
+import { backoffMs } from '../../base/time.ts';
 import {
   CATALOG_KEY,
   type Catalog,
   type Checkpoint,
   type Cluster,
+  datasetsIn,
   KV_SPREAD_MS,
-  ownersIn,
   type Revision,
   type Stored,
 } from '../../snapshot/catalog.ts';
 import type { ClusterManifest } from '../../snapshot/manifest.ts';
 import { InKv } from '../store/blobs.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP, throwFirstFailure } from '../store/platform.ts';
-import { releasing } from '../store/roots.ts';
-import type { State } from '../store/state.ts';
+import { releasing, type State } from '../store/state.ts';
 import { pacedAt, spend, writableAt, writesLeft } from './budget.ts';
 import { compareWithKv, mustRecover } from './rollback.ts';
 
@@ -25,7 +24,7 @@ const LAST_RETRY_MS = 5 * 60_000;
 
 function blobsDueAt(state: State): number {
   if (state.get('publishing').pending) return writableAt(state, 'blobs');
-  return state.ownersBehind().length > 0 ? Math.max(writableAt(state, 'blobs'), pacedAt(state)) : Infinity;
+  return state.datasetsBehind().length > 0 ? Math.max(writableAt(state, 'blobs'), pacedAt(state)) : Infinity;
 }
 
 function catalogDueAt(state: State): number {
@@ -71,7 +70,9 @@ async function writePending(state: State): Promise<void> {
 
 /** Pinning the revisions lets a checkpoint finish under churn, and keeps the fleet index in step with the clusters. */
 function pinRevisions(state: State): void {
-  const pins = state.ownersBehind().map(({ owner, stored: { revision, manifest } }) => [owner, { revision, manifest }]);
+  const pins = state
+    .datasetsBehind()
+    .map(({ dataset, stored: { revision, manifest } }) => [dataset, { revision, manifest }]);
   state.update('publishing', { pending: Object.fromEntries(pins) });
 }
 
@@ -89,29 +90,29 @@ async function writeBlobs(state: State, keys: string[]): Promise<void> {
 
 function unwrittenKeys(state: State, limit: number): string[] {
   const keys: string[] = [];
-  for (const [owner, { manifest }] of Object.entries(state.get('publishing').pending ?? {})) {
+  for (const [dataset, { manifest }] of Object.entries(state.get('publishing').pending ?? {})) {
     if (keys.length >= limit) break;
-    for (const { key, kv } of state.blobs.stored(state.blobs.keysOf(owner, manifest)).values()) {
+    for (const { key, kv } of state.blobs.stored(state.blobs.keysOf(dataset, manifest)).values()) {
       if (kv !== InKv.YES) keys.push(key);
     }
   }
   return keys.slice(0, limit);
 }
 
-/** Makes the pinned revisions their owners' newest checkpoints, now that KV holds them whole. */
+/** Makes the pinned revisions their datasets' newest checkpoints, now that KV holds them whole. */
 function promotePending(state: State): void {
   const pending = state.get('publishing').pending ?? {};
   releasing(state, Object.keys(pending), () => {
-    for (const [owner, revision] of Object.entries(pending)) addCheckpoint(state, owner, revision);
+    for (const [dataset, revision] of Object.entries(pending)) addCheckpoint(state, dataset, revision);
     state.update('publishing', { pending: null });
   });
   state.publishAtOnce();
 }
 
-function addCheckpoint(state: State, owner: string, revision: Revision): void {
+function addCheckpoint(state: State, dataset: string, revision: Revision): void {
   const now = state.clock.now();
-  const checkpoints = [{ ...revision, at: now }, ...worthKeeping(state.storedOf(owner)?.checkpoints ?? [], now)];
-  state.setCheckpoints(owner, checkpoints);
+  const checkpoints = [{ ...revision, at: now }, ...worthKeeping(state.storedOf(dataset)?.checkpoints ?? [], now)];
+  state.setCheckpoints(dataset, checkpoints);
 }
 
 /** Readers need the newest checkpoint that has spread to every location, and the one that will spread next. */
@@ -125,17 +126,17 @@ function worthKeeping(checkpoints: Checkpoint[], now: number): Checkpoint[] {
 const PAUSE_MS = 2000;
 
 /** Writes the catalog to KV, and then lets go of the blobs that only the previous catalog named. */
-export async function publishCatalog(state: State): Promise<void> {
+async function publishCatalog(state: State): Promise<void> {
   // A Registry that has gone back in time must not overwrite the evidence of that.
   await compareWithKv(state);
   if (mustRecover(state)) return;
 
   const catalog = catalogForKv(state);
-  const named = Object.fromEntries(ownersIn(catalog).map(({ owner, stored }) => [owner, [stored.manifest]]));
+  const named = Object.fromEntries(datasetsIn(catalog).map(({ dataset, stored }) => [dataset, [stored.manifest]]));
   const startedAt = state.clock.now();
 
   // Until the write is known to have been made, KV may hold either catalog, so the blobs of both must be kept.
-  const namedByEither = unionByOwner(state.get('publishing').published, named);
+  const namedByEither = unionByDataset(state.get('publishing').published, named);
   state.transaction(() => {
     spend(state, 1);
     state.update('publishing', { published: namedByEither, attemptedVersion: catalog.version });
@@ -152,15 +153,15 @@ export async function publishCatalog(state: State): Promise<void> {
   state.transaction(() => releasing(state, Object.keys(namedByEither), () => state.update('publishing', done)));
 }
 
-/** KV's catalog names each owner's checkpoint rather than its current revision, so that KV alone can answer. */
+/** KV's catalog names each dataset's checkpoint rather than its current revision, so that KV alone can answer. */
 function catalogForKv(state: State): Catalog {
   const catalog = state.catalog();
   const clusters = catalog.clusters.map((cluster) => clusterAtCheckpoint(state, cluster));
   return { ...catalog, clusters, fleet: catalog.fleet && atCheckpoint(catalog.fleet) };
 }
 
-/** An owner with no checkpoint stays listed as it is, because its names must fail rather than vanish. */
-function atCheckpoint<Owner extends Stored>(stored: Owner): Owner {
+/** A dataset with no checkpoint stays listed as it is, because its names must fail rather than vanish. */
+function atCheckpoint<Dataset extends Stored>(stored: Dataset): Dataset {
   const [checkpoint] = stored.checkpoints;
   return checkpoint ? { ...stored, revision: checkpoint.revision, manifest: checkpoint.manifest } : stored;
 }
@@ -173,20 +174,20 @@ function clusterAtCheckpoint(state: State, cluster: Cluster): Cluster {
   return { ...older, facts: manifest?.facts ?? cluster.facts };
 }
 
-function unionByOwner(...manifestsByOwner: Record<string, string[]>[]): Record<string, string[]> {
+function unionByDataset(...manifestsByDataset: Record<string, string[]>[]): Record<string, string[]> {
   const union = new Map<string, string[]>();
-  for (const [owner, manifests] of manifestsByOwner.flatMap((each) => Object.entries(each))) {
-    union.set(owner, unique([...(union.get(owner) ?? []), ...manifests]));
+  for (const [dataset, manifests] of manifestsByDataset.flatMap((each) => Object.entries(each))) {
+    union.set(dataset, unique([...(union.get(dataset) ?? []), ...manifests]));
   }
   return Object.fromEntries(union);
 }
 
 /** Estimates when the oldest change that KV still lacks was made, or gives null if KV lacks none. */
 function oldestUnpublishedChange(state: State, published: Catalog, startedAt: number): number | null {
-  const lastCheckpointTimes = state.ownersBehind().map(({ stored }) => stored.checkpoints[0]?.at ?? 0);
+  const lastCheckpointTimes = state.datasetsBehind().map(({ stored }) => stored.checkpoints[0]?.at ?? 0);
   const isUpToDate = lastCheckpointTimes.length === 0 && state.get('meta').version === published.version;
   if (isUpToDate) return null;
-  // A change that KV lacks came after its owner's last checkpoint, or else during this write.
+  // A change that KV lacks came after its dataset's last checkpoint, or else during this write.
   const earliestPossible = Math.min(startedAt, ...lastCheckpointTimes);
   return Math.max(state.get('publishing').behindSince ?? startedAt, earliestPossible);
 }

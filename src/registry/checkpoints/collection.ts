@@ -1,26 +1,25 @@
-import { backoffMs } from '../../base/clock.ts';
 import { inBatches, unique } from '../../base/lists.ts';
+import { backoffMs } from '../../base/time.ts';
 import { BLOB_PREFIX } from '../../snapshot/catalog.ts';
-import { type BlobRow, GRACE_MS, hashOf, InKv, ownerOf } from '../store/blobs.ts';
+import { type BlobRow, datasetOf, GRACE_MS, hashOf, InKv } from '../store/blobs.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP, throwFirstFailure } from '../store/platform.ts';
-import { referencedKeys } from '../store/roots.ts';
-import type { State } from '../store/state.ts';
+import { referencedKeys, type State } from '../store/state.ts';
 import { compareWithKv, mustRecover } from './rollback.ts';
 
 /** Runs are spaced out, because under churn something is always due and each run costs an alarm. */
 const PAUSE_MS = 30_000;
-/** Looking at an owner reads all of its rows and writes one, so a busy owner is left alone for this long after each time. */
-const OWNER_PAUSE_MS = 2 * 60_000;
-/** A run takes on no further owner once it has read this many rows. */
+/** Looking at a dataset reads all of its rows and writes one, so a busy dataset is left alone for this long after each time. */
+const DATASET_PAUSE_MS = 2 * 60_000;
+/** A run takes on no further dataset once it has read this many rows. */
 const ROWS_PER_RUN = 20_000;
 
-function nextOwnerDueAt(state: State): number {
+function nextDatasetDueAt(state: State): number {
   return state.all('collectionDue').reduce((earliest, { at }) => Math.min(earliest, at), Infinity);
 }
 
 export function collectionDueAt(state: State): number {
   const { notBefore, pausedUntil, sweep } = state.get('collection');
-  return Math.max(notBefore, pausedUntil, Math.min(nextOwnerDueAt(state), sweep?.at ?? Infinity));
+  return Math.max(notBefore, pausedUntil, Math.min(nextDatasetDueAt(state), sweep?.at ?? Infinity));
 }
 
 /**
@@ -52,9 +51,9 @@ export async function collect(state: State): Promise<void> {
     }
     await sweep(state);
     state.transaction(() => {
-      // Owners whose blobs have now all gone from KV are still due, and this finds their next time.
+      // Datasets whose blobs have now all gone from KV are still due, and this finds their next time.
       if (deletable.length > 0 && deletable.length === inKv.length) dropUnreferenced(state);
-      const backlog = nextOwnerDueAt(state) <= clock.now();
+      const backlog = nextDatasetDueAt(state) <= clock.now();
       state.update('collection', { failures: 0, notBefore: clock.now() + (backlog ? 0 : PAUSE_MS) });
     });
   } catch (error) {
@@ -62,61 +61,61 @@ export async function collect(state: State): Promise<void> {
     const failures = state.get('collection').failures + 1;
     const notBefore = clock.now() + backoffMs(clock, failures, PAUSE_MS, 4 * PAUSE_MS);
     state.transaction(() => {
-      // These owners go to the back of the queue, so that the Registry's own copies of others' blobs can still be dropped.
-      for (const owner of unique(inKv.map(ownerOf))) setDue(state, owner, clock.now() + OWNER_PAUSE_MS);
+      // These datasets go to the back of the queue, so that the Registry's own copies of others' blobs can still be dropped.
+      for (const dataset of unique(inKv.map(datasetOf))) setDue(state, dataset, clock.now() + DATASET_PAUSE_MS);
       state.update('collection', { failures, notBefore });
     });
   }
 }
 
-function setDue(state: State, owner: string, at: number): void {
-  if (at < Infinity) state.put('collectionDue', owner, { owner, at });
-  else state.delete('collectionDue', owner);
+function setDue(state: State, dataset: string, at: number): void {
+  if (at < Infinity) state.put('collectionDue', dataset, { owner: dataset, at });
+  else state.delete('collectionDue', dataset);
 }
 
-/** Drops the Registry's copies of the unused blobs of each owner that is due, and gives the keys that KV may still hold. */
+/** Drops the Registry's copies of the unused blobs of each dataset that is due, and gives the keys that KV may still hold. */
 export function dropUnreferenced(state: State): string[] {
   const now = state.clock.now();
   if (now < state.get('collection').pausedUntil) return [];
   const due = state.all('collectionDue').filter(({ at }) => at <= now);
   const inKv: string[][] = [];
   let rowsRead = 0;
-  for (const { owner } of due.sort((a, b) => a.at - b.at)) {
+  for (const { owner: dataset } of due.sort((a, b) => a.at - b.at)) {
     if (rowsRead >= ROWS_PER_RUN) break;
-    const rows = state.blobs.rowsOf(owner);
+    const rows = state.blobs.rowsOf(dataset);
     rowsRead += rows.length;
-    inKv.push(dropUnreferencedOf(state, owner, rows));
+    inKv.push(dropUnreferencedOf(state, dataset, rows));
   }
   return inKv.flat();
 }
 
-function dropUnreferencedOf(state: State, owner: string, rows: BlobRow[]): string[] {
+function dropUnreferencedOf(state: State, dataset: string, rows: BlobRow[]): string[] {
   const { blobs } = state;
   const now = state.clock.now();
-  const referenced = referencedKeys(state, owner);
+  const referenced = referencedKeys(state, dataset);
   const unreferenced = rows.filter(({ key }) => !referenced.has(key));
   const inGrace = unreferenced.filter(({ keepUntil }) => keepUntil > now);
-  const kept = keysKeptBy(state, owner, inGrace);
+  const kept = keysKeptBy(state, dataset, inGrace);
   const unused = unreferenced.filter(({ key }) => !kept.has(key));
   const inKv = unused.filter(({ kv }) => kv !== InKv.NO).map(({ key }) => key);
   const notInKv = unused.filter(({ kv }) => kv === InKv.NO).map(({ key }) => key);
 
-  // An owner is likely to write as many blobs again as it has lately, so that many rows are left for it to overwrite.
-  blobs.setSpares(owner, notInKv.slice(0, inGrace.length));
+  // A dataset is likely to write as many blobs again as it has lately, so that many rows are left for it to overwrite.
+  blobs.setSpares(dataset, notInKv.slice(0, inGrace.length));
   for (const key of notInKv.slice(inGrace.length)) blobs.delete(key);
   for (const key of inKv) blobs.dropText(key);
 
-  // The owner stays due until its unused blobs have gone from KV too.
+  // The dataset stays due until its unused blobs have gone from KV too.
   const nextEnd = inGrace.reduce((earliest, { keepUntil }) => Math.min(earliest, keepUntil), Infinity);
-  if (inKv.length === 0) setDue(state, owner, Math.max(nextEnd, now + OWNER_PAUSE_MS));
+  if (inKv.length === 0) setDue(state, dataset, Math.max(nextEnd, now + DATASET_PAUSE_MS));
   return inKv;
 }
 
 /** Gives the keys of some blobs that are in their grace period, and of the shards of those that are retired manifests. */
-function keysKeptBy({ blobs }: State, owner: string, inGrace: BlobRow[]): Set<string> {
+function keysKeptBy({ blobs }: State, dataset: string, inGrace: BlobRow[]): Set<string> {
   const kept = new Set<string>();
   for (const { key, isRetired } of inGrace) {
-    for (const each of isRetired ? blobs.keysOf(owner, hashOf(key)) : [key]) kept.add(each);
+    for (const each of isRetired ? blobs.keysOf(dataset, hashOf(key)) : [key]) kept.add(each);
   }
   return kept;
 }

@@ -6,9 +6,9 @@ import {
   CATALOG_KEY,
   type Catalog,
   type Cluster,
+  datasetsIn,
   FLEET,
-  type Owned,
-  ownersIn,
+  type NamedDataset,
   parseCatalog,
 } from '../../snapshot/catalog.ts';
 import { FAMILIES } from '../../snapshot/families/index.ts';
@@ -16,7 +16,7 @@ import { bucketsOf, shardsIn } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
 import { summaryIfValid } from '../commands/push-checks.ts';
 import { mergeIntoFleet, tidyFleet } from '../index/writer.ts';
-import { GRACE_MS, InKv, ownerOf } from '../store/blobs.ts';
+import { datasetOf, GRACE_MS, InKv } from '../store/blobs.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../store/platform.ts';
 import type { State } from '../store/state.ts';
 import { doubtWhatKvHolds, isUnknownCatalog } from './rollback.ts';
@@ -78,9 +78,9 @@ async function copyBlobs(state: State, catalog: Catalog): Promise<boolean> {
   return false;
 }
 
-/** The keys of an owner's current revision whose text the Registry does not have. */
-function missingKeys({ blobs }: State, { owner, stored }: Owned): string[] {
-  const keys = blobs.keysOf(owner, stored.manifest);
+/** The keys of a dataset's current revision whose text the Registry does not have. */
+function missingKeys({ blobs }: State, { dataset, stored }: NamedDataset): string[] {
+  const keys = blobs.keysOf(dataset, stored.manifest);
   const present = blobs.stored(keys);
   return keys.filter((key) => !present.has(key));
 }
@@ -88,21 +88,21 @@ function missingKeys({ blobs }: State, { owner, stored }: Owned): string[] {
 function wantedKeys(state: State, catalog: Catalog, limit: number): string[] {
   const lost = new Set(state.get('recovery').lost);
   const wanted: string[] = [];
-  for (const owned of ownersIn(catalog)) {
+  for (const dataset of datasetsIn(catalog)) {
     if (wanted.length >= limit) break;
-    wanted.push(...missingKeys(state, owned).filter((key) => !lost.has(key)));
+    wanted.push(...missingKeys(state, dataset).filter((key) => !lost.has(key)));
   }
   return wanted.slice(0, limit);
 }
 
 /** Stores a blob from KV, or notes it as lost if it is missing, corrupt or invalid. */
 function keepOrGiveUp(state: State, catalog: Catalog, key: string, text: string): void {
-  const owner = ownerOf(key);
+  const dataset = datasetOf(key);
   const blob = blobOf(text);
-  const isClusterShard = catalog.clusters.some(({ id, manifest }) => id === owner && manifest !== blob.hash);
+  const isClusterShard = catalog.clusters.some(({ id, manifest }) => id === dataset && manifest !== blob.hash);
   const summary = isClusterShard ? summaryIfValid(blob) : undefined;
-  const isUsable = key === blobKey(owner, blob.hash) && (summary !== undefined || !isClusterShard);
-  if (isUsable) state.blobs.put(owner, blob, summary, InKv.YES);
+  const isUsable = key === blobKey(dataset, blob.hash) && (summary !== undefined || !isClusterShard);
+  if (isUsable) state.blobs.put(dataset, blob, summary, InKv.YES);
   else state.update('recovery', { lost: [...state.get('recovery').lost, key] });
 }
 
@@ -111,7 +111,7 @@ function createDocuments(state: State, catalog: Catalog | undefined): void {
   const now = state.clock.now();
   const { version = 0, config = defaultResolverConfig(), fleet = null } = catalog ?? {};
   const epoch = Math.max(now, (catalog?.epoch ?? 0) + 1);
-  const published = (catalog ? ownersIn(catalog) : []).map(({ owner, stored }) => [owner, [stored.manifest]]);
+  const published = (catalog ? datasetsIn(catalog) : []).map(({ dataset, stored }) => [dataset, [stored.manifest]]);
   // The index lists every family that it was built with, and the Registry goes on to learn the others.
   const indexed = state.blobs.manifest(FLEET, fleet?.manifest)?.families ?? {};
   const unindexed = INDEX_FAMILIES.map(({ name }) => name).filter((name) => !(name in indexed));
@@ -128,9 +128,9 @@ function createDocuments(state: State, catalog: Catalog | undefined): void {
 
 /** Starts the Registry from KV's catalog, once every blob that can be had has been copied. */
 function resume(state: State, catalog: Catalog): void {
-  const damaged = ownersIn(catalog)
-    .filter((owned) => missingKeys(state, owned).length > 0)
-    .map(({ owner }) => owner);
+  const damaged = datasetsIn(catalog)
+    .filter((dataset) => missingKeys(state, dataset).length > 0)
+    .map(({ dataset }) => dataset);
   createDocuments(state, catalog);
   for (const token of catalog.tokens) state.put('token', token.id, token);
   for (const identity of catalog.identities) state.put('identity', identity.cluster, identity);

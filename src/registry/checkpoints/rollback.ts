@@ -4,12 +4,11 @@ import {
   type CatalogVersion,
   catalogVersion,
   compareVersions,
-  ownersIn,
+  datasetsIn,
   parseCatalog,
 } from '../../snapshot/catalog.ts';
 import { InKv } from '../store/blobs.ts';
-import { releasing } from '../store/roots.ts';
-import type { State } from '../store/state.ts';
+import { releasing, type State } from '../store/state.ts';
 
 // A Registry goes back in time when its storage is put back from an old copy, or loses the end of its log. It would then
 // revive revoked tokens and deny newer names. It cannot tell by itself, but KV and the isolates remember later catalogs.
@@ -62,27 +61,27 @@ function startRecovery(state: State, witness: string): void {
 export function doubtWhatKvHolds(state: State, kvCatalog: string | null): void {
   const { blobs } = state;
   const inKv = checkpointsIn(kvCatalog);
-  const owners = ownersIn(state.catalog()).map(({ owner }) => owner);
-  for (const owner of unique([...owners, ...state.all('collectionDue').map((due) => due.owner)])) {
-    const named = inKv.get(owner);
-    const certain = new Set(named === undefined ? [] : blobs.keysOf(owner, named));
-    const doubted = blobs.rowsOf(owner).filter(({ key, kv }) => kv === InKv.YES && !certain.has(key));
+  const datasets = datasetsIn(state.catalog()).map(({ dataset }) => dataset);
+  for (const dataset of unique([...datasets, ...state.all('collectionDue').map((due) => due.owner)])) {
+    const named = inKv.get(dataset);
+    const certain = new Set(named === undefined ? [] : blobs.keysOf(dataset, named));
+    const doubted = blobs.rowsOf(dataset).filter(({ key, kv }) => kv === InKv.YES && !certain.has(key));
     blobs.setKv(
       doubted.map(({ key }) => key),
       InKv.MAYBE,
     );
-    const checkpoints = state.storedOf(owner)?.checkpoints ?? [];
+    const checkpoints = state.storedOf(dataset)?.checkpoints ?? [];
     const kept =
       checkpoints[0]?.manifest === named ? checkpoints : checkpoints.filter(({ manifest }) => manifest === named);
-    releasing(state, [owner], () => state.setCheckpoints(owner, kept));
+    releasing(state, [dataset], () => state.setCheckpoints(dataset, kept));
   }
 }
 
-/** Gives the manifest of each owner's checkpoint in KV's catalog. A missing or corrupt catalog names none. */
+/** Gives the manifest of each dataset's checkpoint in KV's catalog. A missing or corrupt catalog names none. */
 function checkpointsIn(text: string | null): Map<string, string | undefined> {
   try {
-    const owners = ownersIn(parseCatalog(text ?? ''));
-    return new Map(owners.map(({ owner, stored }) => [owner, stored.checkpoints[0]?.manifest]));
+    const datasets = datasetsIn(parseCatalog(text ?? ''));
+    return new Map(datasets.map(({ dataset, stored }) => [dataset, stored.checkpoints[0]?.manifest]));
   } catch {
     return new Map();
   }

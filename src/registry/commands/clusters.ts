@@ -1,18 +1,17 @@
 // Registers, adopts and removes clusters.
 
 import { Problem } from '../../api/problem.ts';
-import { DAY_MS } from '../../base/duration.ts';
-import { nearest } from '../../base/nearest.ts';
-import { maskIdentity } from '../../config/mask.ts';
+import { nearest } from '../../base/matching.ts';
+import { DAY_MS } from '../../base/time.ts';
 import { type ClusterIdentity, proxiesThatCouldPush } from '../../config/resolver.ts';
+import { maskIdentity } from '../../config/urls.ts';
 import type { Scope } from '../../fleet/scope.ts';
 import type { Cluster, JoinedIdentity } from '../../snapshot/catalog.ts';
 import { MAX_CLUSTERS } from '../../snapshot/limits.ts';
 import { mergeIntoFleet } from '../index/writer.ts';
 import type { Grant } from '../roles.ts';
 import { recordEvent } from '../store/events.ts';
-import { releasing } from '../store/roots.ts';
-import type { State } from '../store/state.ts';
+import { releasing, type State } from '../store/state.ts';
 import { checkUid } from './push-checks.ts';
 
 /** The old cluster may go on reporting for a while, so its reports do not close this window. */

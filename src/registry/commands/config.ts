@@ -2,9 +2,9 @@
 
 import type { AppliedConfig, ConfigRevision, RollbackRequest } from '../../api/admin.ts';
 import { Problem } from '../../api/problem.ts';
-import { isoTime } from '../../base/clock.ts';
-import { maskResolverConfig } from '../../config/mask.ts';
+import { isoTime } from '../../base/time.ts';
 import { changedFields, type ResolverConfig, storedResolverConfig } from '../../config/resolver.ts';
+import { maskResolverConfig } from '../../config/urls.ts';
 import { HOSTNAME_INDEX } from '../../fleet/index-families.ts';
 import type { Scope } from '../../fleet/scope.ts';
 import { rewriteInFleet } from '../index/writer.ts';
@@ -62,7 +62,7 @@ export function getConfigRevision(
   return shownTo(grant, configAt(state, revision));
 }
 
-export function configAt(state: State, revision: number): ResolverConfig {
+function configAt(state: State, revision: number): ResolverConfig {
   const stored = storedConfig(state, revision);
   if (stored) return stored;
   if (revision === liveRevision(state).revision) return state.get('config');

@@ -1,7 +1,7 @@
 import { Problem } from '../../api/problem.ts';
 import type { Federation, ResolverConfig } from '../../config/resolver.ts';
+import { mayBePublicSuffix } from '../../dns/hostname.ts';
 import { isWithin } from '../../dns/name.ts';
-import { mayBePublicSuffix } from '../../dns/public-suffix.ts';
 import { CLUSTERSET, kubernetesSubtrees } from '../../fleet/zones.ts';
 import type { State } from '../store/state.ts';
 

@@ -1,6 +1,6 @@
 import { Problem } from '../../api/problem.ts';
 import { shortList, unique } from '../../base/lists.ts';
-import { nearest } from '../../base/nearest.ts';
+import { nearest } from '../../base/matching.ts';
 import { HOSTNAME_INDEX, LABEL_INDEX, SERVICE_INDEX } from '../../fleet/index-families.ts';
 import { meaningsOf } from '../../fleet/names.ts';
 import type { JudgedClaim } from '../../fleet/offers.ts';

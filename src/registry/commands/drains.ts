@@ -22,11 +22,11 @@ import type { State } from '../store/state.ts';
 import { clusterOf } from './clusters.ts';
 import { hostnamesDrainedWith, offeredTarget, offersOf, sharedNamesOf, targetsOf } from './drain-targets.ts';
 
-export function termsOf({ clock }: State, { reason, forSeconds }: DrainRequest): DrainTerms {
+function termsOf({ clock }: State, { reason, forSeconds }: DrainRequest): DrainTerms {
   return { reason, until: forSeconds === undefined ? undefined : Math.round(clock.now() + forSeconds * 1000) };
 }
 
-export function isSameTerms(a: DrainTerms, b: DrainTerms = {}): boolean {
+function isSameTerms(a: DrainTerms, b: DrainTerms = {}): boolean {
   return a.reason === b.reason && a.until === b.until;
 }
 
@@ -45,7 +45,7 @@ export function undrainCluster(state: State, request: ForCluster): void {
   if (cluster.drained) endClusterDrain(state, cluster, 'undrained');
 }
 
-export function endClusterDrain(state: State, cluster: Cluster, message: string): void {
+function endClusterDrain(state: State, cluster: Cluster, message: string): void {
   state.updateCluster(cluster, { drained: false, drainTerms: undefined });
   state.publishAtOnce();
   recordEvent(state, { type: 'cluster.undrained', cluster: cluster.id, message });
@@ -91,7 +91,7 @@ export function undrainName(state: State, request: ForCluster<{ name: string }>)
   return outcomeOf(state, cluster, { kind, name }, drain !== undefined);
 }
 
-export function endNameDrains(state: State, cluster: Cluster, ended: NameDrain[], message: string): void {
+function endNameDrains(state: State, cluster: Cluster, ended: NameDrain[], message: string): void {
   const left = cluster.drainedNames?.filter((drain) => !ended.includes(drain));
   state.updateCluster(cluster, { drainedNames: left?.length ? left : undefined });
   state.publishAtOnce();

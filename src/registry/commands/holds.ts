@@ -3,9 +3,9 @@
 import { Buffer } from 'node:buffer';
 import { Problem } from '../../api/problem.ts';
 import { inBatches, unique } from '../../base/lists.ts';
-import { kindOfClaim, sourcesOf } from '../../snapshot/earlier-formats.ts';
 import { HOSTNAMES, type HostRow } from '../../snapshot/families/hostnames.ts';
 import { SERVICES } from '../../snapshot/families/services.ts';
+import { kindOfClaim, sourcesOf } from '../../snapshot/formats.ts';
 import {
   bucketsOf,
   type ClusterManifest,
@@ -29,7 +29,7 @@ function isStillWanted(claim: HostRow, push: Push): boolean {
 }
 
 /** Gives the stored claims that a push withdraws or leaves with no address. Only changed buckets are read. */
-export function lostClaims({ blobs }: State, cluster: string, push: Push): HostRow[] {
+function lostClaims({ blobs }: State, cluster: string, push: Push): HostRow[] {
   const { before, after } = push;
   const pushed = blobs.entries<HostRow>(cluster, bucketsOnlyIn(after, before, HOSTNAMES.name).flat());
   const isKept = (hostname: string, stored: HostRow): boolean =>
@@ -44,13 +44,13 @@ export function lostClaims({ blobs }: State, cluster: string, push: Push): HostR
 const MASS_DELETION_FLOOR = 20;
 
 /** Objects to a push that drops over half of a sizeable cluster's services. */
-export const MASS_DELETION = massDeletionOf(SERVICES, () => true);
+const MASS_DELETION = massDeletionOf(SERVICES, () => true);
 
 /**
  * Objects to a push that drops over half of a sizeable cluster's hostnames. Those that lead to pods do not count,
  * because they go whenever their pods are unready, and a hold would then delay the failover.
  */
-export const MASS_DELETION_OF_HOSTNAMES = massDeletionOf<HostRow>(HOSTNAMES, (claims, push) =>
+const MASS_DELETION_OF_HOSTNAMES = massDeletionOf<HostRow>(HOSTNAMES, (claims, push) =>
   claims.some((claim) => claim.reach !== 'pods' && isStillWanted(claim, push)),
 );
 
@@ -120,7 +120,7 @@ const GUARDED_KINDS: readonly GuardedKind[] = [
 ];
 
 /** Objects to a push from a file that leaves out a whole kind on which stored names depend. */
-export const UNLISTED_KINDS: HoldReason = {
+const UNLISTED_KINDS: HoldReason = {
   name: 'kinds',
 
   objectionTo(_state, _cluster, push) {
@@ -150,7 +150,7 @@ function unlistedKindsBehind(claim: HostRow, push: Push): string[] {
  * Objects to a push from a file that leaves out a whole kind on which stored hostnames depend. Time does not confirm
  * it, because a script whose kubectl line lacks the kind will say the same on every run.
  */
-export const UNLISTED_SOURCES: HoldReason = {
+const UNLISTED_SOURCES: HoldReason = {
   name: 'sources',
 
   objectionTo(state, cluster, push) {
@@ -199,13 +199,13 @@ export interface Objection {
   onlyWayOut?: string;
 }
 
-export interface HoldReason {
+interface HoldReason {
   /** The Registry stores evidence under this name. */
   name: string;
   objectionTo(state: State, cluster: string, push: Push): Objection | undefined;
 }
 
-export interface Hold {
+interface Hold {
   problem: Problem;
   /** The cluster's contact must keep this, for the next push to be judged by. */
   record: Pick<Contact, 'heldAt' | 'heldFor'>;

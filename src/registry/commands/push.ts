@@ -12,15 +12,15 @@ import type {
   Report,
 } from '../../api/push.ts';
 import { blobKey, type Cluster } from '../../snapshot/catalog.ts';
+import { kindsIn } from '../../snapshot/formats.ts';
 import { MAX_CLUSTERS, MAX_SNAPSHOT_BYTES } from '../../snapshot/limits.ts';
-import { allShardsOf, type ClusterManifest, type Facts, kindsIn } from '../../snapshot/manifest.ts';
+import { allShardsOf, type ClusterManifest, type Facts } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
 import { mergeIntoFleet } from '../index/writer.ts';
 import { uptimeOf } from '../liveness.ts';
 import type { Contact } from '../store/documents.ts';
 import { recordObserved } from '../store/events.ts';
-import { releasing } from '../store/roots.ts';
-import type { State } from '../store/state.ts';
+import { releasing, type State } from '../store/state.ts';
 import { lookUpsAfterReport } from './claims.ts';
 import { checkDomains } from './domains.ts';
 import { holdOn } from './holds.ts';
@@ -30,10 +30,10 @@ import { recordRefusal } from './refusals.ts';
 /** A lease lasts two intervals and a cluster goes stale after three, so a standby takes over in time. */
 const LEASE_INTERVALS = 2;
 /**
- * A watcher with a change to push may claim the lease of an owner that has been silent for this long. It is more than
- * the default interval, at which a live owner therefore never loses its lease.
+ * A watcher with a change to push may seize the lease of a leader that has been silent for this long. It is more than
+ * the default interval, at which a live leader therefore never loses its lease.
  */
-const CLAIM_AFTER_MS = 17_000;
+const SEIZE_AFTER_MS = 17_000;
 
 type LeaseReport = Report & Pick<LeaseRequest, 'claim'>;
 
@@ -43,11 +43,11 @@ function isFree(
   now: number,
 ): boolean {
   if (now >= until) return true;
-  return report.claim === true && now >= renewedAt + CLAIM_AFTER_MS;
+  return report.claim === true && now >= renewedAt + SEIZE_AFTER_MS;
 }
 
 /** Gives the lease as it stands after a report. A one-shot push names no holder, and neither needs nor takes it. */
-export function renewedLease(state: State, id: string, report: LeaseReport, takeOver: boolean): Contact['lease'] {
+function renewedLease(state: State, id: string, report: LeaseReport, takeOver: boolean): Contact['lease'] {
   const { lease } = state.contactOf(id);
   const { holder, intervalSeconds } = report;
   const now = state.clock.now();
@@ -66,7 +66,7 @@ export function releaseLease(state: State, { cluster, holder }: { cluster: strin
 const WATCHED_FACTS = ['network', 'routable', 'domains'] as const;
 
 /** An exporter that is run with other settings changes many answers at once, though no object in its cluster has changed. */
-export function recordFactChanges(state: State, cluster: string, before: Facts, after: Facts): void {
+function recordFactChanges(state: State, cluster: string, before: Facts, after: Facts): void {
   const changes = WATCHED_FACTS.flatMap((fact) => {
     const [from, to] = [String(before[fact]), String(after[fact])];
     return from === to ? [] : [`${fact} changed from ${from} to ${to}`];

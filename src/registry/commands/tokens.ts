@@ -1,7 +1,7 @@
 import type { TokenInfo } from '../../api/admin.ts';
 import { Problem } from '../../api/problem.ts';
 import { TOKEN_USE_STEP_MS, type TokenUses } from '../../api/reports.ts';
-import { isoTime } from '../../base/clock.ts';
+import { isoTime } from '../../base/time.ts';
 import { storedToken, type Token } from '../../snapshot/catalog.ts';
 import { recordEvent } from '../store/events.ts';
 import type { State } from '../store/state.ts';

@@ -2,8 +2,8 @@
 
 import type { NameClaim, SharedNameSummary } from '../../api/names.ts';
 import { Problem } from '../../api/problem.ts';
-import { isoTime } from '../../base/clock.ts';
 import { unique } from '../../base/lists.ts';
+import { isoTime } from '../../base/time.ts';
 import type { ResolverConfig } from '../../config/resolver.ts';
 import { wildcardsOver } from '../../dns/hostname.ts';
 import { type ClusterHealth, clustersFailingOpen, drainOf, healthByCluster, troubleOf } from '../../fleet/health.ts';

@@ -9,9 +9,9 @@ import { hostOffers, type JudgedClaim, serviceOffers } from '../../fleet/offers.
 import { standingOf } from '../../fleet/ownership.ts';
 import { wordingOf } from '../../fleet/reasons.ts';
 import { labelFacts } from '../../fleet/shared-names.ts';
-import type { SharedFleetRow } from '../../snapshot/earlier-formats.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import type { LabelClaim } from '../../snapshot/families/shared.ts';
+import type { SharedFleetRow } from '../../snapshot/formats.ts';
 import type { FleetRow } from '../../snapshot/rows.ts';
 import { type NewEvent, recordObserved } from '../store/events.ts';
 import type { State } from '../store/state.ts';

@@ -17,12 +17,11 @@ import {
 } from '../../snapshot/manifest.ts';
 import { blobOf, partition, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
 import type { Family, FleetRow } from '../../snapshot/rows.ts';
-import { releasing } from '../store/roots.ts';
-import type { State } from '../store/state.ts';
+import { releasing, type State } from '../store/state.ts';
 import { recordNameChanges } from './name-changes.ts';
 import { clustersToLookUp, listForLookUp, recordConflicts } from './side-tables.ts';
 
-export interface ManifestPair {
+interface ManifestPair {
   before: Manifest | undefined;
   after: Manifest | undefined;
 }
@@ -36,15 +35,15 @@ export function bucketsOnlyIn(manifest: Manifest | undefined, other: Manifest | 
 }
 
 /** The keys whose rows differ between two revisions, with their new rows. Only changed buckets are read. */
-export function changedRows<Row>(
+function changedRows<Row>(
   { blobs }: State,
-  owner: string,
+  dataset: string,
   family: string,
   { before, after }: ManifestPair,
 ): Map<string, Row[]> {
-  const changes = blobs.entries<Row>(owner, bucketsOnlyIn(after, before, family).flat());
+  const changes = blobs.entries<Row>(dataset, bucketsOnlyIn(after, before, family).flat());
   for (const hashes of bucketsOnlyIn(before, after, family)) {
-    for (const [key, rows] of blobs.entries<Row>(owner, hashes)) {
+    for (const [key, rows] of blobs.entries<Row>(dataset, hashes)) {
       if (!changes.has(key)) changes.set(key, []);
       else if (JSON.stringify(rows) === JSON.stringify(changes.get(key))) changes.delete(key);
     }

@@ -1,11 +1,11 @@
 import type { ClusterDetail, ClusterSummary } from '../../api/admin.ts';
 import { drainInfoOf } from '../../api/names.ts';
 import { FAILED_OPEN, type QueryCounts, type RegistryMetrics, type Times, WAITED } from '../../api/reports.ts';
-import { isoTime } from '../../base/clock.ts';
 import { compareText, unique } from '../../base/lists.ts';
+import { isoTime } from '../../base/time.ts';
 import type { Scope } from '../../fleet/scope.ts';
 import { type Cluster, FLEET, stateOf } from '../../snapshot/catalog.ts';
-import { currentWarning } from '../../snapshot/earlier-formats.ts';
+import { currentWarning } from '../../snapshot/formats.ts';
 import { type ClusterManifest, shownCounts } from '../../snapshot/manifest.ts';
 import { clusterWarning, type Warning, warningsThatFit } from '../../snapshot/warnings.ts';
 import { spentToday } from '../checkpoints/budget.ts';

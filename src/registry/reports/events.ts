@@ -1,15 +1,15 @@
 // Lists the events that a token may see.
 
 import type { EventFilter, EventPage, FleetEvent } from '../../api/reports.ts';
-import { isoTime } from '../../base/clock.ts';
 import { unique } from '../../base/lists.ts';
+import { isoTime } from '../../base/time.ts';
 import { wildcardsOver } from '../../dns/hostname.ts';
 import { HostZones } from '../../fleet/host-zones.ts';
 import { LABEL_INDEX } from '../../fleet/index-families.ts';
 import { type NameKey, nameOf, subjectsOf } from '../../fleet/names.ts';
 import { labelStandingOf } from '../../fleet/ownership.ts';
 import type { Scope } from '../../fleet/scope.ts';
-import { earlierWording } from '../../snapshot/earlier-formats.ts';
+import { earlierWording } from '../../snapshot/formats.ts';
 import { NameDirectory } from '../index/directory.ts';
 import {
   DRAIN_EVENTS,
@@ -53,7 +53,7 @@ function keysBehind(name: string, directory: NameDirectory): NameKey[] {
 }
 
 /** Matches a name's own events and, while it exists, the changes to the config and to its clusters that bear on it. */
-export function storyOf(state: State, name: string, scope: Scope): (event: StoredEvent) => boolean {
+function storyOf(state: State, name: string, scope: Scope): (event: StoredEvent) => boolean {
   const directory = new NameDirectory(state, scope);
   const keys = keysBehind(name, directory);
   const names = new Set(keys.map((at) => (at.shape === 'label' ? nameOf(at, directory.config) : at.key)));

@@ -67,7 +67,7 @@ function nameTest(search: NameSearch): (name: NameKey) => boolean {
   };
 }
 
-export function hostnameBatches(directory: NameDirectory): Iterable<Batch> {
+function hostnameBatches(directory: NameDirectory): Iterable<Batch> {
   const section = SECTIONS.findIndex(({ family }) => family === HOSTNAME_INDEX);
   return batchesOf(directory, section, 0);
 }

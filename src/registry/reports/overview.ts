@@ -1,6 +1,5 @@
 import type { GridRow, Overview, PageFilter } from '../../api/reports.ts';
-import { compareText } from '../../base/lists.ts';
-import { pageOf } from '../../base/paging.ts';
+import { compareText, pageOf } from '../../base/lists.ts';
 import { healthByCluster } from '../../fleet/health.ts';
 import type { Scope } from '../../fleet/scope.ts';
 import { NameDirectory } from '../index/directory.ts';

@@ -4,9 +4,8 @@
 import { compareText, unique } from '../../base/lists.ts';
 import { ownZoneOverlapping } from '../../config/host-fields.ts';
 import { locateRegion } from '../../config/regions.ts';
-import { parentsOf } from '../../dns/hostname.ts';
+import { mayBePublicSuffix, parentsOf } from '../../dns/hostname.ts';
 import { isDomain } from '../../dns/name.ts';
-import { mayBePublicSuffix } from '../../dns/public-suffix.ts';
 import { HostZones } from '../../fleet/host-zones.ts';
 import { portMismatchOf } from '../../fleet/reach.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';

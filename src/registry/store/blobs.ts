@@ -26,13 +26,13 @@ export interface BlobRow {
 
 const COLUMNS = 'key, size, summary, kv, keep_until AS keepUntil, is_retired AS isRetired';
 const IN_LIST = 'key IN (SELECT value FROM json_each(?))';
-const OF_OWNER = 'key > ? AND key < ?';
+const OF_DATASET = 'key > ? AND key < ?';
 
 /** Rows repeat so much that the fastest level of compression is enough. */
 const COMPRESSION = { level: 1 };
 
-function keyRangeOf(owner: string): [after: string, before: string] {
-  return [blobKey(owner, ''), blobKey(owner, '~')];
+function keyRangeOf(dataset: string): [after: string, before: string] {
+  return [blobKey(dataset, ''), blobKey(dataset, '~')];
 }
 
 /**
@@ -41,21 +41,21 @@ function keyRangeOf(owner: string): [after: string, before: string] {
  */
 export class Blobs {
   readonly #platform: Platform;
-  readonly #collectBy: (owner: string, time: number) => void;
-  /** For each owner, the keys of unused blobs that new ones may overwrite. Forgetting them only costs a few writes. */
+  readonly #collectBy: (dataset: string, time: number) => void;
+  /** For each dataset, the keys of unused blobs that new ones may overwrite. Forgetting them only costs a few writes. */
   readonly #spares = new Map<string, Set<string>>();
 
-  /** `collectBy` is told of each time at which one of an owner's blobs may become unused. */
-  constructor(platform: Platform, collectBy: (owner: string, time: number) => void) {
+  /** `collectBy` is told of each time at which one of a dataset's blobs may become unused. */
+  constructor(platform: Platform, collectBy: (dataset: string, time: number) => void) {
     this.#platform = platform;
     this.#collectBy = collectBy;
   }
 
-  put(owner: string, { hash, text }: Blob, summary?: ShardSummary, kv: number = InKv.NO): void {
+  put(dataset: string, { hash, text }: Blob, summary?: ShardSummary, kv: number = InKv.NO): void {
     const { sql } = this.#platform;
-    const key = blobKey(owner, hash);
+    const key = blobKey(dataset, hash);
     const body = deflateRawSync(text, COMPRESSION);
-    const values = [key, text.length, summary ? JSON.stringify(summary) : null, kv, this.#beginGrace(owner), 0, body];
+    const values = [key, text.length, summary ? JSON.stringify(summary) : null, kv, this.#beginGrace(dataset), 0, body];
     const spare = this.#takeSpareFor(key);
     if (spare) {
       const columns = 'key, size, summary, kv, keep_until, is_retired, body';
@@ -72,19 +72,19 @@ export class Blobs {
 
   /** Records a key that was found in KV. It may have been uploaded since, and be thought not to be there. */
   noteFound(key: string): void {
-    const owner = ownerOf(key);
-    this.#spares.get(owner)?.delete(key);
+    const dataset = datasetOf(key);
+    this.#spares.get(dataset)?.delete(key);
     this.#platform.sql(
       `INSERT INTO blob_rows (key, kv, keep_until) VALUES (?, ?, ?)
        ON CONFLICT DO UPDATE SET kv = excluded.kv WHERE kv < excluded.kv`,
-      ...[key, InKv.MAYBE, this.#beginGrace(owner)],
+      ...[key, InKv.MAYBE, this.#beginGrace(dataset)],
     );
   }
 
   /** Starts the grace period of a manifest that has been let go, and with it that of all its shards. */
-  retire(owner: string, hash: string): void {
+  retire(dataset: string, hash: string): void {
     const update = 'UPDATE blob_rows SET is_retired = 1, keep_until = ? WHERE key = ?';
-    this.#platform.sql(update, this.#beginGrace(owner), blobKey(owner, hash));
+    this.#platform.sql(update, this.#beginGrace(dataset), blobKey(dataset, hash));
   }
 
   text(key: string): string | undefined {
@@ -94,37 +94,37 @@ export class Blobs {
     return unmigratedText(sql, key);
   }
 
-  manifest<Kind extends Manifest = Manifest>(owner: string, hash: string | undefined): Kind | undefined {
-    const text = hash && this.text(blobKey(owner, hash));
+  manifest<Kind extends Manifest = Manifest>(dataset: string, hash: string | undefined): Kind | undefined {
+    const text = hash && this.text(blobKey(dataset, hash));
     return text ? (JSON.parse(text) as Kind) : undefined;
   }
 
   /** Gives the rows of some shards, and passes over any shard that is not stored. */
-  entries<Row>(owner: string, hashes: string[]): Map<string, Row[]> {
-    const texts = hashes.flatMap((hash) => this.text(blobKey(owner, hash)) ?? []);
+  entries<Row>(dataset: string, hashes: string[]): Map<string, Row[]> {
+    const texts = hashes.flatMap((hash) => this.text(blobKey(dataset, hash)) ?? []);
     return mergeShards(texts.map((text) => JSON.parse(text) as Shard<Row>));
   }
 
   /** The keys of a manifest and of all that it lists. */
-  keysOf(owner: string, hash: string): string[] {
-    const manifest = this.manifest(owner, hash);
-    return [...(manifest ? allShardsOf(manifest) : []), hash].map((each) => blobKey(owner, each));
+  keysOf(dataset: string, hash: string): string[] {
+    const manifest = this.manifest(dataset, hash);
+    return [...(manifest ? allShardsOf(manifest) : []), hash].map((each) => blobKey(dataset, each));
   }
 
   /** Gives the rows of those `keys` whose text is stored. A spare is left out, since any put may overwrite it. */
   stored(keys: string[]): Map<string, BlobRow> {
-    const wanted = keys.filter((key) => !this.#spares.get(ownerOf(key))?.has(key));
+    const wanted = keys.filter((key) => !this.#spares.get(datasetOf(key))?.has(key));
     const query = `SELECT ${COLUMNS} FROM blob_rows WHERE ${IN_LIST} AND size IS NOT NULL`;
     return new Map(this.#platform.sql<BlobRow>(query, JSON.stringify(wanted)).map((row) => [row.key, row]));
   }
 
-  rowsOf(owner: string): BlobRow[] {
-    return this.#platform.sql(`SELECT ${COLUMNS} FROM blob_rows WHERE ${OF_OWNER}`, ...keyRangeOf(owner));
+  rowsOf(dataset: string): BlobRow[] {
+    return this.#platform.sql(`SELECT ${COLUMNS} FROM blob_rows WHERE ${OF_DATASET}`, ...keyRangeOf(dataset));
   }
 
-  bytesOf(owner: string): number {
-    const query = `SELECT total(size) AS bytes FROM blob_rows WHERE ${OF_OWNER}`;
-    return this.#platform.sql<{ bytes: number }>(query, ...keyRangeOf(owner))[0]?.bytes ?? 0;
+  bytesOf(dataset: string): number {
+    const query = `SELECT total(size) AS bytes FROM blob_rows WHERE ${OF_DATASET}`;
+    return this.#platform.sql<{ bytes: number }>(query, ...keyRangeOf(dataset))[0]?.bytes ?? 0;
   }
 
   setKv(keys: string[], kv: number): void {
@@ -132,9 +132,9 @@ export class Blobs {
   }
 
   /** These blobs must be unused, and not in KV. */
-  setSpares(owner: string, keys: string[]): void {
-    if (keys.length > 0) this.#spares.set(owner, new Set(keys));
-    else this.#spares.delete(owner);
+  setSpares(dataset: string, keys: string[]): void {
+    if (keys.length > 0) this.#spares.set(dataset, new Set(keys));
+    else this.#spares.delete(dataset);
   }
 
   /** Deletes a blob that KV does not have. */
@@ -162,15 +162,15 @@ export class Blobs {
   }
 
   /** Gives the end of a grace period that begins now, and sees to it that collection follows. */
-  #beginGrace(owner: string): number {
+  #beginGrace(dataset: string): number {
     const end = this.#platform.clock.now() + GRACE_MS;
-    this.#collectBy(owner, end);
+    this.#collectBy(dataset, end);
     return end;
   }
 
   /** Gives the key of a row to overwrite, unless there is none or the blob has a row already. */
   #takeSpareFor(key: string): string | undefined {
-    const spares = this.#spares.get(ownerOf(key));
+    const spares = this.#spares.get(datasetOf(key));
     if (!spares) return undefined;
     spares.delete(key);
     const [spare] = spares;
@@ -180,7 +180,7 @@ export class Blobs {
   }
 }
 
-export function ownerOf(key: string): string {
+export function datasetOf(key: string): string {
   return key.slice(BLOB_PREFIX.length, key.lastIndexOf('/'));
 }
 

@@ -1,9 +1,9 @@
-import { DAY_MS } from '../../base/duration.ts';
+import { DAY_MS } from '../../base/time.ts';
 import { DOCUMENTS, type DocumentKind, parseDocument } from './documents.ts';
 import type { Platform } from './platform.ts';
 
 /** `day` is in days since 1970, in UTC, which is how Cloudflare's allowance runs. */
-export interface RowsOfDay {
+interface RowsOfDay {
   day: number;
   rows: number;
 }

@@ -65,9 +65,9 @@ const uptime = z.object({
 const backoff = { notBefore: time.default(0), failures: count };
 
 const publishing = z.object({
-  /** For each owner, the revision that the checkpoint under way is writing. */
+  /** For each dataset, the revision that the checkpoint under way is writing. */
   pending: z.record(z.string(), storedRevision).nullable().default(null),
-  /** For each owner, the manifests that KV's catalog may name. */
+  /** For each dataset, the manifests that KV's catalog may name. */
   published: z.record(z.string(), z.array(z.string())).default({}),
   /** The version of the catalog that KV holds. */
   version: count,
@@ -97,7 +97,7 @@ const collection = z.object({
   ...backoff,
 });
 
-/** An owner has this while some of its blobs may be unused. Collection looks at them no sooner than `at`. */
+/** A dataset, which `owner` names, has this while some of its blobs may be unused. Collection looks at them no sooner than `at`. */
 const collectionDue = z.object({ owner: z.string(), at: time });
 
 /** The latest restore. What it has uploaded is in the `staged` table. */

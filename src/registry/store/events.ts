@@ -1,9 +1,9 @@
 // Stores events. A row holds all that one transaction had to tell. Its id is its time in microseconds, raised where
 // need be to keep ids rising, so the primary key serves for ordering, paging and expiry alike.
 
-import { DAY_MS } from '../../base/duration.ts';
 import { fairShare } from '../../base/fair-share.ts';
 import { compareText } from '../../base/lists.ts';
+import { DAY_MS } from '../../base/time.ts';
 import type { Mention } from '../../snapshot/warnings.ts';
 import type { Platform } from './platform.ts';
 
@@ -101,7 +101,7 @@ function withinNamespaceLimit(events: StoredEvent[]): StoredEvent[] {
 }
 
 /** Cuts the events of one push down to what a row holds, and counts the rest. */
-export function eventsThatFit(events: StoredEvent[]): StoredEvent[] {
+function eventsThatFit(events: StoredEvent[]): StoredEvent[] {
   const ofCluster = events.filter(({ name }) => name === undefined);
   const ofNames = events.filter(({ name }) => name !== undefined);
   const namespaceOf = ({ namespace = '' }: StoredEvent): string => namespace;
@@ -131,7 +131,7 @@ const LEAST_ROW_BYTES = 512;
 type Pool = keyof typeof POOL_BYTES;
 const POOLS = Object.keys(POOL_BYTES) as Pool[];
 
-export interface EventRow {
+interface EventRow {
   id: number;
   json: string;
 }

@@ -6,7 +6,7 @@ type Sql = Platform['sql'];
  * One step from a format to the next. It sees only SQL, because the types and schemas elsewhere describe the newest
  * format and will change under it.
  */
-export type Migration = (sql: Sql) => void;
+type Migration = (sql: Sql) => void;
 
 function createTables(sql: Sql): void {
   sql(

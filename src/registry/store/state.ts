@@ -1,13 +1,13 @@
-import type { Clock } from '../../base/clock.ts';
+import type { Clock } from '../../base/time.ts';
 import type { Viewer } from '../../fleet/index-family.ts';
 import { Scope } from '../../fleet/scope.ts';
 import {
   type Catalog,
   type Checkpoint,
   type Cluster,
+  datasetsIn,
   FLEET,
-  type Owned,
-  ownersIn,
+  type NamedDataset,
   type Stored,
 } from '../../snapshot/catalog.ts';
 import { KV_FORMAT } from '../../snapshot/formats.ts';
@@ -46,7 +46,7 @@ export class State {
   constructor(platform: Platform) {
     this.platform = platform;
     this.clock = platform.clock;
-    this.blobs = new Blobs(platform, (owner, time) => this.#collectBy(owner, time));
+    this.blobs = new Blobs(platform, (dataset, time) => this.#collectBy(dataset, time));
     this.rowCount = new RowCount(platform);
     this.#documents = new DocumentTable(platform, this.rowCount);
   }
@@ -141,11 +141,11 @@ export class State {
     });
   }
 
-  /** The owners whose current revision could be a checkpoint, and is not one yet. */
-  ownersBehind(): Owned[] {
-    const isBehind = ({ owner, stored }: Owned): boolean =>
-      stored.checkpoints[0]?.revision !== stored.revision && !this.contactOf(owner).incomplete;
-    return ownersIn({ clusters: this.all('cluster'), fleet: this.get('meta').fleet }).filter(isBehind);
+  /** The datasets whose current revision could be a checkpoint, and is not one yet. */
+  datasetsBehind(): NamedDataset[] {
+    const isBehind = ({ dataset, stored }: NamedDataset): boolean =>
+      stored.checkpoints[0]?.revision !== stored.revision && !this.contactOf(dataset).incomplete;
+    return datasetsIn({ clusters: this.all('cluster'), fleet: this.get('meta').fleet }).filter(isBehind);
   }
 
   /** Gives the fleet as it stands, for the judgements in `fleet/`. */
@@ -154,15 +154,15 @@ export class State {
     return { scope, config: this.get('config'), clusters, now: this.clock.now() };
   }
 
-  storedOf(owner: string): Stored | undefined {
-    return owner === FLEET ? (this.get('meta').fleet ?? undefined) : this.find('cluster', owner);
+  storedOf(dataset: string): Stored | undefined {
+    return dataset === FLEET ? (this.get('meta').fleet ?? undefined) : this.find('cluster', dataset);
   }
 
-  setCheckpoints(owner: string, checkpoints: Checkpoint[]): void {
+  setCheckpoints(dataset: string, checkpoints: Checkpoint[]): void {
     const { fleet } = this.get('meta');
-    const cluster = this.find('cluster', owner);
-    if (owner === FLEET && fleet) this.update('meta', { fleet: { ...fleet, checkpoints } });
-    if (cluster) this.put('cluster', owner, { ...cluster, checkpoints });
+    const cluster = this.find('cluster', dataset);
+    if (dataset === FLEET && fleet) this.update('meta', { fleet: { ...fleet, checkpoints } });
+    if (cluster) this.put('cluster', dataset, { ...cluster, checkpoints });
   }
 
   catalog(): Catalog {
@@ -200,8 +200,36 @@ export class State {
     if (this.#catalogChange === 'urgent') this.update('publishing', { urgentVersion: version });
   }
 
-  #collectBy(owner: string, time: number): void {
-    const due = this.find('collectionDue', owner);
-    if (!due || time < due.at) this.put('collectionDue', owner, { owner, at: time });
+  #collectBy(dataset: string, time: number): void {
+    const due = this.find('collectionDue', dataset);
+    if (!due || time < due.at) this.put('collectionDue', dataset, { owner: dataset, at: time });
   }
+}
+
+/** A dataset's id may be a word like `constructor`, so a plain look-up could find what every object inherits. */
+function own<Value>(record: Readonly<Record<string, Value>> | null, dataset: string): Value | undefined {
+  return record && Object.hasOwn(record, dataset) ? record[dataset] : undefined;
+}
+
+/** The manifests that keep a dataset's blobs alive. */
+function rootsOf(state: State, dataset: string): Set<string> {
+  const stored = state.storedOf(dataset);
+  const { pending, published } = state.get('publishing');
+  const roots = [stored?.manifest, stored?.checkpoints[0]?.manifest, own(pending, dataset)?.manifest];
+  return new Set([...roots.filter((hash) => hash !== undefined), ...(own(published, dataset) ?? [])]);
+}
+
+export function referencedKeys(state: State, dataset: string): Set<string> {
+  return new Set([...rootsOf(state, dataset)].flatMap((hash) => state.blobs.keysOf(dataset, hash)));
+}
+
+/** Runs a change that may let go of manifests, and starts the grace period of each that it does. */
+export function releasing<Result>(state: State, datasets: string[], change: () => Result): Result {
+  const before = datasets.map((dataset) => [dataset, rootsOf(state, dataset)] as const);
+  const result = change();
+  for (const [dataset, roots] of before) {
+    const after = rootsOf(state, dataset);
+    for (const hash of roots) if (!after.has(hash)) state.blobs.retire(dataset, hash);
+  }
+  return result;
 }

@@ -1,11 +1,10 @@
 import { SHAPES } from '../../fleet/names.ts';
 import { outsideReach } from '../../fleet/reach.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
+import type { NameRule } from '../context.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
-import type { NameRule } from '../name-rule.ts';
 import { clustersBelow, readServiceOffers, serviceCandidate } from '../steering/candidates.ts';
-import type { Steering } from '../steering/select.ts';
-import { select } from '../steering/select.ts';
+import { type Steering, select } from '../steering/select.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
 
 const STATIC_IP_TTL = 300;

@@ -1,19 +1,29 @@
 import { unique } from '../../base/lists.ts';
-import type { Fields } from '../../fleet/names.ts';
-import { SHAPES } from '../../fleet/names.ts';
+import { type Fields, SHAPES } from '../../fleet/names.ts';
 import type { ServiceOffer } from '../../fleet/offers.ts';
 import { exportReach, headlessReach, isHeadlessName } from '../../fleet/reach.ts';
-import type { ImportedEndpointsRow, ServiceRow } from '../../snapshot/families/services.ts';
-import { IMPORTED_ENDPOINTS, IMPORTS } from '../../snapshot/families/services.ts';
+import {
+  IMPORTED_ENDPOINTS,
+  IMPORTS,
+  type ImportedEndpointsRow,
+  type ServiceRow,
+} from '../../snapshot/families/services.ts';
 import { PARENTS } from '../../snapshot/families/shared.ts';
-import type { Visit } from '../context.ts';
+import type { NameRule, Visit } from '../context.ts';
 import { ENOUGH_ADDRESSES, enoughTargets, sampleOf } from '../endpoint-sample.ts';
-import type { Entry, PortTarget } from '../entry.ts';
-import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
-import type { NameRule } from '../name-rule.ts';
-import { endpointAddresses, endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
-import type { ServiceCandidate } from '../steering/candidates.ts';
-import { clustersBelow, readServiceOffers, serviceCandidate } from '../steering/candidates.ts';
+import {
+  absent,
+  type Entry,
+  endpointAddresses,
+  endpointEntry,
+  endpointTargets,
+  NO_SUCH_SHAPE,
+  PARENT,
+  type PortTarget,
+  portEntry,
+  portTargets,
+} from '../entry.ts';
+import { clustersBelow, readServiceOffers, type ServiceCandidate, serviceCandidate } from '../steering/candidates.ts';
 import { entryWithPods, PODS_OUT_OF_STEP, readPods, withPods } from '../steering/pods.ts';
 import { select } from '../steering/select.ts';
 import { outOfReach } from '../steering/shared-entry.ts';

@@ -1,16 +1,13 @@
 import type { Federation } from '../../config/resolver.ts';
 import { isLabel, pathBelow } from '../../dns/name.ts';
-import type { Fields } from '../../fleet/names.ts';
-import { SHAPES } from '../../fleet/names.ts';
+import { type Fields, SHAPES } from '../../fleet/names.ts';
 import type { ServiceOffer } from '../../fleet/offers.ts';
 import { serviceReach } from '../../fleet/reach.ts';
 import type { Place } from '../../snapshot/manifest.ts';
 import { type CatalogView, spans } from '../catalog-view.ts';
-import type { Visit } from '../context.ts';
+import type { NameRule, Visit } from '../context.ts';
 import type { Entry } from '../entry.ts';
-import type { NameRule } from '../name-rule.ts';
-import type { ServiceCandidate } from '../steering/candidates.ts';
-import { readServiceOffers, serviceCandidate } from '../steering/candidates.ts';
+import { readServiceOffers, type ServiceCandidate, serviceCandidate } from '../steering/candidates.ts';
 import { entryWithPods } from '../steering/pods.ts';
 import { select } from '../steering/select.ts';
 

@@ -1,16 +1,14 @@
 import type { Federation } from '../../config/resolver.ts';
 import { isLabel } from '../../dns/name.ts';
 import { isSilentHome, troubleOf } from '../../fleet/health.ts';
-import type { Fields } from '../../fleet/names.ts';
-import { SHAPES } from '../../fleet/names.ts';
+import { type Fields, SHAPES } from '../../fleet/names.ts';
 import { whyNotServing } from '../../fleet/offers.ts';
 import { serviceReach } from '../../fleet/reach.ts';
 import type { Reason } from '../../fleet/reasons.ts';
 import { SERVICES, servingOnly, UNSERVING } from '../../snapshot/families/services.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
-import type { Visit } from '../context.ts';
+import type { NameRule, Visit } from '../context.ts';
 import { type Entry, PARENT } from '../entry.ts';
-import type { NameRule } from '../name-rule.ts';
 import { serviceCandidate } from '../steering/candidates.ts';
 import { isUsable } from '../steering/select.ts';
 import { federationTargetName, targetOffers } from './federation-targets.ts';

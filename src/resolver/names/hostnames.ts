@@ -2,15 +2,12 @@ import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
 import { wildcardsOver } from '../../dns/hostname.ts';
 import { parentOf } from '../../dns/name.ts';
 import { HOST_PARENT_INDEX, HOSTNAME_INDEX } from '../../fleet/index-families.ts';
-import type { HostOffer } from '../../fleet/offers.ts';
-import { hostOffers } from '../../fleet/offers.ts';
-import type { Standing } from '../../fleet/ownership.ts';
-import { standingOf, whyBarred } from '../../fleet/ownership.ts';
+import { type HostOffer, hostOffers } from '../../fleet/offers.ts';
+import { type Standing, standingOf, whyBarred } from '../../fleet/ownership.ts';
 import { describeOwner } from '../../fleet/reasons.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
-import type { Lookup, Remark, Visit } from '../context.ts';
+import type { Lookup, NameRule, Remark, Visit } from '../context.ts';
 import { absent, type Entry, PARENT } from '../entry.ts';
-import type { NameRule } from '../name-rule.ts';
 import { claimedEntry } from './host-records.ts';
 
 /** An explanation lists no more losing claims than this. `names show` has them all. */

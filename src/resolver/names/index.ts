@@ -1,15 +1,13 @@
-import type { NameRule } from '../name-rule.ts';
+import type { NameRule } from '../context.ts';
 import { BALANCER_NAMES } from './balancers.ts';
 import { CLUSTERSET_NAMES } from './clusterset.ts';
-import { DNSCRYPT_PROBE_NAMES } from './dnscrypt-probe.ts';
 import { FEDERATION_NAMES } from './federation.ts';
 import { FEDERATION_TARGET_NAMES } from './federation-targets.ts';
+import { CLUSTER_DOMAIN_NAMES, DNSCRYPT_PROBE_NAMES, VERSION_NAMES } from './fixed-names.ts';
 import { HOST_NAMES } from './hostnames.ts';
 import { LABEL_NAMES } from './labels.ts';
-import { POD_NAMES } from './pods.ts';
 import { REVERSE_NAMES } from './reverse.ts';
-import { SERVICE_NAMES } from './services.ts';
-import { CLUSTER_DOMAIN_NAMES, VERSION_NAMES } from './zone-texts.ts';
+import { POD_NAMES, SERVICE_NAMES } from './services.ts';
 
 /**
  * Every family of names that kubedoh answers. Each rule lists its shapes in full, and the main one is shown here.

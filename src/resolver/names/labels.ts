@@ -1,20 +1,16 @@
 import { unique } from '../../base/lists.ts';
 import { LABEL_INDEX } from '../../fleet/index-families.ts';
-import type { PortName } from '../../fleet/names.ts';
-import { SHAPES } from '../../fleet/names.ts';
-import type { ServiceOffer } from '../../fleet/offers.ts';
-import { mostSeniorFirst } from '../../fleet/offers.ts';
+import { type PortName, SHAPES } from '../../fleet/names.ts';
+import { mostSeniorFirst, type ServiceOffer } from '../../fleet/offers.ts';
 import { labelStandingOf } from '../../fleet/ownership.ts';
 import { outsideReach } from '../../fleet/reach.ts';
 import { describeOwner } from '../../fleet/reasons.ts';
 import type { LabelClaim } from '../../snapshot/families/shared.ts';
 import { MAX_SERVICES_PER_LABEL } from '../../snapshot/limits.ts';
 import { spans } from '../catalog-view.ts';
-import type { Remark, Visit } from '../context.ts';
+import type { NameRule, Remark, Visit } from '../context.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
-import type { NameRule } from '../name-rule.ts';
-import type { ServiceCandidate } from '../steering/candidates.ts';
-import { clustersBelow, readServiceOffers, serviceCandidate } from '../steering/candidates.ts';
+import { clustersBelow, readServiceOffers, type ServiceCandidate, serviceCandidate } from '../steering/candidates.ts';
 import { select } from '../steering/select.ts';
 import { sharedEntry } from '../steering/shared-entry.ts';
 

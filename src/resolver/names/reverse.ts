@@ -1,12 +1,10 @@
-import { canonicalAddress, dashed } from '../../dns/address.ts';
+import { canonicalAddress, dashed, privateReverseZoneOf } from '../../dns/address.ts';
 import { pathBelow } from '../../dns/name.ts';
-import { privateReverseZoneOf } from '../../dns/private-reverse.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { blockOf, REVERSE } from '../../snapshot/families/addresses.ts';
 import { awaitedPush, chooseCluster, undecided } from '../cluster-choice.ts';
-import type { Visit } from '../context.ts';
+import type { NameRule, Visit } from '../context.ts';
 import { absent, type Entry, NO_SUCH_SHAPE, OUTSIDE, PARENT } from '../entry.ts';
-import type { NameRule } from '../name-rule.ts';
 
 /** The addresses of services and their endpoints. A public address is ours only if the cluster has it. */
 export const REVERSE_NAMES: NameRule = {

@@ -1,14 +1,23 @@
-import type { Fields } from '../../fleet/names.ts';
-import { SHAPES } from '../../fleet/names.ts';
+import { fromDashed } from '../../dns/address.ts';
+import { type Fields, SHAPES } from '../../fleet/names.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
+import { blockOf, PODS } from '../../snapshot/families/addresses.ts';
 import { NAMESPACES, SERVICES } from '../../snapshot/families/services.ts';
 import { isEndpoints, isSummary } from '../../snapshot/rows.ts';
-import type { Visit } from '../context.ts';
+import type { NameRule, Visit } from '../context.ts';
 import { ENOUGH_ADDRESSES, enoughTargets, sampleOf } from '../endpoint-sample.ts';
-import type { Entry, PortTarget } from '../entry.ts';
-import { absent, NO_SUCH_SHAPE, PARENT } from '../entry.ts';
-import type { NameRule } from '../name-rule.ts';
-import { endpointAddresses, endpointEntry, endpointTargets, portEntry, portTargets } from '../ports.ts';
+import {
+  absent,
+  type Entry,
+  endpointAddresses,
+  endpointEntry,
+  endpointTargets,
+  NO_SUCH_SHAPE,
+  PARENT,
+  type PortTarget,
+  portEntry,
+  portTargets,
+} from '../entry.ts';
 
 type ServiceField = 'namespace' | 'service' | 'endpoint';
 
@@ -18,7 +27,7 @@ export const SERVICE_NAMES: NameRule<ServiceField> = {
   answer: serviceEntry,
 };
 
-export async function namespaceEntry(visit: Visit, cluster: Cluster, namespace: string): Promise<Entry> {
+async function namespaceEntry(visit: Visit, cluster: Cluster, namespace: string): Promise<Entry> {
   const rows = await visit.context.rowReader.cluster(cluster, NAMESPACES, namespace);
   if (rows.length > 0) return PARENT;
   visit.missing = namespace;
@@ -70,4 +79,34 @@ export async function serviceEntry(visit: Visit, fields: Fields<ServiceField>): 
   }
   const addresses = isHeadless ? endpointAddresses(sampleOf(visit.context, endpoints, ENOUGH_ADDRESSES)) : summary.ips;
   return { kind: 'records', ttl, addresses, reach: isHeadless ? 'pods' : 'clusterIps', ports };
+}
+
+/** A pod is named by its address, written with dashes. The exporter's `pods` setting says how much is checked. */
+export const POD_NAMES: NameRule<'namespace' | 'address'> = {
+  shapes: ['<address>.<namespace>.pod.<cluster domain>'],
+
+  async answer(visit, { namespace, address: dashedAddress, isTooDeep }) {
+    const cluster = visit.requireCluster();
+    const { pods, ttl } = cluster.facts;
+    visit.rule = `pod (${pods})`;
+    if (pods === 'disabled') return absent(`${cluster.id} exports no pod names`);
+    if (namespace === undefined) return PARENT;
+    if (dashedAddress === undefined) return namespaceEntry(visit, cluster, namespace);
+
+    const address = fromDashed(dashedAddress);
+    if (address === undefined || isTooDeep) return NO_SUCH_SHAPE;
+    if (pods === 'insecure') {
+      const parent = await namespaceEntry(visit, cluster, namespace);
+      if (parent.kind === 'absent') return parent;
+    } else if (!(await hasPod(visit, cluster, namespace, address))) {
+      return absent(`no pod in namespace ${namespace} has the address ${address}`);
+    }
+    return { kind: 'records', ttl, addresses: [address], reach: 'pods' };
+  },
+};
+
+async function hasPod({ context }: Visit, cluster: Cluster, namespace: string, address: string): Promise<boolean> {
+  const [block, lastByte] = blockOf(address);
+  const rows = await context.rowReader.cluster(cluster, PODS, block);
+  return rows.some(([podByte, podNamespace]) => podByte === lastByte && podNamespace === namespace);
 }

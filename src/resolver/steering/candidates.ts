@@ -2,14 +2,11 @@
 
 import { isHostname } from '../../dns/address.ts';
 import { PARENT_INDEX, SERVICE_INDEX } from '../../fleet/index-families.ts';
-import type { HostOffer, Offer, ServiceOffer } from '../../fleet/offers.ts';
-import { mostSeniorFirst, serviceOffers } from '../../fleet/offers.ts';
-import type { Home, Reach } from '../../fleet/reach.ts';
-import { headlessReach, hostReach, portMismatchOf } from '../../fleet/reach.ts';
+import { type HostOffer, mostSeniorFirst, type Offer, type ServiceOffer, serviceOffers } from '../../fleet/offers.ts';
+import { type Home, headlessReach, hostReach, portMismatchOf, type Reach } from '../../fleet/reach.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import type { Remark, Visit } from '../context.ts';
-import type { PortTarget } from '../entry.ts';
-import { portTargets } from '../ports.ts';
+import { type PortTarget, portTargets } from '../entry.ts';
 
 export interface Candidate<Offered extends Offer = Offer> {
   offer: Offered;

@@ -4,8 +4,7 @@ import { SHARED } from '../../snapshot/families/shared.ts';
 import { type EndpointsRow, isEndpoints } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
 import { ENOUGH_ADDRESSES, enoughTargets, sampleOfEach } from '../endpoint-sample.ts';
-import { type Entry, notReady, type PortTarget } from '../entry.ts';
-import { endpointAddresses, endpointTargets } from '../ports.ts';
+import { type Entry, endpointAddresses, endpointTargets, notReady, type PortTarget } from '../entry.ts';
 import type { ServiceCandidate } from './candidates.ts';
 import { type Selection, sharedEntry } from './shared-entry.ts';
 

@@ -4,7 +4,7 @@ import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
 
 /** Which offers a policy takes from those that are left, and what an explanation says of each side. */
-export interface Preference {
+interface Preference {
   prefers(offer: Offer): boolean;
   whyChosen: string;
   whySkipped?: string;

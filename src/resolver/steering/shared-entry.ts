@@ -5,8 +5,7 @@ import { parentOf } from '../../dns/name.ts';
 import type { PortName } from '../../fleet/names.ts';
 import type { Port } from '../../snapshot/rows.ts';
 import type { Visit } from '../context.ts';
-import type { Entry, PortTarget } from '../entry.ts';
-import { portEntry, portNumber } from '../ports.ts';
+import { type Entry, type PortTarget, portEntry, portNumber } from '../entry.ts';
 import type { Candidate } from './candidates.ts';
 
 const MAX_REASONS_SHOWN = 3;

@@ -1,11 +1,10 @@
 import { Buffer } from 'node:buffer';
 import { LRUCache } from 'lru-cache';
-import type { Clock } from '../../base/clock.ts';
 import { SingleFlight } from '../../base/concurrency.ts';
-import { DAY_MS } from '../../base/duration.ts';
-import { Ede, Rcode, Type } from '../../dns/codes.ts';
+import { type Clock, DAY_MS } from '../../base/time.ts';
+import { Ede, Rcode } from '../../dns/codes.ts';
 import type { Question } from '../../dns/query.ts';
-import { emptyReply, lifetimeOf, type Reply, type ResourceRecord } from '../../dns/reply.ts';
+import { aged, emptyReply, lifetimeOf, type Reply, withTtls } from '../../dns/reply.ts';
 import { exchange } from './exchange.ts';
 import { type Contender, QUERY_DEADLINE_MS, type QueryBudget, raceUpstreams } from './race.ts';
 
@@ -15,19 +14,6 @@ const MAX_LIFETIME_SECONDS = 86_400;
 /** RFC 8767 suggests one to three days, and a TTL of 30 s on what is served stale. */
 const STALE_MS = DAY_MS;
 const STALE_TTL = 30;
-
-function withTtls(reply: Reply, ttlOf: (record: ResourceRecord) => number): Reply {
-  const retimed = (record: ResourceRecord): ResourceRecord => ({ ...record, ttl: ttlOf(record) });
-  return { ...reply, answers: reply.answers.map(retimed), authority: reply.authority.map(retimed) };
-}
-
-/** A reply as it stands `seconds` later. An SOA counts down from the time that the negative may be kept. */
-export function aged(reply: Reply, seconds: number): Reply {
-  const lifetime = lifetimeOf(reply) ?? 0;
-  const isNegativeSoa = (record: ResourceRecord): boolean =>
-    record.type === Type.SOA && reply.authority.includes(record);
-  return withTtls(reply, (record) => Math.max(0, (isNegativeSoa(record) ? lifetime : record.ttl) - seconds));
-}
 
 interface Entry {
   reply: Reply;
@@ -72,7 +58,7 @@ const MARK_BYTES = 8;
 const MAX_HOPS = 8;
 
 /** How one query is to be forwarded. */
-export interface Forwarding {
+interface Forwarding {
   upstreams: readonly string[];
   /** This deployment's mark, the same in every isolate. */
   mark: Uint8Array;

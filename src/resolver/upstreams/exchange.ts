@@ -1,12 +1,11 @@
 import { Buffer } from 'node:buffer';
-import { readLimited } from '../../base/read-limited.ts';
+import { readLimited } from '../../base/bounded-input.ts';
 import { USER_AGENT } from '../../base/version.ts';
 import { Class, DNS_MESSAGE, Flag, MAX_MESSAGE_BYTES, Rcode, rcodeName } from '../../dns/codes.ts';
 import { parseResponse } from '../../dns/parse-response.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
-import { emptyReply, type Reply } from '../../dns/reply.ts';
+import { aged, emptyReply, type Reply } from '../../dns/reply.ts';
 import { MalformedMessage } from '../../dns/wire-reader.ts';
-import { aged } from './client.ts';
 
 /** Every fetch of the Worker's sends these. Cloudflare may fill the last two with the client's address otherwise. */
 export const SUBREQUEST_HEADERS: Readonly<Record<string, string>> = {

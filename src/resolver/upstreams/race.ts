@@ -1,13 +1,12 @@
-import type { Clock } from '../../base/clock.ts';
-import type { Attempt } from '../../base/concurrency.ts';
-import { hedged } from '../../base/concurrency.ts';
+import { type Attempt, hedged } from '../../base/concurrency.ts';
 import { messageOf } from '../../base/errors.ts';
+import type { Clock } from '../../base/time.ts';
 import type { Reply } from '../../dns/reply.ts';
 
 /** CoreDNS gives up on a query at 2 s. All waiting ends after this long, which leaves time to reply within 1.8 s. */
 export const QUERY_DEADLINE_MS = 1700;
 /** Cloudflare's free plan allows a request 50 subrequests. The rest are left for reading the stores. */
-export const MAX_UPSTREAM_REQUESTS = 40;
+const MAX_UPSTREAM_REQUESTS = 40;
 
 /** What one query may spend on upstreams, however many CNAMEs and load balancers' hostnames it follows. */
 export class QueryBudget {
@@ -36,7 +35,7 @@ export interface Contender {
   ask(signal: AbortSignal): Promise<Reply>;
 }
 
-export type RaceResult = { reply: Reply } | { failures: string[]; outOfRequests: boolean };
+type RaceResult = { reply: Reply } | { failures: string[]; outOfRequests: boolean };
 
 /**
  * Asks the upstreams in order, and gives the first good reply. The next one starts when the one before it fails or has

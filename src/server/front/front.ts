@@ -5,7 +5,7 @@ import type { Readable } from 'node:stream';
 import { createServer as createTlsServer, type Server as TlsServer } from 'node:tls';
 import { Problem } from '../../api/problem.ts';
 import { MAX_BODY_BYTES } from '../../api/push.ts';
-import { systemClock, withTimeout } from '../../base/clock.ts';
+import { systemClock, withTimeout } from '../../base/time.ts';
 import type { Certificate } from '../../node/certificate.ts';
 import { Relay, responseOf, type WholeResponse } from './relay.ts';
 import { REQUEST_TIMEOUT_MS, Uploads } from './uploads.ts';

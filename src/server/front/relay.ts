@@ -20,7 +20,7 @@ const NOT_PASSED_ON = new Set([
   'http2-settings',
 ]);
 
-export interface WholeRequest {
+interface WholeRequest {
   method: string;
   path: string;
   headers: IncomingHttpHeaders;

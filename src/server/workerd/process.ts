@@ -8,7 +8,7 @@ import { fileURLToPath } from 'node:url';
 import type { ServeTls } from '../../api/admin.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { bracketed } from '../../dns/address.ts';
-import { KV_BLOBS_FOLDER, KV_FOLDER, REGISTRY_FOLDER } from '../layout.ts';
+import { KV_BLOBS_FOLDER, KV_FOLDER, REGISTRY_FOLDER } from '../data-dir.ts';
 import type { Peers } from '../peers.ts';
 import { workerdConfig } from './config.ts';
 

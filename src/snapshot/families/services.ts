@@ -61,7 +61,7 @@ export const IMPORTED_ENDPOINTS: Family<ImportedEndpointsRow> = {
 };
 
 /** Some of a service's endpoints that are published although they cannot take traffic. */
-export interface UnservingRow {
+interface UnservingRow {
   addresses: string[];
 }
 

@@ -7,8 +7,8 @@ import { emptyReply, lifetimeOf, type Reply } from '../../dns/reply.ts';
 import { Scope } from '../../fleet/scope.ts';
 import { type Grant, requireRole } from '../../registry/roles.ts';
 import type { Asking } from '../../replica/feed.ts';
-import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
+import { Caller } from '../../resolver/context.ts';
 import { checkCaller, headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
 import { placeMatters, placeOfClient } from '../client-place.ts';
 import type { Env } from '../env.ts';
@@ -16,8 +16,15 @@ import { logError, problemResponse } from '../errors.ts';
 import { looksLikeJwt } from '../identity.ts';
 import { isolateOf } from '../isolate.ts';
 import { checkProxyToken, rememberedProxyGrant } from '../proxy-tokens.ts';
-import { askedInBody, askedInUrl, type DnsRoute } from './request.ts';
-import { CORS, dnsResponse, preflightResponse, wrongMethodResponse } from './response.ts';
+import {
+  askedInBody,
+  askedInUrl,
+  CORS,
+  type DnsRoute,
+  dnsResponse,
+  preflightResponse,
+  wrongMethodResponse,
+} from './messages.ts';
 
 /** No token can be checked without the catalog, and this reply gives nothing away. */
 const NO_CATALOG = emptyReply(Rcode.SERVFAIL, {

@@ -1,29 +1,27 @@
 import { Hono } from 'hono';
-import type {
-  ApiRoute,
-  InputOf,
-  IsolateOperation,
-  Operation,
-  RegistryOperation,
-  ResultOf,
-  RouteName,
+import {
+  API_ROUTES,
+  type ApiRoute,
+  type InputOf,
+  type IsolateOperation,
+  type Operation,
+  type RegistryOperation,
+  type ResultOf,
+  type RouteName,
 } from '../../api/operations.ts';
-import { API_ROUTES } from '../../api/operations.ts';
 import { Problem, validRequest } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
-import { printable } from '../../base/printable.ts';
+import { printable } from '../../base/quoting.ts';
 import { requireWholeFleet } from '../../registry/roles.ts';
 import { problemResponse } from '../errors.ts';
 import { readJsonBody } from './body.ts';
 import { addBuiltFiles } from './built-files.ts';
-import type { AppEnv, RequestContext } from './caller.ts';
-import { needs } from './caller.ts';
+import { type AppEnv, needs, type RequestContext, reportingRefusals } from './caller.ts';
 import * as changes from './changes.ts';
 import * as checks from './check.ts';
 import * as explanations from './explain.ts';
 import * as inspection from './inspection.ts';
 import * as metrics from './metrics.ts';
-import { reportingRefusals } from './refusals.ts';
 
 /** Every route but the DNS ones. */
 export const app = new Hono<AppEnv>();

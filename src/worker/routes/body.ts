@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { Problem, parseRequestJson } from '../../api/problem.ts';
 import { MAX_BODY_BYTES } from '../../api/push.ts';
-import { readLimited } from '../../base/read-limited.ts';
+import { readLimited } from '../../base/bounded-input.ts';
 
 function tooLarge(): Problem {
   return new Problem('too-large', `the body is over the limit of ${MAX_BODY_BYTES} bytes, after decompression too`);

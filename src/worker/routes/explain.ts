@@ -1,19 +1,17 @@
 import type { InputOf } from '../../api/operations.ts';
 import type { AnswersByHome, Explanation, Times } from '../../api/reports.ts';
-import { systemClock, withTimeout } from '../../base/clock.ts';
-import { parseCoordinates } from '../../base/coordinates.ts';
-import { unique } from '../../base/lists.ts';
-import { pageOf } from '../../base/paging.ts';
+import { pageOf, unique } from '../../base/lists.ts';
+import { systemClock, withTimeout } from '../../base/time.ts';
+import { parseCoordinates } from '../../config/regions.ts';
 import { Scope } from '../../fleet/scope.ts';
 import { explainAnswer } from '../../replica/explain.ts';
-import { Caller } from '../../resolver/caller.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
+import { Caller } from '../../resolver/context.ts';
 import { checkCaller } from '../access.ts';
 import { explainedPlace, placeOfClient } from '../client-place.ts';
-import { questionIn } from '../doh/request.ts';
+import { questionIn } from '../doh/messages.ts';
 import { isolateOf } from '../isolate.ts';
-import type { RequestContext } from './caller.ts';
-import { viewOf } from './caller.ts';
+import { type RequestContext, viewOf } from './caller.ts';
 
 const TIMES_TIMEOUT_MS = 1000;
 /** Each home costs a whole look-up, and a request has little CPU time. */

@@ -5,19 +5,18 @@ import type { ServiceFilter } from '../../api/names.ts';
 import type { InputOf, ResultOf } from '../../api/operations.ts';
 import { Problem } from '../../api/problem.ts';
 import { VERSION } from '../../base/version.ts';
-import { maskResolverConfig } from '../../config/mask.ts';
 import type { ResolverConfig } from '../../config/resolver.ts';
+import { maskResolverConfig } from '../../config/urls.ts';
 import { Scope } from '../../fleet/scope.ts';
 import { viewerOf } from '../../replica/query-reads.ts';
 import { searchServices } from '../../replica/service-search.ts';
 import { Unreadable } from '../../replica/snapshots.ts';
-import { searchList } from '../../resolver/search-path.ts';
+import { searchList } from '../../resolver/resolve.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import { checkCaller, requireSetUp } from '../access.ts';
 import { isolateOf } from '../isolate.ts';
-import type { RequestContext } from './caller.ts';
-import { viewOf } from './caller.ts';
+import { type RequestContext, viewOf } from './caller.ts';
 
 /** This is what the kubelet writes into a pod's resolv.conf. */
 const NDOTS = 5;
@@ -64,7 +63,7 @@ export async function listServices(c: RequestContext, filter: ServiceFilter): Pr
   const viewer = viewerOf(view, Scope.of(c.var.grant), Date.now());
   return searchServices(isolateOf(c.env).replica.snapshots, viewer, filter).catch((error) => {
     if (!(error instanceof Unreadable)) throw error;
-    throw new Problem('unavailable', `the data of ${error.owner} is unreadable (${error.message})`);
+    throw new Problem('unavailable', `the data of ${error.dataset} is unreadable (${error.message})`);
   });
 }
 

@@ -2,19 +2,18 @@
 
 import { isProblem } from '../../api/problem.ts';
 import type { NameHealthReport, RegistryMetrics } from '../../api/reports.ts';
-import { systemClock, withTimeout } from '../../base/clock.ts';
+import { systemClock, withTimeout } from '../../base/time.ts';
 import { VERSION } from '../../base/version.ts';
 import { kvBudget, rowBudget } from '../../config/resolver.ts';
 import { Scope } from '../../fleet/scope.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { type Catalog, stateOf } from '../../snapshot/catalog.ts';
 import type { Env } from '../env.ts';
-import type { RequestContext } from './caller.ts';
-import { viewOf } from './caller.ts';
+import { type RequestContext, viewOf } from './caller.ts';
 
 export type Sample = [labels: Record<string, string>, value: number];
 
-export interface Metric {
+interface Metric {
   name: string;
   help: string;
   samples: Sample[];
@@ -27,7 +26,7 @@ function labelText(labels: Record<string, string>): string {
 }
 
 /** Prometheus' text format, for workerd, where prom-client does not run. A name that ends in `_total` is a counter. */
-export function prometheusText(metrics: Metric[]): string {
+function prometheusText(metrics: Metric[]): string {
   const lines = metrics.flatMap(({ name, help, samples }) => [
     `# HELP ${name} ${help}`,
     `# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}`,
@@ -143,13 +142,13 @@ function nameMetrics({ names, totals }: NameHealthReport): Metric[] {
 }
 
 /** What the Registry gave for one scrape. */
-export interface Scraped {
+interface Scraped {
   registry: RegistryMetrics;
   names: NameHealthReport;
 }
 
 /** With the Registry down, what the catalog knows is still reported. */
-export function workerMetrics(catalog: Catalog, scraped: Scraped | undefined, scope: Scope, env: Env): Metric[] {
+function workerMetrics(catalog: Catalog, scraped: Scraped | undefined, scope: Scope, env: Env): Metric[] {
   const forEveryone = [...stateMetrics(catalog, scraped !== undefined), ...(scraped ? nameMetrics(scraped.names) : [])];
   // The rest sum up every namespace, or tell of other tokens.
   if (scope.isLimited) return forEveryone;

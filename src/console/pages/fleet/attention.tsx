@@ -3,10 +3,9 @@ import type { ClusterSummary } from '../../../api/admin.ts';
 import type { Overview } from '../../../api/reports.ts';
 import { unique } from '../../../base/lists.ts';
 import { Capped } from '../../parts/capped.tsx';
-import { ClusterState, DrainTerms } from '../../parts/cluster-state.tsx';
 import { Badge, Section, type Tone } from '../../parts/layout.tsx';
 import { ClusterLink, NameLink } from '../../parts/links.tsx';
-import { Ago } from '../../parts/time.tsx';
+import { Ago, ClusterState, DrainTerms } from '../../parts/status.tsx';
 
 const SHOWN_AT_FIRST = 5;
 

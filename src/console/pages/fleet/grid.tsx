@@ -1,10 +1,9 @@
 import type { VNode } from 'preact';
 import type { ClusterSummary } from '../../../api/admin.ts';
 import type { GridRow, Overview } from '../../../api/reports.ts';
+import { href } from '../../address-bar.ts';
 import { Badge, Section } from '../../parts/layout.tsx';
-import { ClusterLink, NameLink } from '../../parts/links.tsx';
-import { PageLinks } from '../../parts/page-links.tsx';
-import { href } from '../../route.ts';
+import { ClusterLink, NameLink, PageLinks } from '../../parts/links.tsx';
 
 /** With more clusters than this, their ids are turned on their sides. */
 const MAX_WIDE_COLUMNS = 6;
