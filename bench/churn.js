@@ -1,5 +1,5 @@
 import { Pusher } from '../src/exporter/push.ts';
-import { sleep } from '../test/support/processes.js';
+import { sleep } from '../test/support/processes.ts';
 import { clusterObjects, SERVICES, serviceQuestions } from './support/clusters.js';
 import { workload } from './support/load.js';
 import { movingCluster } from './support/moving-cluster.js';

@@ -1,8 +1,8 @@
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { Pusher } from '../src/exporter/push.ts';
 import { WorkerClient } from '../src/node/worker-client.ts';
-import { snapshotOf } from '../test/support/objects.js';
-import { sleep } from '../test/support/processes.js';
+import { snapshotOf } from '../test/support/objects.ts';
+import { sleep } from '../test/support/processes.ts';
 import { clusterObjects, range, serviceFacts, sharedFrom } from './support/clusters.js';
 import { median, printTable } from './support/report.js';
 import { startWorkerd } from './support/workerd.js';

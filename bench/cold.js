@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { KV_SPREAD_MS } from '../src/snapshot/catalog.ts';
-import { root, sleep } from '../test/support/processes.js';
+import { root, sleep } from '../test/support/processes.ts';
 import { coldPush } from './cold-push.js';
 import { clusterObjects, range, SERVICES, serviceFacts } from './support/clusters.js';
 import { checkAnswer } from './support/load.js';

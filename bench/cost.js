@@ -1,6 +1,6 @@
 import { ENDPOINT_SLICE } from '../src/exporter/kinds/endpoint-slice.ts';
-import { World } from '../test/simulation/world.js';
-import { modelOf, slices } from '../test/support/objects.js';
+import { World } from '../test/simulation/world.ts';
+import { modelOf, slices } from '../test/support/objects.ts';
 import { clusterObjects, range, serviceFacts, sharedFrom } from './support/clusters.js';
 import { printTable, whole } from './support/report.js';
 

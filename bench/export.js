@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { podEnvironment } from '../test/support/kubelet.js';
-import { TOKENS } from '../test/support/kubernetes.js';
-import { root, run } from '../test/support/processes.js';
-import { startServe } from '../test/support/worker.js';
+import { podEnvironment } from '../test/support/kubelet.ts';
+import { TOKENS } from '../test/support/kubernetes.ts';
+import { root, run } from '../test/support/processes.ts';
+import { startServe } from '../test/support/worker.ts';
 import { addIngresses, addPods, apiServerWith, untilPodsAreCached, whilePodsChange } from './support/api-server.js';
 import { ENDPOINTS_EACH, range, SERVICES } from './support/clusters.js';
 import { admitCoreDns, syncCoreDns } from './support/coredns-sync.js';

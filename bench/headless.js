@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { service, slices } from '../test/support/objects.js';
+import { service, slices } from '../test/support/objects.ts';
 import { range } from './support/clusters.js';
 import { workload } from './support/load.js';
 import { printTable } from './support/report.js';

@@ -1,4 +1,4 @@
-import { ingress } from '../test/support/hostnames.js';
+import { ingress } from '../test/support/hostnames.ts';
 import { clusterObjects, range, SERVICES, serviceFacts, sharedFrom } from './support/clusters.js';
 import { workload } from './support/load.js';
 import { printTable } from './support/report.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { BIN, findProgram, freePort, start, tempDir, tempFile, until } from '../test/support/processes.js';
-import { ADMIN, workerAt } from '../test/support/worker.js';
+import { BIN, findProgram, freePort, start, tempDir, tempFile, until } from '../test/support/processes.ts';
+import { ADMIN, workerAt } from '../test/support/worker.ts';
 import { clusterObjects, SERVICES, serviceQuestions } from './support/clusters.js';
 import { http2Workload } from './support/load.js';
 import { printTable } from './support/report.js';

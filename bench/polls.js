@@ -1,4 +1,4 @@
-import { World } from '../test/simulation/world.js';
+import { World } from '../test/simulation/world.ts';
 import { clusterObjects, range, serviceFacts } from './support/clusters.js';
 import { movingCluster } from './support/moving-cluster.js';
 import { printTable, whole } from './support/report.js';

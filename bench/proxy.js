@@ -1,6 +1,6 @@
-import { queryBytes, readReply } from '../test/support/answers.js';
-import { BIN, findProgram, freePort, mustRun, start, tempFile, until } from '../test/support/processes.js';
-import { exchangeUdp } from '../test/support/proxy.js';
+import { queryBytes, readReply } from '../test/support/answers.ts';
+import { BIN, findProgram, freePort, mustRun, start, tempFile, until } from '../test/support/processes.ts';
+import { exchangeUdp } from '../test/support/proxy.ts';
 import { clusterObjects, range, SERVICES, serviceFacts } from './support/clusters.js';
 import { peakMibOf } from './support/memory.js';
 import { printTable, whole } from './support/report.js';

@@ -1,5 +1,5 @@
-import { seededRandom } from '../test/support/objects.js';
-import { findProgram, freePort, start, tempFile, until } from '../test/support/processes.js';
+import { seededRandom } from '../test/support/objects.ts';
+import { findProgram, freePort, start, tempFile, until } from '../test/support/processes.ts';
 import { apiServerWith } from './support/api-server.js';
 import { clusterObjects, range, SERVICES, serviceFacts, sharedFrom } from './support/clusters.js';
 import { workload } from './support/load.js';

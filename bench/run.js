@@ -1,7 +1,7 @@
 // Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, h2load, dnsperf, dnsdist, and a machine that is otherwise idle.
 import { cpus, totalmem } from 'node:os';
-import installPrograms from '../test/support/install-programs.js';
-import { cleanUp, findProgram } from '../test/support/processes.js';
+import installPrograms from '../test/support/install-programs.ts';
+import { cleanUp, findProgram } from '../test/support/processes.ts';
 import { churn } from './churn.js';
 import { cold } from './cold.js';
 import { cost } from './cost.js';

@@ -1,5 +1,5 @@
 import { Registry } from '../src/registry/registry.ts';
-import { Isolate, World } from '../test/simulation/world.js';
+import { Isolate, World } from '../test/simulation/world.ts';
 import { range, serviceFacts } from './support/clusters.js';
 import { movingCluster } from './support/moving-cluster.js';
 import { printTable, whole } from './support/report.js';

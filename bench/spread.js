@@ -1,7 +1,7 @@
-import { service, slices } from '../test/support/objects.js';
-import { sleep, startCli } from '../test/support/processes.js';
-import { startProxy } from '../test/support/proxy.js';
-import { workerAt } from '../test/support/worker.js';
+import { service, slices } from '../test/support/objects.ts';
+import { sleep, startCli } from '../test/support/processes.ts';
+import { startProxy } from '../test/support/proxy.ts';
+import { workerAt } from '../test/support/worker.ts';
 import { apiServerWith } from './support/api-server.js';
 import { range, SERVICES, serviceFacts, serviceObjects } from './support/clusters.js';
 import { median, printTable, whole } from './support/report.js';

@@ -1,6 +1,6 @@
-import { service, slices } from '../test/support/objects.js';
-import { sleep, startCli } from '../test/support/processes.js';
-import { startServe } from '../test/support/worker.js';
+import { service, slices } from '../test/support/objects.ts';
+import { sleep, startCli } from '../test/support/processes.ts';
+import { startServe } from '../test/support/worker.ts';
 import { apiServerWith } from './support/api-server.js';
 import { range, SERVICES, serviceFacts, serviceObjects } from './support/clusters.js';
 import { peakMibOf } from './support/memory.js';

@@ -3,11 +3,11 @@ import { generateKeyPairSync } from 'node:crypto';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { VERSION } from '../src/base/version.ts';
-import { CONFORMANCE_OBJECTS } from '../test/support/answers.js';
-import { dnsEndpoint, ingress } from '../test/support/hostnames.js';
-import { manyServices, namespace, node, service, serviceImport } from '../test/support/objects.js';
-import { cleanUp, mustRun, root } from '../test/support/processes.js';
-import { startServe } from '../test/support/worker.js';
+import { CONFORMANCE_OBJECTS } from '../test/support/answers.ts';
+import { dnsEndpoint, ingress } from '../test/support/hostnames.ts';
+import { manyServices, namespace, node, service, serviceImport } from '../test/support/objects.ts';
+import { cleanUp, mustRun, root } from '../test/support/processes.ts';
+import { startServe } from '../test/support/worker.ts';
 
 const folder = join(root, 'test/fixtures/releases', VERSION);
 if (existsSync(folder)) {

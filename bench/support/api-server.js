@@ -1,7 +1,7 @@
-import { ingress } from '../../test/support/hostnames.js';
-import { startKubernetes } from '../../test/support/kubernetes.js';
-import { service } from '../../test/support/objects.js';
-import { sleep, until } from '../../test/support/processes.js';
+import { ingress } from '../../test/support/hostnames.ts';
+import { startKubernetes } from '../../test/support/kubernetes.ts';
+import { service } from '../../test/support/objects.ts';
+import { sleep, until } from '../../test/support/processes.ts';
 import { ENDPOINTS_EACH, range, SERVICES, serviceFacts, serviceObjects, surroundings } from './clusters.js';
 import { realisticPod } from './pod.js';
 

@@ -1,4 +1,4 @@
-import { namespace, node, service } from '../../test/support/objects.js';
+import { namespace, node, service } from '../../test/support/objects.ts';
 
 /** Kubernetes' stated limits are 10,000 services and 150,000 pods. */
 export const SERVICES = 10_000;

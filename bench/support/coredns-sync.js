@@ -1,6 +1,6 @@
 import { dashed } from '../../src/dns/address.ts';
-import { askPlain } from '../../test/support/coredns.js';
-import { freePort, start, tempFile, until } from '../../test/support/processes.js';
+import { askPlain } from '../../test/support/coredns.ts';
+import { freePort, start, tempFile, until } from '../../test/support/processes.ts';
 import { SERVICES, serviceFacts } from './clusters.js';
 import { peakMibOf } from './memory.js';
 

@@ -1,6 +1,6 @@
 import { bodyOf, send } from '../../src/node/http.ts';
-import { queryBytes, readReply } from '../../test/support/answers.js';
-import { mustRun, tempFile } from '../../test/support/processes.js';
+import { queryBytes, readReply } from '../../test/support/answers.ts';
+import { mustRun, tempFile } from '../../test/support/processes.ts';
 import { LOAD_CORE } from './workerd.js';
 
 const SCRIPT = new URL('load.lua', import.meta.url).pathname;

@@ -1,5 +1,5 @@
 import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
-import { modelOf, slices } from '../../test/support/objects.js';
+import { modelOf, slices } from '../../test/support/objects.ts';
 import { clusterObjects, serviceFacts, sharedFrom } from './clusters.js';
 
 /** A cluster whose pods come and go, with the exporter's own model and `pusher`. A tenth of its services are shared. */

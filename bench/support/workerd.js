@@ -4,8 +4,8 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { generateCertificate } from '../../src/node/certificate.ts';
 import { COMPATIBILITY_DATE } from '../../src/server/workerd/config.ts';
-import { freePort, root, start, tempDir, until } from '../../test/support/processes.js';
-import { ADMIN, workerAt } from '../../test/support/worker.js';
+import { freePort, root, start, tempDir, until } from '../../test/support/processes.ts';
+import { ADMIN, workerAt } from '../../test/support/worker.ts';
 
 export const [SERVER_CORE, LOAD_CORE] = [0, 1];
 const WORKERD = createRequire(import.meta.url)('workerd').default;

@@ -1,10 +1,10 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
-import { ingress } from '../support/hostnames.js';
-import { service } from '../support/objects.js';
-import { BIN, run, tempFile } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { startServe, startWorker } from '../support/worker.js';
+import { ingress } from '../support/hostnames.ts';
+import { service } from '../support/objects.ts';
+import { BIN, run, tempFile } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { startServe, startWorker } from '../support/worker.ts';
 
 const NAMES = [
   'web.shop.lb.fleet.internal',

@@ -5,9 +5,9 @@ import { beforeAll, expect, test } from 'vitest';
 import { checkTransport } from '../../src/cli/check/clients.ts';
 import * as health from '../../src/cli/check/health.ts';
 import { runChecks } from '../../src/cli/commands/check.ts';
-import { service } from '../support/objects.js';
-import { freePort, serveOnLoopback, until } from '../support/processes.js';
-import { ADMIN, startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { freePort, serveOnLoopback, until } from '../support/processes.ts';
+import { ADMIN, startWorker } from '../support/worker.ts';
 
 let worker;
 let frontUrl;

@@ -1,9 +1,9 @@
 import { beforeAll, expect, test } from 'vitest';
 import { shellCommand } from '../../src/base/quoting.ts';
-import { service } from '../support/objects.js';
-import { BIN, run, tempFile } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { RESOLVER, startServe, startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { BIN, run, tempFile } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { RESOLVER, startServe, startWorker } from '../support/worker.ts';
 
 const identity = (cluster) => ({ cluster, issuer: 'i', subject: 's', jwksUri: 'https://keys.example/?key=hush' });
 const GOOD = { sharedTTL: 7, clusterIdentities: [identity('east'), identity('not-installed')] };

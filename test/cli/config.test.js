@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
 import { z } from 'zod';
-import { service } from '../support/objects.js';
-import { cli, tempFile } from '../support/processes.js';
-import { RESOLVER, startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { cli, tempFile } from '../support/processes.ts';
+import { RESOLVER, startWorker } from '../support/worker.ts';
 
 const head = (kind) => `apiVersion: kubedoh/v1alpha1\nkind: ${kind}Configuration\n`;
 const yaml = (text) => tempFile('config.yaml', text);

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { mustRun, root } from '../support/processes.js';
-import { startServe } from '../support/worker.js';
+import { mustRun, root } from '../support/processes.ts';
+import { startServe } from '../support/worker.ts';
 
 let demo;
 let printed;

@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
-import { ingress } from '../support/hostnames.js';
-import { service } from '../support/objects.js';
-import { until } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { ingress } from '../support/hostnames.ts';
+import { service } from '../support/objects.ts';
+import { until } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 const NAME = 'web.shop.lb.fleet.internal';
 

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
-import { later, startCli, tempDir } from '../support/processes.js';
-import { RESOLVER, startServe } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { later, startCli, tempDir } from '../support/processes.ts';
+import { RESOLVER, startServe } from '../support/worker.ts';
 
 const web = (endpoint) => [
   service('shop/web', { ips: ['10.96.0.1'], endpoints: [endpoint], balancer: ['192.0.2.1'] }),

@@ -6,10 +6,10 @@ import { text } from 'node:stream/consumers';
 import { beforeAll, expect, test } from 'vitest';
 import { generateCertificate } from '../../src/node/certificate.ts';
 import { Front } from '../../src/server/front/front.ts';
-import { queryBytes, readReply } from '../support/answers.js';
-import { service } from '../support/objects.js';
-import { later, serveOnLoopback, until } from '../support/processes.js';
-import { ADMIN, startServe } from '../support/worker.js';
+import { queryBytes, readReply } from '../support/answers.ts';
+import { service } from '../support/objects.ts';
+import { later, serveOnLoopback, until } from '../support/processes.ts';
+import { ADMIN, startServe } from '../support/worker.ts';
 
 const DNS_POST = { ':method': 'POST', ':path': '/dns-query', 'content-type': 'application/dns-message' };
 const ignore = () => {};

@@ -5,9 +5,9 @@ import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { generateCertificate } from '../../src/node/certificate.ts';
 import { bodyOf, send, Transient } from '../../src/node/http.ts';
 import { proxyFromEnvironment } from '../../src/node/network-proxy.ts';
-import { startNetworkProxy, startSocksProxy } from '../support/network-proxy.js';
-import { freePort, serveOnLoopback, sleep, tempFile } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { startNetworkProxy, startSocksProxy } from '../support/network-proxy.ts';
+import { freePort, serveOnLoopback, sleep, tempFile } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 const portIn = (url) => Number(new URL(url).port);
 

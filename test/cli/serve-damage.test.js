@@ -11,11 +11,12 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+// biome-ignore lint/correctness/noUnresolvedImports: The linter cannot find this module, but Node can.
 import { DatabaseSync } from 'node:sqlite';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
-import { BIN, cli, later, mustRun, start, tempDir, tempFile } from '../support/processes.js';
-import { ADMIN, RESOLVER, startServe, workerAt } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { BIN, cli, later, mustRun, start, tempDir, tempFile } from '../support/processes.ts';
+import { ADMIN, RESOLVER, startServe, workerAt } from '../support/worker.ts';
 
 const NAME = 'web.shop.svc.cluster.local';
 const ANSWER = 'NOERROR A 10.96.0.7';

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { migrate } from '../../src/server/migration.ts';
 import { findFaults } from '../../src/server/storage-check.ts';
-import { service } from '../support/objects.js';
-import { cli, tempDir } from '../support/processes.js';
-import { startServe, startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { cli, tempDir } from '../support/processes.ts';
+import { startServe, startWorker } from '../support/worker.ts';
 
 // test/project/releases.test.js opens the data that 0.1.0 really wrote. Miniflare writes the same layout here.
 const original = tempDir();

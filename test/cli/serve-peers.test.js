@@ -2,11 +2,11 @@ import { globSync, mkdirSync, rmSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { DataDir } from '../../src/server/data-dir.ts';
 import { checkDataDirSuits, peersOf, sharedAdminToken } from '../../src/server/peers.ts';
-import { startBucket } from '../support/bucket.js';
-import { manyServices, service } from '../support/objects.js';
-import { sleep, tempDir } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { ADMIN, startServe } from '../support/worker.js';
+import { startBucket } from '../support/bucket.ts';
+import { manyServices, service } from '../support/objects.ts';
+import { sleep, tempDir } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { ADMIN, startServe } from '../support/worker.ts';
 
 const PEER_KEY = 'a key that the servers of this test share';
 /** This is the default freshnessSeconds, for which a server may not know of a push that another took. */

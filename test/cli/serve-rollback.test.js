@@ -1,9 +1,9 @@
 import { cpSync, globSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { service } from '../support/objects.js';
-import { tempDir } from '../support/processes.js';
-import { startServe } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { tempDir } from '../support/processes.ts';
+import { startServe } from '../support/worker.ts';
 
 const NAME = 'web.shop.svc.cluster.local';
 

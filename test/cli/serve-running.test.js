@@ -5,10 +5,10 @@ import { connect as connectTcp } from 'node:net';
 import { connect } from 'node:tls';
 import { beforeAll, expect, test } from 'vitest';
 import { generateCertificate } from '../../src/node/certificate.ts';
-import { queryBytes } from '../support/answers.js';
-import { service } from '../support/objects.js';
-import { mustRun, tempFile } from '../support/processes.js';
-import { ADMIN, startServe } from '../support/worker.js';
+import { queryBytes } from '../support/answers.ts';
+import { service } from '../support/objects.ts';
+import { mustRun, tempFile } from '../support/processes.ts';
+import { ADMIN, startServe } from '../support/worker.ts';
 
 const NAME = 'web.shop.svc.east.fleet.internal';
 let worker;

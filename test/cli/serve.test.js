@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { manyServices, seededRandom, service } from '../support/objects.js';
-import { cli, freePort, sleep, tempDir } from '../support/processes.js';
-import { startServe } from '../support/worker.js';
+import { manyServices, seededRandom, service } from '../support/objects.ts';
+import { cli, freePort, sleep, tempDir } from '../support/processes.ts';
+import { startServe } from '../support/worker.ts';
 
 test('it makes an admin token and keeps it, with the config, from run to run', async () => {
   const first = await startServe(['--federations', 'fed=example.com'], { env: {} });

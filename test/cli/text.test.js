@@ -1,8 +1,8 @@
 import { createServer } from 'node:http';
 import { expect, test } from 'vitest';
-import { namespace, service } from '../support/objects.js';
-import { cli, serveOnLoopback, tempFile } from '../support/processes.js';
-import { RESOLVER, startWorker } from '../support/worker.js';
+import { namespace, service } from '../support/objects.ts';
+import { cli, serveOnLoopback, tempFile } from '../support/processes.ts';
+import { RESOLVER, startWorker } from '../support/worker.ts';
 
 const HOSTILE = 'a\x1b[2J\x9b2J\x7f\u202e\u2066b';
 const RAW = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/u;

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { shellCommand } from '../../src/base/quoting.ts';
-import { BIN, mustRun, root } from '../support/processes.js';
-import { startServe } from '../support/worker.js';
+import { BIN, mustRun, root } from '../support/processes.ts';
+import { startServe } from '../support/worker.ts';
 
 test('the commands of the troubleshooting page run on the demo, and show what it says', async () => {
   const page = readFileSync(join(root, 'docs/troubleshooting.md'), 'utf8');

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { cli, freePort } from '../support/processes.js';
+import { cli, freePort } from '../support/processes.ts';
 
 async function helpPages(path = []) {
   const { stdout, code } = await cli([...path, '--help']);

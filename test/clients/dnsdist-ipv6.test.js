@@ -3,10 +3,10 @@ import { writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
-import { freePort, run, start, tempDir, tempFile } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { startServe } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { freePort, run, start, tempDir, tempFile } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { startServe } from '../support/worker.ts';
 
 /** A test cannot change /etc/hosts, so this stand-in gives the Worker's name an IPv6 address and no other. */
 const GETENT = '#!/bin/sh\n[ "$*" = "ahostsv6 -- localhost" ] && echo "::1 STREAM localhost"\n';

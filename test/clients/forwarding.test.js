@@ -1,14 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import dnsPacket from 'dns-packet';
+import * as dnsPacket from 'dns-packet';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { opt } from '../support/answers.js';
-import { startBehindCoreDns } from '../support/coredns.js';
-import { alias, node, service } from '../support/objects.js';
-import { freePort, root, serveOnLoopback } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { startWorker } from '../support/worker.js';
+import { opt } from '../support/answers.ts';
+import { startBehindCoreDns } from '../support/coredns.ts';
+import { alias, node, service } from '../support/objects.ts';
+import { freePort, root, serveOnLoopback } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { startWorker } from '../support/worker.ts';
 
 const OBJECTS = [
   node('n', 'us', 'us-1'),

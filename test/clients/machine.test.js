@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { ingress } from '../support/hostnames.js';
-import { describeOnMachine, startMachine } from '../support/machine.js';
-import { alias, list, service } from '../support/objects.js';
-import { BIN, later, tempDir, tempFile, until } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { ADMIN, RESOLVER } from '../support/worker.js';
+import { ingress } from '../support/hostnames.ts';
+import { describeOnMachine, startMachine } from '../support/machine.ts';
+import { alias, list, service } from '../support/objects.ts';
+import { BIN, later, tempDir, tempFile, until } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { ADMIN, RESOLVER } from '../support/worker.ts';
 
 // The network is this file's own, so every address and port in it is free.
 const WORKER = 'https://localhost:8443';

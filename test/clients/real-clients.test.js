@@ -2,12 +2,12 @@ import { createHash, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { beforeAll, expect, test } from 'vitest';
-import { openPage } from '../support/browser.js';
-import { ingress } from '../support/hostnames.js';
-import { alias, service } from '../support/objects.js';
-import { mustRun, serveOnLoopback, tempFile } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { RESOLVER, startServe } from '../support/worker.js';
+import { openPage } from '../support/browser.ts';
+import { ingress } from '../support/hostnames.ts';
+import { alias, service } from '../support/objects.ts';
+import { mustRun, serveOnLoopback, tempFile } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { RESOLVER, startServe } from '../support/worker.ts';
 
 let worker;
 let pagePort;

@@ -1,10 +1,10 @@
 import { beforeAll, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { startBehindCoreDns } from '../support/coredns.js';
-import { dnsEndpoint, ingress } from '../support/hostnames.js';
-import { service } from '../support/objects.js';
-import { freePort } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
+import { casesIn } from '../support/answers.ts';
+import { startBehindCoreDns } from '../support/coredns.ts';
+import { dnsEndpoint, ingress } from '../support/hostnames.ts';
+import { service } from '../support/objects.ts';
+import { freePort } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
 
 const REAL_ZONE = `
 $ORIGIN example.org.

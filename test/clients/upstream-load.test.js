@@ -1,11 +1,11 @@
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import dnsPacket from 'dns-packet';
+import * as dnsPacket from 'dns-packet';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
-import { opt, queryBytes } from '../support/answers.js';
-import { service } from '../support/objects.js';
-import { serveOnLoopback, sleep, until } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { opt, queryBytes } from '../support/answers.ts';
+import { service } from '../support/objects.ts';
+import { serveOnLoopback, sleep, until } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 /** A request with the header x-abandon ends while its query still runs, so workerd cancels all that the query awaits. */
 const ABANDONING = `

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { chartFor } from '../../src/cli/join/helm.ts';
-import { mustRun, tempDir, tempFile } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
+import { mustRun, tempDir, tempFile } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
 
 const DIGEST = `sha256:${'1f'.repeat(32)}`;
 const BUNDLE = { bundle: { enabled: true } };

@@ -1,13 +1,13 @@
 import { delimiter, dirname } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { describeInContainers, standInBase } from '../support/containers.js';
-import { askPlain, startCoreDns } from '../support/coredns.js';
-import { runPodInContainer } from '../support/kubelet.js';
-import { startKubernetes } from '../support/kubernetes.js';
-import { node, service } from '../support/objects.js';
-import { findProgram, freePort, mustRun, startCli, tempDir, until } from '../support/processes.js';
-import { KUBERNETES } from '../support/programs.js';
-import { startWorker } from '../support/worker.js';
+import { describeInContainers, standInBase } from '../support/containers.ts';
+import { askPlain, startCoreDns } from '../support/coredns.ts';
+import { runPodInContainer } from '../support/kubelet.ts';
+import { startKubernetes } from '../support/kubernetes.ts';
+import { node, service } from '../support/objects.ts';
+import { findProgram, freePort, mustRun, startCli, tempDir, until } from '../support/processes.ts';
+import { KUBERNETES } from '../support/programs.ts';
+import { startWorker } from '../support/worker.ts';
 
 /** Runs inside a container, and prints what holds it in. */
 const CONFINEMENT = `

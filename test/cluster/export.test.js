@@ -1,14 +1,14 @@
 import { beforeAll, expect, test } from 'vitest';
 import { dashed, reverseName } from '../../src/dns/address.ts';
-import { CONFORMANCE_CASES, CONFORMANCE_OBJECTS } from '../support/answers.js';
-import { askPlain, startCoreDns } from '../support/coredns.js';
-import { startFaultyProxy } from '../support/faulty-proxy.js';
-import { startKubernetes, TOKENS } from '../support/kubernetes.js';
-import { alias, manyServices, namespace, pod, service } from '../support/objects.js';
-import { cli, freePort, tempFile } from '../support/processes.js';
-import { describeWith, KUBERNETES } from '../support/programs.js';
-import { randomCluster } from '../support/random-cluster.js';
-import { startServe } from '../support/worker.js';
+import { CONFORMANCE_CASES, CONFORMANCE_OBJECTS } from '../support/answers.ts';
+import { askPlain, startCoreDns } from '../support/coredns.ts';
+import { startFaultyProxy } from '../support/faulty-proxy.ts';
+import { startKubernetes, TOKENS } from '../support/kubernetes.ts';
+import { alias, manyServices, namespace, pod, service } from '../support/objects.ts';
+import { cli, freePort, tempFile } from '../support/processes.ts';
+import { describeWith, KUBERNETES } from '../support/programs.ts';
+import { randomCluster } from '../support/random-cluster.ts';
+import { startServe } from '../support/worker.ts';
 
 /** Every name that the objects suggest, and near misses, with the types at which CoreDNS is known to be right. */
 function questionsAbout(objects) {

@@ -1,11 +1,11 @@
 import { beforeAll, expect, test } from 'vitest';
-import { GATEWAY_GROUP, gateway, gatewayCrd, listenerSet, reference, route } from '../support/gateways.js';
-import { ingress } from '../support/hostnames.js';
-import { startKubernetes, TOKENS } from '../support/kubernetes.js';
-import { namespace, service, slices } from '../support/objects.js';
-import { mustRun, startCli, until } from '../support/processes.js';
-import { describeWith, KUBERNETES } from '../support/programs.js';
-import { startWorker } from '../support/worker.js';
+import { GATEWAY_GROUP, gateway, gatewayCrd, listenerSet, reference, route } from '../support/gateways.ts';
+import { ingress } from '../support/hostnames.ts';
+import { startKubernetes, TOKENS } from '../support/kubernetes.ts';
+import { namespace, service, slices } from '../support/objects.ts';
+import { mustRun, startCli, until } from '../support/processes.ts';
+import { describeWith, KUBERNETES } from '../support/programs.ts';
+import { startWorker } from '../support/worker.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const PLACE = ['--domain', 'cluster.local', '--zone', 'us-1', '--region', 'us'];

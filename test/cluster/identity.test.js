@@ -5,12 +5,12 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { publicKeysUrl } from '../../src/cli/public-keys-url.ts';
 import { generateCertificate } from '../../src/node/certificate.ts';
-import { startKubernetes, TOKENS } from '../support/kubernetes.js';
-import { startNetworkProxy } from '../support/network-proxy.js';
-import { service } from '../support/objects.js';
-import { cli, serveOnLoopback, startCli, tempFile } from '../support/processes.js';
-import { describeWith, KUBERNETES } from '../support/programs.js';
-import { startWorker } from '../support/worker.js';
+import { startKubernetes, TOKENS } from '../support/kubernetes.ts';
+import { startNetworkProxy } from '../support/network-proxy.ts';
+import { service } from '../support/objects.ts';
+import { cli, serveOnLoopback, startCli, tempFile } from '../support/processes.ts';
+import { describeWith, KUBERNETES } from '../support/programs.ts';
+import { startWorker } from '../support/worker.ts';
 
 const ISSUER = 'https://oidc.test/id/east';
 const portIn = (url) => Number(new URL(url).port);

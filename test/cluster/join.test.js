@@ -4,11 +4,11 @@ import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { generateCertificate } from '../../src/node/certificate.ts';
-import { startKubernetes } from '../support/kubernetes.js';
-import { service } from '../support/objects.js';
-import { cli, findProgram, mustRun, serveOnLoopback, startCli, tempFile, until } from '../support/processes.js';
-import { describeWith, KUBERNETES } from '../support/programs.js';
-import { RESOLVER, startWorker } from '../support/worker.js';
+import { startKubernetes } from '../support/kubernetes.ts';
+import { service } from '../support/objects.ts';
+import { cli, findProgram, mustRun, serveOnLoopback, startCli, tempFile, until } from '../support/processes.ts';
+import { describeWith, KUBERNETES } from '../support/programs.ts';
+import { RESOLVER, startWorker } from '../support/worker.ts';
 
 describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
   let cluster;

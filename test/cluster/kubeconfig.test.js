@@ -7,10 +7,10 @@ import { beforeAll, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { KubeClient } from '../../src/kube/client.ts';
 import { findConnection } from '../../src/kube/connection.ts';
-import { startKubernetes, TOKENS } from '../support/kubernetes.js';
-import { startNetworkProxy } from '../support/network-proxy.js';
-import { cli, mustRun, run, serveOnLoopback, start, startCli, tempDir, until } from '../support/processes.js';
-import { describeWith, KUBERNETES } from '../support/programs.js';
+import { startKubernetes, TOKENS } from '../support/kubernetes.ts';
+import { startNetworkProxy } from '../support/network-proxy.ts';
+import { cli, mustRun, run, serveOnLoopback, start, startCli, tempDir, until } from '../support/processes.ts';
+import { describeWith, KUBERNETES } from '../support/programs.ts';
 
 const V1 = 'client.authentication.k8s.io/v1';
 const WHO_AM_I = '/apis/authentication.k8s.io/v1/selfsubjectreviews';

@@ -1,9 +1,9 @@
 import { beforeAll, expect, test } from 'vitest';
-import { startKubernetes } from '../support/kubernetes.js';
-import { namespace, node, service, slices } from '../support/objects.js';
-import { start, startCli, until } from '../support/processes.js';
-import { describeWith, KUBERNETES } from '../support/programs.js';
-import { startWorker } from '../support/worker.js';
+import { startKubernetes } from '../support/kubernetes.ts';
+import { namespace, node, service, slices } from '../support/objects.ts';
+import { start, startCli, until } from '../support/processes.ts';
+import { describeWith, KUBERNETES } from '../support/programs.ts';
+import { startWorker } from '../support/worker.ts';
 
 const ADDRESSES = { old0: '10.1.0.1', old1: '10.1.0.2', new0: '10.1.0.3', new1: '10.1.0.4', west: '10.2.0.1' };
 const PODS = ['db-0', 'db-1'];

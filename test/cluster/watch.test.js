@@ -1,16 +1,16 @@
 import { writeFileSync } from 'node:fs';
 import { afterEach, beforeAll, beforeEach, expect, test } from 'vitest';
 import { PUSH_FORMAT } from '../../src/snapshot/formats.ts';
-import { startCoreDns } from '../support/coredns.js';
-import { startFaultyProxy } from '../support/faulty-proxy.js';
-import { dnsEndpoint, ingress, randomClaimants } from '../support/hostnames.js';
-import { multiclusterCrd, startKubernetes } from '../support/kubernetes.js';
-import { namespace, node, seededRandom, service, serviceExport, slices } from '../support/objects.js';
-import { startOlderWorker } from '../support/older-worker.js';
-import { freePort, sleep, startCli, tempFile } from '../support/processes.js';
-import { describeWith, KUBERNETES } from '../support/programs.js';
-import { randomCluster } from '../support/random-cluster.js';
-import { startWorker } from '../support/worker.js';
+import { startCoreDns } from '../support/coredns.ts';
+import { startFaultyProxy } from '../support/faulty-proxy.ts';
+import { dnsEndpoint, ingress, randomClaimants } from '../support/hostnames.ts';
+import { multiclusterCrd, startKubernetes } from '../support/kubernetes.ts';
+import { namespace, node, seededRandom, service, serviceExport, slices } from '../support/objects.ts';
+import { startOlderWorker } from '../support/older-worker.ts';
+import { freePort, sleep, startCli, tempFile } from '../support/processes.ts';
+import { describeWith, KUBERNETES } from '../support/programs.ts';
+import { randomCluster } from '../support/random-cluster.ts';
+import { startWorker } from '../support/worker.ts';
 
 describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
   let east;

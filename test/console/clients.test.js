@@ -2,11 +2,11 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { beforeAll, expect, test } from 'vitest';
 import { generateCertificate } from '../../src/node/certificate.ts';
-import { openPage } from '../support/browser.js';
-import { service } from '../support/objects.js';
-import { mustRun, serveOnLoopback, tempDir, tempFile } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { ADMIN, startServe, startWorker } from '../support/worker.js';
+import { openPage } from '../support/browser.ts';
+import { service } from '../support/objects.ts';
+import { mustRun, serveOnLoopback, tempDir, tempFile } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { ADMIN, startServe, startWorker } from '../support/worker.ts';
 
 const paste = (text, cwd = tempDir()) => mustRun('sh', ['-ec', text], { cwd });
 

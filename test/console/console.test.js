@@ -1,10 +1,10 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { openConsole } from '../support/console.js';
-import { ingress } from '../support/hostnames.js';
-import { node, service } from '../support/objects.js';
-import { until } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { ADMIN, startServe, startWorker } from '../support/worker.js';
+import { openConsole } from '../support/console.ts';
+import { ingress } from '../support/hostnames.ts';
+import { node, service } from '../support/objects.ts';
+import { until } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { ADMIN, startServe, startWorker } from '../support/worker.ts';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 const SHOP = 'shop.corp.example';

@@ -1,9 +1,9 @@
 import { beforeAll, expect, test } from 'vitest';
-import { openPage } from '../support/browser.js';
-import { ingress } from '../support/hostnames.js';
-import { manyServices, service } from '../support/objects.js';
-import { describeWith } from '../support/programs.js';
-import { ADMIN, startWorker } from '../support/worker.js';
+import { openPage } from '../support/browser.ts';
+import { ingress } from '../support/hostnames.ts';
+import { manyServices, service } from '../support/objects.ts';
+import { describeWith } from '../support/programs.ts';
+import { ADMIN, startWorker } from '../support/worker.ts';
 
 describeWith(['chromium'], "the console's search", () => {
   let worker;

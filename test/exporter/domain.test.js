@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { discoverDomains, domainsInCorefile, domainsInResolvConf } from '../../src/exporter/domain.ts';
-import { cli, tempFile } from '../support/processes.js';
+import { cli, tempFile } from '../support/processes.ts';
 
 test.for([
   ['search shop.svc.cluster.local svc.cluster.local cluster.local', ['cluster.local']],

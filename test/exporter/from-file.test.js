@@ -1,10 +1,10 @@
 import { beforeAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { readObjectFiles } from '../../src/exporter/from-file.ts';
-import { CONFORMANCE_OBJECTS as OBJECTS } from '../support/answers.js';
-import { list, service, snapshotOf } from '../support/objects.js';
-import { tempDir, tempFile } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { CONFORMANCE_OBJECTS as OBJECTS } from '../support/answers.ts';
+import { list, service, snapshotOf } from '../support/objects.ts';
+import { tempDir, tempFile } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 const JSON_TEXT = JSON.stringify(list(OBJECTS), null, 4);
 /** kubectl writes a list's fields in this order. */

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { kindOf } from '../../src/exporter/kinds/index.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
-import { gateway, listenerSet, reference, route } from '../support/gateways.js';
-import { claimsIn, faultsIn } from '../support/hostnames.js';
-import { modelOf, namespace, seededRandom, service, snapshotOf } from '../support/objects.js';
+import { gateway, listenerSet, reference, route } from '../support/gateways.ts';
+import { claimsIn, faultsIn } from '../support/hostnames.ts';
+import { modelOf, namespace, seededRandom, service, snapshotOf } from '../support/objects.ts';
 
 const edge = (options) => gateway('infra/edge', options);
 const web = (options) => route('shop/web', ['a.test'], options);

@@ -5,8 +5,8 @@ import { KINDS, kindOf } from '../../src/exporter/kinds/index.ts';
 import { INGRESS } from '../../src/exporter/kinds/ingress.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
 import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
-import { claimsIn, dnsEndpoint, faultsIn, hostAnnotations, ingress, randomClaimants } from '../support/hostnames.js';
-import { alias, modelOf, pod, seededRandom, service, slices, snapshotOf } from '../support/objects.js';
+import { claimsIn, dnsEndpoint, faultsIn, hostAnnotations, ingress, randomClaimants } from '../support/hostnames.ts';
+import { alias, modelOf, pod, seededRandom, service, slices, snapshotOf } from '../support/objects.ts';
 
 const DOMAINS = { domains: ['cluster.local'], source: 'test' };
 const ALPHA = 'external-dns.alpha.kubernetes.io/';

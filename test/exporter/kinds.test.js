@@ -4,7 +4,7 @@ import { KINDS, kindOf } from '../../src/exporter/kinds/index.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
 import { SERVICE } from '../../src/exporter/kinds/service.ts';
 import { FAMILIES } from '../../src/snapshot/families/index.ts';
-import { modelOf, seededRandom, service, slices, snapshotOf } from '../support/objects.js';
+import { modelOf, seededRandom, service, slices, snapshotOf } from '../support/objects.ts';
 
 const DOMAINS = { domains: ['cluster.local'], source: 'test' };
 const FRONTS = { name: 'fronts' };

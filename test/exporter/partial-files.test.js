@@ -2,10 +2,10 @@ import { beforeAll, expect, test } from 'vitest';
 import { Pusher } from '../../src/exporter/push.ts';
 import { shownCounts } from '../../src/snapshot/manifest.ts';
 import { blobOf } from '../../src/snapshot/partition.ts';
-import { ingress } from '../support/hostnames.js';
-import { list, node, pod, service, serviceExport, snapshotOf } from '../support/objects.js';
-import { tempFile } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { ingress } from '../support/hostnames.ts';
+import { list, node, pod, service, serviceExport, snapshotOf } from '../support/objects.ts';
+import { tempFile } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 const KUBECTL = 'kubectl get namespaces,nodes,services,endpointslices,pods,ingresses -A -o json';
 const WHOLE = [service('shop/pg', { endpoints: ['pg-0@10.244.0.5'] }), pod('shop/pg-0', ['10.244.0.5'])].flat();

@@ -4,7 +4,7 @@ import { ENDPOINT_SLICE } from '../../src/exporter/kinds/endpoint-slice.ts';
 import { kindOf } from '../../src/exporter/kinds/index.ts';
 import { objectKey } from '../../src/exporter/kinds/kind.ts';
 import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
-import { CONFORMANCE_OBJECTS } from '../support/answers.js';
+import { CONFORMANCE_OBJECTS } from '../support/answers.ts';
 import {
   manyServices,
   modelOf,
@@ -15,8 +15,8 @@ import {
   service,
   slices,
   snapshotOf,
-} from '../support/objects.js';
-import { randomCluster } from '../support/random-cluster.js';
+} from '../support/objects.ts';
+import { randomCluster } from '../support/random-cluster.ts';
 
 const DOMAINS = { domains: ['cluster.local'], source: 'test' };
 const rowsOf = ({ shards }, family) =>

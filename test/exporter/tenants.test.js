@@ -6,7 +6,7 @@ import { checkManifest, checkShard } from '../../src/registry/commands/push-chec
 import { TARGET_SHARD_BYTES } from '../../src/snapshot/limits.ts';
 import { KEY_SPACE } from '../../src/snapshot/manifest.ts';
 import { partition } from '../../src/snapshot/partition.ts';
-import { modelOf, service, slices, snapshotOf } from '../support/objects.js';
+import { modelOf, service, slices, snapshotOf } from '../support/objects.ts';
 
 const DOMAINS = { domains: ['cluster.local'], source: 'test' };
 const SLOW = 60_000;

@@ -2,9 +2,9 @@ import { beforeAll, expect, test } from 'vitest';
 import { VERSION } from '../../src/base/version.ts';
 import { isOlderRelease } from '../../src/exporter/push.ts';
 import { PUSH_FORMAT } from '../../src/snapshot/formats.ts';
-import { CONFORMANCE_FILE } from '../support/answers.js';
-import { startOlderWorker } from '../support/older-worker.js';
-import { startWorker } from '../support/worker.js';
+import { CONFORMANCE_FILE } from '../support/answers.ts';
+import { startOlderWorker } from '../support/older-worker.ts';
+import { startWorker } from '../support/worker.ts';
 
 const OLDER = { version: '0.0.9', format: PUSH_FORMAT };
 const ADVICE = `this exporter (${VERSION}) is newer than its Worker (0.0.9): upgrade the Worker`;

@@ -1,9 +1,9 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { Scope } from '../../src/fleet/scope.ts';
 import { show, world } from '../registry/fresh-world.js';
-import { gateway, reference, route } from '../support/gateways.js';
-import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.js';
-import { alias, service } from '../support/objects.js';
+import { gateway, reference, route } from '../support/gateways.ts';
+import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.ts';
+import { alias, service } from '../support/objects.ts';
 
 const NAME = 'shop.corp.example';
 const [EAST, SECOND, WEST] = ['192.0.2.1', '192.0.2.2', '198.51.100.1'];

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { CONFORMANCE_CASES, CONFORMANCE_FILE } from '../support/answers.js';
-import { startWorker } from '../support/worker.js';
+import { CONFORMANCE_CASES, CONFORMANCE_FILE } from '../support/answers.ts';
+import { startWorker } from '../support/worker.ts';
 
 let worker;
 let token;

@@ -1,10 +1,10 @@
 import { createServer } from 'node:http';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { POLICIES } from '../../src/snapshot/families/shared.ts';
-import { ingress } from '../support/hostnames.js';
-import { alias, node, seededRandom, service, serviceExport } from '../support/objects.js';
-import { serveOnLoopback } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { ingress } from '../support/hostnames.ts';
+import { alias, node, seededRandom, service, serviceExport } from '../support/objects.ts';
+import { serveOnLoopback } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 const CLUSTERS = ['east', 'west', 'eu', 'far'];
 const RANDOM_SERVICES = 24;

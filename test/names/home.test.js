@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { alias, namespace, pod, service } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { casesIn } from '../support/answers.ts';
+import { alias, namespace, pod, service } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 let worker;
 const check = async ({ home, name, type, expected }) =>

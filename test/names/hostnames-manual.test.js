@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { service, slices } from '../support/objects.js';
-import { root } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { service, slices } from '../support/objects.ts';
+import { root } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 const PAGE = readFileSync(join(root, 'docs/hostnames.md'), 'utf8');
 const [CONFIG, MANIFESTS] = [...PAGE.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text);

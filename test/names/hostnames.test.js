@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { CONFORMANCE_CASES, CONFORMANCE_OBJECTS, casesIn } from '../support/answers.js';
-import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.js';
-import { service } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { CONFORMANCE_CASES, CONFORMANCE_OBJECTS, casesIn } from '../support/answers.ts';
+import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.ts';
+import { service } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 const CONFIG = {
   hostZones: [

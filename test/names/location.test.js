@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { CLOUD_REGIONS } from '../../src/config/cloud-regions.ts';
 import { RegionMap } from '../../src/resolver/catalog-view.ts';
-import { queryBytes, readReply } from '../support/answers.js';
-import { ingress } from '../support/hostnames.js';
-import { node, service } from '../support/objects.js';
-import { until } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { queryBytes, readReply } from '../support/answers.ts';
+import { ingress } from '../support/hostnames.ts';
+import { node, service } from '../support/objects.ts';
+import { until } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 /** Below /edge, the Worker gets a request as it would on Cloudflare. Anywhere else it runs as under `kubedoh serve`. */
 const WITH_EDGE = `

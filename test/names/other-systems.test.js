@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { service, serviceImport, slices } from '../support/objects.js';
-import { root } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { casesIn } from '../support/answers.ts';
+import { service, serviceImport, slices } from '../support/objects.ts';
+import { root } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 const SOURCE = 'multicluster.kubernetes.io/source-cluster';
 const inGke = (object) => ({ ...object, apiVersion: 'net.gke.io/v1' });

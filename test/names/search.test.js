@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
-import { ingress } from '../support/hostnames.js';
-import { manyServices, service } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { ingress } from '../support/hostnames.ts';
+import { manyServices, service } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 let worker;
 

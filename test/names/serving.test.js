@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { service, snapshotOf } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { casesIn } from '../support/answers.ts';
+import { service, snapshotOf } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 const SERVING = { ready: true, serving: true, terminating: false };
 const UNSERVING = { ready: true, serving: false, terminating: false };

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { alias, node, service, serviceExport, serviceImport } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { casesIn } from '../support/answers.ts';
+import { alias, node, service, serviceExport, serviceImport } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 const LABEL = 'service.alpha.kubernetes.io/dns-label-name';
 const NUMBERS = { a: 1, b: 2, c: 3, d: 4, e: 5 };

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { service } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { casesIn } from '../support/answers.ts';
+import { service } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 const record = (name, type, ...values) => ({ name, type, values });
 const CONFIG = {

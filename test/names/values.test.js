@@ -3,7 +3,7 @@ import { recordText } from '../../src/dns/record-layouts.ts';
 import { withTtlsWithin } from '../../src/resolver/real-zone.ts';
 import { UpstreamCache } from '../../src/resolver/upstreams/client.ts';
 import { world } from '../registry/fresh-world.js';
-import { dnsEndpoint, ingress } from '../support/hostnames.js';
+import { dnsEndpoint, ingress } from '../support/hostnames.ts';
 
 const hostZones = [{ domain: 'corp.example' }];
 const valuesAt = async (name, type) => {

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 const PUBLIC = ['com', 'dev', 'co.uk', 'xn--p1ai'];
 const PRIVATE = ['staging', 'local', 'k8s', 'internal', 'k8s.corp.example'];

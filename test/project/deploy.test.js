@@ -5,8 +5,8 @@ import { unstable_readConfig } from 'wrangler';
 import { parse } from 'yaml';
 import { VERSION } from '../../src/base/version.ts';
 import { wranglerConfig } from '../../src/cli/deploy/wrangler.ts';
-import { miniflareOptions } from '../support/miniflare-options.js';
-import { mustRun, root, tempDir, tempFile } from '../support/processes.js';
+import { miniflareOptions } from '../support/miniflare-options.ts';
+import { mustRun, root, tempDir, tempFile } from '../support/processes.ts';
 
 const read = (path) => readFileSync(join(root, path), 'utf8');
 

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseDocuments } from '../../src/base/documents.ts';
 import { CONFIG_SCHEMAS, mergeConfigs } from '../../src/config/config-file.ts';
-import { root } from '../support/processes.js';
+import { root } from '../support/processes.ts';
 
 const DOCS = readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []));
 const PAGES = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', ...DOCS];

@@ -9,7 +9,7 @@ import { NAME_RULES } from '../../src/resolver/names/index.ts';
 import { FAMILIES } from '../../src/snapshot/families/index.ts';
 import { storedAddress } from '../../src/snapshot/rows.ts';
 import { MINUTE, SHARED, web, world } from '../registry/fresh-world.js';
-import { snapshotOf } from '../support/objects.js';
+import { snapshotOf } from '../support/objects.ts';
 
 const QUEUES = {
   name: 'queues',

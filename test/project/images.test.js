@@ -1,9 +1,9 @@
 import { chmodSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { describeInContainers, openDir, standInBase, startContainer } from '../support/containers.js';
-import { later, mustRun, root, run, tempDir } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
+import { describeInContainers, openDir, standInBase, startContainer } from '../support/containers.ts';
+import { later, mustRun, root, run, tempDir } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
 
 /** The build has no network, so `npm ci` links to the packages that this checkout already has. */
 const NPM = '#!/bin/sh\n[ "$1" = ci ] && [ -f package-lock.json ] && ln -s /checkout/node_modules node_modules\n';

@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { root, run, tempDir } from '../support/processes.js';
+import { root, run, tempDir } from '../support/processes.ts';
 
 /** Lints a tree of `[file, what it imports]` pairs under the project's own rules. */
 function lint(imports) {

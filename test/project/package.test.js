@@ -1,10 +1,10 @@
 import { cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { startCloudflare } from '../support/cloudflare.js';
-import { service } from '../support/objects.js';
-import { later, mustRun, root, run, start, tempDir } from '../support/processes.js';
-import { ADMIN, workerAt } from '../support/worker.js';
+import { startCloudflare } from '../support/cloudflare.ts';
+import { service } from '../support/objects.ts';
+import { later, mustRun, root, run, start, tempDir } from '../support/processes.ts';
+import { ADMIN, workerAt } from '../support/worker.ts';
 
 const env = { PATH: `${dirname(process.execPath)}:${process.env.PATH}` };
 

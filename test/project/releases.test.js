@@ -1,12 +1,13 @@
 import { existsSync, globSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+// biome-ignore lint/correctness/noUnresolvedImports: The linter cannot find this module, but Node can.
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, test } from 'vitest';
 import { MIGRATIONS } from '../../src/registry/store/migrations.ts';
-import { CONFORMANCE_CASES } from '../support/answers.js';
-import { service } from '../support/objects.js';
-import { mustRun, root, tempDir } from '../support/processes.js';
-import { ADMIN, startServe, startWorker } from '../support/worker.js';
+import { CONFORMANCE_CASES } from '../support/answers.ts';
+import { service } from '../support/objects.ts';
+import { mustRun, root, tempDir } from '../support/processes.ts';
+import { ADMIN, startServe, startWorker } from '../support/worker.ts';
 
 const FOLDER = join(root, 'test/fixtures/releases');
 const RELEASES = readdirSync(FOLDER);

@@ -1,4 +1,4 @@
-import dnsPacket from 'dns-packet';
+import * as dnsPacket from 'dns-packet';
 import { expect, test } from 'vitest';
 import { Rcode, Type } from '../../src/dns/codes.ts';
 import { parseQuery } from '../../src/dns/query.ts';
@@ -6,8 +6,8 @@ import { emptyReply } from '../../src/dns/reply.ts';
 import { Cache, MAX_WAITING_QUERIES } from '../../src/proxy/cache/cache.ts';
 import { RingStore } from '../../src/proxy/cache/ring-store.ts';
 import { TokenRefused, Unreachable } from '../../src/proxy/resolver.ts';
-import { opt, queryBytes, readReply } from '../support/answers.js';
-import { seededRandom } from '../support/objects.js';
+import { opt, queryBytes, readReply } from '../support/answers.ts';
+import { seededRandom } from '../support/objects.ts';
 
 const NAME = 'web.shop.test';
 const DAY = 86_400;

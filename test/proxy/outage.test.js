@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { opt } from '../support/answers.js';
-import { service } from '../support/objects.js';
-import { freePort, until } from '../support/processes.js';
-import { startProxy } from '../support/proxy.js';
-import { startWorker } from '../support/worker.js';
+import { opt } from '../support/answers.ts';
+import { service } from '../support/objects.ts';
+import { freePort, until } from '../support/processes.ts';
+import { startProxy } from '../support/proxy.ts';
+import { startWorker } from '../support/worker.ts';
 
 const NAMES = 100;
 const CLIENTS = 16;

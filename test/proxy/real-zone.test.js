@@ -1,12 +1,12 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { startBind } from '../support/bind.js';
-import { dnsEndpoint, ingress } from '../support/hostnames.js';
-import { alias, list } from '../support/objects.js';
-import { freePort, tempFile, until } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { startProxy } from '../support/proxy.js';
-import { startWorker } from '../support/worker.js';
+import { casesIn } from '../support/answers.ts';
+import { startBind } from '../support/bind.ts';
+import { dnsEndpoint, ingress } from '../support/hostnames.ts';
+import { alias, list } from '../support/objects.ts';
+import { freePort, tempFile, until } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { startProxy } from '../support/proxy.ts';
+import { startWorker } from '../support/worker.ts';
 
 const HEADING = '$TTL 3600\n@ SOA ns.corp.example. admin 1 7200 1800 86400 900\n@ NS ns.corp.example.\n';
 const CORP = `${HEADING}

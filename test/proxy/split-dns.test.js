@@ -2,14 +2,14 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { startBehindCoreDns, startCoreDns } from '../support/coredns.js';
-import { ingress } from '../support/hostnames.js';
-import { alias, node, service } from '../support/objects.js';
-import { freePort, later, tempFile, until } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { exchangeUdp, startProxy } from '../support/proxy.js';
-import { startWorker } from '../support/worker.js';
+import { casesIn } from '../support/answers.ts';
+import { startBehindCoreDns, startCoreDns } from '../support/coredns.ts';
+import { ingress } from '../support/hostnames.ts';
+import { alias, node, service } from '../support/objects.ts';
+import { freePort, later, tempFile, until } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { exchangeUdp, startProxy } from '../support/proxy.ts';
+import { startWorker } from '../support/worker.ts';
 
 const PUBLIC_ZONE = `
 $ORIGIN example.org.

@@ -3,7 +3,7 @@ import { Rcode, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { LookUps } from '../../src/exporter/look-ups.ts';
 import { UpstreamFailure } from '../../src/resolver/upstreams/exchange.ts';
-import { dnsEndpoint, ingress } from '../support/hostnames.js';
+import { dnsEndpoint, ingress } from '../support/hostnames.ts';
 import { MINUTE, SECOND, show, world } from './fresh-world.js';
 
 const NAME = 'mail.corp.example';

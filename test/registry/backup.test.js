@@ -5,9 +5,9 @@ import { backupLines, backupRecords, downloadRecords, restoreRecords } from '../
 import { INDEX_FAMILIES } from '../../src/fleet/index-families.ts';
 import { IndexReader } from '../../src/registry/index/directory.ts';
 import { State } from '../../src/registry/store/state.ts';
-import { World } from '../simulation/world.js';
-import { ingress, randomClaimants } from '../support/hostnames.js';
-import { manyServices, service, snapshotOf } from '../support/objects.js';
+import { World } from '../simulation/world.ts';
+import { ingress, randomClaimants } from '../support/hostnames.ts';
+import { manyServices, service, snapshotOf } from '../support/objects.ts';
 import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
 
 const HOST = 'shop.corp.example';

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { node, service } from '../support/objects.js';
+import { node, service } from '../support/objects.ts';
 import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
 
 const NEW = 'new.shop.svc.cluster.local';

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
+import { service } from '../support/objects.ts';
 import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
 
 const answer = async (name, isolate = world.isolate()) => (await world.ask(name, {}, isolate)).text;

@@ -1,7 +1,7 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { MAX_NAME_DRAINS } from '../../src/registry/commands/drains.ts';
-import { ingress } from '../support/hostnames.js';
-import { service } from '../support/objects.js';
+import { ingress } from '../support/hostnames.ts';
+import { service } from '../support/objects.ts';
 import { MINUTE, SECOND, SHARED, show, web, world } from './fresh-world.js';
 
 const HOST = 'shop.corp.example';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { POOL_BYTES } from '../../src/registry/store/events.ts';
-import { ingress } from '../support/hostnames.js';
-import { service } from '../support/objects.js';
+import { ingress } from '../support/hostnames.ts';
+import { service } from '../support/objects.ts';
 import { MINUTE, SECOND, show, web, world } from './fresh-world.js';
 
 const DAY = 1440 * MINUTE;

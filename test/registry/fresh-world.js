@@ -1,6 +1,6 @@
 import { beforeEach, expect, onTestFinished } from 'vitest';
-import { World } from '../simulation/world.js';
-import { service } from '../support/objects.js';
+import { World } from '../simulation/world.ts';
+import { service } from '../support/objects.ts';
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { manyServices, namespace } from '../support/objects.js';
+import { manyServices, namespace } from '../support/objects.ts';
 import { MINUTE, SECOND, show, web, world } from './fresh-world.js';
 
 describe('a mass deletion', () => {

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { namespace } from '../support/objects.js';
+import { namespace } from '../support/objects.ts';
 import { MINUTE, SECOND, SHARED, show, web, world } from './fresh-world.js';
 
 describe('a silent cluster', () => {

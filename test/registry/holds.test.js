@@ -1,9 +1,9 @@
 import { beforeEach, expect, test } from 'vitest';
 import { kindOf } from '../../src/exporter/kinds/index.ts';
 import { kindTag } from '../../src/exporter/kinds/kind.ts';
-import { gateway, route } from '../support/gateways.js';
-import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.js';
-import { manyServices, service, snapshotOf } from '../support/objects.js';
+import { gateway, route } from '../support/gateways.ts';
+import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.ts';
+import { manyServices, service, snapshotOf } from '../support/objects.ts';
 import { MINUTE, SECOND, world } from './fresh-world.js';
 
 const all = manyServices(100);

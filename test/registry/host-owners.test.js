@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { ingress } from '../support/hostnames.js';
-import { service } from '../support/objects.js';
+import { ingress } from '../support/hostnames.ts';
+import { service } from '../support/objects.ts';
 import { MINUTE, SECOND, show, world } from './fresh-world.js';
 
 const NAME = 'shop.corp.example';

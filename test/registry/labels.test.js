@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
+import { service } from '../support/objects.ts';
 import { MINUTE, SECOND, show, world } from './fresh-world.js';
 
 const annotations = { 'service.alpha.kubernetes.io/dns-label-name': 'site' };

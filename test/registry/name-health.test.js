@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { MAX_NAMES_REPORTED } from '../../src/registry/reports/name-health.ts';
 import { Blobs } from '../../src/registry/store/blobs.ts';
-import { dnsEndpoint, ingress } from '../support/hostnames.js';
-import { service } from '../support/objects.js';
+import { dnsEndpoint, ingress } from '../support/hostnames.ts';
+import { service } from '../support/objects.ts';
 import { MINUTE, SHARED, web, world } from './fresh-world.js';
 
 const LABELLED = { exported: true, annotations: { 'service.alpha.kubernetes.io/dns-label-name': 'store' } };

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Blobs } from '../../src/registry/store/blobs.ts';
-import { service } from '../support/objects.js';
+import { service } from '../support/objects.ts';
 import { SHARED, web, world } from './fresh-world.js';
 
 const overview = (page = 1) => world.call('overview', { page });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { node } from '../support/objects.js';
+import { node } from '../support/objects.ts';
 import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
 
 describe('reading', () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { MIGRATIONS, migrate } from '../../src/registry/store/migrations.ts';
-import { snapshotOf } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { snapshotOf } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
 
 const withEndpoint = (at) => web('192.0.2.1', { exported: true, endpoints: [`10.0.${at >> 8}.${at & 255}`] });

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
+import { service } from '../support/objects.ts';
 import { MINUTE, SECOND, SHARED, show, web, world } from './fresh-world.js';
 
 describe('KV', () => {

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { encodeReply } from '../../src/dns/encode-reply.ts';
 import { parseQuery } from '../../src/dns/query.ts';
-import { World } from '../simulation/world.js';
-import { queryBytes, readReply } from '../support/answers.js';
-import { service } from '../support/objects.js';
+import { World } from '../simulation/world.ts';
+import { queryBytes, readReply } from '../support/answers.ts';
+import { service } from '../support/objects.ts';
 
 const web = (n) => service('shop/web', { ips: [`10.96.0.${n}`], endpoints: ['10.0.0.1'], balancer: [`192.0.2.${n}`] });
 const ownName = (cluster) => `web.shop.svc.${cluster}.fleet.internal`;

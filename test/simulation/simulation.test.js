@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { simulate } from './simulation.js';
+import { simulate } from './simulation.ts';
 
 test('the properties hold for a quick set of seeds, in which every kind of thing happens', async () => {
   const totals = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0, rollbacks: 0, failovers: 0 };

@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
-import { serveOnLoopback } from '../support/processes.js';
-import { ADMIN, startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { serveOnLoopback } from '../support/processes.ts';
+import { ADMIN, startWorker } from '../support/worker.ts';
 
 const QUERY = '?name=web.shop.svc.cluster.local';
 

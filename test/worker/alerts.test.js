@@ -2,8 +2,8 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { mustRun, root, tempDir } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
+import { mustRun, root, tempDir } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
 
 const read = (path) => parse(readFileSync(join(root, path), 'utf8'));
 

@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { casesIn } from '../support/answers.js';
-import { ingress } from '../support/hostnames.js';
-import { alias, node, pod, seededRandom, service } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { casesIn } from '../support/answers.ts';
+import { ingress } from '../support/hostnames.ts';
+import { alias, node, pod, seededRandom, service } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 const LABEL = 'service.alpha.kubernetes.io/dns-label-name';
 const CONFIG = {

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { blobKey } from '../../src/snapshot/catalog.ts';
-import { service } from '../support/objects.js';
-import { until } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { until } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 /** The Worker as Cloudflare runs it. `/calls` lists its calls to the Registry, and `/cache` reads or damages an entry. */
 const ON_CLOUDFLARE = `

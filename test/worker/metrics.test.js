@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { exporterMetrics } from '../../src/exporter/listen/metrics.ts';
-import { service } from '../support/objects.js';
-import { mustRun, root } from '../support/processes.js';
-import { describeWith } from '../support/programs.js';
-import { startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { mustRun, root } from '../support/processes.ts';
+import { describeWith } from '../support/programs.ts';
+import { startWorker } from '../support/worker.ts';
 
 let text;
 let worker;

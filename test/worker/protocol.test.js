@@ -1,9 +1,9 @@
-import dnsPacket from 'dns-packet';
+import * as dnsPacket from 'dns-packet';
 import * as fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { CONFORMANCE_OBJECTS, opt, queryBytes, readReply } from '../support/answers.js';
-import { alias, service } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { CONFORMANCE_OBJECTS, opt, queryBytes, readReply } from '../support/answers.ts';
+import { alias, service } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 const WEB = 'web.shop.svc.cluster.local';
 const GOOD = queryBytes(WEB);

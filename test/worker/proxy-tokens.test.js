@@ -1,9 +1,9 @@
 import { createServer } from 'node:http';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
-import { service } from '../support/objects.js';
-import { serveOnLoopback } from '../support/processes.js';
-import { startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { serveOnLoopback } from '../support/processes.ts';
+import { startWorker } from '../support/worker.ts';
 
 const NAME = 'web.shop.svc.cluster.local';
 const ISSUER = 'https://kubernetes.default.svc';

@@ -2,8 +2,8 @@ import { gzipSync } from 'node:zlib';
 import { beforeAll, expect, test } from 'vitest';
 import { Pusher } from '../../src/exporter/push.ts';
 import { blobOf } from '../../src/snapshot/partition.ts';
-import { manyServices, namespace, service, snapshotOf } from '../support/objects.js';
-import { startWorker } from '../support/worker.js';
+import { manyServices, namespace, service, snapshotOf } from '../support/objects.ts';
+import { startWorker } from '../support/worker.ts';
 
 const OBJECTS = [namespace('kube-system', 'uid-1'), service('shop/web', { ips: ['10.96.0.1'] })];
 const GOOD = snapshotOf(OBJECTS);

@@ -1,8 +1,8 @@
 import { beforeAll, expect, test, vi } from 'vitest';
 import { app } from '../../src/worker/routes/app.ts';
-import { queryBytes } from '../support/answers.js';
-import { service } from '../support/objects.js';
-import { ADMIN, startWorker } from '../support/worker.js';
+import { queryBytes } from '../support/answers.ts';
+import { service } from '../support/objects.ts';
+import { ADMIN, startWorker } from '../support/worker.ts';
 
 // The router is imported only to list its routes. The build supplies the console's files, so one stands for them all.
 vi.mock('kubedoh:console', () => ({ default: [{ path: '/' }] }));

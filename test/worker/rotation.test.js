@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { service } from '../support/objects.js';
-import { ADMIN, startWorker } from '../support/worker.js';
+import { service } from '../support/objects.ts';
+import { ADMIN, startWorker } from '../support/worker.ts';
 
 /** This changes the secret under a running isolate, while the Registry keeps the `env` that it started with. */
 const ROTATING = `

@@ -1,4 +1,4 @@
-import dnsPacket from 'dns-packet';
+import * as dnsPacket from 'dns-packet';
 import { expect, test } from 'vitest';
 import { Rcode, Type } from '../../src/dns/codes.ts';
 import { encodeReply } from '../../src/dns/encode-reply.ts';

@@ -1,8 +1,8 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { queryBytes, readReply } from './answers.js';
-import { askPlain } from './coredns.js';
-import { startCli, until } from './processes.js';
+import { queryBytes, readReply } from './answers.ts';
+import { askPlain } from './coredns.ts';
+import { startCli, until } from './processes.ts';
 
 /** Sends one datagram to a port of loopback, and gives the bytes that come back. */
 export async function exchangeUdp(port, bytes, { host = '127.0.0.1', from, timeoutMs = 15_000 } = {}) {

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { compareVersions, FLEET } from '../../src/snapshot/catalog.ts';
 import { MAX_SHARD_BYTES } from '../../src/snapshot/limits.ts';
-import { LATENCY_MS } from './fake-kv.js';
-import { keysOf } from './oracle.js';
-import { balancerOf, CLUSTERS } from './scenario.js';
+import { LATENCY_MS } from './fake-kv.ts';
+import { keysOf } from './oracle.ts';
+import { balancerOf, CLUSTERS } from './scenario.ts';
 
 export const FRESHNESS_MS = 5000;
 /** After a fault, how long isolates may still be backing off, and slow calls still be under way. */

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { openPage } from './browser.js';
+import { openPage } from './browser.ts';
 
 /** The console in Chromium. The browser's clock is the test's to move, and `faults` collects what went wrong unseen. */
 export async function openConsole({ time } = {}) {

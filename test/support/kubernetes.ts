@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { bodyOf, send } from '../../src/node/http.ts';
-import { freePort, start, tempDir, tempFile, until } from './processes.js';
+import { freePort, start, tempDir, tempFile, until } from './processes.ts';
 
 /** Static tokens: one for a cluster admin, and one for a user with no rights. */
 export const TOKENS = { admin: 'admin-token', nobody: 'nobody-token' };
@@ -75,7 +75,8 @@ export async function startKubernetes({ flags = [], env, issuer = 'https://kuber
         '--service-cluster-ip-range=10.96.0.0/12,fd00:10:96::/112',
         ...flags,
       ],
-      { env },
+      // Collecting garbage less often saves processor time, above all while the server starts.
+      { env: { GOGC: '400', ...env } },
     );
 
     async function request(method, path, body) {

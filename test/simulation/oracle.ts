@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { blobKey } from '../../src/snapshot/catalog.ts';
 import { allShardsOf } from '../../src/snapshot/manifest.ts';
-import { CLUSTERS } from './scenario.js';
+import { CLUSTERS } from './scenario.ts';
 
 /** By this time a write to KV has reached every location, and outlived every cached read. */
 const KV_SPREAD_MS = 60_000;

@@ -1,4 +1,4 @@
-import { freePort, start, tempDir, tempFile, until } from './processes.js';
+import { freePort, start, tempDir, tempFile, until } from './processes.ts';
 
 const PORT_FLAGS = ['master', 'volume', 'filer', 's3'].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
 const KEYS = { accessKey: 'test-access-key', secretKey: 'test-secret-key' };

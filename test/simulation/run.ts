@@ -1,5 +1,5 @@
 // Usage: npm run simulate -- [seeds] [first seed]
-import { simulate } from './simulation.js';
+import { simulate } from './simulation.ts';
 
 const [count = 10_000, first = 1] = process.argv.slice(2).map(Number);
 const totals = {};

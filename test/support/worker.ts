@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { Miniflare } from 'miniflare';
 import { Pusher } from '../../src/exporter/push.ts';
 import { jsonRequest, WorkerClient } from '../../src/node/worker-client.ts';
-import { queryBytes, readReply } from './answers.js';
-import { miniflareOptions } from './miniflare-options.js';
-import { snapshotOf } from './objects.js';
-import { cli, later, root, startCli, tempDir, until } from './processes.js';
+import { queryBytes, readReply } from './answers.ts';
+import { miniflareOptions } from './miniflare-options.ts';
+import { snapshotOf } from './objects.ts';
+import { cli, later, root, startCli, tempDir, until } from './processes.ts';
 
 export const ADMIN = 'test-admin-token';
 export const RESOLVER = { apiVersion: 'kubedoh/v1alpha1', kind: 'ResolverConfiguration' };
@@ -83,7 +83,7 @@ export async function startWorker({
   if (wrapper) options.workers[0].config.manifest.modules['bundle.js'] = { type: 'esm', contents: bundle };
   const logs = [];
   const miniflare = new Miniflare({ ...options, handleStructuredLogs: ({ message }) => logs.push(message) });
-  let stopped;
+  let stopped: Promise<void> | undefined;
   const stop = () => {
     stopped ??= miniflare.dispose();
     return stopped;

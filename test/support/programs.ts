@@ -1,5 +1,5 @@
 import { describe, test } from 'vitest';
-import { findProgram } from './processes.js';
+import { findProgram } from './processes.ts';
 
 export const KUBERNETES = ['etcd', 'kube-apiserver'];
 

@@ -1,6 +1,6 @@
 import { createServer, request } from 'node:http';
 import { Problem } from '../../src/api/problem.ts';
-import { serveOnLoopback } from './processes.js';
+import { serveOnLoopback } from './processes.ts';
 
 /**
  * Stands in front of a real Worker, and answers `/version` with `standIn.version`, or with that status if it is a

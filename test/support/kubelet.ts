@@ -1,7 +1,7 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openDir, startContainer } from './containers.js';
-import { root, start, tempDir } from './processes.js';
+import { openDir, startContainer } from './containers.ts';
+import { root, start, tempDir } from './processes.ts';
 
 /** How a pod finds its API server. With no token, no service account is mounted. */
 export function podEnvironment(cluster, token) {

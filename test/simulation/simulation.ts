@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { Problem } from '../../src/api/problem.ts';
 import { exportOnce } from '../../src/exporter/once.ts';
-import { LATENCY_MS } from './fake-kv.js';
-import { Oracle } from './oracle.js';
-import { FRESHNESS_MS, Properties } from './properties.js';
-import { CLUSTERS, HOST_ZONE, MERGED_NAMES, questionsFor, STATES, snapshotFor } from './scenario.js';
-import { World } from './world.js';
+import { LATENCY_MS } from './fake-kv.ts';
+import { Oracle } from './oracle.ts';
+import { FRESHNESS_MS, Properties } from './properties.ts';
+import { CLUSTERS, HOST_ZONE, MERGED_NAMES, questionsFor, STATES, snapshotFor } from './scenario.ts';
+import { World } from './world.ts';
 
 const STEPS = 60;
 const MINUTE = 60_000;

@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe } from 'vitest';
-import { findProgram, mustRun, start, tempDir } from './processes.js';
-import { describeWith } from './programs.js';
+import { findProgram, mustRun, start, tempDir } from './processes.ts';
+import { describeWith } from './programs.ts';
 
 const UNSHARE = ['--map-root-user', '--net', '--mount'];
 

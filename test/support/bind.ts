@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { askPlain } from './coredns.js';
-import { freePort, start, tempDir, until } from './processes.js';
+import { askPlain } from './coredns.ts';
+import { freePort, start, tempDir, until } from './processes.ts';
 
 /** Starts BIND on loopback, as the authority for the zones whose texts are given. It asks no other server. */
 export async function startBind(textsByZone) {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import dnsPacket from 'dns-packet';
+import * as dnsPacket from 'dns-packet';
 
 const fixture = (name) => new URL(`../fixtures/conformance/${name}`, import.meta.url);
 

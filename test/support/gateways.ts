@@ -1,7 +1,7 @@
 // Builders for the objects of the Gateway API, with the status that a controller would give them.
 
-import { hostMetadata } from './hostnames.js';
-import { multiclusterCrd } from './kubernetes.js';
+import { hostMetadata } from './hostnames.ts';
+import { multiclusterCrd } from './kubernetes.ts';
 
 export const GATEWAY_GROUP = 'gateway.networking.k8s.io';
 const apiVersion = `${GATEWAY_GROUP}/v1`;

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';
 import { pipeline } from 'node:stream';
-import { TOKENS } from './kubernetes.js';
-import { serveOnLoopback } from './processes.js';
+import { TOKENS } from './kubernetes.ts';
+import { serveOnLoopback } from './processes.ts';
 
 /**
  * Stands in front of a real API server, to cause what it will not do on demand.

@@ -7,10 +7,10 @@ import { grantOf } from '../../src/registry/roles.ts';
 import { Replica } from '../../src/replica/replica.ts';
 import { Caller } from '../../src/resolver/context.ts';
 import { kvFeed, RegistryLink } from '../../src/worker/registry-link.ts';
-import { seededRandom, snapshotOf } from '../support/objects.js';
-import { FakeClock } from './fake-clock.js';
-import { FakeKv } from './fake-kv.js';
-import { ADMIN, RegistryHost } from './registry-host.js';
+import { seededRandom, snapshotOf } from '../support/objects.ts';
+import { FakeClock } from './fake-clock.ts';
+import { FakeKv } from './fake-kv.ts';
+import { ADMIN, RegistryHost } from './registry-host.ts';
 
 const BACKGROUND = { waitUntil() {} };
 

@@ -3,9 +3,10 @@ import { randomUUID } from 'node:crypto';
 import { chmodSync, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { describe } from 'vitest';
+// biome-ignore lint/correctness/noUnresolvedImports: The linter cannot find this module, but Node can.
 import workerd from 'workerd';
-import { findProgram, later, mustRun, run, start, tempDir } from './processes.js';
-import { describeWith } from './programs.js';
+import { findProgram, later, mustRun, run, start, tempDir } from './processes.ts';
+import { describeWith } from './programs.ts';
 
 /** Makes a folder that a container's user may read. */
 export function openDir(files = {}) {

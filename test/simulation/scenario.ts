@@ -1,5 +1,5 @@
-import { ingress } from '../support/hostnames.js';
-import { alias, manyServices, namespace, node, service, slices, snapshotOf } from '../support/objects.js';
+import { ingress } from '../support/hostnames.ts';
+import { alias, manyServices, namespace, node, service, slices, snapshotOf } from '../support/objects.ts';
 
 export const CLUSTERS = ['east', 'west', 'temp'];
 /** Few states, so that content often goes A, B, A. */

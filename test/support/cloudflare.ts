@@ -6,8 +6,8 @@ import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { createServer as createTlsServer } from 'node:tls';
 import { generateCertificate } from '../../src/node/certificate.ts';
-import { later, serveOnLoopback, tempDir, tempFile } from './processes.js';
-import { startWorker } from './worker.js';
+import { later, serveOnLoopback, tempDir, tempFile } from './processes.ts';
+import { startWorker } from './worker.ts';
 
 const ACCOUNT = 'a'.repeat(32);
 const SUBDOMAIN = 'example';

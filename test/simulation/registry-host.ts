@@ -1,8 +1,9 @@
+// biome-ignore lint/correctness/noUnresolvedImports: The linter cannot find this module, but Node can.
 import { DatabaseSync } from 'node:sqlite';
 import { inflateRawSync } from 'node:zlib';
 import { Registry } from '../../src/registry/registry.ts';
 import { KV_SPREAD_MS } from '../../src/snapshot/catalog.ts';
-import { LATENCY_MS } from './fake-kv.js';
+import { LATENCY_MS } from './fake-kv.ts';
 
 export const ADMIN = { tokenHash: 'admin', isFirstAdmin: true };
 const NEVER = new Promise(() => {});
@@ -208,7 +209,7 @@ export class RegistryHost {
 async function inOrderOfWork(instance, call) {
   const { input, ...copy } = structuredClone(call);
   const replied = Promise.withResolvers();
-  let earlier;
+  let earlier: unknown;
   // The Registry reads the input at the moment that it does the work.
   Object.defineProperty(copy, 'input', {
     get() {

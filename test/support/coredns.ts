@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import dnsPacket from 'dns-packet';
+import * as dnsPacket from 'dns-packet';
 import { generateCertificate } from '../../src/node/certificate.ts';
-import { queryBytes, readReply } from './answers.js';
-import { freePort, start, tempFile } from './processes.js';
-import { ADMIN, startServe } from './worker.js';
+import { queryBytes, readReply } from './answers.ts';
+import { freePort, start, tempFile } from './processes.ts';
+import { ADMIN, startServe } from './worker.ts';
 
 export async function startCoreDns(corefile) {
   const server = start('coredns', ['-conf', tempFile('Corefile', corefile)]);

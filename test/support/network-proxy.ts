@@ -3,7 +3,7 @@ import { createServer, request } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { pipeline } from 'node:stream';
-import { later, serveOnLoopback } from './processes.js';
+import { later, serveOnLoopback } from './processes.ts';
 
 function splice(client, port) {
   const server = connect(port, '127.0.0.1');

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
-import { findProgram, later, tempDir } from './processes.js';
+import { findProgram, later, tempDir } from './processes.ts';
 
 /** A page in the machine's Chromium, with a new profile. `localState` holds the browser's own settings. */
 export async function openPage({ localState = {}, args = [] } = {}) {

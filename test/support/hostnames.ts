@@ -1,8 +1,8 @@
-// Builders for the objects that claim hostnames. Services are built by `service` in objects.js.
+// Builders for the objects that claim hostnames. Services are built by `service` in objects.ts.
 
 import { judgeClaims } from '../../src/fleet/app-health.ts';
 import { wordingOf } from '../../src/fleet/reasons.ts';
-import { seededRandom, service } from './objects.js';
+import { seededRandom, service } from './objects.ts';
 
 /** `{hostname: 'a.example'}` as external-dns's annotations. A key with a slash stays as it is. */
 export function hostAnnotations(short = {}) {

@@ -1,4 +1,4 @@
-import { alias, namespace, node, pod, seededRandom, service } from './objects.js';
+import { alias, namespace, node, pod, seededRandom, service } from './objects.ts';
 
 /** A cluster that a real API server accepts, as groups: its namespaces and nodes, then each service and pod. */
 export function randomCluster(seed, size = 30) {

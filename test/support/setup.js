@@ -1,4 +1,0 @@
-import { afterAll } from 'vitest';
-import { cleanUp } from './processes.js';
-
-afterAll(cleanUp);
