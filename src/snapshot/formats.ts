@@ -64,7 +64,9 @@ export function earlierWording(message: string): Wording {
     return { ...spanOf(match), namespace: match[1] ?? '', otherwise: 'another namespace' };
   });
   const objects = Array.from(message.matchAll(OBJECT_IN_TEXT), (match) => {
-    return { ...spanOf(match), namespace: match[2] ?? '', otherwise: `a ${match[1]} in another namespace` };
+    const [, kind = '', namespace = ''] = match;
+    const article = /^[AEIOU]/.test(kind) ? 'an' : 'a';
+    return { ...spanOf(match), namespace, otherwise: `${article} ${kind} in another namespace` };
   });
   return { message, mentions: [...owners, ...objects].sort((a, b) => a.from - b.from) };
 }

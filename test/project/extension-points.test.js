@@ -2,7 +2,9 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { label } from '../../src/config/fields.ts';
-import { KINDS } from '../../src/exporter/kinds/index.ts';
+import { emitClaim } from '../../src/exporter/hostnames/claim.ts';
+import { claimOf, readHostAnnotations } from '../../src/exporter/hostnames/host-annotations.ts';
+import { hostSources, KINDS } from '../../src/exporter/kinds/index.ts';
 import { INDEX_FAMILIES } from '../../src/fleet/index-families.ts';
 import { absent, NO_SUCH_SHAPE, PARENT } from '../../src/resolver/entry.ts';
 import { NAME_RULES } from '../../src/resolver/names/index.ts';
@@ -102,3 +104,28 @@ test.for(['restarts', 'is lost'])(
     await expect(world.push('bad', bad)).rejects.toThrow(/address: must be an IP address/);
   },
 );
+
+const TUNNEL = {
+  ...QUEUE,
+  name: 'Tunnel',
+  plural: 'tunnels',
+  source: { name: 'tunnel' },
+  emit: undefined,
+  trim: (object, warn, config) => ({ ...object.spec, annotations: readHostAnnotations(object, warn, config) }),
+  emitRelated(object, output) {
+    const { hostname, address, annotations } = object.value;
+    emitClaim(output, hostname, { ...claimOf('Tunnel', object, annotations), values: [address] });
+  },
+};
+
+test('a made-up source of hostnames is answered and listed, with no change to the Registry', async () => {
+  KINDS.push(TUNNEL);
+  onTestFinished(() => KINDS.pop());
+  expect(hostSources().map(({ name }) => name)).toContain('tunnel');
+  const tunnel = { ...queue(), kind: 'Tunnel', spec: { hostname: 'in.corp.example', address: '192.0.2.7' } };
+  await world.configure({ hostZones: [{ domain: 'corp.example' }] });
+  await world.push('east', [tunnel, web('192.0.2.9')]);
+  expect(await answer('in.corp.example')).toBe('NOERROR 192.0.2.7');
+  const { claims } = await world.call('showSharedName', { name: 'in.corp.example' });
+  expect(claims).toMatchObject([{ object: 'Tunnel shop/jobs', state: 'healthy' }]);
+});

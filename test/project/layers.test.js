@@ -24,7 +24,7 @@ const LAYOUT = [
 test.for([
   ['resolver/a.ts', '../dns/name.ts', true],
   ['dns/a.ts', '../snapshot/rows.ts', false],
-  ['reader/a.ts', '../registry/state.ts', false],
+  ['replica/a.ts', '../registry/state.ts', false],
   ['cli/commands/a.ts', '../../worker/app.ts', false],
   ['worker/a.ts', '../exporter/model.ts', false],
   ['worker/a.ts', 'node:fs', false],
