@@ -1,9 +1,11 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { Scope } from '../../src/fleet/scope.ts';
-import { show, world } from '../registry/fresh-world.js';
+import { show, useFreshWorld, world } from '../registry/fresh-world.js';
 import { gateway, reference, route } from '../support/gateways.ts';
 import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.ts';
 import { alias, service } from '../support/objects.ts';
+
+useFreshWorld();
 
 const NAME = 'shop.corp.example';
 const [EAST, SECOND, WEST] = ['192.0.2.1', '192.0.2.2', '198.51.100.1'];

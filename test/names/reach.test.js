@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { MINUTE, SECOND, show, world } from '../registry/fresh-world.js';
+import { MINUTE, SECOND, show, useFreshWorld, world } from '../registry/fresh-world.js';
 import { node, pod, service } from '../support/objects.ts';
+
+useFreshWorld();
 
 const WEB = 'web.shop.svc.clusterset.local';
 const FEDERATED = 'web.shop.fed.svc.cluster.local';

@@ -2,8 +2,10 @@ import { expect, test } from 'vitest';
 import { recordText } from '../../src/dns/record-layouts.ts';
 import { withTtlsWithin } from '../../src/resolver/real-zone.ts';
 import { UpstreamCache } from '../../src/resolver/upstreams/client.ts';
-import { world } from '../registry/fresh-world.js';
+import { useFreshWorld, world } from '../registry/fresh-world.js';
 import { dnsEndpoint, ingress } from '../support/hostnames.ts';
+
+useFreshWorld();
 
 const hostZones = [{ domain: 'corp.example' }];
 const valuesAt = async (name, type) => {

@@ -10,8 +10,10 @@ import { absent, NO_SUCH_SHAPE, PARENT } from '../../src/resolver/entry.ts';
 import { NAME_RULES } from '../../src/resolver/names/index.ts';
 import { FAMILIES } from '../../src/snapshot/families/index.ts';
 import { storedAddress } from '../../src/snapshot/rows.ts';
-import { MINUTE, SHARED, web, world } from '../registry/fresh-world.js';
+import { MINUTE, SHARED, useFreshWorld, web, world } from '../registry/fresh-world.js';
 import { snapshotOf } from '../support/objects.ts';
+
+useFreshWorld();
 
 const QUEUES = {
   name: 'queues',

@@ -4,7 +4,9 @@ import { emptyReply } from '../../src/dns/reply.ts';
 import { LookUps } from '../../src/exporter/look-ups.ts';
 import { UpstreamFailure } from '../../src/resolver/upstreams/exchange.ts';
 import { dnsEndpoint, ingress } from '../support/hostnames.ts';
-import { MINUTE, SECOND, show, world } from './fresh-world.js';
+import { MINUTE, SECOND, show, useFreshWorld, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const NAME = 'mail.corp.example';
 const [OURS, OTHER, REAL] = ['192.0.2.1', '192.0.2.2', '203.0.113.25'];

@@ -8,7 +8,9 @@ import { State } from '../../src/registry/store/state.ts';
 import { World } from '../simulation/world.ts';
 import { ingress, randomClaimants } from '../support/hostnames.ts';
 import { manyServices, service, snapshotOf } from '../support/objects.ts';
-import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const HOST = 'shop.corp.example';
 const ZONES = { hostZones: [{ domain: 'corp.example', unclaimed: 'nxdomain' }] };

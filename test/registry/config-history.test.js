@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { MAX_CONFIG_REVISIONS } from '../../src/registry/commands/config.ts';
-import { web, world } from './fresh-world.js';
+import { useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const history = () => world.call('listConfigRevisions');
 const rollBack = (revision) => world.call('rollBackConfig', { revision });

@@ -1,6 +1,8 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { node, service } from '../support/objects.ts';
-import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const NEW = 'new.shop.svc.cluster.local';
 const NEVER = 'never.shop.svc.cluster.local';

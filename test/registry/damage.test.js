@@ -1,6 +1,8 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { service } from '../support/objects.ts';
-import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const answer = async (name, isolate = world.isolate()) => (await world.ask(name, {}, isolate)).text;
 const NEWER = 'web.shop.svc.newer.fleet.internal';

@@ -2,7 +2,9 @@ import { beforeEach, describe, expect, test } from 'vitest';
 import { MAX_NAME_DRAINS } from '../../src/registry/commands/drains.ts';
 import { ingress } from '../support/hostnames.ts';
 import { service } from '../support/objects.ts';
-import { MINUTE, SECOND, SHARED, show, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, show, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const HOST = 'shop.corp.example';
 const WILDCARD = '*.apps.corp.example';

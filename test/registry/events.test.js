@@ -2,7 +2,9 @@ import { expect, test } from 'vitest';
 import { POOL_BYTES } from '../../src/registry/store/events.ts';
 import { ingress } from '../support/hostnames.ts';
 import { service } from '../support/objects.ts';
-import { MINUTE, SECOND, show, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, show, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const DAY = 1440 * MINUTE;
 const LABEL = 'service.alpha.kubernetes.io/dns-label-name';

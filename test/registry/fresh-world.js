@@ -8,15 +8,17 @@ export const SHARED = 'web.shop.lb.fleet.internal';
 export const web = (balancer, options) =>
   service('shop/web', { ips: ['10.96.0.1'], endpoints: ['10.0.0.1'], balancer: [balancer].flat(), ...options });
 
-/** A new one for each test of a file that imports this. */
+/** There is a new one for each test of a file that calls `useFreshWorld`. */
 export let world;
 
-beforeEach(() => {
-  world = new World();
-  onTestFinished(() => {
-    world.registry.close();
-    expect(world.registry.crashes).toEqual([]);
+export function useFreshWorld() {
+  beforeEach(() => {
+    world = new World();
+    onTestFinished(() => {
+      world.registry.close();
+      expect(world.registry.crashes).toEqual([]);
+    });
   });
-});
+}
 
 export const show = (cluster) => world.call('showCluster', { cluster });

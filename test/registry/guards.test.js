@@ -1,6 +1,8 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { manyServices, namespace } from '../support/objects.ts';
-import { MINUTE, SECOND, show, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, show, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 describe('a mass deletion', () => {
   beforeEach(() => world.push('a', manyServices(20)));

@@ -4,7 +4,9 @@ import { drainWarningsFor } from '../../src/api/names.ts';
 import { World } from '../simulation/world.ts';
 import { dnsEndpoint, ingress } from '../support/hostnames.ts';
 import { seededRandom, service } from '../support/objects.ts';
-import { MINUTE, world } from './fresh-world.js';
+import { MINUTE, useFreshWorld, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const CLUSTERS = ['a', 'b', 'c'];
 const HOSTNAME = 'web.corp.example';

@@ -1,6 +1,8 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { namespace } from '../support/objects.ts';
-import { MINUTE, SECOND, SHARED, show, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, show, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 describe('a silent cluster', () => {
   const report = (cluster, options) =>

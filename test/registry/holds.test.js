@@ -4,7 +4,9 @@ import { kindTag } from '../../src/exporter/kinds/kind.ts';
 import { gateway, route } from '../support/gateways.ts';
 import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.ts';
 import { manyServices, service, snapshotOf } from '../support/objects.ts';
-import { MINUTE, SECOND, world } from './fresh-world.js';
+import { MINUTE, SECOND, useFreshWorld, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const all = manyServices(100);
 const neighbours = [service('shop/web'), service('shop/db')];

@@ -1,7 +1,9 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { ingress } from '../support/hostnames.ts';
 import { service } from '../support/objects.ts';
-import { MINUTE, SECOND, show, world } from './fresh-world.js';
+import { MINUTE, SECOND, show, useFreshWorld, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const NAME = 'shop.corp.example';
 const ZONE = { domain: 'corp.example', unclaimed: 'nxdomain' };

@@ -1,6 +1,8 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { service } from '../support/objects.ts';
-import { MINUTE, SECOND, show, world } from './fresh-world.js';
+import { MINUTE, SECOND, show, useFreshWorld, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const annotations = { 'service.alpha.kubernetes.io/dns-label-name': 'site' };
 const claim = (path, lastByte, created) => service(path, { balancer: [`192.0.2.${lastByte}`], annotations, created });

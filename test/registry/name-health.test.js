@@ -3,7 +3,9 @@ import { MAX_NAMES_REPORTED } from '../../src/registry/reports/name-health.ts';
 import { Blobs } from '../../src/registry/store/blobs.ts';
 import { dnsEndpoint, ingress } from '../support/hostnames.ts';
 import { service } from '../support/objects.ts';
-import { MINUTE, SHARED, web, world } from './fresh-world.js';
+import { MINUTE, SHARED, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const LABELLED = { exported: true, annotations: { 'service.alpha.kubernetes.io/dns-label-name': 'store' } };
 const NAMES = ['store.app.fleet.internal', 'web.corp.example', SHARED, 'web.shop.svc.clusterset.local'];

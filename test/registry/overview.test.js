@@ -1,7 +1,9 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Blobs } from '../../src/registry/store/blobs.ts';
 import { service } from '../support/objects.ts';
-import { SHARED, web, world } from './fresh-world.js';
+import { SHARED, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const overview = (page = 1) => world.call('overview', { page });
 const many = (count, namespace, endpoint) =>

@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { node } from '../support/objects.ts';
-import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 describe('reading', () => {
   test.for([

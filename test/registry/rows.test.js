@@ -2,7 +2,9 @@ import { expect, test } from 'vitest';
 import { MIGRATIONS, migrate } from '../../src/registry/store/migrations.ts';
 import { snapshotOf } from '../support/objects.ts';
 import { startWorker } from '../support/worker.ts';
-import { MINUTE, SECOND, SHARED, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const withEndpoint = (at) => web('192.0.2.1', { exported: true, endpoints: [`10.0.${at >> 8}.${at & 255}`] });
 const counted = async () => (await world.call('metrics')).rowsWrittenToday;

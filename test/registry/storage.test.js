@@ -1,6 +1,8 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { service } from '../support/objects.ts';
-import { MINUTE, SECOND, SHARED, show, web, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, show, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 describe('KV', () => {
   test('gets a checkpoint within seconds, and nothing for heartbeats', async () => {

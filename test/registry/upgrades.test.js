@@ -1,7 +1,9 @@
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { defaultResolverConfig } from '../../src/config/resolver.ts';
 import { MIGRATIONS } from '../../src/registry/store/migrations.ts';
-import { MINUTE, SHARED, show, web, world } from './fresh-world.js';
+import { MINUTE, SHARED, show, useFreshWorld, web, world } from './fresh-world.js';
+
+useFreshWorld();
 
 const format = () =>
   world.registry.sql("SELECT json ->> 'format' AS format FROM documents WHERE kind = 'meta'")[0].format;
