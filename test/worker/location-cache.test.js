@@ -29,7 +29,7 @@ const ON_CLOUDFLARE = `
 
 test('a new isolate takes blobs from the Cache API, and asks the Registry only for one that is damaged', async () => {
   let worker = await startWorker({ wrapper: ON_CLOUDFLARE });
-  const cached = (blob, method) => worker.request(`/cache?key=${blobKey(blob.owner, blob.hash)}`, { method });
+  const cached = (blob, method) => worker.request(`/cache?key=${blobKey(blob.dataset, blob.hash)}`, { method });
   async function blobsReadToAnswer() {
     expect((await worker.ask('web.shop.svc.east.fleet.internal')).answers).toEqual([
       expect.objectContaining({ data: '10.96.0.7' }),
