@@ -179,8 +179,8 @@ test.for([
 test('a snapshot of over 128 MiB is refused', async () => {
   const rowsOf = (at) => Array.from({ length: 3900 }, () => String(at).padEnd(63, 'x'));
   const shards = Array.from({ length: 524 }, (_, at) => shard('namespaces', [['a', rowsOf(at)]]));
-  for (let at = 0; at < shards.length; at += 4)
-    await worker.api('POST', '/v1/clusters/east/shards', { format: 1, shards: shards.slice(at, at + 4) });
+  for (let at = 0; at < shards.length; at += 3)
+    await worker.api('POST', '/v1/clusters/east/shards', { format: 1, shards: shards.slice(at, at + 3) });
   const buckets = shards.map(({ hash }, at) => [at, hash]);
   expect(await commit(({ families }) => Object.assign(families, { namespaces: { keys: 1, buckets } }))).toMatch(
     /^413 the snapshot is over the limit/,
