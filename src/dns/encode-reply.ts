@@ -77,7 +77,7 @@ const HEADER = { flags: 2, questions: 4, answers: 6, authority: 8, additional: 1
 
 const utf8 = new TextEncoder();
 
-/** Writes the response to `query`. Whatever does not fit `limits` is left out, as `truncation.ts` decides. */
+/** Writes the response to `query`. Whatever does not fit `limits` is left out, as `writeWhatFits` decides. */
 export function encodeReply(
   query: Query,
   reply: Reply,

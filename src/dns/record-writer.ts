@@ -45,7 +45,7 @@ export class RecordWriter extends WireWriter {
       keptCount = index + 1;
       keptOffset = this.offset;
     }
-    this.offset = keptOffset;
+    if (keptCount < records.length) this.takeBackTo(keptOffset);
     return keptCount;
   }
 
@@ -77,7 +77,7 @@ export class RecordWriter extends WireWriter {
     this.u32(record.ttl);
     writeRecordData(this, record);
     if (this.offset <= limit) return true;
-    this.offset = start;
+    this.takeBackTo(start);
     return false;
   }
 }

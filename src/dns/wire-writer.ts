@@ -67,6 +67,12 @@ export class WireWriter {
     if (offset <= MAX_POINTER_TARGET) this.#written.set(name, offset);
   }
 
+  /** Takes back all that was written from `offset` on. No later name may point there. */
+  takeBackTo(offset: number): void {
+    this.offset = offset;
+    for (const [name, at] of this.#written ?? []) if (at >= offset) this.#written?.delete(name);
+  }
+
   name(name: string, compress = true): void {
     // A name that may not point back, and is too far in to be pointed at, needs no look-up.
     const isOnItsOwn = !compress && this.offset > MAX_POINTER_TARGET;
