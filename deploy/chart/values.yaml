@@ -61,7 +61,8 @@ nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
-
+# Pods run as their image's user, who must not be root. For an image that has no other, set runAsUser here.
+podSecurityContext: {}
 # PodMonitors for the exporter and the proxy. The cluster must have the Prometheus Operator.
 podMonitor:
   enabled: false

@@ -82,7 +82,8 @@ export async function runPodInContainer(cluster, namespace, spec, { base, resolv
     rootfs: base.rootfs,
     args: [...container.command, ...args],
     env: { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: cluster.port, ...env },
-    user: { uid: securityContext.runAsUser, gid: securityContext.runAsGroup },
+    // This is the user of the stock image.
+    user: { uid: securityContext.runAsUser ?? 65532, gid: securityContext.runAsGroup ?? 65532 },
     readOnly: container.securityContext.readOnlyRootFilesystem === true,
     memory: mebibytes * 2 ** 20,
     mounts,

@@ -51,12 +51,9 @@ app.kubernetes.io/component: {{ last . }}
 {{/* What every pod shares. It meets the restricted Pod Security level. */}}
 {{- define "kubedoh.podDefaults" -}}
 enableServiceLinks: false
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
-  seccompProfile: {type: RuntimeDefault}
+{{- /* The user is left to the image, because OpenShift admits only those of the namespace's own range. */}}
+{{- $defaults := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+securityContext: {{ toJson (mergeOverwrite $defaults (default dict .Values.podSecurityContext)) }}
 imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
 tolerations: {{ toJson .Values.tolerations }}

@@ -105,31 +105,6 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote
 subjects:
   - {kind: ServiceAccount, name: {{ include "kubedoh.exporter" . }}, namespace: {{ quote .Release.Namespace }}}
 {{- end }}
-{{- if not .Values.config.domains }}
----
-# To find the cluster domain where the pod's resolv.conf does not give it.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ include "kubedoh.globalName" . }}:cluster-domain
-  namespace: kube-system
-  labels: {{- $labels | nindent 4 }}
-rules:
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [coredns, rke2-coredns-rke2-coredns, kubeadm-config]
-    verbs: [get]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ include "kubedoh.globalName" . }}:cluster-domain
-  namespace: kube-system
-  labels: {{- $labels | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "{{ include "kubedoh.globalName" . }}:cluster-domain"}
-subjects:
-  - {kind: ServiceAccount, name: {{ include "kubedoh.exporter" . }}, namespace: {{ quote .Release.Namespace }}}
-{{- end }}
 {{- if $metrics }}
 ---
 # Bind it to whatever scrapes the exporter. podMonitor.enabled does so for the Prometheus Operator.

@@ -97,7 +97,10 @@ export function render(release: Release, chart: string, values: ChartValues, kub
 
 /** `values` must be whole. Helm's own `--reuse-values` would keep the old chart's defaults as well. */
 export function install(release: Release, chart: string, values: ChartValues): void {
-  helm(release, ['upgrade', release.name, chart, '--install', '--create-namespace', '--reset-values'], values);
+  // Helm 4 applies on the server, and then refuses to set a field that kubectl has set since, as `kubectl scale` does.
+  const isHelm3 = helm(release, ['version', '--short']).startsWith('v3.');
+  const flags = ['--install', '--create-namespace', '--reset-values', ...(isHelm3 ? [] : ['--server-side=false'])];
+  helm(release, ['upgrade', release.name, chart, ...flags], values);
 }
 
 export function uninstall(release: Release): void {
