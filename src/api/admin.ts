@@ -1,6 +1,6 @@
 // The requests and replies with which a fleet is run: tokens, clusters, identities and the config.
 
-import { randomBytes } from 'node:crypto';
+import { createHmac, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { clusterId, labelGlob, POD_MODES, ROUTABLE } from '../config/fields.ts';
 import { identityFields } from '../config/resolver.ts';
@@ -180,3 +180,8 @@ export type RollbackRequest = z.output<typeof rollbackRequest>;
 
 /** A request that is about one cluster. */
 export type ForCluster<Request = unknown> = Request & { cluster: string };
+
+/** A proof is bound to the host at which it was asked for, so that another host cannot pass one on as its own. */
+export function deploymentProof(key: string, challenge: string, host: string): string {
+  return createHmac('sha256', key).update(`${challenge} ${host}`).digest('hex');
+}

@@ -69,6 +69,15 @@ export const API_ROUTES = {
     runsIn: 'isolate',
     result: z.object({ version: z.string(), format: z.int() }),
   },
+  prove: {
+    method: 'GET',
+    path: '/v1/proof',
+    summary: 'Prove that this is the Worker which kubedoh deploy has just uploaded',
+    role: null,
+    runsIn: 'isolate',
+    query: z.object({ challenge: push.hash }),
+    result: z.object({ host: z.string(), proof: z.string() }),
+  },
   scrape: {
     ...plainText,
     method: 'GET',
@@ -310,6 +319,14 @@ export const API_ROUTES = {
     summary: 'Replace the config',
     role: 'admin',
     body: applicableConfig,
+    result: admin.appliedConfig,
+  },
+  setFederations: {
+    method: 'PUT',
+    path: '/v1/config/federations',
+    summary: 'Replace the federations, and leave the rest of the config as it is',
+    role: 'admin',
+    body: z.strictObject({ federations: resolverConfig.shape.federations }),
     result: admin.appliedConfig,
   },
   listConfigRevisions: {

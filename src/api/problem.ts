@@ -13,6 +13,7 @@ const KINDS = {
   'other-cluster': [409, 'The id belongs to another cluster'],
   'lease-held': [409, 'Another watcher holds the lease'],
   held: [409, 'The push is held'],
+  narrower: [409, 'The export is narrower than the watcher'],
   'not-reserved': [409, 'The name is not reserved'],
   'not-empty': [409, 'The fleet has clusters already'],
   'too-large': [413, 'Over a limit'],
@@ -34,9 +35,11 @@ export interface ProblemDocument extends ProblemDetails {
 }
 
 /** What a program needs to know of some refusals, beyond their code. */
-interface ProblemDetails {
+export interface ProblemDetails {
   /** With `missing-shards`, these are their hashes. */
   missing?: string[];
+  /** With `held`, this is the cluster's head if the rest of the push has taken effect. */
+  head?: { revision: number; manifest: string };
   /** With `not-found`, this is set if the home cluster that the request names does not exist. */
   isUnknownHome?: true;
 }

@@ -5,7 +5,7 @@ import { clusterDomain, label, MAX_DOMAINS, MAX_TTL, POD_MODES, ROUTABLE } from 
 import { hostnameKey } from '../snapshot/families/hostnames.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import * as limits from '../snapshot/limits.ts';
-import { type Bucket, type ClusterManifest, KEY_SPACE } from '../snapshot/manifest.ts';
+import { type Bucket, type ClusterManifest, KEY_SPACE, storedFacts } from '../snapshot/manifest.ts';
 import { mention } from '../snapshot/warnings.ts';
 
 export const format = z.literal(PUSH_FORMAT, `this Worker reads format ${PUSH_FORMAT}: upgrade it`);
@@ -116,6 +116,7 @@ export const commitRequest = z.strictObject({
     .max(32)
     .optional()
     .describe('The sources of hostnames that the exporter was told not to read. Losing their hostnames is not held.'),
+  isFiltered: z.boolean().optional().describe('The exporter was told to leave some namespaces out.'),
   looksUp,
   holder: holder.optional(),
 });
@@ -139,6 +140,11 @@ export const head = z.object({
   manifest: hash.nullable(),
   shards: z.array(hash).describe('The shards that need not be sent again.'),
   kinds: z.array(z.string()).optional().describe('The kinds that the revision is known to have objects of.'),
+  stored: z
+    .object({ facts: storedFacts, intervalSeconds: z.number() })
+    .optional()
+    .describe("The cluster's settings, if it has pushed before."),
+  ownNetwork: label.optional().describe('For a new cluster, a network that no other is on.'),
 });
 
 export const receipt = z.object({

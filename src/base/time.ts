@@ -17,6 +17,9 @@ export const systemClock: Clock = {
   },
 };
 
+/** A clock that goes back by more than this has been set back. Anything less is the skew between two machines. */
+export const CLOCK_STEP_MS = 2000;
+
 export function sleep(clock: Clock, ms: number): Promise<void> {
   return new Promise((resolve) => clock.after(ms, resolve));
 }

@@ -190,12 +190,13 @@ export class WatchSession {
   async #push(snapshot: Snapshot): Promise<void> {
     const { pusher, lookUps, status, log } = this.#options;
     const startedAt = performance.now();
-    const pushed = await pusher.push(snapshot, this.#base);
-    this.#base = {
-      revision: pushed.revision,
-      manifest: snapshot.blob.hash,
-      shards: snapshot.shards.map(({ hash }) => hash),
-    };
+    const shards = snapshot.shards.map(({ hash }) => hash);
+    const pushed = await pusher.push(snapshot, this.#base).catch((error) => {
+      // All but the deletion has taken effect, so the next push follows on from there.
+      if (isProblem(error, 'held') && error.details.head) this.#base = { ...error.details.head, shards };
+      throw error;
+    });
+    this.#base = { revision: pushed.revision, manifest: snapshot.blob.hash, shards };
     this.#reportDueAt = startedAt + this.#intervalMs;
     status.accepted = true;
     status.onPush?.(pushed, (performance.now() - startedAt) / 1000);

@@ -102,6 +102,11 @@ export function whyNotServing(hasPublishedAny: boolean): Reason {
   return { kind: hasPublishedAny ? 'notServing' : 'notReady' };
 }
 
+function serviceFault({ held, ready, podPorts }: SharedService): Reason | undefined {
+  if (held) return { kind: 'held' };
+  return ready ? undefined : whyNotServing(podPorts !== undefined);
+}
+
 /** Gives what each cluster offers under a `<service>.<namespace>`. */
 export function serviceOffers(key: string, rows: readonly SharedFleetRow[], { clusters, now }: Fleet): ServiceOffer[] {
   const object = serviceTitle(key);
@@ -115,7 +120,7 @@ export function serviceOffers(key: string, rows: readonly SharedFleetRow[], { cl
       object,
       namespace,
       values: outsideOf(service, now),
-      fault: service.ready ? undefined : whyNotServing(service.podPorts !== undefined),
+      fault: serviceFault(service),
       drain: ownDrain(cluster, { kind: 'service', name: key }, service),
       isDrainedByAnnotation: service.drained === true,
       title: key,

@@ -32,6 +32,7 @@ const PLAIN_REASONS = {
   nameDrained: 'the name is drained in this cluster',
   clusterStale: 'the cluster is stale',
 
+  held: 'it has been deleted, and stays only until the deletion is confirmed',
   noService: 'the cluster has no such service',
   externalName: 'the service is an ExternalName, which has no endpoints',
   notReady: 'the service has no ready endpoints',

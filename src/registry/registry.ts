@@ -3,9 +3,10 @@ import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import { type CatalogVersion, compareVersions } from '../snapshot/catalog.ts';
 import { dropAbandonedRestore, restoreEndDueAt } from './backup/restore.ts';
 import { CatalogHistory } from './catalog-history.ts';
-import { checkpoint, checkpointDueAt } from './checkpoints/checkpoint.ts';
+import { checkpoint, checkpointAtOnce, checkpointDueAt } from './checkpoints/checkpoint.ts';
 import { collect, collectionDueAt } from './checkpoints/collection.ts';
 import { mustRecover } from './checkpoints/rollback.ts';
+import { ClockWatch } from './clock-steps.ts';
 import { drainEndDueAt, endDueDrains } from './commands/drains.ts';
 import { addTokenUses } from './commands/tokens.ts';
 import { Liveness } from './liveness.ts';
@@ -29,6 +30,7 @@ class PollPacer {
 
   /** Gives the least time until a caller's next poll, or 0 while the load is comfortable. */
   advise(isPoll: boolean, now: number, freshnessSeconds: number): number {
+    this.#windowStart = Math.min(this.#windowStart, now);
     if (now - this.#windowStart >= WINDOW_MS) {
       const load = (this.#polls * 1000) / (now - this.#windowStart) / COMFORTABLE_POLLS_PER_SECOND;
       this.#stretch = Math.min(Math.max(1, this.#stretch * load), MAX_POLL_AFTER_MS / 1000);
@@ -79,6 +81,7 @@ export class Registry {
   readonly #startUp: StartUp;
   readonly #alarm: Alarm;
   readonly #pacer = new PollPacer();
+  readonly #clockWatch = new ClockWatch();
   #liveness: Liveness | undefined;
   #isWritingKv = false;
   /** The count of writes when the alarm was last scheduled. */
@@ -124,12 +127,20 @@ export class Registry {
     }
   }
 
+  /** Writes all that KV lacks, at once. `serve` asks this of a copy of its storage, before it answers from KV alone. */
+  async flushToKv(): Promise<void> {
+    const state = await this.#startUp.ready(undefined, () => false);
+    if (!(state instanceof Problem)) await checkpointAtOnce(state);
+  }
+
   async #ready(seen: CatalogVersion | undefined): Promise<State | Problem> {
     const state = await this.#startUp.ready(seen, () => !this.#isWritingKv);
     const { recoveryDueAt } = this.#startUp;
     if (recoveryDueAt < Infinity) await this.#alarm.ringBy(recoveryDueAt);
+    if (state instanceof Problem) return state;
     // A Registry that has just woken notes the version that isolates most likely have, before it makes the next.
-    if (!(state instanceof Problem)) this.#historyOf(state);
+    this.#historyOf(state);
+    if (this.#clockWatch.check(state)) this.#liveness = undefined;
     return state;
   }
 

@@ -1,6 +1,6 @@
 import { Problem } from '../api/problem.ts';
 import { messageOf } from '../base/errors.ts';
-import { withTimeout } from '../base/time.ts';
+import { backoffMs, withTimeout } from '../base/time.ts';
 import type { CatalogVersion } from '../snapshot/catalog.ts';
 import { dropUnreferenced } from './checkpoints/collection.ts';
 import { recover } from './checkpoints/recovery.ts';
@@ -14,6 +14,8 @@ import { State } from './store/state.ts';
 const KV_WAIT_MS = 300;
 /** KV may be down or out of date when it is read, so it is read again this often. */
 const COMPARE_AGAIN_MS = 30_000;
+const FIRST_RETRY_MS = 2000;
+const LAST_RETRY_MS = 5 * 60_000;
 
 /** Stands between the Registry's storage and its calls, until that storage is migrated, whole and up to date. */
 export class StartUp {
@@ -30,7 +32,8 @@ export class StartUp {
 
   /** When a recovery that is under way can take its next step. */
   get recoveryDueAt(): number {
-    return this.#state?.find('recovery')?.readAt ?? Infinity;
+    const { readAt = Infinity, notBefore = 0 } = this.#state?.find('recovery') ?? {};
+    return Math.max(readAt, notBefore);
   }
 
   /**
@@ -69,7 +72,8 @@ export class StartUp {
   /** Only the first comparison is waited for. The Registry goes on without it if KV is slow or down. */
   #compareWithKv(state: State): Promise<void> | undefined {
     const { clock, log } = this.#platform;
-    if (clock.now() >= this.#compareAt) {
+    const hasClockGoneBack = this.#compareAt > clock.now() + COMPARE_AGAIN_MS;
+    if (clock.now() >= this.#compareAt || hasClockGoneBack) {
       this.#compareAt = clock.now() + COMPARE_AGAIN_MS;
       const comparison = compareWithKv(state).catch((error) => log('KV refused a read', error));
       this.#firstComparison ??= withTimeout(clock, KV_WAIT_MS, comparison).catch(() => undefined);
@@ -90,9 +94,20 @@ export class StartUp {
       return undefined;
     } catch (error) {
       this.#platform.log('the Registry could not recover what KV holds', error);
+      backOffRecovery(state);
       return `the Registry cannot start until it has read KV: ${messageOf(error)}`;
     }
   }
+}
+
+/** A call may try a recovery at any time, which writes nothing. Each alarm costs rows, so those come ever more seldom. */
+function backOffRecovery(state: State): void {
+  const { clock } = state;
+  const recovery = state.find('recovery');
+  if (!recovery || clock.now() < recovery.notBefore) return;
+  const failures = recovery.failures + 1;
+  const notBefore = clock.now() + backoffMs(clock, failures, FIRST_RETRY_MS, LAST_RETRY_MS);
+  state.update('recovery', { failures, notBefore });
 }
 
 function catchUp(state: State): void {

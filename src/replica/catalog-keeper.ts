@@ -1,6 +1,6 @@
 import type { Position, Update } from '../api/registry.ts';
 import { SingleFlight } from '../base/concurrency.ts';
-import { backoffMs, sleep, withTimeout } from '../base/time.ts';
+import { backoffMs, CLOCK_STEP_MS, sleep, withTimeout } from '../base/time.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
 import { QUERY_DEADLINE_MS } from '../resolver/upstreams/race.ts';
 import {
@@ -56,7 +56,7 @@ export class CatalogKeeper {
   readonly #refreshes: SingleFlight<boolean>;
   #view: CatalogView | undefined;
   /** Until when the Registry has vouched for each view. A view of the checkpoints is never in here. */
-  readonly #confirmedUntil = new WeakMap<CatalogView, number>();
+  #confirmedUntil = new WeakMap<CatalogView, number>();
   #usableUntil = 0;
   #refreshAt = 0;
   /** This is a time rather than a flag, because the request that polls may be cancelled. */
@@ -64,7 +64,7 @@ export class CatalogKeeper {
   #failures = 0;
   /** This counts the Registry's replies, so that slow work can tell whether one came meanwhile. */
   #replies = 0;
-
+  #usedAt = 0;
   constructor(setting: ReplicaSetting) {
     this.#setting = setting;
     this.#refreshes = new SingleFlight(setting.clock);
@@ -81,6 +81,8 @@ export class CatalogKeeper {
 
   /** Gives the catalog, if it can be used without waiting. */
   peek(now: number, background: Background): CatalogView | undefined {
+    if (now < this.#usedAt - CLOCK_STEP_MS) this.#forgetTimes();
+    this.#usedAt = now;
     this.#lead.noteUse(now);
     if (now >= this.#usableUntil) return undefined;
     if (now >= this.#refreshAt && this.#refreshes.size === 0) background.waitUntil(this.#sharedRefresh(background));
@@ -116,8 +118,18 @@ export class CatalogKeeper {
     const base = this.#view?.catalog;
     const seen = base && versionOf(base);
     const reply = await call({ have: this.#isFromRegistry ? seen : undefined, seen });
-    this.#takeReply(reply, base, startedAt);
+    // The clock may have gone back during the call.
+    this.#takeReply(reply, base, Math.min(startedAt, this.#setting.clock.now()));
     return reply;
+  }
+
+  /** The clock has gone back, so the catalog would otherwise pass for fresh until it had caught up. */
+  #forgetTimes(): void {
+    const confirmed = this.#view && this.#isFromRegistry ? [[this.#view, 0] as const] : [];
+    this.#confirmedUntil = new WeakMap(confirmed);
+    this.#usableUntil = 0;
+    this.#pollingUntil = 0;
+    this.#refreshes.clear();
   }
 
   get #isFromRegistry(): boolean {
@@ -134,6 +146,7 @@ export class CatalogKeeper {
     // The checkpoints have given a later catalog while this reply was on its way, and only another poll can confirm that one.
     if (!view || !this.#isFromRegistry) return;
     this.#replies++;
+    this.#usedAt = Math.max(this.#usedAt, startedAt);
     const lifetime = Math.max(view.config.freshnessSeconds * 1000, pollAfterMs);
     // Replies may overtake each other, and an earlier one must not shorten what a later one vouched for.
     this.#usableUntil = Math.max(startedAt + lifetime, this.#confirmedUntil.get(view) ?? 0);

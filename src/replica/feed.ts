@@ -2,6 +2,7 @@
 
 import type { Position, Update } from '../api/registry.ts';
 import type { Clock } from '../base/time.ts';
+import type { RequestHeaders } from '../resolver/upstreams/exchange.ts';
 
 /** Where a replica gets its data. A call that fails must reject. */
 export interface Feed {
@@ -19,6 +20,8 @@ export interface ReplicaSetting {
   feed: Feed;
   /** This feed has older revisions that are whole. It stands in while the other fails, and confirms nothing. */
   checkpoints: Feed;
+  /** Every question to an upstream is sent with these. */
+  upstreamHeaders?: RequestHeaders;
   log(message: string, error: unknown): void;
 }
 

@@ -62,7 +62,7 @@ export class Replica {
     this.catalog = new CatalogKeeper(setting);
     this.snapshots = new Snapshots(setting, this.catalog);
     this.ahead = new ReadAhead(this.snapshots);
-    this.#upstreams = new UpstreamClient(setting.clock);
+    this.#upstreams = new UpstreamClient(setting.clock, setting.upstreamHeaders);
   }
 
   /**

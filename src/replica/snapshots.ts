@@ -24,12 +24,19 @@ const FEED_TIMEOUT_MS = 1000;
 /** The feed is asked too once the checkpoints have taken this long, so that several slow reads fit in a query's deadline. */
 const SLOW_CHECKPOINTS_MS = 250;
 
+/** Cloudflare runs this many of a request's reads at once, and the rest wait their turn. */
+const READS_AT_ONCE = 6;
+/** Each turn that a read may have to wait for adds this much to the time that it is given. */
+const TURN_MS = 100;
+
 /** Reads a blob from the feed that should have it, and from the other if that fails or, for the checkpoints, is slow. */
 async function readBlob(
   { clock, feed, checkpoints }: ReplicaSetting,
   { dataset, hash, isCheckpointed }: { dataset: string; hash: string; isCheckpointed: boolean },
-  isFeedFailing: boolean,
+  { isFeedFailing, readsAhead }: { isFeedFailing: boolean; readsAhead: number },
 ): Promise<string> {
+  // A read that only waits for its turn is not slow, and asking the other feed too would double the queue.
+  const queuedMs = Math.floor(readsAhead / READS_AT_ONCE) * TURN_MS;
   const from = async (source: Feed, timeoutMs: number): Promise<string> => {
     const text = await withTimeout(clock, timeoutMs, source.blob(dataset, hash, isCheckpointed)).catch(() => {
       throw new Error(`${source.name}: no answer`);
@@ -38,13 +45,13 @@ async function readBlob(
     if (contentHash(text) !== hash) throw new Error(`${source.name}: corrupt`);
     return text;
   };
-  const fromFeed = (): Promise<string> => from(feed, FEED_TIMEOUT_MS);
-  const fromCheckpoints = (): Promise<string> => from(checkpoints, CHECKPOINTS_TIMEOUT_MS);
+  const fromFeed = (): Promise<string> => from(feed, queuedMs + FEED_TIMEOUT_MS);
+  const fromCheckpoints = (): Promise<string> => from(checkpoints, queuedMs + CHECKPOINTS_TIMEOUT_MS);
 
   const areCheckpointsFirst = isCheckpointed || isFeedFailing;
   const first = areCheckpointsFirst ? fromCheckpoints() : fromFeed();
   try {
-    return await (areCheckpointsFirst ? withTimeout(clock, SLOW_CHECKPOINTS_MS, first) : first);
+    return await (areCheckpointsFirst ? withTimeout(clock, queuedMs + SLOW_CHECKPOINTS_MS, first) : first);
   } catch {
     return Promise.any([first, areCheckpointsFirst ? fromFeed() : fromCheckpoints()]).catch(
       ({ errors }: AggregateError) => {
@@ -58,7 +65,7 @@ async function readBlob(
 const HEAP_PER_BYTE = 3;
 const HEAP_PER_BLOB = 600;
 const MAX_HEAP_BYTES = 32 * 1024 * 1024;
-/** A headless name reads from every cluster that has it, and all of those reads should be one round trip. */
+/** A headless name reads from every cluster that has it, and none of those reads should wait here. */
 const MAX_LOADS_IN_FLIGHT = 256;
 const WAIT_FOR_ROOM_MS = 10;
 const LOAD_DEADLINE_MS = 2500;
@@ -172,8 +179,9 @@ export class Snapshots {
     while (mustWait() && clock.now() < deadline) await sleep(clock, WAIT_FOR_ROOM_MS);
 
     const run = async (): Promise<Value> => {
+      const traffic = { isFeedFailing: this.#keeper.isFeedFailing, readsAhead: this.#loads.size };
       const read = (hash: string): Promise<string> =>
-        readBlob(this.#setting, { dataset, hash, isCheckpointed: isCheckpointed(hash) }, this.#keeper.isFeedFailing);
+        readBlob(this.#setting, { dataset, hash, isCheckpointed: isCheckpointed(hash) }, traffic);
       const texts = await Promise.all(hashes.map(read));
       const value = combine(texts.map((text) => JSON.parse(text)));
       const heapBytes = texts.reduce((sum, text) => sum + HEAP_PER_BLOB + text.length * HEAP_PER_BYTE, 0);

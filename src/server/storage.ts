@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { Failure, messageOf } from '../base/errors.ts';
 import { tell } from '../node/terminal.ts';
-import { CLUSTER_FOLDER, KV_FOLDER, STORE_FOLDER } from './data-dir.ts';
+import { CLUSTER_FOLDER, KV_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './data-dir.ts';
 import { migrate, needsMigration } from './migration.ts';
 import { ALARMS_FILE, diskFault, type Fault, findFaults, isBusy, LEAST_ROOM_BYTES } from './storage-check.ts';
 
@@ -56,6 +56,8 @@ export class Storage {
     }
     if (breaksKv(this.#faults)) throw new Failure('neither the Registry nor KV can be used, so no name could answer');
     this.#copy = copyKv(this.#dataDir);
+    const isRegistrySound = this.#faults.every(({ part }) => part === 'disk');
+    if (isRegistrySound) copyRegistry(this.#dataDir, this.#copy);
     this.#say("the Registry is down, so names answer from KV's last checkpoint, and pushes and changes are refused");
     return { path: this.#copy, kvOnly: true };
   }
@@ -136,7 +138,7 @@ function breaksKv(faults: Fault[]): boolean {
   return faults.some(({ part }) => part === 'kv');
 }
 
-/** KV sets no alarms, and SQLite makes its shared-memory files anew. Either may be what is broken. */
+/** A copy needs no alarms, and SQLite makes its shared-memory files anew. Either may be what is broken. */
 function isWorthCopying(file: string): boolean {
   return !basename(file).startsWith(ALARMS_FILE) && !file.endsWith('-shm');
 }
@@ -160,4 +162,17 @@ function copyKv(dataDir: string): string {
     }
   }
   throw new Failure(`cannot copy KV to answer from it (${causes.join('; ')}): set TMPDIR to a folder that has room`);
+}
+
+/** KV lacks the last changes, such as a token's revocation. A copy of the Registry beside it can still write them. */
+function copyRegistry(dataDir: string, copy: string): void {
+  const registry = join(dataDir, STORE_FOLDER, REGISTRY_FOLDER);
+  if (!existsSync(registry)) return;
+  try {
+    cpSync(registry, join(copy, REGISTRY_FOLDER), { recursive: true, filter: isWorthCopying });
+    if (diskFault(copy, ROOM_TO_RESUME_BYTES)) throw new Error('there is no room');
+  } catch (error) {
+    rmSync(join(copy, REGISTRY_FOLDER), { recursive: true, force: true });
+    warn(`the Registry cannot be copied (${messageOf(error)}), so its last few seconds of changes are not in effect`);
+  }
 }

@@ -99,6 +99,8 @@ const storedCatalog = z.object({
   fleet: storedSnapshot.nullable().default(null),
   tokens: z.array(storedToken).default([]),
   identities: z.array(storedIdentity).default([]),
+  /** Only KV's copy has these hashes, for recovery. */
+  revokedTokens: z.array(z.string()).optional(),
 });
 
 export type Revision = z.output<typeof storedRevision>;

@@ -41,9 +41,16 @@ export const storedFacts = z.object({
   ttl: z.int(),
 });
 
-/** Clusters that were given no `--network` are all on this one, so they are only assumed to reach each other. */
+/** Clients with no home are on this network. Clusters may be on it without anybody having said that they reach each other. */
 export const UNDECLARED_NETWORK = 'default';
 
+/** Names a network for a new cluster. Clusters often share a pod range, so sharing a network is never assumed. */
+export function ownNetworkOf(id: string, inUse: string[]): string {
+  const taken = new Set([UNDECLARED_NETWORK, ...inUse]);
+  let network = id;
+  for (let count = 1; taken.has(network); count++) network = `${id.slice(0, 54)}-own${count > 1 ? count : ''}`;
+  return network;
+}
 export type Facts = z.output<typeof storedFacts>;
 
 /** A bucket covers the keys from `start` up to the next bucket's. It has one shard, or several if one key is huge. */

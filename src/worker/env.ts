@@ -1,10 +1,13 @@
 // What the Worker is given by Cloudflare or by `kubedoh serve`.
 
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
+import { USER_AGENT } from '../base/version.ts';
+import type { RequestHeaders } from '../resolver/upstreams/exchange.ts';
 
 /** This is the part of the Durable Object that an isolate calls. */
 export interface RegistryObject extends Rpc.DurableObjectBranded {
   call(call: RegistryCall): Promise<RegistryReply>;
+  flushToKv(): Promise<void>;
 }
 
 export interface Env {
@@ -14,6 +17,8 @@ export interface Env {
   /** `kubedoh deploy` sets these two from `--location` and `--domain`. */
   KUBEDOH_LOCATION?: DurableObjectLocationHint;
   KUBEDOH_DOMAIN?: string;
+  /** `kubedoh deploy` makes a new key each time, with which the Worker proves that it is the one just uploaded. */
+  KUBEDOH_PROOF_KEY?: string;
   /** Set by `kubedoh serve`, whose KV never lags, and whose `request.cf` is not Cloudflare's. */
   KUBEDOH_LOCAL?: string;
   /** `kubedoh serve` sets this, because Cloudflare's price for writes does not apply to it. */
@@ -28,4 +33,15 @@ export interface Env {
 
 export function adminTokenOf(env: Env): string | undefined {
   return env.KUBEDOH_ADMIN_TOKEN?.trim() || undefined;
+}
+
+/**
+ * Gives the headers of every fetch. On Cloudflare, the client's address may be put in two headers unless they are set.
+ * From anywhere else, Cloudflare refuses a request that has the first of them, with error 1000.
+ */
+export function subrequestHeadersOf(env: Env): RequestHeaders {
+  const withoutClient: RequestHeaders = env.KUBEDOH_LOCAL
+    ? {}
+    : { 'cf-connecting-ip': '0.0.0.0', 'x-real-ip': '0.0.0.0' };
+  return { 'user-agent': USER_AGENT, ...withoutClient };
 }

@@ -15,8 +15,8 @@ import {
 import { LRUCache } from 'lru-cache';
 import { Problem } from '../api/problem.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
-import { SUBREQUEST_HEADERS } from '../resolver/upstreams/exchange.ts';
 import { logError } from './errors.ts';
+import { subrequestHeaders } from './isolate.ts';
 
 const AUDIENCE = 'kubedoh';
 /** What Kubernetes signs with. */
@@ -53,7 +53,7 @@ function keysOf({ jwks, jwksUri = '' }: ClusterIdentity): JWTVerifyGetKey {
   const keys =
     remoteKeys.get(jwksUri) ??
     createRemoteJWKSet(new URL(jwksUri), {
-      headers: SUBREQUEST_HEADERS,
+      headers: subrequestHeaders(),
       cooldownDuration: REFETCH_KEYS_SECONDS * 1000,
       [customFetch]: fetchThatPausesAfterFailure(),
     });
@@ -67,7 +67,7 @@ export function refusal(reason: string): Problem {
 
 /** Whether the keys at a URL can be fetched from here, and hold each of `expected`. */
 export async function servesKeys(url: string, expected: JSONWebKeySet): Promise<boolean> {
-  const remote = createRemoteJWKSet(new URL(url), { headers: SUBREQUEST_HEADERS });
+  const remote = createRemoteJWKSet(new URL(url), { headers: subrequestHeaders() });
   try {
     await remote.reload();
   } catch {

@@ -1,6 +1,7 @@
 import { handleDns } from './doh/handler.ts';
 import { dnsRouteOf } from './doh/messages.ts';
 import type { Env } from './env.ts';
+import { noteRequest } from './isolate.ts';
 import { rehearsePush, rehearseQuery } from './rehearsal.ts';
 import { app } from './routes/app.ts';
 
@@ -11,6 +12,7 @@ await rehearseQuery();
 
 export default {
   fetch(request, env, ctx) {
+    noteRequest(request, env);
     const route = dnsRouteOf(request.url);
     if (route) return handleDns(request, route, env, ctx);
     return app.fetch(request, env, ctx);

@@ -2,7 +2,9 @@ import { waitUntil } from 'cloudflare:workers';
 import type { RegistryReply } from '../api/registry.ts';
 import { systemClock } from '../base/time.ts';
 import { Replica } from '../replica/replica.ts';
+import type { RequestHeaders } from '../resolver/upstreams/exchange.ts';
 import type { Env, RegistryObject } from './env.ts';
+import { subrequestHeadersOf } from './env.ts';
 import { logError } from './errors.ts';
 import { kvFeed, type NearCache, RegistryLink } from './registry-link.ts';
 
@@ -10,7 +12,16 @@ import { kvFeed, type NearCache, RegistryLink } from './registry-link.ts';
 const CACHE_NAME = 'kubedoh-blobs';
 const HEADERS = { 'cache-control': 'max-age=86400' };
 
-const urlOf = (key: string): string => `https://kubedoh.invalid/${key}`;
+/** The URL of the latest request. Cloudflare wants the keys of the cache to lie under the Worker's own host. */
+let latestUrl = '';
+
+/** Each request starts with this. */
+export function noteRequest({ url }: Request, env: Env): void {
+  latestUrl = url;
+  latestEnv = env;
+}
+
+const urlOf = (key: string): string => new URL(`/${key}`, latestUrl).href;
 
 /** Cloudflare's Cache API. It is documented only for custom domains, and elsewhere may keep nothing. */
 const LOCATION_CACHE: NearCache = {
@@ -50,12 +61,23 @@ function newIsolate(env: Env): Isolate {
     // A server of one's own has the Registry beside it, and gains nothing from another copy.
     nearCache: env.KUBEDOH_LOCAL ? undefined : LOCATION_CACHE,
   });
-  const checkpoints = kvFeed((key, cacheTtl) => latestEnv.SNAPSHOTS.get(key, { cacheTtl }));
-  return { link, replica: new Replica({ ...common, feed: link, checkpoints }) };
+  let isKvBehind = Boolean(env.KUBEDOH_KV_ONLY);
+  const checkpoints = kvFeed(async (key, cacheTtl) => {
+    // While `serve` runs on a copy of its storage, KV is not believed until the Registry has written all that it can.
+    if (isKvBehind) await registryStub(latestEnv).flushToKv();
+    isKvBehind = false;
+    return latestEnv.SNAPSHOTS.get(key, { cacheTtl });
+  });
+  const upstreamHeaders = subrequestHeadersOf(env);
+  return { link, replica: new Replica({ ...common, feed: link, checkpoints, upstreamHeaders }) };
 }
 
 export function isolateOf(env: Env): Isolate {
   latestEnv = env;
   isolate ??= newIsolate(env);
   return isolate;
+}
+
+export function subrequestHeaders(): RequestHeaders {
+  return subrequestHeadersOf(latestEnv);
 }

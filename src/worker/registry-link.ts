@@ -6,6 +6,7 @@ import { type Clock, withTimeout } from '../base/time.ts';
 import { POLL_GIVE_UP_MS } from '../replica/catalog-keeper.ts';
 import type { Feed } from '../replica/feed.ts';
 import type { Replica } from '../replica/replica.ts';
+import { QUERY_DEADLINE_MS } from '../resolver/upstreams/race.ts';
 import { blobKey, CATALOG_KEY } from '../snapshot/catalog.ts';
 import { contentHash } from '../snapshot/manifest.ts';
 import { QueryCounter, TokenUseLog } from './usage.ts';
@@ -13,6 +14,8 @@ import { QueryCounter, TokenUseLog } from './usage.ts';
 /** Query counts are reported at most this often, because each report costs the Registry a row write. */
 const COUNT_REPORT_MS = 30_000;
 const NEAR_CACHE_TIMEOUT_MS = 50;
+/** A blob takes up to two calls to the near cache. Each counts as one of a request's 50 subrequests on the free plan. */
+const MAX_CACHE_TURNS = 10;
 
 /** A cache that the isolates of one location share. It may lose anything. */
 export interface NearCache {
@@ -37,7 +40,8 @@ export class RegistryLink implements Feed {
   #outage: { since: number; lastAt: number } | undefined;
   #replies = 0;
   #reportCountsAt = 0;
-
+  /** These are the times of the latest blobs that went by way of the near cache. */
+  #cacheTurns: number[] = [];
   constructor(setting: LinkSetting) {
     this.#setting = setting;
   }
@@ -56,7 +60,7 @@ export class RegistryLink implements Feed {
   /** A blob that KV cannot have yet is shared through the near cache, so that a location asks the Registry for it once. */
   async blob(dataset: string, hash: string, isInKv: boolean): Promise<string | null> {
     const { clock, nearCache } = this.#setting;
-    const cache = isInKv ? undefined : nearCache;
+    const cache = !isInKv && this.#takeTurnAtCache() ? nearCache : undefined;
     const key = blobKey(dataset, hash);
     const cached = cache && (await withTimeout(clock, NEAR_CACHE_TIMEOUT_MS, cache.get(key)).catch(() => null));
     if (cached && contentHash(cached) === hash) return cached;
@@ -64,6 +68,15 @@ export class RegistryLink implements Feed {
     const text = (await this.#send({ operation: 'readBlob', input: { dataset, hash } })).result as string | null;
     if (text) cache?.put(key, text);
     return text;
+  }
+
+  /** No query lasts longer than its deadline, so a limit for that time is also one for each query. */
+  #takeTurnAtCache(): boolean {
+    const now = this.#setting.clock.now();
+    this.#cacheTurns = this.#cacheTurns.filter((at) => Math.abs(now - at) < QUERY_DEADLINE_MS);
+    if (this.#cacheTurns.length >= MAX_CACHE_TURNS) return false;
+    this.#cacheTurns.push(now);
+    return true;
   }
 
   /** Gives a client that calls with `credential`. Each reply brings the replica's catalog up to date. */

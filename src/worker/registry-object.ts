@@ -41,13 +41,19 @@ function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
 /** The Durable Object: it gives the Registry's rules their storage, and nothing else. */
 export class Registry extends DurableObject<Env> {
   readonly #rules = new Rules(platformOf(this.ctx, () => this.env));
-
+  #flushed: Promise<void> | undefined;
   async call(call: RegistryCall): Promise<RegistryReply> {
     if (this.env.KUBEDOH_KV_ONLY) {
       const detail = "the Registry's storage cannot be used: the log of kubedoh serve says why";
       return { problem: new Problem('unavailable', detail).document };
     }
     return this.#rules.call(call);
+  }
+
+  flushToKv(): Promise<void> {
+    // A flush that fails leaves KV as it was, which is still the best that there is to answer from.
+    this.#flushed ??= this.#rules.flushToKv().catch((error) => logError('KV could not be brought up to date', error));
+    return this.#flushed;
   }
 
   override async alarm(): Promise<void> {

@@ -198,10 +198,17 @@ describe.skipIf(!mayMount)('in a namespace of its own (needs unshare, and leave 
     await expect.poll(() => pushes('west')).toBe('pushed');
     await worker.checkpointed();
 
+    // With no budget, no later change reaches KV before the disk fills.
+    const { id, token } = await worker.api('POST', '/v1/tokens', { role: 'query' });
+    await worker.checkpointed();
+    await worker.configure({ ...(await worker.api('GET', '/v1/config')), kvWritesPerDay: 0 });
+    await worker.api('DELETE', `/v1/tokens/${id}`);
+
     expect(() => writeFileSync(fill, Buffer.alloc(8 * 1024 * 1024))).toThrow(/ENOSPC/);
     await expect.poll(() => pushes('north')).toMatch(/the log of kubedoh serve says why/);
     expect(times(`the disk that holds ${dataDir} is full`)).toBe(2);
     await expect.poll(async () => (await worker.ask(NAME, 'A', { home: 'west' })).text).toBe(ANSWER);
+    await expect(worker.ask(NAME, 'A', { token })).rejects.toThrow('HTTP 401');
     rmSync(fill);
     await expect.poll(() => pushes('north')).toBe('pushed');
     expect(worker.server.stderr).not.toMatch(STACK_TRACE);

@@ -313,6 +313,22 @@ describeWith(KUBERNETES, 'export --watch, against real API servers', () => {
     await east.remove(exported);
   });
 
+  test("one team's held deletion does not hold up its neighbour's new address", async () => {
+    const hosts = Object.fromEntries(Array.from({ length: 60 }, (_, at) => [`p${at}.held.example`, []]));
+    const previews = ingress('shop/previews', hosts);
+    const neighbour = (address) => ingress('shop/neighbour', { 'next.held.example': [] }, { balancer: [address] });
+    await worker.configure({ hostZones: [{ domain: 'held.example' }] });
+    await east.apply(previews, neighbour('192.0.2.2'));
+    const watcher = await watchEast(east.kubeconfig);
+    await east.remove(previews);
+    await watcher.output(/the push is held/);
+    await east.apply(neighbour('192.0.2.3'));
+    await eventually('next.held.example', 'NOERROR A 192.0.2.3');
+    expect(await answer('p7.held.example')).toBe('NOERROR A 192.0.2.1');
+    expect(watcher.stderr).not.toContain('listing again');
+    await east.remove(neighbour('192.0.2.3'));
+  });
+
   test('a 410 makes it list again', async () => {
     const proxy = await startFaultyProxy(east);
     await east.apply(service('shop/expired', { ips: ['10.96.0.17'] }));

@@ -178,7 +178,7 @@ test('a cluster that pushes during the upload makes --force necessary', async ()
   await expect(restore(world, text, { hook })).rejects.toThrow('--force');
 });
 
-test('a forced restore raises the epoch, restarts silence, reaches KV, and lets exporters carry on', async () => {
+test('a forced restore raises the epoch, keeps a silent cluster stale, reaches KV, and lets exporters carry on', async () => {
   await world.push('a', [web('192.0.2.1')], { intervalMs: MINUTE });
   const text = await backUp(world);
   await world.push('a', [web('192.0.2.2')], { intervalMs: MINUTE });
@@ -192,11 +192,8 @@ test('a forced restore raises the epoch, restarts silence, reaches KV, and lets 
   expect(outcome).toMatchObject({ clusters: ['a'], clustersRemoved: ['b'] });
   expect(await world.call('finishRestore', { id: world.registry.document('restore').id })).toEqual({ outcome });
   expect(world.registry.document('meta').epoch).toBeGreaterThan(epoch);
-  await world.clock.advance(170 * SECOND);
-  expect(await world.call('listClusters')).toMatchObject([{ id: 'a', state: 'active' }]);
-  await world.clock.advance(20 * SECOND);
   expect(await world.call('listClusters')).toMatchObject([{ id: 'a', state: 'stale' }]);
-
+  await world.clock.advance(190 * SECOND);
   world.registry.setMode('down');
   expect(await answer(world, SHARED, world.isolate())).toBe('NOERROR 192.0.2.1');
   world.registry.setMode('up');
@@ -268,4 +265,49 @@ test('the kept backup of format 1 opens', async () => {
   expect(await answer(world, SHARED)).toBe('NOERROR 192.0.2.1');
   expect(await answer(world, HOST)).toBe('NOERROR 192.0.2.11');
   expect(await world.call('listConfigRevisions')).toHaveLength(2);
+});
+
+async function loseRegistry() {
+  await world.clock.advance(2 * MINUTE);
+  world.registry.wipe();
+  await answer(world, SHARED, world.isolate());
+  await world.clock.advance(3 * MINUTE);
+}
+
+test('a revocation outlasts a recovery from KV, and then a restore', async () => {
+  await world.call('addToken', token('leaked'));
+  const text = await backUp(world);
+  await world.call('revokeToken', { id: 'leaked' });
+  await loseRegistry();
+  expect(await restore(world, text)).toMatchObject({ tokensBroughtBack: [], tokensStillRevoked: [{ id: 'leaked' }] });
+});
+
+test('a restore keeps live drains, and does not bring back one that has been ended', async () => {
+  for (const cluster of ['a', 'b', 'c']) await world.push(cluster, [web('192.0.2.1')]);
+  await world.call('drainCluster', { cluster: 'b' });
+  await world.call('drainName', { cluster: 'c', name: 'web.shop' });
+  await world.clock.advance(SECOND);
+  const text = await backUp(world);
+  await world.call('drainCluster', { cluster: 'a', reason: 'live' });
+  await world.call('drainName', { cluster: 'b', name: 'web.shop' });
+  await world.call('undrainCluster', { cluster: 'b' });
+  await world.call('undrainName', { cluster: 'c', name: 'web.shop' });
+  await restore(world, text, { force: true });
+  const drains = async (cluster) => {
+    const { drain, drainedNames } = await world.call('showCluster', { cluster });
+    return [drain?.reason, drainedNames.map(({ name }) => name), drain !== null];
+  };
+  expect([await drains('a'), await drains('b'), await drains('c')]).toEqual([
+    ['live', [], true],
+    [undefined, ['web.shop'], false],
+    [undefined, [], false],
+  ]);
+});
+
+test('a held deletion is in a backup, and comes back', async () => {
+  await world.push('a', manyServices(30));
+  await expect(world.push('a', [])).rejects.toMatchObject({ code: 'held' });
+  const target = await anotherWorld();
+  await restore(target, await backUp(world));
+  expect(await answer(target, 'svc-7.bulk.svc.a.fleet.internal')).toBe('NOERROR 10.97.0.7');
 });

@@ -1,5 +1,5 @@
-import { expect, test } from 'vitest';
-import { POOL_BYTES } from '../../src/registry/store/events.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { POOL_BYTES } from '../../src/registry/store/event-table.ts';
 import { ingress } from '../support/hostnames.ts';
 import { service } from '../support/objects.ts';
 import { MINUTE, SECOND, show, useFreshWorld, web, world } from './fresh-world.js';
@@ -100,7 +100,8 @@ test('a push that is held again and again is one event', async () => {
     await expect(world.push('a', many('shop', 1))).rejects.toThrow('held');
     world.registry.restart();
   }
-  expect(await events({ since })).toMatchObject([{ type: 'push.held', message: expect.stringContaining('(3 times') }]);
+  const ofCluster = (await events({ since })).filter(({ name }) => name === null);
+  expect(ofCluster).toMatchObject([{ type: 'push.held', message: expect.stringContaining('(3 times') }]);
   expect((await show('a')).lastRefusal.cause).toContain('the push is held');
 });
 
@@ -148,21 +149,30 @@ test('a push that overflows its row keeps something of every namespace, and coun
   expect(new Set(all.map(({ name }) => name.split('.')[1])).size).toBe(25);
 });
 
-test('churn pushes out only churn, and everything goes after 30 days', async () => {
-  await world.push('a', [web('192.0.2.1')]);
+test("a namespace's churn pushes out only its own events, and everything goes after 30 days", async () => {
+  const { fleet } = POOL_BYTES;
+  POOL_BYTES.fleet = 200_000;
+  onTestFinished(() => Object.assign(POOL_BYTES, { fleet }));
+  const push = (objects) => world.push('a', objects, { intervalMs: 365 * DAY, force: true });
+  await push([web('192.0.2.1')]);
   await world.call('adoptCluster', { cluster: 'a' });
-  await world.push('a', [web('192.0.2.2')]);
-  // This stands for a whole pool's worth of churn.
-  const newest = '(SELECT max(id) FROM events)';
-  world.registry.sql(`UPDATE events SET total = total + ? WHERE id = ${newest}`, POOL_BYTES.fleet);
-  await world.push('a', [web('192.0.2.3')], { intervalMs: 365 * DAY });
-  expect(await story()).toEqual(['cluster.adopted a', 'name.moved a', 'name.moved a']);
+  await push([web('192.0.2.2'), many('flapping', 100)]);
+  for (let flap = 0; flap < 60; flap++) await push([web('192.0.2.2'), many('flapping', flap % 2 ? 100 : 0)]);
+  const isFlapping = ({ name }) => name?.endsWith('.flapping');
+  const kept = await events();
+  const others = kept.filter((event) => !isFlapping(event)).map(({ type }) => type);
+  expect(others).toEqual(['cluster.joined', 'name.added', 'cluster.adopted', 'name.moved']);
+  expect(kept.filter(isFlapping).length).toBeLessThan(2000);
+  expect(kept.at(-1)).toMatchObject({ type: 'name.added', name: expect.stringContaining('flapping') });
+
   await wait(30 * DAY - MINUTE);
-  expect(await events()).toHaveLength(3);
+  expect(await events()).toHaveLength(kept.length);
   await wait(2 * MINUTE);
   expect(await events()).toEqual([]);
   await world.call('adoptCluster', { cluster: 'a' });
-  expect(rowCount()).toBe(1);
+  await wait(DAY + MINUTE);
+  await world.call('adoptCluster', { cluster: 'a' });
+  expect(rowCount()).toBe(2);
 });
 
 test("a token's use is written once an hour, however many isolates report it", async () => {

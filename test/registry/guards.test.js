@@ -14,7 +14,7 @@ describe('a mass deletion', () => {
     await world.clock.advance(59 * SECOND);
     await expect(world.push('a', manyServices(8))).rejects.toMatchObject({ code: 'held' });
     await world.clock.advance(SECOND);
-    expect(await world.push('a', manyServices(7))).toMatchObject({ revision: 2 });
+    expect(await world.push('a', manyServices(7))).toMatchObject({ revision: 4 });
   });
 
   test('waits afresh after a healthy report', async () => {

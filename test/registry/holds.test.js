@@ -4,7 +4,7 @@ import { kindTag } from '../../src/exporter/kinds/kind.ts';
 import { gateway, route } from '../support/gateways.ts';
 import { dnsEndpoint, hostAnnotations, ingress } from '../support/hostnames.ts';
 import { manyServices, service, snapshotOf } from '../support/objects.ts';
-import { MINUTE, SECOND, useFreshWorld, world } from './fresh-world.js';
+import { MINUTE, SECOND, SHARED, show, useFreshWorld, web, world } from './fresh-world.js';
 
 useFreshWorld();
 
@@ -97,4 +97,70 @@ test.for([
 test('a file that lacks a kind which gave no hostname is not held', async () => {
   await expectPushed([all, ingress('shop/bare', {})]);
   await expectPushed({ ...snapshotOf(all), unlisted: ['IngressNetworking'] });
+});
+
+const text = async (name, options) => (await world.ask(name, options)).text;
+const previews = (address) =>
+  Array.from({ length: 30 }, (_, at) =>
+    ingress(`preview/p${at}`, { [`p${at}.corp.example`]: [] }, { balancer: [address] }),
+  );
+
+test("a held deletion keeps only its own names, as unhealthy, and a neighbour's failure takes effect at once", async () => {
+  await world.configure({ hostZones: [{ domain: 'corp.example', unclaimed: 'nxdomain' }] });
+  const own = ingress('shop/own', { 'own.corp.example': [] });
+  await world.push('a', [all, web('192.0.2.1'), own, previews('192.0.2.11')]);
+  await world.push('b', [web('192.0.2.2'), previews('192.0.2.12').slice(0, 1)]);
+  const failed = web('192.0.2.1', { endpoints: ['!10.0.0.1'] });
+  await expectHeld([all, failed, own]);
+  expect(await text(SHARED)).toBe('NOERROR 192.0.2.2');
+  expect([await text('p0.corp.example'), await text('p1.corp.example')]).toEqual([
+    'NOERROR 192.0.2.12',
+    'NOERROR 192.0.2.11',
+  ]);
+  const { claims } = await world.call('showSharedName', { name: 'p1.corp.example' });
+  expect(claims).toMatchObject([{ state: 'unhealthy', reason: expect.stringContaining('has been deleted') }]);
+
+  // The neighbour's own deletion does not wait either, and does not put off the end of the hold.
+  await world.clock.advance(30 * SECOND);
+  await expectHeld([all, failed]);
+  expect([await text('own.corp.example'), await text('p1.corp.example')]).toEqual(['NXDOMAIN', 'NOERROR 192.0.2.11']);
+  await world.clock.advance(30 * SECOND);
+  await expectPushed([all, failed]);
+  expect(await text('p1.corp.example')).toBe('NXDOMAIN');
+});
+
+test('held services keep all of their names, through a lost Registry, and are healthy again when they come back', async () => {
+  const many = manyServices(1500);
+  const labelled = web('192.0.2.1', { annotations: { 'service.alpha.kubernetes.io/dns-label-name': 'store' } });
+  await world.push('a', [many, labelled]);
+  const answers = async () => [
+    await text('svc-1499.bulk.svc.a.fleet.internal'),
+    await text('shop.svc.a.fleet.internal'),
+    await text('1.0.96.10.in-addr.arpa', { type: 'PTR', home: 'a' }),
+    await text('store.app.fleet.internal'),
+    await text(SHARED),
+  ];
+  const before = await answers();
+  expect(before.every((answer) => answer.startsWith('NOERROR'))).toBe(true);
+  const healthy = async () => (await world.call('showSharedName', { name: SHARED })).healthyClusters;
+
+  await expectHeld([many.slice(0, 100), service('new/one', { ips: ['10.96.0.77'] })]);
+  await world.clock.advance(2 * MINUTE);
+  world.registry.wipe();
+  await text(SHARED);
+  await world.clock.advance(3 * MINUTE);
+  expect([await answers(), await healthy()]).toEqual([before, []]);
+  expect(await text('one.new.svc.a.fleet.internal')).toBe('NOERROR 10.96.0.77');
+  await expectPushed([many, labelled]);
+  expect([await answers(), await healthy()]).toEqual([before, ['a']]);
+});
+
+test('a push that is held whole does not keep its cluster from going stale', async () => {
+  await world.push('a', [all, CLAIMANTS], { intervalMs: 10 * SECOND });
+  const fromFile = { ...snapshotOf(all), unlisted: ['IngressNetworking'] };
+  for (let pushes = 0; pushes < 4; pushes++) {
+    await world.clock.advance(10 * SECOND);
+    await expectHeld(fromFile);
+  }
+  expect((await show('a')).state).toBe('stale');
 });

@@ -111,3 +111,50 @@ describe('a lost Registry', () => {
     await expect(world.push('b', web('192.0.2.1'))).rejects.toThrow(/cannot start until it has read KV/);
   });
 });
+
+describe('a recovery', () => {
+  async function loseRegistry() {
+    await world.clock.advance(2 * MINUTE);
+    world.registry.wipe();
+    await world.ask(SHARED, {}, world.isolate());
+  }
+
+  test('that keeps failing is tried ever more seldom, and ends once KV is back', async () => {
+    await world.push('a', [web('192.0.2.1')]);
+    await loseRegistry();
+    world.kv.mode = 'down';
+    const before = world.registry.rowsWritten;
+    await world.clock.advance(60 * MINUTE);
+    expect(world.registry.rowsWritten - before).toBeLessThan(100);
+    world.kv.mode = 'up';
+    await world.clock.advance(6 * MINUTE);
+    expect(world.registry.document('cluster', 'a')).toMatchObject({ revision: 1 });
+  });
+
+  test('keeps a catalog of over 2 MB in no row of that size', async () => {
+    await world.push('a', [web('192.0.2.1')]);
+    const jwks = { keys: Array(4).fill({ kty: 'RSA', e: 'AQAB', n: 'n'.repeat(8000) }) };
+    for (let at = 0; at < 80; at++)
+      await world.call('setIdentity', { cluster: `c${at}`, issuer: 'https://a.example', subject: 's', uid: 'u', jwks });
+    await loseRegistry();
+    let largest = 0;
+    world.registry.onTransaction = () => {
+      largest = Math.max(largest, world.registry.sql('SELECT max(length(json)) AS size FROM documents')[0].size);
+    };
+    await world.clock.advance(3 * MINUTE);
+    expect(await world.call('listIdentities')).toHaveLength(80);
+    expect([largest > 100_000, largest < 1_000_000]).toEqual([true, true]);
+  });
+});
+
+test('a cluster that has churned through its quota loses old shards, and not its next push', async () => {
+  const push = (at) => world.push('a', [web(`192.0.2.${at}`)]);
+  for (let at = 1; at <= 5; at++) await push(at);
+  // This stands for a gibibyte of churn, in the shards of the first revision.
+  const first =
+    "SELECT key FROM blob_rows WHERE key LIKE 'blob/a/%' AND summary LIKE '%shared%' ORDER BY keep_until LIMIT 1";
+  world.registry.sql(`UPDATE blob_rows SET size = ? WHERE key = (${first})`, 2 ** 30);
+  for (let at = 6; at <= 100; at++) await push(at);
+  expect(world.registry.sql('SELECT total(size) AS bytes FROM blob_rows')[0].bytes).toBeLessThan(2 ** 30);
+  expect((await world.ask(SHARED)).text).toBe('NOERROR 192.0.2.100');
+});

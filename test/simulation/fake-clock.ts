@@ -9,8 +9,17 @@ export class FakeClock {
     this.random = random;
   }
 
-  now = () => this.#time;
+  #offset = 0;
 
+  now = () => this.#time + this.#offset;
+
+  /** This is the time of the outside world, which no step changes. */
+  trueNow = () => this.#time;
+
+  /** Sets the wall clock forward or back. Timers run on as they were, as real ones do. */
+  step(ms: number) {
+    this.#offset += ms;
+  }
   after = (ms, callback) => {
     const timer = { at: this.#time + Math.max(0, Math.ceil(ms)), callback };
     this.#timers.splice(this.#timers.findLastIndex(({ at }) => at > timer.at) + 1, 0, timer);

@@ -58,6 +58,16 @@ export class Oracle {
     this.#stateByManifest.set(snapshot.blob.text, state);
   }
 
+  stateOf(manifest) {
+    return this.#stateByManifest.get(manifest);
+  }
+
+  /** All of a held push but its deletion takes effect, in a revision that the Registry writes itself. */
+  held({ input }, { manifest }) {
+    this.#stateByManifest.set(manifest, this.stateOf(input.manifest));
+    this.acknowledged({ operation: 'heartbeat', input });
+  }
+
   #change(change) {
     this.timeline.push({ ...this.now, ...change, at: this.#world.clock.now() });
   }

@@ -67,6 +67,7 @@ export class Properties {
       return;
     }
     if (registry.mode === 'up') this.registryUpSince = Math.min(this.registryUpSince, clock.now());
+    if (problem?.head) this.#oracle.held(call, problem.head);
     if (!problem) this.#oracle.acknowledged(call, result);
   }
 

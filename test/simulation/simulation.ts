@@ -258,7 +258,7 @@ class Simulation {
           this.spawn(this.mustRefuse(snapshotFor('east', 6, this.filler, 'impostor'), 'another cluster took the id')),
       ],
       [0.5, () => this.spawn(this.mustRefuse(corrupt(), 'a shard with the wrong hash was committed'))],
-      [0.5, () => this.tryMassDeletion()],
+      [0.5, () => this.spawn(this.tryMassDeletion())],
     ];
   }
 
@@ -269,11 +269,19 @@ class Simulation {
     await this.tryToken(this.random.pick(this.isolates), id);
   }
 
-  tryMassDeletion() {
-    // A second one a minute later would be let through, as it should be.
-    if (this.triedMassDeletion) return;
+  /** This drops only the filler, so the scenario's own names must answer as before, whether or not it is held. */
+  async tryMassDeletion() {
+    const pusher = this.random.pick(this.isolates).pusher('east');
+    const head = await pusher.head();
+    const state = this.oracle.stateOf(head.manifest);
+    if (state === undefined) return;
+    const snapshot = snapshotFor('east', state, 0);
+    this.oracle.listed(snapshot, state);
+    const isFirst = !this.triedMassDeletion;
     this.triedMassDeletion = true;
-    this.spawn(this.mustRefuse(snapshotFor('east', 0, 0), 'a mass deletion was not held'));
+    await pusher.push(snapshot, head);
+    // A second one a minute later is let through, as it should be.
+    assert.ok(!isFirst, 'a mass deletion was not held');
   }
 
   async reportSteadily() {

@@ -97,7 +97,7 @@ export class World {
   constructor(seed = 1) {
     this.random = seededRandom(seed);
     this.clock = new FakeClock(this.random);
-    this.kv = new FakeKv(this.clock);
+    this.kv = new FakeKv({ ...this.clock, now: this.clock.trueNow });
     this.registry = new RegistryHost(this.clock, this.kv);
     this.home = this.isolate('home');
   }

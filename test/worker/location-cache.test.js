@@ -15,7 +15,7 @@ const ON_CLOUDFLARE = `
       if (pathname === '/calls') return Response.json(calls);
       if (pathname === '/cache') {
         const cache = await caches.open('kubedoh-blobs');
-        const url = 'https://kubedoh.invalid/' + searchParams.get('key');
+        const url = new URL('/' + searchParams.get('key'), request.url).href;
         if (request.method === 'PUT') await cache.put(url, new Response('{}', { headers: { 'cache-control': 'max-age=60' } }));
         return (await cache.match(url)) ?? new Response(null, { status: 404 });
       }

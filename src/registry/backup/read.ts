@@ -19,7 +19,8 @@ import type { FleetRow } from '../../snapshot/rows.ts';
 import { keepBlobsSince } from '../checkpoints/collection.ts';
 import { liveRevision } from '../commands/config.ts';
 import { lastUseOf } from '../commands/tokens.ts';
-import { EVENT_LIFETIME_MS, firstIdAt, idOf, recordEvent, rowsFrom, type StoredEvent } from '../store/events.ts';
+import { EVENT_LIFETIME_MS, firstIdAt, idOf, rowsFrom } from '../store/event-table.ts';
+import { recordEvent, type StoredEvent } from '../store/events.ts';
 import type { State } from '../store/state.ts';
 
 // Most of the fleet index follows from the snapshots. The rest depends on the order in which things happened: the

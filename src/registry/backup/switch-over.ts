@@ -1,5 +1,7 @@
 import type { RecordOf, RestoreOutcome } from '../../api/backup.ts';
 import { isoTime } from '../../base/time.ts';
+import { findNameDrain } from '../../fleet/offers.ts';
+import type { Cluster } from '../../snapshot/catalog.ts';
 import { FLEET, storedIdentity, type Token } from '../../snapshot/catalog.ts';
 import { allShardsOf } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
@@ -9,7 +11,8 @@ import { checkShards } from '../commands/push-checks.ts';
 import { rememberRevoked, wasRevoked } from '../commands/tokens.ts';
 import { listForLookUp, recordConflicts } from '../index/side-tables.ts';
 import { uptimeOf } from '../liveness.ts';
-import { mergeEvents, recordEvent, type StoredEvent } from '../store/events.ts';
+import { drainEventsSince, mergeEvents } from '../store/event-table.ts';
+import { recordEvent, type StoredEvent } from '../store/events.ts';
 import { releasing, type State } from '../store/state.ts';
 import { builtIndex, manifestOf, requireStored } from './build-index.ts';
 import { staged, stagedOne } from './staging.ts';
@@ -36,7 +39,8 @@ export function switchOver(state: State, callersTokenId: string | undefined): Re
   releasing(state, [FLEET, ...present], () => {
     state.update('publishing', { pending: null });
     for (const id of clustersRemoved) dropCluster(state, id);
-    for (const record of records) restoreCluster(state, record);
+    const drainEvents = drainEventsSince(state.platform, source.takenAt);
+    for (const record of records) restoreCluster(state, record, drainEvents);
     restoreIndex(state);
   });
   restoreConfig(state);
@@ -57,19 +61,39 @@ function dropCluster(state: State, id: string): void {
   state.delete('cluster', id);
 }
 
-function restoreCluster(state: State, record: RecordOf<'cluster'>): void {
+/** What this deployment has seen of a cluster's silence is newer than any backup, so it stands. */
+function restoreCluster(state: State, record: RecordOf<'cluster'>, drainEvents: StoredEvent[]): void {
   const { type, reportedAt, changedAt, ...standing } = record;
   const { id } = record;
+  const live = state.find('cluster', id);
   const manifest = manifestOf(state, record);
   checkShards(state, id, manifest);
   // A revision number is never used twice, so an exporter that holds an earlier head is told to list again.
   const revision = Math.max(record.revision, revisionOf(state, id) + 1);
-  const checkpoints = state.find('cluster', id)?.checkpoints ?? [];
-  state.put('cluster', id, { ...standing, revision, checkpoints, facts: manifest.facts });
+  const { stale, intervalSeconds } = live ?? record;
+  const drains = drainsAfterRestore(record, live, drainEvents);
+  const checkpoints = live?.checkpoints ?? [];
+  const { facts } = manifest;
+  state.put('cluster', id, { ...standing, ...drains, stale, intervalSeconds, revision, checkpoints, facts });
 
-  // The cluster's silence is counted from now, and a watcher that is running keeps its lease.
-  const at = reportedAt && Math.min(reportedAt, state.clock.now());
-  state.create('contact', id, { at, changedAt, uptime: uptimeOf(state), lease: state.contactOf(id).lease });
+  // A cluster that is new here has its silence counted from now. A watcher that is running keeps its lease.
+  const { at, uptime, lease } = state.contactOf(id);
+  const afresh = { at: reportedAt && Math.min(reportedAt, state.clock.now()), uptime: uptimeOf(state) };
+  state.create('contact', id, { ...(live ? { at, uptime } : afresh), changedAt, lease });
+}
+
+type Drains = Pick<Cluster, 'drained' | 'drainTerms' | 'drainedNames'>;
+
+/** A live drain stays. One in the backup comes back, unless somebody has ended it here since the backup was taken. */
+function drainsAfterRestore(record: RecordOf<'cluster'>, live: Cluster | undefined, since: StoredEvent[]): Drains {
+  const hasChangedSince = (name?: string): boolean =>
+    since.some((event) => event.cluster === record.id && event.name === name);
+  const { drained, drainTerms } = live && (live.drained || hasChangedSince()) ? live : record;
+  const broughtBack = (record.drainedNames ?? []).filter(
+    (drain) => !live || !(findNameDrain(live, drain) || hasChangedSince(drain.name)),
+  );
+  const drainedNames = [...(live?.drainedNames ?? []), ...broughtBack];
+  return { drained, drainTerms, drainedNames: drainedNames.length > 0 ? drainedNames : undefined };
 }
 
 function restoreIndex(state: State): void {

@@ -13,6 +13,7 @@ import {
   type Stored,
 } from '../../snapshot/catalog.ts';
 import type { ClusterManifest } from '../../snapshot/manifest.ts';
+import { lastRevoked } from '../commands/tokens.ts';
 import { InKv } from '../store/blobs.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP, throwFirstFailure } from '../store/platform.ts';
 import { releasing, type State } from '../store/state.ts';
@@ -53,6 +54,16 @@ export async function checkpoint(state: State): Promise<void> {
     const notBefore = clock.now() + backoffMs(clock, failures, FIRST_RETRY_MS, LAST_RETRY_MS);
     state.update('publishing', { failures, notBefore });
   }
+}
+
+/** Brings KV up to date, whatever the budget says. A checkpoint that is under way may be of older revisions. */
+export async function checkpointAtOnce(state: State): Promise<void> {
+  while (state.datasetsBehind().length > 0) {
+    if (!state.get('publishing').pending) pinRevisions(state);
+    for (const batch of inBatches(unwrittenKeys(state, Infinity), KV_CONCURRENCY)) await writeBlobs(state, batch);
+    state.transaction(() => promotePending(state));
+  }
+  await publishCatalog(state);
 }
 
 async function writePending(state: State): Promise<void> {
@@ -142,7 +153,8 @@ async function publishCatalog(state: State): Promise<void> {
     state.update('publishing', { published: namedByEither, attemptedVersion: catalog.version });
   });
 
-  await state.platform.kv.put(CATALOG_KEY, JSON.stringify(catalog));
+  // The revoked tokens go along, so that a Registry which recovers from KV knows that no backup may bring them back.
+  await state.platform.kv.put(CATALOG_KEY, JSON.stringify({ ...catalog, revokedTokens: lastRevoked(state) }));
 
   const done = {
     published: named,

@@ -1,6 +1,7 @@
 import { inBatches, unique } from '../../base/lists.ts';
 import { backoffMs } from '../../base/time.ts';
 import { BLOB_PREFIX } from '../../snapshot/catalog.ts';
+import { MAX_SNAPSHOT_BYTES } from '../../snapshot/limits.ts';
 import { type BlobRow, datasetOf, GRACE_MS, hashOf, InKv } from '../store/blobs.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP, throwFirstFailure } from '../store/platform.ts';
 import { referencedKeys, type State } from '../store/state.ts';
@@ -118,6 +119,36 @@ function keysKeptBy({ blobs }: State, dataset: string, inGrace: BlobRow[]): Set<
     for (const each of isRetired ? blobs.keysOf(dataset, hashOf(key)) : [key]) kept.add(each);
   }
   return kept;
+}
+
+/** A cluster may store its snapshot, its checkpoints, and as much of its last ten minutes of churn as fits in this. */
+export const MAX_STORED_BYTES = 8 * MAX_SNAPSHOT_BYTES;
+/** A cluster that is over its quota is cut down to this share of it, so that the next upload need not cut again. */
+const SHARE_LEFT = 0.75;
+
+/**
+ * Ends the grace period of a cluster's oldest unused shards early, if it has too much stored. Refusing its uploads
+ * instead would let one namespace's churn stop every other's changes.
+ */
+export function keepWithinQuota(state: State, dataset: string): void {
+  const { blobs } = state;
+  const bytes = blobs.bytesOf(dataset);
+  if (bytes <= MAX_STORED_BYTES) return;
+  const referenced = referencedKeys(state, dataset);
+  const newestFirst = blobs.rowsOf(dataset).sort((a, b) => b.keepUntil - a.keepUntil);
+  // Isolates may still be reading the revision that was replaced last.
+  const inUse = keysKeptBy(state, dataset, newestFirst.filter(({ isRetired }) => isRetired).slice(0, 1));
+  // A retired manifest stays, because it keeps KV's copies of its shards for the whole grace period.
+  const unused = newestFirst.filter(({ key, isRetired }) => !isRetired && !referenced.has(key) && !inUse.has(key));
+
+  blobs.setSpares(dataset, []);
+  let excess = bytes - SHARE_LEFT * MAX_STORED_BYTES;
+  for (const { key, kv, size } of unused.reverse()) {
+    if (excess <= 0) break;
+    excess -= size ?? 0;
+    if (kv === InKv.NO) blobs.delete(key);
+    else blobs.dropText(key);
+  }
 }
 
 /** Lists a page of KV's keys, so that blobs which an earlier Registry left behind are collected too. */

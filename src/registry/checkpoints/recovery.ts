@@ -15,22 +15,30 @@ import { FAMILIES } from '../../snapshot/families/index.ts';
 import { bucketsOf, shardsIn } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
 import { summaryIfValid } from '../commands/push-checks.ts';
+import { rememberRevoked } from '../commands/tokens.ts';
 import { mergeIntoFleet, tidyFleet } from '../index/writer.ts';
 import { datasetOf, GRACE_MS, InKv } from '../store/blobs.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../store/platform.ts';
 import type { State } from '../store/state.ts';
 import { doubtWhatKvHolds, isUnknownCatalog } from './rollback.ts';
 
+/** A row holds 2 MB, and a catalog may be larger, so it is kept in parts of this many characters. */
+const PART_LENGTH = 256 * 1024;
+
 /**
  * Takes one step in starting a Registry that is empty, or that has gone back in time. It copies what KV holds, but
  * first waits for KV to settle, because recovering an out-of-date catalog would undo checkpoints for good.
  */
 export async function recover(state: State): Promise<void> {
-  if (state.clock.now() < (state.find('recovery')?.readAt ?? 0)) return;
-  if (state.find('recovery')?.catalog === undefined) await readCatalog(state);
-  const text = state.find('recovery')?.catalog;
-  if (text === undefined) return;
-  const catalog = parseCatalog(text);
+  const { readAt = 0 } = state.find('recovery') ?? {};
+  const settledAt = state.clock.now() + state.platform.kvSettleMs;
+  // The wait is longer than this only if the clock has been set back.
+  if (readAt > settledAt) state.update('recovery', { readAt: settledAt });
+  if (state.clock.now() < readAt) return;
+  if (!state.find('recoveredText', '0')) await readCatalog(state);
+  const parts = state.all('recoveredText').sort((a, b) => a.at - b.at);
+  if (parts.length === 0) return;
+  const catalog = parseCatalog(parts.map(({ text }) => text).join(''));
   if (await copyBlobs(state, catalog)) state.transaction(() => resume(state, catalog));
 }
 
@@ -46,7 +54,10 @@ async function readCatalog(state: State): Promise<void> {
   if (!hasWaited && kvSettleMs > 0) return state.create('recovery', '', { readAt: state.clock.now() + kvSettleMs });
   state.transaction(() => {
     state.erase();
-    state.create('recovery', '', { readAt: 0, catalog: text });
+    state.create('recovery', '', { readAt: 0 });
+    for (let at = 0; at < text.length; at += PART_LENGTH) {
+      state.create('recoveredText', String(at), { at, text: text.slice(at, at + PART_LENGTH) });
+    }
   });
 }
 
@@ -132,7 +143,9 @@ function resume(state: State, catalog: Catalog): void {
     .filter((dataset) => missingKeys(state, dataset).length > 0)
     .map(({ dataset }) => dataset);
   createDocuments(state, catalog);
+  for (const { at } of state.all('recoveredText')) state.delete('recoveredText', String(at));
   for (const token of catalog.tokens) state.put('token', token.id, token);
+  for (const hash of catalog.revokedTokens ?? []) rememberRevoked(state, hash);
   for (const identity of catalog.identities) state.put('identity', identity.cluster, identity);
   for (const cluster of catalog.clusters) {
     state.put('cluster', cluster.id, { ...cluster, sharedRowsLost: hasLostSharedRows(state, cluster) || undefined });

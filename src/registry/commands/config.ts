@@ -1,9 +1,9 @@
 // Reads and replaces the config, and keeps its revisions.
 
 import type { AppliedConfig, ConfigRevision, RollbackRequest } from '../../api/admin.ts';
-import { Problem } from '../../api/problem.ts';
+import { Problem, validRequest } from '../../api/problem.ts';
 import { isoTime } from '../../base/time.ts';
-import { changedFields, type ResolverConfig, storedResolverConfig } from '../../config/resolver.ts';
+import { applicableConfig, changedFields, type ResolverConfig, storedResolverConfig } from '../../config/resolver.ts';
 import { maskResolverConfig } from '../../config/urls.ts';
 import { HOSTNAME_INDEX } from '../../fleet/index-families.ts';
 import type { Scope } from '../../fleet/scope.ts';
@@ -82,6 +82,10 @@ export function keepRevision({ platform }: State, summary: ConfigRevision, confi
 
 export function applyConfig(state: State, config: ResolverConfig): AppliedConfig {
   return replaceConfig(state, config, null);
+}
+
+export function setFederations(state: State, { federations }: Pick<ResolverConfig, 'federations'>): AppliedConfig {
+  return applyConfig(state, validRequest(applicableConfig, { ...state.get('config'), federations }));
 }
 
 /** A rollback is a new revision, so it can be undone in its turn. */

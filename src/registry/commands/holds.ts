@@ -1,8 +1,7 @@
-// A push that looks like an accident is held, until a later push says the same.
+// A push that looks like an accident is held, until a later push says the same. Of a mass deletion, only the deletion
+// waits. A file that lacks a whole kind is held whole.
 
-import { Buffer } from 'node:buffer';
-import { Problem } from '../../api/problem.ts';
-import { inBatches, unique } from '../../base/lists.ts';
+import { unique } from '../../base/lists.ts';
 import { HOSTNAMES, type HostRow } from '../../snapshot/families/hostnames.ts';
 import { SERVICES } from '../../snapshot/families/services.ts';
 import { kindOfClaim, sourcesOf } from '../../snapshot/formats.ts';
@@ -14,9 +13,11 @@ import {
   shardsIn,
 } from '../../snapshot/manifest.ts';
 import type { Family } from '../../snapshot/rows.ts';
+import { isSummary, namespaceOf } from '../../snapshot/rows.ts';
 import { bucketsOnlyIn } from '../index/writer.ts';
 import type { Contact } from '../store/documents.ts';
 import type { State } from '../store/state.ts';
+import type { HeldNames } from './held-rows.ts';
 
 /** Gives the source of a stored claim, as the stored manifest describes it. */
 function sourceOfClaim(claim: HostRow, { before }: Push): HostSource | undefined {
@@ -29,8 +30,8 @@ function isStillWanted(claim: HostRow, push: Push): boolean {
 }
 
 /** Gives the stored claims that a push withdraws or leaves with no address. Only changed buckets are read. */
-function lostClaims({ blobs }: State, cluster: string, push: Push): HostRow[] {
-  const { before, after } = push;
+function lostClaims({ blobs }: State, push: Push): HostRow[] {
+  const { cluster, before, after } = push;
   const pushed = blobs.entries<HostRow>(cluster, bucketsOnlyIn(after, before, HOSTNAMES.name).flat());
   const isKept = (hostname: string, stored: HostRow): boolean =>
     (pushed.get(hostname) ?? []).some(
@@ -44,62 +45,85 @@ function lostClaims({ blobs }: State, cluster: string, push: Push): HostRow[] {
 const MASS_DELETION_FLOOR = 20;
 
 /** Objects to a push that drops over half of a sizeable cluster's services. */
-const MASS_DELETION = massDeletionOf(SERVICES, () => true);
+const MASS_DELETION = massDeletionOf(SERVICES, {
+  counts: () => true,
+  isHeld: (rows) => rows.find(isSummary)?.held === true,
+  namespaceOf,
+});
 
-/**
- * Objects to a push that drops over half of a sizeable cluster's hostnames. Those that lead to pods do not count,
- * because they go whenever their pods are unready, and a hold would then delay the failover.
- */
-const MASS_DELETION_OF_HOSTNAMES = massDeletionOf<HostRow>(HOSTNAMES, (claims, push) =>
-  claims.some((claim) => claim.reach !== 'pods' && isStillWanted(claim, push)),
-);
+/** Hostnames that lead to pods do not count, because they go whenever their pods are unready. */
+const JUDGED_HOSTNAMES: Judged<HostRow> = {
+  counts: (claims, push) => claims.some((claim) => claim.reach !== 'pods' && isStillWanted(claim, push)),
+  isHeld: (claims) => claims.some(({ obstacle }) => obstacle?.kind === 'held'),
+  namespaceOf: (_, [claim]) => claim?.namespace ?? '',
+};
 
-/** `counts` says whether a stored key is one of those that are judged. */
-function massDeletionOf<Row>({ name }: Family<Row>, counts: (rows: Row[], push: Push) => boolean): HoldReason {
+/** Objects to a push that drops over half of a sizeable cluster's hostnames. */
+const MASS_DELETION_OF_HOSTNAMES = massDeletionOf(HOSTNAMES, JUDGED_HOSTNAMES);
+
+/** Says which of a family's stored keys are judged, and which of those are there only because of a hold. */
+interface Judged<Row> {
+  counts(rows: Row[], push: Push): boolean;
+  isHeld(rows: Row[]): boolean;
+  namespaceOf(key: string, rows: Row[]): string;
+}
+
+interface StoredKey {
+  key: string;
+  isHeld: boolean;
+  namespace: string;
+}
+
+function judgedKeysIn<Row>({ blobs }: State, push: Push, buckets: string[][], judged: Judged<Row>): StoredKey[] {
+  return buckets.flatMap((hashes) =>
+    [...blobs.entries<Row>(push.cluster, hashes)].flatMap(([key, rows]) =>
+      judged.counts(rows, push) ? { key, isHeld: judged.isHeld(rows), namespace: judged.namespaceOf(key, rows) } : [],
+    ),
+  );
+}
+
+/** Gives the judged keys that a push lacks. Only changed buckets are read. */
+function droppedKeys<Row>(state: State, push: Push, { name }: Family<Row>, judged: Judged<Row>): StoredKey[] {
+  const { cluster, before, after } = push;
+  const keysOf = (hashes: string[]): string[] => [...state.blobs.entries(cluster, hashes).keys()];
+  const pushed = new Set(bucketsOnlyIn(after, before, name).flatMap(keysOf));
+  return judgedKeysIn(state, push, bucketsOnlyIn(before, after, name), judged).filter(({ key }) => !pushed.has(key));
+}
+
+/** Whether a deletion that comes during a hold is a small one, in other namespaces than the held names'. */
+function isNeighbours(fresh: StoredKey[], held: StoredKey[]): boolean {
+  const heldIn = new Set(held.map(({ namespace }) => namespace));
+  return fresh.length <= MASS_DELETION_FLOOR / 2 && !fresh.some(({ namespace }) => heldIn.has(namespace));
+}
+
+function massDeletionOf<Row>(family: Family<Row>, judged: Judged<Row>): HoldReason {
+  const { name } = family;
   return {
     name,
 
-    objectionTo(state, cluster, push) {
-      const { before, after } = push;
-      if ((before?.families[name]?.keys ?? 0) < MASS_DELETION_FLOOR) return undefined;
-      const keysIn = (buckets: string[][], isChosen = (rows: Row[]) => counts(rows, push)): string[] =>
-        buckets.flatMap((hashes) =>
-          [...state.blobs.entries<Row>(cluster, hashes)].flatMap(([key, rows]) => (isChosen(rows) ? [key] : [])),
-        );
-      const kept = new Set(keysIn(bucketsOnlyIn(after, before, name), () => true));
-      const dropped = new Set(keysIn(bucketsOnlyIn(before, after, name)).filter((key) => !kept.has(key)));
-      if (dropped.size <= MASS_DELETION_FLOOR / 2) return undefined;
+    objectionTo(state, push) {
+      if ((push.before?.families[name]?.keys ?? 0) < MASS_DELETION_FLOOR) return undefined;
+      const dropped = droppedKeys(state, push, family, judged);
+      if (dropped.length <= MASS_DELETION_FLOOR / 2) return undefined;
+      const stored = judgedKeysIn(state, push, bucketsOf(push.before, name).map(shardsIn), judged);
+      if (stored.length < MASS_DELETION_FLOOR) return undefined;
 
-      const stored = keysIn(bucketsOf(before, name).map(shardsIn));
-      if (stored.length < MASS_DELETION_FLOOR || !losesMost(stored, dropped)) return undefined;
+      // The keys that are not held already are judged as if they were the whole cluster.
+      const stillHeld = dropped.filter(({ isHeld }) => isHeld);
+      const liveCount = stored.filter(({ isHeld }) => !isHeld).length;
+      const fresh = dropped.filter(({ isHeld }) => !isHeld);
+      const isNew = fresh.length > liveCount / 2 && !isNeighbours(fresh, stillHeld);
+      if (!isNew && stillHeld.length <= MASS_DELETION_FLOOR / 2) return undefined;
       return {
-        loss: `drops ${dropped.size} of ${stored.length} ${name}`,
-        evidence: bitmapOf(stored, dropped),
-        // The keys that the held push would have kept are judged as if they were the whole cluster.
-        repeats: (evidence) => !losesMost(unmarkedIn(evidence, stored), dropped),
+        loss: `drops ${dropped.length} of ${stored.length} ${name}`,
+        evidence: String(dropped.length),
+        // No key is marked as held if the earlier push was held whole, so then the numbers are compared.
+        repeats: (evidence) => !isNew || (liveCount === stored.length && dropped.length <= Number(evidence)),
+        // A lesser deletion that comes during a hold is somebody else's, and does not wait.
+        keeps: { keys: (isNew ? dropped : stillHeld).map(({ key }) => key), isNew },
       };
     },
   };
-}
-
-function losesMost(keys: string[], dropped: Set<string>): boolean {
-  return keys.filter((key) => dropped.has(key)).length > keys.length / 2;
-}
-
-/** Records a set of the head's keys in one bit for each. */
-function bitmapOf(keys: string[], marked: Set<string>): string {
-  const bytes = inBatches(keys, 8).map((eight) =>
-    eight.reduce((byte, key, bit) => (marked.has(key) ? byte | (1 << bit) : byte), 0),
-  );
-  return Buffer.from(bytes).toString('base64');
-}
-
-function unmarkedIn(bitmap: string, keys: string[]): string[] {
-  const bytes = Buffer.from(bitmap, 'base64');
-  return keys.filter((_, at) => {
-    const byte = bytes[Math.floor(at / 8)] ?? 0;
-    return (byte & (1 << (at % 8))) === 0;
-  });
 }
 
 /** A kind whose absence from a file takes names away. */
@@ -123,7 +147,7 @@ const GUARDED_KINDS: readonly GuardedKind[] = [
 const UNLISTED_KINDS: HoldReason = {
   name: 'kinds',
 
-  objectionTo(_state, _cluster, push) {
+  objectionTo(_state, push) {
     const losses = GUARDED_KINDS.flatMap(({ tag, lossIn }) => {
       const loss = push.unlisted.includes(tag) && lossIn(push);
       return loss ? [{ tag, loss }] : [];
@@ -153,10 +177,10 @@ function unlistedKindsBehind(claim: HostRow, push: Push): string[] {
 const UNLISTED_SOURCES: HoldReason = {
   name: 'sources',
 
-  objectionTo(state, cluster, push) {
+  objectionTo(state, push) {
     const { unlisted, sourcesOff } = push;
     if (unlisted.length === 0) return undefined;
-    const lost = lostClaims(state, cluster, push).filter((claim) => unlistedKindsBehind(claim, push).length > 0);
+    const lost = lostClaims(state, push).filter((claim) => unlistedKindsBehind(claim, push).length > 0);
     if (lost.length === 0) return undefined;
 
     const kinds = unique(lost.flatMap((claim) => unlistedKindsBehind(claim, push))).sort();
@@ -173,12 +197,11 @@ const UNLISTED_SOURCES: HoldReason = {
   },
 };
 
-// A push that looks like an accident is held, until a later push says the same.
-
 /** A push is held for this long before another can confirm it. */
 const HOLD_MS = 60_000;
 
 export interface Push {
+  cluster: string;
   before: ClusterManifest | undefined;
   after: ClusterManifest;
   /** These are the tags of the stored kinds that the exporter's files had no object of. */
@@ -191,22 +214,26 @@ export interface Push {
 export interface Objection {
   /** This finishes the sentence "the push is held, because it". */
   loss: string;
-  /** A short record of what would be lost. It is stored with the hold, during which the head cannot change. */
+  /** A short record of what would be lost. It is stored with the hold. */
   evidence: string;
   /** Says whether this push loses much the same as the one that left that evidence. */
   repeats(evidence: string): boolean;
   /** If this is set, no wait confirms the push, and this says what does. */
   onlyWayOut?: string;
+  /** If this is set, the rest of the push may take effect, so long as these keys stay. */
+  keeps?: { keys: string[]; isNew: boolean };
 }
 
 interface HoldReason {
   /** The Registry stores evidence under this name. */
   name: string;
-  objectionTo(state: State, cluster: string, push: Push): Objection | undefined;
+  objectionTo(state: State, push: Push): Objection | undefined;
 }
 
-interface Hold {
-  problem: Problem;
+export interface Hold {
+  message: string;
+  /** These names must stay while the rest of the push takes effect. There are none if the push is held whole. */
+  names: HeldNames | undefined;
   /** The cluster's contact must keep this, for the next push to be judged by. */
   record: Pick<Contact, 'heldAt' | 'heldFor'>;
 }
@@ -219,15 +246,15 @@ const HOLD_REASONS: readonly HoldReason[] = [
 ];
 
 /** Gives nothing if the push may go through. A push that loses something new starts the wait again. */
-export function holdOn(state: State, cluster: string, push: Push): Hold | undefined {
+export function holdOn(state: State, push: Push): Hold | undefined {
   const objections = HOLD_REASONS.flatMap((reason) => {
-    const objection = reason.objectionTo(state, cluster, push);
+    const objection = reason.objectionTo(state, push);
     return objection ? [{ name: reason.name, ...objection }] : [];
   });
   if (objections.length === 0) return undefined;
 
   const now = state.clock.now();
-  const { heldAt = now, heldFor = {} } = state.contactOf(cluster);
+  const { heldAt = now, heldFor = {} } = state.contactOf(push.cluster);
   const isRepeat = objections.every(({ name, repeats }) => heldFor[name] !== undefined && repeats(heldFor[name]));
   const freshEvidence = Object.fromEntries(objections.map(({ name, evidence }) => [name, evidence]));
   const record = isRepeat ? { heldAt, heldFor } : { heldAt: now, heldFor: freshEvidence };
@@ -237,7 +264,21 @@ export function holdOn(state: State, cluster: string, push: Push): Hold | undefi
 
   const losses = objections.map(({ loss }) => loss).join(' and ');
   const way = onlyWayOut ?? `push again in ${Math.ceil(waitMs / 1000)} s to confirm it, or now with --force`;
-  return { record, problem: new Problem('held', `the push is held, because it ${losses}: ${way}`) };
+  const names = objections.every(({ keeps }) => keeps) ? namesToKeep(state, push, objections) : undefined;
+  const rest = names ? '. Those names count as unhealthy meanwhile, and the rest of the push has taken effect' : '';
+  return { record, names, message: `the push is held, because it ${losses}: ${way}${rest}` };
+}
+
+/** The hostnames that go along with most of a cluster's services are held with them, however few they are. */
+function namesToKeep(state: State, push: Push, objections: (Objection & { name: string })[]): HeldNames {
+  const keptBy = (reason: HoldReason): Objection['keeps'] => objections.find(({ name }) => name === reason.name)?.keeps;
+  const services = keptBy(MASS_DELETION);
+  const alongside = services ? droppedKeys(state, push, HOSTNAMES, JUDGED_HOSTNAMES) : [];
+  const hostnames = alongside.filter(({ isHeld }) => isHeld || services?.isNew).map(({ key }) => key);
+  return {
+    services: new Set(services?.keys),
+    hostnames: new Set([...hostnames, ...(keptBy(MASS_DELETION_OF_HOSTNAMES)?.keys ?? [])]),
+  };
 }
 
 /** Finishes the words "a push that", for one that is being held. */

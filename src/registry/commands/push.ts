@@ -1,6 +1,7 @@
 // The Registry's side of the push protocol.
 
 import type { ForCluster } from '../../api/admin.ts';
+import type { ProblemDetails } from '../../api/problem.ts';
 import { Problem } from '../../api/problem.ts';
 import type {
   CheckedShard,
@@ -11,11 +12,21 @@ import type {
   Receipt,
   Report,
 } from '../../api/push.ts';
+import { shortList } from '../../base/lists.ts';
 import { blobKey, type Cluster } from '../../snapshot/catalog.ts';
-import { kindsIn } from '../../snapshot/formats.ts';
-import { MAX_CLUSTERS, MAX_SNAPSHOT_BYTES } from '../../snapshot/limits.ts';
-import { allShardsOf, type ClusterManifest, type Facts } from '../../snapshot/manifest.ts';
-import { blobOf } from '../../snapshot/partition.ts';
+import { NAMESPACES } from '../../snapshot/families/services.ts';
+import { kindsIn, sourcesOf } from '../../snapshot/formats.ts';
+import { MAX_CLUSTERS } from '../../snapshot/limits.ts';
+import {
+  allShardsOf,
+  bucketsOf,
+  type ClusterManifest,
+  type Facts,
+  ownNetworkOf,
+  shardsIn,
+} from '../../snapshot/manifest.ts';
+import { type Blob, blobOf } from '../../snapshot/partition.ts';
+import { keepWithinQuota } from '../checkpoints/collection.ts';
 import { mergeIntoFleet } from '../index/writer.ts';
 import { uptimeOf } from '../liveness.ts';
 import type { Contact } from '../store/documents.ts';
@@ -23,6 +34,8 @@ import { recordObserved } from '../store/events.ts';
 import { releasing, type State } from '../store/state.ts';
 import { lookUpsAfterReport } from './claims.ts';
 import { checkDomains } from './domains.ts';
+import { withHeldRows } from './held-rows.ts';
+import type { Hold, Push } from './holds.ts';
 import { holdOn } from './holds.ts';
 import { checkShards, checkUid } from './push-checks.ts';
 import { recordRefusal } from './refusals.ts';
@@ -34,6 +47,8 @@ const LEASE_INTERVALS = 2;
  * the default interval, at which a live leader therefore never loses its lease.
  */
 const SEIZE_AFTER_MS = 17_000;
+
+const MAX_LOSSES_SHOWN = 5;
 
 type LeaseReport = Report & Pick<LeaseRequest, 'claim'>;
 
@@ -74,13 +89,15 @@ function recordFactChanges(state: State, cluster: string, before: Facts, after: 
   if (changes.length > 0) recordObserved(state, { type: 'cluster.changed', cluster, message: changes.join('; ') });
 }
 
-/** A cluster may store its snapshot, its checkpoints, and ten minutes of churn that is waiting to be collected. */
-const MAX_STORED_BYTES = 8 * MAX_SNAPSHOT_BYTES;
 /** Adding up a cluster's storage reads all of its rows, so only one upload in this many does. */
 const UPLOADS_PER_AUDIT = 16;
 
 export function revisionOf(state: State, id: string): number {
   return state.find('cluster', id)?.revision ?? state.contactOf(id).removedRevision ?? 0;
+}
+
+function networksIn(state: State): string[] {
+  return state.all('cluster').map(({ facts }) => facts.network);
 }
 
 export function head(state: State, { cluster: id }: ForCluster): Head {
@@ -89,22 +106,17 @@ export function head(state: State, { cluster: id }: ForCluster): Head {
   const shards = manifest ? allShardsOf(manifest) : [];
   const revision = revisionOf(state, id);
   const kinds = kindsIn(manifest);
-  const record = kinds.length > 0 ? { kinds } : {};
+  const settings = cluster
+    ? { stored: { facts: cluster.facts, intervalSeconds: cluster.intervalSeconds } }
+    : { ownNetwork: ownNetworkOf(id, networksIn(state)) };
+  const record = { ...(kinds.length > 0 && { kinds }), ...settings };
   if (!state.contactOf(id).incomplete) return { revision, manifest: cluster?.manifest ?? null, shards, ...record };
   const stored = state.blobs.stored(shards.map((hash) => blobKey(id, hash)));
   return { revision, manifest: null, shards: shards.filter((hash) => stored.has(blobKey(id, hash))), ...record };
 }
 
 export function storeShards(state: State, { cluster, shards }: ForCluster<{ shards: CheckedShard[] }>): void {
-  const audit = state.overQuota.has(cluster) || state.clock.random() * UPLOADS_PER_AUDIT < 1;
-  if (audit && state.blobs.bytesOf(cluster) > MAX_STORED_BYTES) {
-    state.overQuota.add(cluster);
-    throw new Problem(
-      'too-large',
-      `${cluster} has over ${MAX_STORED_BYTES} bytes stored: what is unused goes in 10 minutes`,
-    );
-  }
-  state.overQuota.delete(cluster);
+  if (state.clock.random() * UPLOADS_PER_AUDIT < 1) keepWithinQuota(state, cluster);
   for (const shard of shards) state.blobs.put(cluster, shard, shard.summary);
 }
 
@@ -115,13 +127,12 @@ export function takeLease(state: State, request: ForCluster<LeaseRequest>): Head
   return head(state, request);
 }
 
-function noteContact(state: State, id: string, report: Report, change: Partial<Contact>): void {
+function noteContact(state: State, id: string, report: Report): void {
   state.updateContact(id, {
     at: state.clock.now(),
     uptime: uptimeOf(state),
     heldAt: undefined,
     heldFor: undefined,
-    ...change,
   });
   const cluster = state.find('cluster', id) as Cluster;
   const { intervalSeconds } = report;
@@ -149,17 +160,81 @@ export function heartbeat(state: State, request: ForCluster<HeartbeatRequest>): 
     throw new Problem('conflict', `the Registry holds another snapshot of ${id}: list the cluster again and push`);
   }
   recordUid(state, cluster, request);
-  noteContact(state, id, request, { lease });
+  state.updateContact(id, { lease });
+  noteContact(state, id, request);
   return { revision: cluster.revision, changed: false, ...lookUpsAfterReport(state, id, request) };
 }
 
-/** The Worker has checked the manifest's fields. A held push is returned, not thrown, because its contact counts. */
-export function commit(state: State, request: ForCluster<CommitRequest>): Receipt | Problem {
-  const { cluster: id } = request;
-  const blob = blobOf(request.manifest);
+/** A watcher would put back at once whatever a single export left out, and the names would fail in between. */
+function checkNotNarrowing(state: State, push: Push, { holder, isFiltered }: CommitRequest): void {
+  const { cluster, before, after, sourcesOff } = push;
+  const { lease } = state.contactOf(cluster);
+  if (holder !== undefined || !lease || state.clock.now() >= lease.until) return;
+  const namespacesIn = (manifest: ClusterManifest | undefined): string[] =>
+    bucketsOf(manifest, NAMESPACES.name).flatMap((bucket) => [
+      ...state.blobs.entries(cluster, shardsIn(bucket)).keys(),
+    ]);
+  const kept = new Set(namespacesIn(after));
+  const namespaces = isFiltered ? namespacesIn(before).filter((name) => !kept.has(name)) : [];
+  const sources = sourcesOf(before).filter(({ name }) => sourcesOff.includes(name));
+  const lost = [
+    ...namespaces.map((name) => `the namespace ${name}`),
+    ...sources.map(({ name }) => `the source ${name}`),
+  ];
+  if (lost.length === 0) return;
+  const cause = `${cluster} has a watcher, which exports what this leaves out: ${shortList(lost, MAX_LOSSES_SHOWN)}`;
+  throw new Problem('narrower', `${cause}. Give the watcher's filters and sources, or --force`);
+}
+
+/** Makes a manifest the cluster's head, and brings the fleet index in line with it. */
+function storeRevision(state: State, request: ForCluster<CommitRequest>, push: Push, blob: Blob): void {
+  const { cluster: id, intervalSeconds, looksUp = false } = request;
+  const { before, after } = push;
   const existing = state.find('cluster', id);
   const { incomplete } = state.contactOf(id);
-  if (existing?.manifest === blob.hash && !incomplete) return heartbeat(state, { ...request, manifest: blob.hash });
+  if (existing?.manifest === blob.hash && !incomplete) return;
+
+  if (existing) recordFactChanges(state, id, existing.facts, after.facts);
+  else recordObserved(state, { type: 'cluster.joined', cluster: id, message: 'it pushed for the first time' });
+  state.blobs.put(id, blob);
+  const cluster: Cluster = {
+    ...(existing ?? { id, checkpoints: [], uid: null, intervalSeconds, stale: false, drained: false }),
+    revision: revisionOf(state, id) + 1,
+    manifest: blob.hash,
+    facts: after.facts,
+    sharedRowsLost: undefined,
+  };
+  releasing(state, [id], () => state.put('cluster', id, cluster));
+  if (!existing) state.publishAtOnce();
+  mergeIntoFleet(state, id, incomplete ? 'unknown' : before, after, looksUp);
+  recordUid(state, cluster, request);
+  state.updateContact(id, { changedAt: state.clock.now(), incomplete: undefined, removedRevision: undefined });
+}
+
+/** Lets as much of a held push take effect as may, and gives the refusal of the rest. */
+function commitHeld(state: State, request: ForCluster<CommitRequest>, push: Push, hold: Hold): Problem {
+  const { cluster: id } = request;
+  let head: ProblemDetails['head'];
+  // A push that is held whole vouches for nothing that is stored, so it is no contact, and the cluster can go stale.
+  if (hold.names) {
+    const after = withHeldRows(state, push, hold.names);
+    const blob = blobOf(JSON.stringify(after));
+    storeRevision(state, request, { ...push, after }, blob);
+    noteContact(state, id, request);
+    head = { revision: revisionOf(state, id), manifest: blob.hash };
+  }
+  state.updateContact(id, hold.record);
+  recordRefusal(state, id, { code: 'held', cause: hold.message });
+  return new Problem('held', hold.message, head && { head });
+}
+
+/** The Worker has checked the manifest's fields. A hold is returned, not thrown, because what it wrote must be kept. */
+export function commit(state: State, request: ForCluster<CommitRequest>): Receipt | Problem {
+  const { cluster: id, unlisted = [], sourcesOff = [] } = request;
+  const blob = blobOf(request.manifest);
+  const existing = state.find('cluster', id);
+  const isUnchanged = existing?.manifest === blob.hash && !state.contactOf(id).incomplete;
+  if (isUnchanged) return heartbeat(state, { ...request, manifest: blob.hash });
 
   const rebuilt = checkUid(state, id, request);
   const lease = renewedLease(state, id, request, rebuilt);
@@ -172,33 +247,16 @@ export function commit(state: State, request: ForCluster<CommitRequest>): Receip
   }
   const after = JSON.parse(blob.text) as ClusterManifest;
   const before = state.blobs.manifest<ClusterManifest>(id, existing?.manifest);
+  const push: Push = { cluster: id, before, after, unlisted, sourcesOff };
+  const isGuarded = !request.force && !rebuilt;
   checkDomains(state, id, after.facts.domains);
   checkShards(state, id, after);
+  if (isGuarded) checkNotNarrowing(state, push, request);
 
-  const now = state.clock.now();
-  const { unlisted = [], sourcesOff = [] } = request;
-  const hold = request.force || rebuilt ? undefined : holdOn(state, id, { before, after, unlisted, sourcesOff });
-  if (hold) {
-    noteContact(state, id, request, { lease, ...hold.record });
-    recordRefusal(state, id, { code: 'held', cause: hold.problem.message });
-    return hold.problem;
-  }
-
-  if (existing) recordFactChanges(state, id, existing.facts, after.facts);
-  else recordObserved(state, { type: 'cluster.joined', cluster: id, message: 'it pushed for the first time' });
-  state.blobs.put(id, blob);
-  const { intervalSeconds } = request;
-  const cluster: Cluster = {
-    ...(existing ?? { id, checkpoints: [], uid: null, intervalSeconds, stale: false, drained: false }),
-    revision: base + 1,
-    manifest: blob.hash,
-    facts: after.facts,
-    sharedRowsLost: undefined,
-  };
-  releasing(state, [id], () => state.put('cluster', id, cluster));
-  if (!existing) state.publishAtOnce();
-  mergeIntoFleet(state, id, incomplete ? 'unknown' : before, after, request.looksUp ?? false);
-  recordUid(state, cluster, request);
-  noteContact(state, id, request, { lease, changedAt: now, incomplete: undefined, removedRevision: undefined });
-  return { revision: cluster.revision, changed: true, ...lookUpsAfterReport(state, id, request) };
+  state.updateContact(id, { lease });
+  const hold = isGuarded ? holdOn(state, push) : undefined;
+  if (hold) return commitHeld(state, request, push, hold);
+  storeRevision(state, request, push, blob);
+  noteContact(state, id, request);
+  return { revision: base + 1, changed: true, ...lookUpsAfterReport(state, id, request) };
 }

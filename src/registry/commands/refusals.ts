@@ -2,7 +2,8 @@ import type { ForCluster } from '../../api/admin.ts';
 import type { Refusal } from '../../api/reports.ts';
 import { DENIAL_INTERVAL_MS, type Denial } from '../../api/reports.ts';
 import { actorOf, grantOf } from '../roles.ts';
-import { countRepeat, idOf, recordObserved, shortened } from '../store/events.ts';
+import { countRepeat, idOf } from '../store/event-table.ts';
+import { recordObserved, shortened } from '../store/events.ts';
 import type { State } from '../store/state.ts';
 
 /** A refusal is folded into the event of the one before, if they are alike and no further apart than this. */

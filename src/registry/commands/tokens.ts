@@ -46,6 +46,18 @@ export function rememberRevoked({ platform }: State, hash: string): void {
   platform.sql('INSERT OR IGNORE INTO revoked_tokens (hash) VALUES (?)', hash);
 }
 
+/** KV's catalog lists this many revoked tokens, which take 670 KB. */
+const MAX_REVOKED_IN_KV = 10_000;
+
+/** Gives the hashes of the tokens that were revoked last, oldest first. */
+export function lastRevoked({ platform }: State): string[] {
+  const query = 'SELECT hash FROM revoked_tokens ORDER BY id DESC LIMIT ?';
+  return platform
+    .sql<{ hash: string }>(query, MAX_REVOKED_IN_KV)
+    .map(({ hash }) => hash)
+    .reverse();
+}
+
 export function wasRevoked({ platform }: State, { hash }: Token): boolean {
   return platform.sql('SELECT id FROM revoked_tokens WHERE hash = ?', hash).length > 0;
 }

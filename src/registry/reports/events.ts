@@ -2,7 +2,7 @@
 
 import type { EventFilter, EventPage, FleetEvent } from '../../api/reports.ts';
 import { unique } from '../../base/lists.ts';
-import { isoTime } from '../../base/time.ts';
+import { CLOCK_STEP_MS, isoTime } from '../../base/time.ts';
 import { wildcardsOver } from '../../dns/hostname.ts';
 import { HostZones } from '../../fleet/host-zones.ts';
 import { LABEL_INDEX } from '../../fleet/index-families.ts';
@@ -11,16 +11,8 @@ import { labelStandingOf } from '../../fleet/ownership.ts';
 import type { Scope } from '../../fleet/scope.ts';
 import { earlierWording } from '../../snapshot/formats.ts';
 import { NameDirectory } from '../index/directory.ts';
-import {
-  DRAIN_EVENTS,
-  EVENT_LIFETIME_MS,
-  type EventType,
-  firstIdAt,
-  rowsBackFrom,
-  rowsFrom,
-  type StoredEvent,
-  timeOfId,
-} from '../store/events.ts';
+import { EVENT_LIFETIME_MS, firstIdAt, rowsBackFrom, rowsFrom, timeOfId } from '../store/event-table.ts';
+import { DRAIN_EVENTS, type EventType, type StoredEvent } from '../store/events.ts';
 import type { State } from '../store/state.ts';
 
 /** These change the answer for every name that a cluster offers. */
@@ -102,7 +94,9 @@ function shown(id: number, { type, actor, cluster, name, message, repeats }: Sto
 /** A cursor is the id of the row to go on from, and how many of its matching events have been given already. */
 export function listEvents(state: State, filter: EventFilter, scope: Scope): EventPage {
   const now = state.clock.now();
-  const [cursorId = 0, alreadyGiven = 0] = (filter.after ?? '0').split('-').map(Number);
+  const [givenId = 0, alreadyGiven = 0] = (filter.after ?? '0').split('-').map(Number);
+  // A cursor from before the clock was set back would otherwise hide every event until the clock had caught up.
+  const cursorId = givenId > firstIdAt(now + CLOCK_STEP_MS) ? firstIdAt(now - CLOCK_STEP_MS) : givenId;
   const since = Math.max(now - EVENT_LIFETIME_MS, filter.since ? Date.parse(filter.since) : 0);
   const isInStory = filter.name === undefined ? () => true : storyOf(state, filter.name, scope);
   const matches = (event: StoredEvent): boolean =>

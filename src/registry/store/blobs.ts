@@ -87,6 +87,12 @@ export class Blobs {
     this.#platform.sql(update, this.#beginGrace(dataset), blobKey(dataset, hash));
   }
 
+  /** Ends every grace period by the end of one that begins now. Only a clock that has gone back leaves a later one. */
+  limitGrace(): void {
+    const end = this.#platform.clock.now() + GRACE_MS;
+    this.#platform.sql('UPDATE blob_rows SET keep_until = ? WHERE keep_until > ?', end, end);
+  }
+
   text(key: string): string | undefined {
     const { sql } = this.#platform;
     const [row] = sql<{ body: ArrayBuffer | null }>('SELECT body FROM blob_rows WHERE key = ?', key);

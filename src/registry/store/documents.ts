@@ -113,11 +113,14 @@ const restore = z.object({
 const recovery = z.object({
   /** When KV will have had time to settle. */
   readAt: time,
-  /** KV's catalog, once it has been read. */
-  catalog: z.string().optional(),
+  /** After a failure, the alarm does not try again before `notBefore`. */
+  ...backoff,
   /** The keys that KV turned out not to have. */
   lost: z.array(z.string()).default([]),
 });
+
+/** During a recovery, this is the part of KV's catalog that starts at the character `at`. */
+const recoveredText = z.object({ at: z.int(), text: z.string() });
 
 /** The kinds in the `documents` table. There is one each of those before `cluster`, and the rest have ids. */
 export const DOCUMENTS = {
@@ -135,6 +138,7 @@ export const DOCUMENTS = {
   contact,
   collectionDue,
   identity: storedIdentity,
+  recoveredText,
   token: storedToken,
 };
 

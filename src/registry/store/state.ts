@@ -14,12 +14,16 @@ import { KV_FORMAT } from '../../snapshot/formats.ts';
 import { Blobs } from './blobs.ts';
 import { DocumentTable, RowCount } from './document-table.ts';
 import { type Contact, type DocumentKind, type Documents, type NewDocument, parseDocument } from './documents.ts';
-import { Journal, storeEvents } from './events.ts';
+import { storeEvents } from './event-table.ts';
+import { Journal } from './events.ts';
 import type { Platform } from './platform.ts';
 
 type Kind = DocumentKind;
 /** The kinds of which there is just one document. */
-type Single = Exclude<Kind, 'cluster' | 'collectionDue' | 'contact' | 'identity' | 'token' | 'tokenUses'>;
+type Single = Exclude<
+  Kind,
+  'cluster' | 'collectionDue' | 'contact' | 'identity' | 'recoveredText' | 'token' | 'tokenUses'
+>;
 
 /** The catalog holds these documents. A change to any but a cluster goes to KV ahead of the budget's pace. */
 const IN_CATALOG: readonly Kind[] = ['cluster', 'config', 'token', 'identity'];
@@ -34,8 +38,6 @@ export class State {
   readonly rowCount: RowCount;
   /** This rises with each write, so that callers can tell whether anything happened. */
   writes = 0;
-  /** The clusters that were last seen with too much stored. */
-  readonly overQuota = new Set<string>();
   /** Each transaction has its own. */
   journal = new Journal();
   readonly #documents: DocumentTable;

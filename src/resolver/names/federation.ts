@@ -83,6 +83,7 @@ async function ownServiceFault(visit: Visit, key: string): Promise<Reason | unde
     rowReader.cluster(cluster, UNSERVING, key),
   ]);
   if (rows.length === 0) return { kind: 'noService' };
+  if (rows.find(isSummary)?.held) return { kind: 'held' };
   if (rows.find(isSummary)?.alias !== undefined) return { kind: 'externalName' };
   const published = rows.filter(isEndpoints);
   return servingOnly(published, unserving).length > 0 ? undefined : whyNotServing(published.length > 0);

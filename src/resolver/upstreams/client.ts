@@ -1,10 +1,11 @@
 import { Buffer } from 'node:buffer';
 import { LRUCache } from 'lru-cache';
 import { SingleFlight } from '../../base/concurrency.ts';
-import { type Clock, DAY_MS } from '../../base/time.ts';
+import { CLOCK_STEP_MS, type Clock, DAY_MS } from '../../base/time.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import type { Question } from '../../dns/query.ts';
 import { aged, emptyReply, lifetimeOf, type Reply, withTtls } from '../../dns/reply.ts';
+import type { RequestHeaders } from './exchange.ts';
 import { exchange } from './exchange.ts';
 import { type Contender, QUERY_DEADLINE_MS, type QueryBudget, raceUpstreams } from './race.ts';
 
@@ -40,7 +41,8 @@ export class UpstreamCache {
   /** `limited` may lower the TTLs. It is applied on each read, so that a new config holds for what is already here. */
   fresh(key: string, now: number, limited: (reply: Reply) => Reply): Reply | undefined {
     const entry = this.#entries.get(key);
-    if (!entry || now >= entry.expiresAt) return undefined;
+    // An entry from the future was stored before the clock was set back, so its age is not known.
+    if (!entry || now >= entry.expiresAt || now < entry.storedAt - CLOCK_STEP_MS) return undefined;
     const reply = limited(entry.reply);
     const age = Math.floor((now - entry.storedAt) / 1000);
     return age < (lifetimeOf(reply) ?? 0) ? aged(reply, age) : undefined;
@@ -76,13 +78,15 @@ interface Outcome {
 /** Asks the upstreams about outside names: from its cache, or else once for all the queries that want the same. */
 export class UpstreamClient {
   readonly #clock: Clock;
+  readonly #headers: RequestHeaders;
   readonly #cache = new UpstreamCache();
   readonly #flights: SingleFlight<Outcome>;
   #upstreams = '';
   #generation = 0;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, headers: RequestHeaders = {}) {
     this.#clock = clock;
+    this.#headers = headers;
     this.#flights = new SingleFlight(clock);
   }
 
@@ -117,7 +121,10 @@ export class UpstreamClient {
   async #ask(key: string, question: Question, { upstreams, budget }: Forwarding): Promise<Outcome> {
     const startedLate = budget.deadline - this.#clock.now() < QUERY_DEADLINE_MS / 2;
     const contenders = upstreams.map((url): Contender => {
-      return { title: `upstream ${new URL(url).host}`, ask: (signal) => exchange(url, question, signal) };
+      return {
+        title: `upstream ${new URL(url).host}`,
+        ask: (signal) => exchange(url, question, signal, this.#headers),
+      };
     });
     const result = await raceUpstreams(this.#clock, contenders, budget);
     if ('reply' in result) {

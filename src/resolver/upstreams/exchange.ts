@@ -1,18 +1,12 @@
 import { Buffer } from 'node:buffer';
 import { readLimited } from '../../base/bounded-input.ts';
-import { USER_AGENT } from '../../base/version.ts';
 import { Class, DNS_MESSAGE, Flag, MAX_MESSAGE_BYTES, Rcode, rcodeName } from '../../dns/codes.ts';
 import { parseResponse } from '../../dns/parse-response.ts';
 import { encodeQuery, type Question } from '../../dns/query.ts';
 import { aged, emptyReply, type Reply } from '../../dns/reply.ts';
 import { MalformedMessage } from '../../dns/wire-reader.ts';
 
-/** Every fetch of the Worker's sends these. Cloudflare may fill the last two with the client's address otherwise. */
-export const SUBREQUEST_HEADERS: Readonly<Record<string, string>> = {
-  'user-agent': USER_AGENT,
-  'cf-connecting-ip': '0.0.0.0',
-  'x-real-ip': '0.0.0.0',
-};
+export type RequestHeaders = Readonly<Record<string, string>>;
 
 /** Its message is safe to show a client: it never holds the upstream's URL, which may hold a token. */
 export class UpstreamFailure extends Error {
@@ -33,9 +27,14 @@ export function asUpstreamFailure(error: unknown, signal: AbortSignal): Upstream
 }
 
 /** Asks one upstream one question, in a request that holds nothing of the client's. */
-export async function exchange(upstream: string, question: Question, signal: AbortSignal): Promise<Reply> {
+export async function exchange(
+  upstream: string,
+  question: Question,
+  signal: AbortSignal,
+  headers: RequestHeaders,
+): Promise<Reply> {
   try {
-    const { message, age } = await post(upstream, encodeQuery(question), signal);
+    const { message, age } = await post(upstream, encodeQuery(question), signal, headers);
     return aged(checkedReply(message, question), age);
   } catch (error) {
     throw asUpstreamFailure(error, signal);
@@ -46,9 +45,10 @@ async function post(
   upstream: string,
   body: Uint8Array<ArrayBuffer>,
   signal: AbortSignal,
+  given: RequestHeaders,
 ): Promise<{ message: Uint8Array; age: number }> {
   const url = new URL(upstream);
-  const headers: Record<string, string> = { ...SUBREQUEST_HEADERS, 'content-type': DNS_MESSAGE, accept: DNS_MESSAGE };
+  const headers: Record<string, string> = { ...given, 'content-type': DNS_MESSAGE, accept: DNS_MESSAGE };
   if (url.username || url.password) {
     headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64')}`;
     url.username = url.password = '';

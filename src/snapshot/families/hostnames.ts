@@ -25,7 +25,8 @@ export interface Backend {
 }
 
 /** What keeps a claim from taking traffic, whatever the state of its backends. */
-export type Obstacle = { kind: 'wayIn'; service: string } | { kind: 'weightless' | 'unprogrammed' | 'unresolved' };
+export type Obstacle =
+  { kind: 'wayIn'; service: string } | { kind: 'weightless' | 'unprogrammed' | 'unresolved' | 'held' };
 
 /** One object's claim to a hostname. A field that holds its default is left out, because a fleet has so many claims. */
 export interface HostRow {
@@ -93,7 +94,7 @@ const backend = z.strictObject({
 
 const obstacle = z.union([
   z.strictObject({ kind: z.literal('wayIn'), service: claimText }),
-  z.strictObject({ kind: z.enum(['weightless', 'unprogrammed', 'unresolved']) }),
+  z.strictObject({ kind: z.enum(['weightless', 'unprogrammed', 'unresolved', 'held']) }),
 ]);
 
 const hostRow = z

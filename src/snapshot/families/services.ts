@@ -22,6 +22,8 @@ export interface ServiceRow {
   ports: Port[];
   /** The target of an ExternalName service. */
   alias?: string;
+  /** The Registry sets this on a service that has been deleted, while the deletion is held. */
+  held?: true | undefined;
 }
 
 /** ExternalName targets in the wild hold underscores, so this accepts more than hostnames. */
@@ -33,6 +35,7 @@ const serviceRow = z.strictObject({
   ips: clusterIps,
   ports: portList,
   alias: z.string().refine(isAliasTarget, 'must be a DNS name').exactOptional(),
+  held: z.literal(true).optional(),
 });
 
 /** Maps a namespace to the names of its services. The row '' says that the namespace itself exists. */

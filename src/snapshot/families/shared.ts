@@ -43,6 +43,8 @@ export interface SharedRow {
   weight: number;
   /** This is set by the annotation `kubedoh/drain`. */
   drained?: true | undefined;
+  /** The Registry sets this on a service that has been deleted, while the deletion is held. */
+  held?: true | undefined;
 }
 
 /** What the Registry remembers of a `static-ip` service. KV stores these fields, so their names cannot change. */
@@ -83,6 +85,7 @@ const sharedRow = z.strictObject({
   priority: rank,
   weight: rank,
   drained: z.literal(true).optional(),
+  held: z.literal(true).optional(),
 });
 
 /**

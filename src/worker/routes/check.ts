@@ -9,9 +9,10 @@ import { messageOf } from '../../base/errors.ts';
 import { systemClock, withTimeout } from '../../base/time.ts';
 import { type ClusterIdentity, kvBudget, rowBudget } from '../../config/resolver.ts';
 import { Type } from '../../dns/codes.ts';
-import { exchange, SUBREQUEST_HEADERS } from '../../resolver/upstreams/exchange.ts';
+import { exchange } from '../../resolver/upstreams/exchange.ts';
 import { QUERY_DEADLINE_MS } from '../../resolver/upstreams/race.ts';
 import { sha256 } from '../../snapshot/manifest.ts';
+import { subrequestHeaders } from '../isolate.ts';
 import { type RequestContext, viewOf } from './caller.ts';
 
 /** This is as long as a push waits for an issuer. */
@@ -39,7 +40,7 @@ async function probeIdentity({ jwks, jwksUri = '' }: ClusterIdentity): Promise<P
   const issuer = `the issuer at ${new URL(jwksUri).host}`;
   try {
     const signal = AbortSignal.timeout(ISSUER_TIMEOUT_MS);
-    const response = await fetch(jwksUri, { headers: SUBREQUEST_HEADERS, redirect: 'manual', signal });
+    const response = await fetch(jwksUri, { headers: subrequestHeaders(), redirect: 'manual', signal });
     const body = await readLimited(response.body, MAX_KEY_SET_BYTES);
     if (response.status !== 200) return { ok: false, detail: `${issuer} answered HTTP ${response.status}` };
     return verdictOn(JSON.parse(new TextDecoder().decode(body))?.keys, issuer);
@@ -83,7 +84,7 @@ async function probeUpstream(url: string): Promise<ProbeResult> {
   const { host } = new URL(url);
   const startedAt = Date.now();
   try {
-    await exchange(url, UPSTREAM_QUESTION, AbortSignal.timeout(QUERY_DEADLINE_MS));
+    await exchange(url, UPSTREAM_QUESTION, AbortSignal.timeout(QUERY_DEADLINE_MS), subrequestHeaders());
     return { ok: true, detail: `${host} answered in ${Date.now() - startedAt} ms` };
   } catch (error) {
     return { ok: false, detail: `${host} ${messageOf(error)}` };

@@ -1,6 +1,7 @@
 // The routes that an isolate answers from its own replica, and that therefore work while the Registry is down.
 
 import type { ClientInfo, NamePage, ServeTls } from '../../api/admin.ts';
+import { deploymentProof } from '../../api/admin.ts';
 import type { ServiceFilter } from '../../api/names.ts';
 import type { InputOf, ResultOf } from '../../api/operations.ts';
 import { Problem } from '../../api/problem.ts';
@@ -34,6 +35,13 @@ export async function readiness(c: RequestContext): Promise<string> {
 
 export async function version(): Promise<ResultOf<'version'>> {
   return { version: VERSION, format: PUSH_FORMAT };
+}
+
+export async function prove(c: RequestContext, { challenge }: InputOf<'prove'>): Promise<ResultOf<'prove'>> {
+  const key = c.env.KUBEDOH_PROOF_KEY;
+  if (!key) throw new Problem('not-found', 'this Worker was not uploaded by kubedoh deploy');
+  const { host } = new URL(c.req.url);
+  return { host, proof: deploymentProof(key, challenge, host) };
 }
 
 export async function configInUse(c: RequestContext): Promise<ResolverConfig> {
