@@ -1,3 +1,4 @@
+import type { JSONWebKeySet } from 'jose';
 import { z } from 'zod';
 import { Failure, messageOf } from '../base/errors.ts';
 import { secureUrl, withoutFinalSlash } from '../config/fields.ts';
@@ -21,13 +22,22 @@ function noPublicUrl(cause: string): Failure {
 }
 
 /** Asks with no credentials, as the Worker will. */
-async function askIssuer(issuer: string): Promise<Discovery> {
-  const url = new URL(withoutFinalSlash(issuer) + DISCOVERY_PATH);
+async function fetchText(url: URL): Promise<string> {
   const response = await send(PEER, url, { timeout: SILENCE_MS, certificateHint: CERTIFICATE_HINT });
   const body = await bodyOf(PEER, response, MAX_DISCOVERY_BYTES);
   if (response.statusCode !== 200) throw new Failure(`${url.href} answered HTTP ${response.statusCode}`);
+  return body.toString();
+}
+
+export async function fetchKeys(url: string): Promise<JSONWebKeySet> {
+  return JSON.parse(await fetchText(new URL(secureUrl.parse(url))));
+}
+
+async function askIssuer(issuer: string): Promise<Discovery> {
+  const url = new URL(withoutFinalSlash(issuer) + DISCOVERY_PATH);
+  const text = await fetchText(url);
   try {
-    return discoveryDocument.extend({ issuer: z.literal(issuer) }).parse(JSON.parse(body.toString()));
+    return discoveryDocument.extend({ issuer: z.literal(issuer) }).parse(JSON.parse(text));
   } catch {
     throw new Failure(`${url.href} is not the OpenID configuration of ${issuer}`);
   }

@@ -10,6 +10,13 @@ function withoutUnknownValue(error: string): string {
   return error.replace(/^(error: unknown option '[^=']*)=.*'/s, "$1'");
 }
 
+function exitForLostOutput(error: NodeJS.ErrnoException): never {
+  // A reader such as `head` may leave early.
+  if (error.code === 'EPIPE') process.exit();
+  console.error(`kubedoh: the output could not be written (${messageOf(error)}): send it somewhere else`);
+  process.exit(EXIT.failed);
+}
+
 /** Loads the function that adds one command to the program. */
 type CommandLoader = () => Promise<(program: Command) => void>;
 
@@ -28,8 +35,9 @@ export async function run(commands: Record<string, CommandLoader>): Promise<void
 
   // If the launcher started this process and is then killed, this process must go too.
   process.on('disconnect', () => process.exit(EXIT.failed));
-  // A reader such as `head` may leave early.
-  process.stdout.on('error', () => process.exit());
+  process.stdout.on('error', exitForLostOutput);
+  // There is nowhere to say that stderr cannot be written, and the work itself may still succeed.
+  process.stderr.on('error', () => {});
   try {
     await program.parseAsync();
   } catch (error) {
@@ -43,5 +51,7 @@ export async function run(commands: Record<string, CommandLoader>): Promise<void
   }
   // Idle connections must not keep the process waiting, nor may exiting cut off what is still being piped.
   for (const stream of [process.stdout, process.stderr]) await new Promise((resolve) => stream.write('', resolve));
+  // A write that has failed reports its error a turn later.
+  await new Promise(setImmediate);
   process.exit();
 }

@@ -56,7 +56,6 @@ export function parseListenAddress(text: string): { host: string | undefined; po
   return { host: bracketed || plain || undefined, port: Number(port) };
 }
 
-/** These are the kinds of object that hostnames can come from. */
 const path = z.string().min(1).max(4096);
 const classNames = z.array(z.string().min(1).max(253)).max(256);
 const namespaces = z.array(label).max(10_000);
@@ -75,8 +74,8 @@ export const exporterConfig = z.strictObject({
   region: placeName.optional().describe("The cloud region; by default, the nodes'."),
   pods: z.enum(POD_MODES).default('verified').describe('Which names answer under pod.<cluster domain>.'),
   ttl: ttlSeconds.default(30).describe("The TTL of this cluster's own names."),
-  network: label.default('default').describe('Clusters on one network can reach each other directly.'),
-  routable: z.enum(ROUTABLE).default('pods').describe('What others on the network can reach.'),
+  network: label.optional().describe('Clusters on one network reach each other directly; by default, one of its own.'),
+  routable: z.enum(ROUTABLE).optional().describe('What others on the network can reach; by default, pods.'),
   namespaces: namespaces.optional().describe('Export these namespaces only.'),
   excludeNamespaces: namespaces.optional().describe('Leave these namespaces out.'),
   labelSelector: z

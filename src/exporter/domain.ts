@@ -4,7 +4,7 @@ import { clusterDomain, MAX_DOMAINS } from '../config/fields.ts';
 import { isWithin, tidyDomain } from '../dns/name.ts';
 import type { KubeObject } from '../kube/watch-stream.ts';
 import type { Log } from '../node/terminal.ts';
-
+import type { Facts } from '../snapshot/manifest.ts';
 export interface Domains {
   domains: string[];
   source: string;
@@ -17,6 +17,8 @@ export interface DomainSources {
   resolvConf?: (() => Promise<string>) | undefined;
   /** Gives the `data` of a ConfigMap in kube-system, or nothing if it is not there or may not be read. */
   configMap?: ((name: string) => Promise<unknown>) | undefined;
+  /** The Worker has these for the cluster. They are kept if nothing else gives the domain. */
+  stored?: Pick<Facts, 'domains' | 'domainSource'> | undefined;
 }
 
 const RKE2_COREDNS = 'rke2-coredns-rke2-coredns';
@@ -90,7 +92,10 @@ function domainsInKubeadm(text: string): string[] {
 }
 
 /** Finds the cluster domain. A source that fails for a passing reason rejects: a guess would move every name. */
-export async function discoverDomains({ given, resolvConf, configMap }: DomainSources, log: Log): Promise<Domains> {
+export async function discoverDomains(
+  { given, resolvConf, configMap, stored }: DomainSources,
+  log: Log,
+): Promise<Domains> {
   if (given) return given;
   async function field(name: string, key: string): Promise<string> {
     const data = (await configMap?.(name)) as Record<string, unknown> | undefined;
@@ -105,6 +110,10 @@ export async function discoverDomains({ given, resolvConf, configMap }: DomainSo
   for (const [source, read] of sources) {
     const domains = await read();
     if (domains.length > 0) return { domains, source };
+  }
+  if (stored && stored.domainSource !== 'default') {
+    log.info(`the cluster domain could not be discovered, so the stored one is kept: ${stored.domains.join(', ')}`);
+    return { domains: stored.domains, source: stored.domainSource };
   }
   log.warn('the cluster domain could not be discovered, so cluster.local is assumed: set it with --domain');
   return { domains: ['cluster.local'], source: 'default' };

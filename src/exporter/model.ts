@@ -7,7 +7,7 @@ import { FAMILIES } from '../snapshot/families/index.ts';
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import { PUSH_FORMAT } from '../snapshot/formats.ts';
 import type { HostSource } from '../snapshot/manifest.ts';
-import { type ClusterManifest, marksForKinds } from '../snapshot/manifest.ts';
+import { type ClusterManifest, marksForKinds, UNDECLARED_NETWORK } from '../snapshot/manifest.ts';
 import { type Blob, blobOf } from '../snapshot/partition.ts';
 import type { Warning } from '../snapshot/warnings.ts';
 import { warningsThatFit } from '../snapshot/warnings.ts';
@@ -31,6 +31,8 @@ export interface Snapshot {
   unlisted?: string[];
   /** These are the sources of hostnames that the config leaves out. */
   sourcesOff: string[];
+  /** This is set if the config leaves out some namespaces. */
+  isFiltered: boolean;
 }
 
 /** Keeps a cluster's snapshot up to date as objects come and go. The same objects always give the same bytes. */
@@ -59,7 +61,7 @@ export class ClusterModel {
     const { families, shards, leftOut } = this.#buildFamilies();
     const bytes = shards.reduce((sum, { text }) => sum + text.length, 0);
 
-    const { network, routable, pods, ttl } = this.#config;
+    const { network = UNDECLARED_NETWORK, routable = 'pods', pods, ttl, namespaces, excludeNamespaces } = this.#config;
     const places = placesOf(this.objects.of, this.#config);
     // Word of what is left out comes first, so that a namespace's lesser warnings cannot push it out.
     const warnings = [...inOrder(leftOut), ...inOrder(this.#warnings())];
@@ -82,7 +84,9 @@ export class ClusterModel {
       families,
     };
     const sourcesOff = hostSources().flatMap((each) => (isOn(each) ? [] : each.name));
-    return { manifest, blob: blobOf(JSON.stringify(manifest)), shards, bytes, uid: this.objects.uid, sourcesOff };
+    const isFiltered = Boolean(namespaces?.length || excludeNamespaces?.length);
+    const blob = blobOf(JSON.stringify(manifest));
+    return { manifest, blob, shards, bytes, uid: this.objects.uid, sourcesOff, isFiltered };
   }
 
   #hasObjectsOutsideFilters(kind: Kind): boolean {

@@ -44,10 +44,12 @@ export async function fileReader(
   const model = new ClusterModel(config);
   for (const [kind, object] of objects) model.objects.set(kind, object);
   refuseIfNoServiceIsUsable(model, paths);
-  const domains = await discoverDomains({ ...domainSources, configMap: async (name) => configMaps.get(name) }, log);
-  const snapshot = model.onlySnapshot(domains);
+  const configMap = async (name: string): Promise<unknown> => configMaps.get(name);
+  let snapshot: Snapshot | undefined;
   const kindsInFiles = new Set(objects.map(([kind]) => kind));
   return async (base) => {
+    const stored = base?.stored?.facts;
+    snapshot ??= model.onlySnapshot(await discoverDomains({ ...domainSources, configMap, stored }, log));
     const { unlisted, warnings } = missingKinds(kindsInFiles, config, base);
     for (const warning of warnings) log.warn(warning);
     return { ...snapshot, unlisted };
@@ -73,7 +75,8 @@ export function clusterReader(client: KubeClient, options: ReadOptions): Snapsho
 
   return async (base) => {
     access.noteHead(base);
-    const domains = await discoverDomains({ ...domainSources, configMap: client.systemConfigMap }, log);
+    const stored = base?.stored?.facts;
+    const domains = await discoverDomains({ ...domainSources, configMap: client.systemConfigMap, stored }, log);
     const model = new ClusterModel(config);
     for (const kind of kindsToRead(config)) await list({ kind }, model.objects);
     return model.onlySnapshot(domains);

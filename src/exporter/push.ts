@@ -29,6 +29,8 @@ export interface Pushed extends Receipt {
 interface PusherOptions {
   cluster: string;
   intervalMs: number;
+  /** If this is set, `intervalMs` is only for a cluster that has none stored. */
+  keepsInterval?: boolean;
   force?: boolean | undefined;
   /** This names the watcher. A one-shot export has none. */
   holder?: string;
@@ -89,10 +91,11 @@ export class Pusher {
   }
 
   /** Sends what differs from `base`, the head as it was before the listing; with no difference, a heartbeat. */
-  async push({ blob, shards, uid, unlisted, sourcesOff }: Snapshot, base: Head): Promise<Pushed> {
+  async push({ blob, shards, uid, unlisted, sourcesOff, isFiltered }: Snapshot, base: Head): Promise<Pushed> {
     const client = this.#client;
-    const { force, looksUp } = this.#options;
-    const report = { ...this.#report(uid), looksUp };
+    const { force, looksUp, keepsInterval } = this.#options;
+    const kept = keepsInterval && base.stored && { intervalSeconds: base.stored.intervalSeconds };
+    const report = { ...this.#report(uid), ...kept, looksUp };
     const bytesBefore = client.bytesSent;
     let shardsSent = 0;
     const withTotals = (receipt: Receipt): Pushed => ({
@@ -106,7 +109,7 @@ export class Pusher {
     const commit = async (toSend: Blob[]): Promise<Pushed> => {
       await this.#upload(toSend);
       shardsSent += toSend.length;
-      const request = { ...report, base: base.revision, manifest: blob.text, force, unlisted, sourcesOff };
+      const request = { ...report, base: base.revision, manifest: blob.text, force, unlisted, sourcesOff, isFiltered };
       return withTotals(await client.call('commit', request));
     };
     const stored = new Set(base.shards);

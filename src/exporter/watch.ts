@@ -10,6 +10,7 @@ import { THROTTLED_ATTEMPTS } from './listing.ts';
 import type { LookUps } from './look-ups.ts';
 import type { Pusher } from './push.ts';
 import { Standby } from './standby.ts';
+import { networkOf, ownNetworkNotice } from './stored-settings.ts';
 import { WatchSession, type WatchStatus } from './watch-session.ts';
 
 const MAX_RETRY_MS = 15_000;
@@ -18,6 +19,7 @@ const ATTEMPTS = 4;
 const RESTART_PAUSE_MS = 200;
 
 interface WatchOptions extends ReadOptions {
+  config: ReadOptions['config'] & { cluster: string };
   connection: Connection;
   pusher: Pusher;
   lookUps: LookUps;
@@ -51,9 +53,13 @@ export async function watch(options: WatchOptions): Promise<void> {
         signal,
         onRetry,
       });
-      const domains = await discoverDomains({ ...domainSources, configMap: client.systemConfigMap }, log);
+      const stored = head.stored?.facts;
+      const domains = await discoverDomains({ ...domainSources, configMap: client.systemConfigMap, stored }, log);
+      const { cluster, network = networkOf(cluster, head) } = options.config;
+      const config = { ...options.config, network };
+      if (!stored && options.config.network === undefined) log.info(ownNetworkNotice(cluster, network));
       log.info(`watching, with the cluster domain ${domains.domains.join(', ')} (${domains.source})`);
-      await new WatchSession({ ...options, client, access, standby, domains, head, signal }).run();
+      await new WatchSession({ ...options, config, client, access, standby, domains, head, signal }).run();
       if (!stop.aborted) log.info('another push came first: listing again');
       failures = 0;
       await pause(RESTART_PAUSE_MS, stop);

@@ -7,7 +7,8 @@ import { unique } from '../base/lists.ts';
 import { withoutFinalSlash } from '../config/fields.ts';
 import { bracketed } from '../dns/address.ts';
 import { readText } from '../node/files.ts';
-import { createLog, type Log } from '../node/terminal.ts';
+import type { Log } from '../node/terminal.ts';
+import { plainLog } from '../node/terminal.ts';
 import { type Authenticator, authenticatorFor } from './authentication.ts';
 import { loadContext } from './context.ts';
 
@@ -90,7 +91,7 @@ async function kubeconfigConnection(paths: string[], wanted: string | undefined,
 }
 
 /** Uses the given kubeconfig, else the usual ones, else the pod's service account, and logs which cluster that is. */
-export async function findConnection(where: Where, log: Log = createLog()): Promise<Connection | undefined> {
+export async function findConnection(where: Where, log: Log = plainLog()): Promise<Connection | undefined> {
   if (isInOwnPod(where)) return existsSync(serviceAccountFile('token')) ? podConnection(log) : undefined;
   const paths = where.kubeconfig ? [where.kubeconfig] : usualKubeconfigs();
   if (paths.length > 0) return kubeconfigConnection(paths, where.context, log);
@@ -99,8 +100,8 @@ export async function findConnection(where: Where, log: Log = createLog()): Prom
   return undefined;
 }
 
-export async function requireConnection(where: Where): Promise<Connection> {
-  const connection = await findConnection(where);
+export async function requireConnection(where: Where, log?: Log): Promise<Connection> {
+  const connection = await findConnection(where, log);
   if (!connection) {
     throw new UsageError('there is no cluster to read: give --kubeconfig, or run in a pod with a service account');
   }

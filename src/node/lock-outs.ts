@@ -47,19 +47,17 @@ export function lockOuts(live: ClusterIdentity[], wanted: ClusterIdentity[]): st
   return [...sentences];
 }
 
-/** Warns of each cluster that is reporting now and that `wanted` could refuse. It says whether there are any. */
-export async function warnOfLockOuts(
+/** Gives a sentence for each cluster that is reporting now and that `wanted` could refuse. */
+export async function liveLockOuts(
   client: WorkerClient,
   live: ResolverConfig,
   wanted: ResolverConfig,
-): Promise<boolean> {
-  if (live.clusterIdentities.length === 0) return false;
+): Promise<string[]> {
+  if (live.clusterIdentities.length === 0) return [];
   const clusters = await client.call('listClusters');
   const reporting = new Set(clusters.filter(({ stale }) => !stale).map(({ id }) => id));
   const inUse = live.clusterIdentities.filter(({ cluster }) => reporting.has(cluster));
-  const warnings = lockOuts(inUse, [...wanted.clusterIdentities, ...(await client.call('listIdentities'))]);
-  for (const warning of warnings) tell(`warning: ${warning}`);
-  return warnings.length > 0;
+  return lockOuts(inUse, [...wanted.clusterIdentities, ...(await client.call('listIdentities'))]);
 }
 
 export function tellWayBack({ changed, revision }: AppliedConfig): void {

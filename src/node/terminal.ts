@@ -65,16 +65,21 @@ export interface Log {
 
 export const CLEAR_LINE = '\r\x1b[K';
 
-/** The log is plain lines on a terminal, and JSON anywhere else. */
+/** A command that prints prose logs in prose too. */
+export function plainLog(): Log {
+  const { stderr } = process;
+  const start = stderr.isTTY ? CLEAR_LINE : '';
+  return {
+    info: (message) => stderr.write(`${start}${safeText(message)}\n`),
+    warn: (message) => stderr.write(`${start}warning: ${safeText(message)}\n`),
+    progress: (message) => stderr.isTTY && stderr.write(start + safeText(message)),
+  };
+}
+
+/** The log of a program that keeps running is plain lines on a terminal, and JSON anywhere else. */
 export function createLog(): Log {
   const { stderr } = process;
-  if (stderr.isTTY) {
-    return {
-      info: (message) => stderr.write(`${CLEAR_LINE}${safeText(message)}\n`),
-      warn: (message) => stderr.write(`${CLEAR_LINE}warning: ${safeText(message)}\n`),
-      progress: (message) => stderr.write(CLEAR_LINE + safeText(message)),
-    };
-  }
+  if (stderr.isTTY) return plainLog();
   const logger = pino(
     { base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
     { write: (line) => stderr.write(safeText(line)) },

@@ -8,7 +8,7 @@ import type { ResolverConfig } from '../config/resolver.ts';
 import { exportOnce, fileReader } from '../exporter/once.ts';
 import { Pusher } from '../exporter/push.ts';
 import { HostZones } from '../fleet/host-zones.ts';
-import { createLog } from '../node/terminal.ts';
+import { plainLog } from '../node/terminal.ts';
 import type { WorkerClient } from '../node/worker-client.ts';
 import type { DataDir } from './data-dir.ts';
 
@@ -23,7 +23,7 @@ export function exampleFile(name: string): string {
 
 /** Loads the example clusters through the real exporter, and gives a query token. */
 export async function loadDemo(client: WorkerClient, dataDir: DataDir): Promise<string> {
-  const log = createLog();
+  const log = plainLog();
   for (const [cluster, settings] of Object.entries(CLUSTERS)) {
     // Nothing reports for these clusters, so they promise little, and do not go stale.
     const config = exporterConfig.parse({

@@ -7,7 +7,7 @@ import type { Federation, ResolverConfig } from '../config/resolver.ts';
 import { bracketed } from '../dns/address.ts';
 import { readConfigOfKind } from '../node/files.ts';
 import { send, Transient, withRetries } from '../node/http.ts';
-import { tellWayBack, warnOfLockOuts } from '../node/lock-outs.ts';
+import { liveLockOuts, tellWayBack } from '../node/lock-outs.ts';
 import { stopSignal } from '../node/process.ts';
 import { safeText, tell } from '../node/terminal.ts';
 import { WorkerClient } from '../node/worker-client.ts';
@@ -56,9 +56,12 @@ async function readGivenConfig({ config, demo }: ServeOptions): Promise<Resolver
 async function applyConfig(client: WorkerClient, given?: ResolverConfig, federations?: Federation[]): Promise<void> {
   const live = await client.call('getConfig');
   const wanted = { ...(given ?? live), ...(federations && { federations }) };
-  const locksOut = await warnOfLockOuts(client, live, wanted);
-  const applied = await client.call('applyConfig', wanted);
-  if (!locksOut) return;
+  const lockOuts = await liveLockOuts(client, live, wanted);
+  for (const warning of lockOuts) tell(`warning: ${warning}`);
+  const applied = await (given
+    ? client.call('applyConfig', wanted)
+    : client.call('setFederations', { federations: wanted.federations }));
+  if (lockOuts.length === 0) return;
   tellWayBack(applied);
   tell('Correct the file too, since every start applies it again.');
 }

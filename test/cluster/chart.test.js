@@ -168,7 +168,7 @@ describeWith(
       for (const kubeconfig of [own, cluster.kubeconfig])
         expect((await exportWith(kubeconfig, '--region', 'us')).stdout).toMatch(/Unchanged/);
       expect(await exportWith(own)).toMatchObject({ code: 1, stderr: expect.stringMatching(/--zone and --region/) });
-      await worker.cli(['clusters', 'remove', 'team']);
+      await worker.cli(['clusters', 'remove', 'team', '--yes']);
     });
 
     test('a newer kind that was always forbidden is passed over, and one that was read before fails the run', async () => {
@@ -189,7 +189,7 @@ describeWith(
       expect(await exportOnce('never')).toMatchObject(passedOver);
       expect(await exportOnce('before')).toMatchObject({ code: 1, stderr: expect.stringMatching(/read before/) });
       expect(await exportOnce('before', '--force')).toMatchObject(passedOver);
-      for (const id of ['before', 'never']) await worker.cli(['clusters', 'remove', id]);
+      for (const id of ['before', 'never']) await worker.cli(['clusters', 'remove', id, '--yes']);
       await cluster.remove(exported);
     });
 

@@ -1,3 +1,4 @@
+import { generateKeyPairSync } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { delimiter, dirname, join } from 'node:path';
@@ -84,6 +85,50 @@ describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
     expect(await identities()).toEqual(before);
   });
 
+  test('joining again works after kubectl scale, and sets nothing that Autopilot or OpenShift would refuse', async () => {
+    const deployment = '/apis/apps/v1/namespaces/dns/deployments/kubedoh-exporter';
+    await cluster.request('PATCH', `${deployment}/scale?fieldManager=kubectl`, { spec: { replicas: 3 } });
+    const { code, stderr } = await clusters(['join', 'east', '--no-wait']);
+    expect(code, stderr).toBe(0);
+    const { spec } = await cluster.request('GET', deployment);
+    expect(spec.replicas).toBe(1);
+    expect(spec.template.spec.securityContext).toEqual({
+      runAsNonRoot: true,
+      seccompProfile: { type: 'RuntimeDefault' },
+    });
+    const { items } = await cluster.request('GET', '/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/roles');
+    expect(items.filter(({ metadata }) => metadata.name.includes('kubedoh'))).toEqual([]);
+  });
+
+  test('where the API server lists other keys than it signs with, as on EKS, those of the issuer are kept', async () => {
+    const signing = await cluster.request('GET', '/openid/v1/jwks');
+    const { publicKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+    const listed = { keys: [{ ...signing.keys[0], ...publicKey.export({ format: 'jwk' }) }] };
+    let published = signing;
+    const keysUrl = `${await serveOnLoopback(createServer((_, response) => response.end(JSON.stringify(published))))}/keys`;
+    // This stands in for EKS's API server. Only its list of keys and its issuer's URL are not the real server's.
+    const eks = createServer(async (request, response) => {
+      const body = request.method === 'POST' ? JSON.parse(Buffer.concat(await request.toArray())) : undefined;
+      const real = await cluster.request(request.method, request.url, body);
+      const changes = { '/openid/v1/jwks': listed, '/.well-known/openid-configuration': { jwks_uri: keysUrl } };
+      response.end(JSON.stringify({ ...real, ...changes[request.url] }));
+    });
+    const viaEks = ['--kubeconfig', cluster.kubeconfigFor('', await serveOnLoopback(eks))];
+    const join = (...flags) => clusters(['join', 'east', '--identity-only', ...flags]);
+    const joined = await join(...viaEks);
+    expect(joined.code, joined.stderr).toBe(0);
+    const head = await worker.request('/v1/clusters/east/head', { token: await tokenOf('kubedoh-exporter') });
+    expect([head.status, (await identities())[0].jwksUri]).toEqual([200, keysUrl]);
+
+    published = listed;
+    expect(await join(...viaEks)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('signed by none of the keys'),
+    });
+    expect((await join()).code).toBe(0);
+    expect((await identities())[0]).toMatchObject({ jwks: signing });
+  });
+
   test('each command that it suggests is aimed at the same cluster', async () => {
     const where = `--kubeconfig ${cluster.kubeconfig}`;
     const join = async (...args) => (await clusters(['join', ...args, '--kubeconfig', cluster.kubeconfig])).stderr;
@@ -117,7 +162,11 @@ describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
     expect((await cluster.request('GET', '/apis/batch/v1/namespaces/dns/jobs')).items).toHaveLength(1);
   });
 
-  test('leave refuses another id, and then undoes the join', async () => {
+  test('leave refuses another id, asks before it takes the last of a name, and then undoes the join', async () => {
+    await worker.push('east', service('shop/web', { ips: ['10.96.0.9'], balancer: ['192.0.2.1'] }));
+    const refusal = { code: 1, stderr: expect.stringMatching(/web.shop.lb.fleet.internal.*--yes/s) };
+    expect(await clusters(['leave', 'east'])).toMatchObject(refusal);
+    await worker.push('east', service('shop/web', { ips: ['10.96.0.9'] }));
     for (const verb of ['join', 'leave']) {
       expect((await clusters([verb, 'west', '--namespace', 'dns'])).stderr).toContain('exports this cluster as east');
     }

@@ -1,9 +1,10 @@
 import { cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { startCloudflare } from '../support/cloudflare.ts';
 import { service } from '../support/objects.ts';
-import { later, mustRun, root, run, start, tempDir } from '../support/processes.ts';
+import { later, mustRun, root, run, serveOnLoopback, start, tempDir } from '../support/processes.ts';
 import { ADMIN, workerAt } from '../support/worker.ts';
 
 const env = { PATH: `${dirname(process.execPath)}:${process.env.PATH}` };
@@ -75,7 +76,12 @@ describe('from the installed tarball', () => {
   let cloud;
   beforeAll(async () => {
     ({ cwd, bin } = await installed(tarball));
-    cloud = await startCloudflare(['dns.example.com', 'kubedoh.example.workers.dev', 'staging.example.workers.dev']);
+    cloud = await startCloudflare([
+      'dns.example.com',
+      'kubedoh.example.workers.dev',
+      'staging.example.workers.dev',
+      'www.example.com',
+    ]);
   }, 600_000);
 
   const deploy = (args, more) => run(bin, ['deploy', ...args], { cwd, env: { ...env, ...cloud.env, ...more } });
@@ -117,8 +123,44 @@ describe('from the installed tarball', () => {
     succeeded(upgrade);
     expect(upgrade.stdout).toMatch(/Upgraded kubedoh.*1 reporting.*KUBEDOH_URL=https:\/\/dns.example.com/s);
     expect(upgrade.stdout + upgrade.stderr).not.toContain(token);
-    expect(new Set(script.bindings)).toEqual(new Set(bindings));
+    const lasting = (all) => new Set(all.filter(({ name }) => name !== 'KUBEDOH_PROOF_KEY'));
+    expect(lasting(script.bindings)).toEqual(lasting(bindings));
     expect([script.domains, cloud.namespaces.length, cloud.refusedHosts]).toEqual([['dns.example.com'], 1, []]);
+  });
+
+  test('a DNS record is not taken over unasked, and what runs there gets no token', async () => {
+    const authorizations = [];
+    const stranger = createServer((request, response) => {
+      authorizations.push(request.headers.authorization);
+      response.setHeader('content-type', 'application/json').end('{"host":"www.example.com","proof":"0"}');
+    });
+    cloud.strangerUrl = await serveOnLoopback(stranger);
+    cloud.dnsRecords.push('www.example.com');
+    const script = cloud.scripts.get('kubedoh');
+    expect(await deploy(['--domain', 'www.example.com'])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/www.example.com has a DNS record.*--yes/s),
+    });
+    expect(script.domains).toEqual(['dns.example.com']);
+
+    const next = await deploy([]);
+    succeeded(next);
+    expect(next.stdout).toContain('KUBEDOH_URL=https://kubedoh.example.workers.dev');
+    expect(new Set(authorizations)).toEqual(new Set([undefined]));
+
+    script.hasWorkersDev = false;
+    succeeded(await deploy(['--domain', 'www.example.com', '--yes']));
+    expect([script.domains, script.hasWorkersDev]).toEqual([['www.example.com'], false]);
+  });
+
+  test("a Worker that is not kubedoh's is left alone", async () => {
+    const website = { bindings: [], domains: [], bundle: 'a website' };
+    cloud.scripts.set('website', { ...website });
+    expect(await deploy(['--name', 'website'])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("not kubedoh's"),
+    });
+    expect(cloud.scripts.get('website')).toEqual(website);
   });
 
   test('if the secrets cannot be listed, nothing is uploaded', async () => {

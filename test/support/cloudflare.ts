@@ -38,7 +38,14 @@ const wrapperWith = (variables) => `
  * `env` also names a proxy, which leads `hosts` to their Workers and refuses all else, so nothing leaves this machine.
  */
 export async function startCloudflare(hosts) {
-  const cloud = { scripts: new Map(), namespaces: [], requests: [], refusedHosts: [], fails: () => false };
+  const cloud = {
+    scripts: new Map(),
+    namespaces: [],
+    requests: [],
+    refusedHosts: [],
+    dnsRecords: [],
+    fails: () => false,
+  };
 
   function scriptOf(name) {
     if (!cloud.scripts.has(name)) throw new Refusal(404, 10007, 'This Worker does not exist on your account.');
@@ -87,9 +94,18 @@ export async function startCloudflare(hosts) {
     'GET /workers/scripts/*/settings': (name) => ({ bindings: scriptOf(name).bindings }),
     'GET /workers/scripts/*/secrets': (name) =>
       scriptOf(name).bindings.flatMap(({ name, type }) => (type === 'secret_text' ? { name, type } : [])),
-    'GET /workers/workers/*': () => ({ subdomain: { enabled: true, previews_enabled: false } }),
-    'POST /workers/scripts/*/subdomain': (_, request) => request.json(),
-    'POST /workers/scripts/*/domains/changeset': () => ({ added: [], removed: [], updated: [], conflicting: [] }),
+    'GET /workers/workers/*': (name) => ({
+      subdomain: { enabled: scriptOf(name).hasWorkersDev ?? true, previews_enabled: false },
+    }),
+    async 'POST /workers/scripts/*/subdomain'(name, request) {
+      const wanted = await request.json();
+      scriptOf(name).hasWorkersDev = wanted.enabled;
+      return wanted;
+    },
+    async 'POST /workers/scripts/*/domains/changeset'(_, request) {
+      const conflicting = (await request.json()).filter(({ hostname }) => cloud.dnsRecords.includes(hostname));
+      return { added: [], removed: [], updated: [], conflicting };
+    },
     async 'PUT /workers/scripts/*/domains/records'(name, request) {
       scriptOf(name).domains = (await request.json()).origins.map(({ hostname }) => hostname);
       return [];
@@ -117,8 +133,9 @@ export async function startCloudflare(hosts) {
     const host = client.servername;
     const serves = ([name, { domains }]) => domains.includes(host) || host === `${name}.${SUBDOMAIN}.workers.dev`;
     const [, script] = [...cloud.scripts].find(serves) ?? [];
-    if (!script) return client.destroy();
-    pipeline(client, connect(new URL(script.worker.url).port, '127.0.0.1'), client, () => {});
+    const url = script?.worker.url ?? cloud.strangerUrl;
+    if (!url) return client.destroy();
+    pipeline(client, connect(new URL(url).port, '127.0.0.1'), client, () => {});
   });
   await once(edge.listen(0, '127.0.0.1'), 'listening');
   later(() => edge.close());

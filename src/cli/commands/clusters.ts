@@ -8,6 +8,8 @@ import { clusterId, duration, label } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
 import { withKubeOptions } from '../cluster-options.ts';
 import { type DrainOptions, drainRequestOf, drainText, warnOfFailingOpen, withDrainOptions } from '../drains.ts';
+import type { YesOption } from '../losses.ts';
+import { lastNamesOf, requireConsent, yesOption } from '../losses.ts';
 import {
   checkedBy,
   command,
@@ -59,9 +61,11 @@ function addJoinAndLeave(clusters: Command): void {
     "Uninstall the chart, and delete the cluster's names and identity.",
     'kubedoh clusters leave east --context east',
   );
-  withReleaseOptions(leave).action(async (id: string, options) => {
-    await (await import('../join/join.ts')).leave(validated(clusterId, id, 'the cluster id'), options);
-  });
+  withReleaseOptions(leave)
+    .addOption(yesOption())
+    .action(async (id: string, options) => {
+      await (await import('../join/join.ts')).leave(validated(clusterId, id, 'the cluster id'), options);
+    });
 }
 
 /** Each of these subcommands makes one request about one cluster. */
@@ -75,11 +79,6 @@ const ACTIONS = {
     operation: 'adoptCluster',
     description: 'Let a rebuilt cluster take over an id, within 24 hours.',
     outcome: 'will accept a push from a rebuilt cluster',
-  },
-  remove: {
-    operation: 'removeCluster',
-    description: 'Delete a cluster, its identity and all of its names.',
-    outcome: 'is removed. Stop its exporter, or it will come back',
   },
 } as const;
 
@@ -150,6 +149,18 @@ async function drainCluster(id: string, options: WorkerOptions & DrainOptions): 
   warnOfFailingOpen(drainWarningsFor(cluster, names));
 }
 
+async function removeCluster(id: string, options: WorkerOptions & YesOption): Promise<void> {
+  const cluster = checkedId(id);
+  const client = await workerClient(options);
+  const isReporting = (await client.call('listClusters')).some((each) => each.id === cluster && !each.stale);
+  const losses = isReporting
+    ? [`${id} is still reporting, and all of its names would be deleted`, ...(await lastNamesOf(client, cluster))]
+    : [];
+  await requireConsent(options, losses);
+  await client.call('removeCluster', { cluster });
+  tell(`${id} is removed. Stop its exporter, or it will come back.`);
+}
+
 export function addClusters(program: Command): void {
   const clusters = command(program, 'clusters', 'List, inspect and manage clusters.', 'kubedoh clusters list');
   withWorkerOptions(command(clusters, 'list', 'List the clusters.', 'kubedoh clusters list -o json'))
@@ -177,6 +188,10 @@ export function addClusters(program: Command): void {
     "kubedoh clusters drain east --reason 'node upgrade' --for 2h",
   );
   withDrainOptions(withWorkerOptions(drain)).action(drainCluster);
+
+  const description = 'Delete a cluster, its identity and all of its names.';
+  const remove = command(clusters, 'remove <id>', description, 'kubedoh clusters remove east');
+  withWorkerOptions(remove).addOption(yesOption()).action(removeCluster);
 
   for (const [action, { operation, description, outcome }] of Object.entries(ACTIONS)) {
     withWorkerOptions(command(clusters, `${action} <id>`, description, `kubedoh clusters ${action} east`)).action(

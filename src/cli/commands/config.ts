@@ -12,9 +12,10 @@ import { applicableConfig, type Federation, type ResolverConfig } from '../../co
 import { maskResolverConfig, unfetchableUrlWarnings } from '../../config/urls.ts';
 import { sourceNames } from '../../exporter/kinds/index.ts';
 import { nameOfFile, readConfigFiles, readConfigOfKind } from '../../node/files.ts';
-import { tellWayBack, warnOfLockOuts } from '../../node/lock-outs.ts';
-import { canAsk, confirm, safeText, tell } from '../../node/terminal.ts';
+import { liveLockOuts, tellWayBack } from '../../node/lock-outs.ts';
+import { safeText, tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
+import { configLosses, requireConsent, yesOption } from '../losses.ts';
 import {
   checkedBy,
   command,
@@ -86,8 +87,6 @@ interface Comparison {
 }
 
 const FILE = ['-f, --file <file...>', 'a YAML or JSON config file; - is stdin; several merge in order'] as const;
-const YES = ['-y, --yes', 'do not ask before locking a cluster out'] as const;
-
 /** With no file, `--federations` changes the live config and leaves the rest of it alone. */
 async function compare(options: ChangeOptions): Promise<Comparison> {
   const { file, federations } = options;
@@ -105,37 +104,46 @@ function warnOfUrls(config: ResolverConfig): void {
   for (const warning of unfetchableUrlWarnings(config)) tell(`warning: ${warning}`);
 }
 
+async function lossesOf({ client, live, wanted }: Comparison): Promise<string[]> {
+  return [...(await liveLockOuts(client, live, wanted)), ...(await configLosses(client, live, wanted))];
+}
+
 async function diff(options: ChangeOptions): Promise<void> {
   const { client, live, wanted } = await compare(options);
   const changes = configChanges(live, wanted);
   print(options, changes, changesText);
   // A view token is shown masked URLs, which can be compared only with masked ones.
   const cameMasked = live.clusterIdentities.some(({ jwksUri }) => isMasked(jwksUri));
-  await warnOfLockOuts(client, live, cameMasked ? maskResolverConfig(wanted) : wanted);
+  const losses = await lossesOf({ client, live, wanted: cameMasked ? maskResolverConfig(wanted) : wanted });
+  for (const loss of losses) tell(`warning: ${loss}`);
   if (changes.length === 0) tell('No changes.');
   else if (options.exitCode) process.exitCode = 1;
 }
 
-/** Makes a change with `send`. If it could lock a cluster out, a person is asked first, and a script is only warned. */
+/** Makes a change with `send`. If anything would be lost, that needs consent first. */
 async function change(
   options: ChangeOptions,
-  { client, live, wanted }: Comparison,
+  comparison: Comparison,
   { send, done }: { send: () => Promise<AppliedConfig>; done: string },
 ): Promise<void> {
-  const locksOut = await warnOfLockOuts(client, live, wanted);
-  const mustAsk = locksOut && !options.yes && canAsk();
-  if (mustAsk && !(await confirm('Change the config anyway?'))) throw new Failure('the config is left as it was');
+  const { live, wanted } = comparison;
+  const losses = await lossesOf(comparison);
+  await requireConsent(options, losses, 'the config is left as it was');
   const applied = await send();
   print(options, configChanges(live, wanted), changesText);
   tell(applied.changed ? done : 'No changes.');
-  if (locksOut) tellWayBack(applied);
+  if (losses.length > 0) tellWayBack(applied);
 }
 
 async function apply(options: ChangeOptions): Promise<void> {
   const comparison = await compare(options);
   const { client, wanted } = comparison;
   validated(applicableConfig, wanted, 'the config');
-  const send = (): Promise<AppliedConfig> => client.call('applyConfig', wanted);
+  // Sending the whole config for the federations' sake could undo a change that somebody has made meanwhile.
+  const send = (): Promise<AppliedConfig> =>
+    options.file
+      ? client.call('applyConfig', wanted)
+      : client.call('setFederations', { federations: wanted.federations });
   await change(options, comparison, { send, done: 'Applied.' });
 }
 
@@ -208,7 +216,7 @@ export function addConfig(program: Command): void {
       'kubedoh config apply -f kubedoh.yaml -f east-identity.yaml',
     ),
   )
-    .option(...YES)
+    .addOption(yesOption())
     .action(apply);
 
   withWorkerOptions(command(config, 'history', 'List the revisions, oldest first.', 'kubedoh config history'))
@@ -220,7 +228,7 @@ export function addConfig(program: Command): void {
 
   withWorkerOptions(command(config, 'rollback', 'Bring an earlier config back.', 'kubedoh config rollback'))
     .argument('[revision]', 'default: the one before the live one', checkedBy(revisionText, 'the revision'))
-    .option(...YES)
+    .addOption(yesOption())
     .addOption(outputOption())
     .action(rollBack);
 

@@ -4,6 +4,7 @@ import { parseDuration } from '../../base/time.ts';
 import { clusterDomain, duration, label, secureUrl } from '../../config/fields.ts';
 import { deploy } from '../deploy/deploy.ts';
 import { LOCATIONS } from '../deploy/wrangler.ts';
+import { yesOption } from '../losses.ts';
 import { checkedBy, command } from '../options.ts';
 
 const DEFAULT_TIMEOUT = '5m';
@@ -38,5 +39,6 @@ export function addDeploy(program: Command): void {
         .default(parseDuration(DEFAULT_TIMEOUT), DEFAULT_TIMEOUT),
     )
     .option('--dry-run', 'show what would be uploaded, with no login and no network')
+    .addOption(yesOption())
     .action(deploy);
 }

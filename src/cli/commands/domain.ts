@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { discoverDomains } from '../../exporter/domain.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { type Connection, findConnection } from '../../kube/connection.ts';
-import { createLog } from '../../node/terminal.ts';
+import { plainLog } from '../../node/terminal.ts';
 import { type DomainOptions, domainSourcesOf, withDomainOptions } from '../cluster-options.ts';
 import { command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
@@ -24,10 +24,7 @@ export function addDomain(program: Command): void {
         connection ??= await findConnection(options);
         return connection && new KubeClient(connection, { attempts: 4 }).systemConfigMap(name);
       };
-      const { domains, source } = await discoverDomains(
-        { ...(await domainSourcesOf(options)), configMap },
-        createLog(),
-      );
+      const { domains, source } = await discoverDomains({ ...(await domainSourcesOf(options)), configMap }, plainLog());
       const prefix = options.output === 'env' ? 'CLUSTER_DOMAIN=' : '';
       print(options, { domain: domains[0], domains, source }, ({ domain }) => prefix + domain);
     });

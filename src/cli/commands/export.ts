@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Command } from 'commander';
+import type { Head } from '../../api/push.ts';
 import { Failure } from '../../base/errors.ts';
 import { systemClock } from '../../base/time.ts';
 import { intervalMsOf } from '../../config/exporter.ts';
@@ -11,6 +12,7 @@ import { askInTurn, LookUps } from '../../exporter/look-ups.ts';
 import type { Snapshot } from '../../exporter/model.ts';
 import { clusterReader, exportOnce, fileReader } from '../../exporter/once.ts';
 import { type Pushed, Pusher, warnOfOlderWorker } from '../../exporter/push.ts';
+import { withStoredSettings } from '../../exporter/stored-settings.ts';
 import { watch } from '../../exporter/watch.ts';
 import type { WatchStatus } from '../../exporter/watch-session.ts';
 import { KubeClient } from '../../kube/client.ts';
@@ -18,7 +20,7 @@ import { requireConnection } from '../../kube/connection.ts';
 import type { Retries } from '../../node/http.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
 import { keepHeapSmall, stopSignal } from '../../node/process.ts';
-import { createLog } from '../../node/terminal.ts';
+import { createLog, plainLog } from '../../node/terminal.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
 import { shownCounts } from '../../snapshot/manifest.ts';
 import { domainSourcesOf, realZoneResolvers, withDomainOptions } from '../cluster-options.ts';
@@ -72,17 +74,19 @@ async function runOnce(options: ExportOptions, setup: Setup): Promise<void> {
   const fromFiles = options.fromFile && (await fileReader(options.fromFile, setup));
   // From here on a signal ends a listing, but lets a push finish.
   const signal = stopSignal();
-  const read =
+  const readAsGiven =
     fromFiles ??
     clusterReader(
       new KubeClient(await requireConnection(options), { ...retries, throttledAttempts: THROTTLED_ATTEMPTS, signal }),
       setup,
     );
+  const read = async (head?: Head): Promise<Snapshot> => withStoredSettings(await readAsGiven(head), head, setup);
   try {
     if (!access) return report(options, setup, await read());
     const pusher = new Pusher(new WorkerClient(access, { ...retries, signal }), {
       cluster: config.cluster,
       intervalMs: intervalMsOf(config),
+      keepsInterval: config.interval === undefined,
       force: options.force,
       looksUp: setup.resolvers.length > 0,
       onProgress: (sent, total) => log.progress(`Sending shards: ${sent} of ${total}`),
@@ -106,7 +110,7 @@ async function runWatch(options: ExportOptions, setup: Setup): Promise<void> {
   const { config, log } = setup;
   const stop = stopSignal();
   const access = await workerAccess(options, config);
-  const connection = await requireConnection(options);
+  const connection = await requireConnection(options, log);
   const pusher = new Pusher(new WorkerClient(access), {
     cluster: config.cluster,
     intervalMs: intervalMsOf(config),
@@ -131,7 +135,7 @@ async function runExport(options: ExportOptions): Promise<void> {
     force: options.force,
     domainSources: await domainSourcesOf(options, config.domains),
     resolvers: await realZoneResolvers(options, config.realZoneResolver),
-    log: createLog(),
+    log: config.watch && !options.dryRun ? createLog() : plainLog(),
   };
   if (options.validateConfig) return print(options, config, () => 'The configuration is valid.');
   keepHeapSmall();
@@ -156,7 +160,7 @@ export function addExport(program: Command): void {
     .option('--min-push-interval <duration>', 'the least time between two pushes when watching (default: 2s)')
     .option('--zone <zone>', "the cloud zone (default: the nodes')")
     .option('--region <region>', "the cloud region (default: the nodes')")
-    .option('--network <name>', 'clusters on one network reach each other directly (default: default)')
+    .option('--network <name>', 'clusters on one network reach each other (default: as stored, or one of its own)')
     .option('--routable <what>', 'what others on the network can reach: pods (default) or services')
     .option('--pods <mode>', 'pod names: verified (default), insecure or disabled')
     .option('--ttl <seconds>', "the TTL of the cluster's own names (default: 30)")
@@ -175,7 +179,7 @@ export function addExport(program: Command): void {
     .option('--config <file>', 'an ExporterConfiguration; flags override it')
     .option('--validate-config', 'check the file, environment and flags, and exit')
     .option('--dry-run', 'read the cluster, but send nothing')
-    .option('--force', 'do not hold a push that drops most services or hostnames, or a file that lacks a kind')
+    .option('--force', 'push even if that drops most names, lacks a kind, or is narrower than a watcher')
     .addOption(outputOption())
     .action(runExport);
 }

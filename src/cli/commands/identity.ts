@@ -11,7 +11,8 @@ import { tell } from '../../node/terminal.ts';
 import { withKubeOptions } from '../cluster-options.ts';
 import { checkedBy, command, type OutputOption, outputOption } from '../options.ts';
 import { print } from '../output.ts';
-import { API_SERVER_KEYS_PATH, DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
+import { DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
+import { signingKeys } from '../signing-keys.ts';
 
 interface IdentityOptions extends Where, OutputOption {
   cluster: string;
@@ -39,9 +40,13 @@ async function printIdentity(options: IdentityOptions): Promise<void> {
   const client = new KubeClient(connection, { attempts: 4 });
   const discovery = await client.json<Discovery>(DISCOVERY_PATH);
   // The keys go inline by default, because the Worker cannot reach the issuer that most clusters have.
-  const keys = options.jwksUri
-    ? { jwksUri: await publicKeysUrl(discovery, connection.server) }
-    : { jwks: await client.json(API_SERVER_KEYS_PATH) };
+  const findUrl = publicKeysUrl(discovery, connection.server);
+  const url = await (options.jwksUri ? findUrl : findUrl.catch(() => undefined));
+  const { jwks, jwksUri } = await signingKeys(client, `${options.namespace}/${options.serviceAccount}`, url);
+  if (options.jwksUri && !jwksUri) {
+    throw new Failure(`the cluster's tokens are signed by none of the keys at ${url}: leave out --jwks-uri`);
+  }
+  const keys = options.jwksUri ? { jwksUri } : { jwks };
   const subjectOf = (account: string): string => `system:serviceaccount:${options.namespace}:${account}`;
   const proxyAccount = options.proxyServiceAccount ?? (await installedProxyAccount(client, options));
   if (proxyAccount === options.serviceAccount) {

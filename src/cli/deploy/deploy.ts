@@ -1,7 +1,8 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { newTokenSecret } from '../../api/admin.ts';
+import { deploymentProof, newTokenSecret } from '../../api/admin.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { shellWord } from '../../base/quoting.ts';
 import { VERSION } from '../../base/version.ts';
@@ -10,7 +11,9 @@ import { tell } from '../../node/terminal.ts';
 import { type WorkerAccess, WorkerClient } from '../../node/worker-client.ts';
 import { failure, report } from '../check/findings.ts';
 import { runChecks } from '../commands/check.ts';
+import type { YesOption } from '../losses.ts';
 import { caFileOf, checkedToken, readCertificates } from '../options.ts';
+import { CloudflareWorker } from './cloudflare.ts';
 import { type Deployment, Wrangler } from './wrangler.ts';
 
 function tokenFileOf(name: string): string {
@@ -42,7 +45,7 @@ export function makeToken(name: string): string {
 
 const POLL_MS = 1000;
 
-interface DeployOptions extends Deployment {
+interface DeployOptions extends Deployment, YesOption {
   dryRun?: boolean;
   url?: string;
   caFile?: string;
@@ -54,15 +57,32 @@ function environmentToken(variable: string): string | undefined {
   return value ? checkedToken(value, variable) : undefined;
 }
 
+/** An address, and how to tell whether it is the Worker that was just uploaded. */
+interface Address extends Omit<WorkerAccess, 'token'> {
+  proofKey: string;
+  /** A URL that the user gave may be a gateway, behind which the Worker knows itself by another host. */
+  isGiven: boolean;
+}
+
+/** Throws unless the address is this deployment's. No token may be sent there until it has passed. */
+async function checkIsOurs({ proofKey, isGiven, ...access }: Address): Promise<void> {
+  const client = new WorkerClient({ ...access, token: async () => undefined });
+  const challenge = randomBytes(16).toString('hex');
+  const { host, proof } = await client.call('prove', { challenge });
+  const isRightHost = isGiven || host === new URL(access.url).host;
+  if (!isRightHost || proof !== deploymentProof(proofKey, challenge, host)) {
+    throw new Failure('what answers there is not the Worker that was just uploaded');
+  }
+}
+
 /** A new address, and a new release, take a while to reach every location. Gives the cause if the time runs out. */
-async function whyNotReady(access: WorkerAccess, timeoutMs: number): Promise<string | undefined> {
-  tell(`Waiting for ${access.url} to be ready.`);
-  const client = new WorkerClient(access);
+async function whyNotReady(address: Address, timeoutMs: number): Promise<string | undefined> {
+  tell(`Waiting for ${address.url} to be ready.`);
+  const client = new WorkerClient({ ...address, token: async () => undefined });
   const deadline = Date.now() + timeoutMs;
   for (;;) {
     try {
-      const { version } = await client.call('version');
-      if (version !== VERSION) throw new Failure(`it still runs release ${version}`);
+      await checkIsOurs(address);
       await client.call('readiness');
       return undefined;
     } catch (error) {
@@ -72,20 +92,13 @@ async function whyNotReady(access: WorkerAccess, timeoutMs: number): Promise<str
   }
 }
 
-/**
- * Finds a token that an upgraded Worker accepts, since the environment's may be another deployment's.
- * The Worker then says which custom domain it was given before.
- */
-async function signIn(
-  access: WorkerAccess,
-  tokens: (string | undefined)[],
-): Promise<{ token?: string | undefined; domain?: string | null }> {
+/** Finds a token that the Worker accepts, since the environment's may be another deployment's. */
+async function signIn(address: Address, tokens: (string | undefined)[]): Promise<string | undefined> {
   for (const token of tokens.filter(Boolean)) {
-    const client = new WorkerClient({ ...access, token: async () => token });
-    const facts = await client.call('check').catch(() => undefined);
-    if (facts) return { token, domain: facts.domain };
+    const client = new WorkerClient({ ...address, token: async () => token });
+    if (await client.call('check').catch(() => undefined)) return token;
   }
-  return {};
+  return undefined;
 }
 
 function nextSteps(name: string, url: string, token: string | undefined): string {
@@ -96,19 +109,28 @@ function nextSteps(name: string, url: string, token: string | undefined): string
   return ['', 'Next:', ...lines.map((line) => `  ${line}`)].join('\n');
 }
 
-/** Waits for the Worker, checks it, and says what to do next. */
+/** Waits for the Worker, checks it, and says what to do next. It prefers the domain of an earlier deploy, if that works. */
 async function verify(
   options: DeployOptions,
-  access: WorkerAccess,
+  first: Address,
+  earlierDomain: string | undefined,
   knownTokens: (string | undefined)[],
 ): Promise<void> {
-  const notReady = await whyNotReady(access, options.timeout);
-  const firstToken = await access.token();
-  const { token, domain } = firstToken ? { token: firstToken, domain: null } : await signIn(access, knownTokens);
-  const url = options.url ?? (domain ? `https://${domain}` : access.url);
+  const notReady = await whyNotReady(first, options.timeout);
+  const isOurs = (address: Address): Promise<boolean> =>
+    checkIsOurs(address).then(
+      () => true,
+      () => false,
+    );
+  const atDomain = earlierDomain === undefined ? undefined : { ...first, url: `https://${earlierDomain}` };
+  const address = atDomain && (await isOurs(atDomain)) ? atDomain : first;
+  if (atDomain && address !== atDomain)
+    tell(`note: ${earlierDomain} does not lead to this Worker. Give --domain to attach it.`);
+  const token = (await isOurs(address)) ? await signIn(address, knownTokens) : undefined;
+  const { url, ca } = address;
 
   // The checks run even if the Worker is not ready, because they may name the cause.
-  const findings = await runChecks({ ...access, url, token: async () => token }, { needsToken: false });
+  const findings = await runChecks({ url, ca, token: async () => token }, { needsToken: false });
   if (notReady) {
     const remedy = "A new domain's certificate can take several minutes. Run kubedoh check later.";
     findings.unshift(failure('ready', `the Worker is deployed, but not ready: ${notReady}`, remedy));
@@ -136,15 +158,27 @@ export async function deploy(options: DeployOptions): Promise<void> {
   const ca = caFile && (await readCertificates(caFile));
 
   const { isDeployed, hasAdminToken } = await wrangler.existing();
+  const worker = isDeployed || domain ? new CloudflareWorker(await wrangler.login(), name) : undefined;
+  const before = isDeployed ? await worker?.describe() : undefined;
+  if (before && !before.isKubedoh) {
+    throw new Failure(`nothing was deployed, since the Worker ${name} is not kubedoh's: choose another --name`);
+  }
   if (isDeployed && location) tell('note: a Registry that exists never moves, so --location applies only to a new one');
   if (hasAdminToken) tell(`Upgrading ${name}. Its admin token stays as it is.`);
   const madeToken = hasAdminToken || givenToken ? undefined : makeToken(name);
   if (madeToken) tell(`The first admin token is saved in ${tokenFileOf(name)}. Keep a copy.`);
   const firstToken = hasAdminToken ? undefined : (givenToken ?? madeToken);
-  const workersDevUrl = await wrangler.deploy(firstToken);
+  const proofKey = randomBytes(16).toString('hex');
+  const hasWorkersDev = before?.hasWorkersDev ?? true;
+  const workersDevUrl = await wrangler.deploy({ ...options, proofKey, hasWorkersDev }, firstToken);
   console.log(isDeployed ? `Upgraded ${name} to kubedoh ${VERSION}.` : `Deployed kubedoh ${VERSION} as ${name}.`);
   if (madeToken) console.log(`Its admin token, which is not shown again: ${madeToken}`);
 
-  const url = options.url ?? (domain ? `https://${domain}` : workersDevUrl);
-  await verify(options, { url, ca, token: async () => firstToken }, knownTokens);
+  if (domain) await worker?.attachDomain(domain, options);
+
+  const chosenUrl = options.url ?? (domain && `https://${domain}`);
+  const url = chosenUrl ?? workersDevUrl ?? (before?.domain && `https://${before.domain}`);
+  if (!url) return tell('Its address under workers.dev is off, so it was not checked. Run kubedoh check with its URL.');
+  const address = { url, ca, proofKey, isGiven: options.url !== undefined };
+  await verify(options, address, chosenUrl ? undefined : before?.domain, firstToken ? [firstToken] : knownTokens);
 }

@@ -7,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { Failure } from '../../base/errors.ts';
 import { canAsk } from '../../node/terminal.ts';
+import type { Login } from './cloudflare.ts';
 
 /** These are the places that Cloudflare takes as a hint for a Durable Object. */
 export const LOCATIONS = ['wnam', 'enam', 'sam', 'weur', 'eeur', 'apac', 'apac-ne', 'apac-se', 'oc', 'afr', 'me'];
@@ -16,13 +17,18 @@ export interface Deployment {
   domain?: string | undefined;
   location?: string | undefined;
   kvNamespace?: string | undefined;
+  /** The Worker proves with this key that it is the one just uploaded. */
+  proofKey?: string;
+  /** Wrangler sets the address under workers.dev at each deploy, so it must be told if that was turned off. */
+  hasWorkersDev?: boolean;
 }
 
 /**
  * Gives wrangler's config for one deployment. It mirrors wrangler.toml, and a test keeps the two equal.
  * Whatever is left out stays as it is on Cloudflare: the custom domain, the variables and the KV namespace.
  */
-export function wranglerConfig({ name, domain, location, kvNamespace }: Deployment, main: string): object {
+export function wranglerConfig(deployment: Deployment, main: string): object {
+  const { name, domain, location, kvNamespace, proofKey, hasWorkersDev = true } = deployment;
   return {
     name,
     main,
@@ -30,12 +36,10 @@ export function wranglerConfig({ name, domain, location, kvNamespace }: Deployme
     send_metrics: false,
     no_bundle: true,
     find_additional_modules: false,
-    // Wrangler would otherwise turn this address off when a domain is added, under the exporters that use it.
-    workers_dev: true,
+    workers_dev: hasWorkersDev,
     preview_urls: false,
-    routes: domain && [{ pattern: domain, custom_domain: true }],
     keep_vars: true,
-    vars: { KUBEDOH_LOCATION: location, KUBEDOH_DOMAIN: domain },
+    vars: { KUBEDOH_LOCATION: location, KUBEDOH_DOMAIN: domain, KUBEDOH_PROOF_KEY: proofKey },
     kv_namespaces: [{ binding: 'SNAPSHOTS', id: kvNamespace }],
     durable_objects: {
       bindings: [{ name: 'REGISTRY', class_name: 'Registry' }],
@@ -61,6 +65,8 @@ const ENVIRONMENT = {
   WRANGLER_HIDE_BANNER: 'true',
   // The list of secrets is read from stdout, which any other level would empty or clutter.
   WRANGLER_LOG: 'log',
+  // Its log file would otherwise hold the credentials that it is asked to print.
+  WRANGLER_WRITE_LOGS: 'false',
   // These two would deploy under another name than the one that was given.
   CLOUDFLARE_ENV: undefined,
   WRANGLER_CI_OVERRIDE_NAME: undefined,
@@ -112,13 +118,35 @@ export class Wrangler {
     return { isDeployed: true, hasAdminToken: secrets.some(({ name }) => name === ADMIN_SECRET) };
   }
 
+  /** Gives the account and the credentials that wrangler uses. */
+  async login(): Promise<Login> {
+    const { token, key = '', email = '' } = await this.#json<Record<string, string>>(['auth', 'token']);
+    const headers: Login['headers'] = token
+      ? { authorization: `Bearer ${token}` }
+      : { 'x-auth-key': key, 'x-auth-email': email };
+    const given = process.env.CLOUDFLARE_ACCOUNT_ID;
+    const { accounts } = given
+      ? { accounts: [{ id: given }] }
+      : await this.#json<{ accounts: { id: string }[] }>(['whoami']);
+    const [account, ...others] = accounts;
+    if (!account || others.length > 0) throw new Failure(`nothing was deployed. ${LOGIN_REMEDY}`);
+    return { account: account.id, headers };
+  }
+
+  async #json<Result>(args: string[]): Promise<Result> {
+    const { stdout, error } = await this.#run([...args, '--json'], 'pipe');
+    if (error) throw new Failure(`nothing was deployed. Wrangler said: ${error}\n${LOGIN_REMEDY}`);
+    return JSON.parse(stdout.slice(stdout.search(/^\{/m)));
+  }
+
   async dryRun(): Promise<void> {
     const { error } = await this.#run(['deploy', '--dry-run'], 'inherit');
     if (error) throw new Failure(`wrangler's dry run failed: ${error}`);
   }
 
-  /** Uploads the Worker, with a first admin token if one is given, and gives its URL under workers.dev. */
-  async deploy(adminToken: string | undefined): Promise<string> {
+  /** Uploads the Worker, with a first admin token if one is given, and gives any URL under workers.dev. */
+  async deploy(deployment: Deployment, adminToken: string | undefined): Promise<string | undefined> {
+    this.#write('wrangler.json', wranglerConfig(deployment, 'worker.js'));
     const secrets = adminToken ? ['--secrets-file', this.#write('secrets.json', { [ADMIN_SECRET]: adminToken })] : [];
     const { error, entries } = await this.#run(['deploy', ...secrets], 'inherit');
     if (NAMESPACE_EXISTS.test(error ?? '')) {
@@ -128,9 +156,9 @@ export class Wrangler {
       );
     }
     if (error) throw new Failure('wrangler failed, as it says above. Put that right, and run the same command again');
-    const url = entries.flatMap(({ targets }) => targets ?? []).find((target) => target.startsWith('https://'));
-    if (!url) throw new Failure('wrangler stopped before it had deployed the Worker: run the same command again');
-    return url;
+    const done = entries.find(({ type }) => type === 'deploy');
+    if (!done) throw new Failure('wrangler stopped before it had deployed the Worker: run the same command again');
+    return done.targets?.find((target) => target.startsWith('https://'));
   }
 
   #write(name: string, value: object): string {
@@ -139,7 +167,7 @@ export class Wrangler {
     return path;
   }
 
-  /** With `inherit`, wrangler has the terminal, and so asks before it takes over a domain that is in use. */
+  /** With `inherit`, wrangler has the terminal. */
   async #run(args: string[], stdio: 'inherit' | 'pipe'): Promise<Outcome> {
     const program = fileURLToPath(new URL('bin/wrangler.js', import.meta.resolve('wrangler/package.json')));
     const outputFile = join(this.#folder, 'output.jsonl');

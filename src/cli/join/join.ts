@@ -6,6 +6,8 @@ import { KubeClient } from '../../kube/client.ts';
 import { findConnection } from '../../kube/connection.ts';
 import { tell } from '../../node/terminal.ts';
 import { type WorkerAccess, WorkerClient } from '../../node/worker-client.ts';
+import type { YesOption } from '../losses.ts';
+import { lastNamesOf, requireConsent } from '../losses.ts';
 import { type WorkerOptions, workerAccess } from '../options.ts';
 import { proxyAddressCommand, startJob, waitForPush } from './first-push.ts';
 import { clustersCommand, install, installedValues, render, uninstall } from './helm.ts';
@@ -59,12 +61,15 @@ async function installAndWait(membership: Membership, worker: WorkerAccess, opti
   render(release, chart, values, await kubeVersionOf(kube));
 
   // The identity goes first, so that an id which is taken installs nothing, and the first push is not refused.
-  await registerIdentity(membership, values.proxy?.enabled === true);
+  const hasProxy = values.proxy?.enabled === true;
+  const areKeysProven = await registerIdentity(membership, hasProxy);
   try {
     install(release, chart, values);
   } catch (error) {
     throw new Failure(`${messageOf(error)}\nThe identity stays registered. Join again once that is put right.`);
   }
+  // The exporter's own ServiceAccount exists now, and can give a token to try the keys on.
+  if (!areKeysProven) await registerIdentity(membership, hasProxy, () => {});
   tell(
     `${installed ? 'Upgraded' : 'Installed'} the Helm release ${release.name} in the namespace ${release.namespace}.`,
   );
@@ -90,7 +95,7 @@ export async function join(id: string, options: JoinOptions): Promise<void> {
 }
 
 /** Undoes `join`. A kubeconfig or URL that points at the wrong place must delete nothing. */
-export async function leave(id: string, options: WorkerOptions & ReleaseOptions): Promise<void> {
+export async function leave(id: string, options: WorkerOptions & ReleaseOptions & YesOption): Promise<void> {
   const access = await workerAccess(options);
   const { worker, uid, release, fleet, joined } = await readMembership(id, new WorkerClient(access), options);
   const installed = installedValues(release);
@@ -112,6 +117,7 @@ export async function leave(id: string, options: WorkerOptions & ReleaseOptions)
     throw new Failure(`the release ${where} pushes to another Worker: give --url ${installed?.url}`);
   }
 
+  await requireConsent(options, isAnotherClusters ? [] : await lastNamesOf(worker, id));
   if (installed) {
     uninstall(release);
     tell(`Uninstalled the Helm release ${where}. Its namespace stays.`);

@@ -6,7 +6,8 @@ import { requireConnection, type Where } from '../../kube/connection.ts';
 import { tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
 import type { JoinedIdentity } from '../../snapshot/catalog.ts';
-import { API_SERVER_KEYS_PATH, DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
+import { DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
+import { signingKeys } from '../signing-keys.ts';
 import { clustersCommand, objectName, type Release } from './helm.ts';
 
 // What the Worker and the cluster know of each other.
@@ -55,7 +56,12 @@ export async function readMembership(id: string, worker: WorkerClient, options: 
   return { id, worker, kube, server: connection.server, uid: metadata.uid, release, fleet, joined };
 }
 
-export async function registerIdentity(membership: Membership, hasProxy: boolean): Promise<void> {
+function exporterAccount(release: Release): string {
+  return `${release.namespace}/${objectName(release, 'exporter')}`;
+}
+
+/** Gives false if the cluster gave no token with which to prove the keys. */
+export async function registerIdentity(membership: Membership, hasProxy: boolean, say = tell): Promise<boolean> {
   const { id, worker, kube, server, uid, release, joined } = membership;
   const discovery = await kube.json<Discovery>(DISCOVERY_PATH);
   // Most clusters have no public URL for their keys, which is no fault. One that is known is not dropped merely because
@@ -63,18 +69,23 @@ export async function registerIdentity(membership: Membership, hasProxy: boolean
   const keysUrl = await publicKeysUrl(discovery, server).catch(() => joined?.jwksUri);
   const subjectOf = (component: 'exporter' | 'proxy'): string =>
     `system:serviceaccount:${release.namespace}:${objectName(release, component)}`;
+  const keys = await signingKeys(kube, exporterAccount(release), keysUrl);
   const request: IdentityRequest = {
     uid,
     issuer: discovery.issuer,
     subject: subjectOf('exporter'),
     proxySubject: hasProxy ? subjectOf('proxy') : undefined,
-    jwks: await kube.json(API_SERVER_KEYS_PATH),
-    jwksUri: secureUrl.safeParse(keysUrl).data,
+    jwks: keys.jwks as IdentityRequest['jwks'],
+    jwksUri: secureUrl.safeParse(keys.jwksUri).data,
   };
 
   const { jwksUri } = await worker.call('registerIdentity', { cluster: id, ...request });
-  if (jwksUri) return tell(`Registered the identity of ${id}. The Worker follows its keys at ${jwksUri}.`);
+  if (jwksUri) {
+    say(`Registered the identity of ${id}. The Worker follows its keys at ${jwksUri}.`);
+    return keys.isProven;
+  }
   const cause = keysUrl ? `the Worker did not find them at ${keysUrl}` : 'its issuer has no public URL for them';
-  tell(`Registered the identity of ${id} with today's keys, since ${cause}.`);
-  tell(`If the cluster rotates its keys, run: ${clustersCommand(release, 'join', id, '--identity-only')}`);
+  say(`Registered the identity of ${id} with today's keys, since ${cause}.`);
+  say(`If the cluster rotates its keys, run: ${clustersCommand(release, 'join', id, '--identity-only')}`);
+  return keys.isProven;
 }

@@ -5,9 +5,11 @@ import { isMap, parseDocuments } from '../../base/documents.ts';
 import { Failure, UsageError } from '../../base/errors.ts';
 import { withoutFinalSlash } from '../../config/fields.ts';
 import { isLoopbackHost } from '../../dns/address.ts';
+import { ownNetworkNotice } from '../../exporter/stored-settings.ts';
 import { asUsageError, readText } from '../../node/files.ts';
 import { tell } from '../../node/terminal.ts';
 import type { WorkerAccess } from '../../node/worker-client.ts';
+import { ownNetworkOf } from '../../snapshot/manifest.ts';
 import type { ChartValues } from './helm.ts';
 import { chartFor, clustersCommand, type Release } from './helm.ts';
 
@@ -73,11 +75,8 @@ function firstNetwork({ id, fleet }: Situation): string {
     tell(`${id} stays on the network ${known.network}.`);
     return known.network;
   }
-  const isTaken = id === 'default' || fleet?.some(({ network }) => network === id);
-  const network = isTaken ? `${id.slice(0, 59)}-own` : id;
-  tell(
-    `${id} is on a network of its own, ${network}. Give the same --network to clusters whose pods reach each other.`,
-  );
+  const network = ownNetworkOf(id, fleet?.map((cluster) => cluster.network) ?? []);
+  tell(ownNetworkNotice(id, network));
   if (!fleet) tell(`If ${id} is in the fleet already, keep the network that this names: kubedoh clusters show ${id}`);
   return network;
 }
