@@ -6,7 +6,7 @@ import { CLUSTERS } from './scenario.ts';
 
 /** By this time a write to KV has reached every location, and outlived every cached read. */
 const KV_SPREAD_MS = 60_000;
-const NO_CLUSTER = { state: undefined, drained: false };
+const NO_CLUSTER = { state: undefined, drained: false, nameDrained: false };
 
 export function keysOf(owner, manifest, read) {
   const text = read(blobKey(owner, manifest));
@@ -85,6 +85,8 @@ export class Oracle {
     if (operation === 'revokeToken') this.#change({ tokens: tokens.filter((id) => id !== input.id) });
     if (operation === 'drainCluster') this.#changeCluster(input.cluster, { drained: true });
     if (operation === 'undrainCluster') this.#changeCluster(input.cluster, { drained: false });
+    if (operation === 'drainName') this.#changeCluster(input.cluster, { nameDrained: true });
+    if (operation === 'undrainName') this.#changeCluster(input.cluster, { nameDrained: false });
     if (operation === 'removeCluster') this.#changeCluster(input.cluster, NO_CLUSTER, madeWhole);
     if (operation === 'commit' && result.changed) {
       assert.equal(input.base, result.revision - 1, 'a commit follows the revision that its listing began at');
@@ -99,7 +101,9 @@ export class Oracle {
   factsIn({ clusters, tokens }) {
     const factsOf = (id) => {
       const stored = clusters.find((cluster) => cluster.id === id);
-      return stored ? { state: this.#stateByManifest.get(stored.manifest), drained: stored.drained } : NO_CLUSTER;
+      if (!stored) return NO_CLUSTER;
+      const { manifest, drained, drainedNames } = stored;
+      return { state: this.stateOf(manifest), drained, nameDrained: drainedNames !== undefined };
     };
     return {
       clusters: Object.fromEntries(CLUSTERS.map((id) => [id, factsOf(id)])),

@@ -138,10 +138,12 @@ export class Properties {
     if (recent.some(({ partlyLost }) => partlyLost.length > 0)) return [];
     assert.ok(rcode === 'NOERROR' && allFrom(recent), `with the Registry well, answers are fresh: ${said}`);
     const always = (id, holds) => recent.every(({ clusters }) => holds(clusters[id]));
+    // The drain of the service also covers the hostname that it is the backend of.
+    const isDrained = ({ drained, nameDrained }) => drained || nameDrained;
     const isAnswered = (id) => recent.some(({ clusters }) => addresses.includes(balancerOf(id, clusters[id].state)));
     const healthy = CLUSTERS.filter(
       (id) =>
-        always(id, ({ state, drained }) => state !== undefined && !drained) &&
+        always(id, (facts) => facts.state !== undefined && !isDrained(facts)) &&
         this.#livenessOf(id, askedAt) === 'active',
     );
     for (const id of healthy) assert.ok(isAnswered(id), `${id} is healthy, but is left out: ${said}`);
@@ -150,7 +152,7 @@ export class Properties {
     const stale = CLUSTERS.filter((id) => this.#livenessOf(id, askedAt) === 'stale');
     for (const id of stale)
       assert.ok(!isAnswered(id), `${id} has been silent for three intervals, but answers: ${said}`);
-    for (const id of CLUSTERS.filter((each) => always(each, ({ drained }) => drained))) {
+    for (const id of CLUSTERS.filter((each) => always(each, isDrained))) {
       assert.ok(!isAnswered(id), `${id} is drained, but answers: ${said}`);
     }
     return stale;

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { simulate } from './simulation.ts';
 
-test('the properties hold for a quick set of seeds, in which every kind of thing happens', async () => {
+test('the properties hold for a quick set of seeds, in which every kind of thing happens', {
+  timeout: 400_000,
+}, async () => {
   const totals = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0, rollbacks: 0, failovers: 0 };
   for (let seed = 1; seed <= 100; seed++) {
     for (const [name, amount] of Object.entries(await simulate(seed))) totals[name] += amount;

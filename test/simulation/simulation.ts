@@ -218,6 +218,11 @@ class Simulation {
       world.registry.wipe();
       oracle.wiped();
     };
+    const drainOrUndrainName = () =>
+      anyIsolate().call(random() < 0.4 ? 'drainName' : 'undrainName', {
+        cluster: random.pick(CLUSTERS),
+        name: 'web.app',
+      });
     const corrupt = () => {
       const { blob, shards, ...rest } = snapshotFor('east', 7, this.filler);
       return {
@@ -249,6 +254,7 @@ class Simulation {
             anyIsolate().call(random() < 0.4 ? 'drainCluster' : 'undrainCluster', { cluster: random.pick(CLUSTERS) }),
           ),
       ],
+      [2, () => this.spawn(drainOrUndrainName())],
       [2, () => this.spawn(this.addOrRevokeToken(anyIsolate(), random.pick(TOKENS)))],
       [2, () => this.spawn(this.tryToken(anyIsolate(), random.pick(TOKENS)))],
       [1, () => this.spawn(random.pick(this.isolates).call('removeCluster', { cluster: 'temp' }))],
