@@ -6,7 +6,7 @@ import { BaseSequencer } from 'vitest/node';
 process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, 'node_modules/.cache/node');
 
 /** These files take minutes, so they must not be the last to start. */
-const LONGEST_FILES = ['cluster/watch.test.js', 'project/package.test.js'];
+const LONGEST_FILES = ['cluster/watch.test.js', 'project/package.test.js', 'simulation/simulation.test.js'];
 
 class LongestFirst extends BaseSequencer {
   async sort(files) {
@@ -20,8 +20,8 @@ export default defineConfig({
     include: ['test/**/*.test.js'],
     globalSetup: 'test/support/install-programs.ts',
     setupFiles: 'test/support/setup.ts',
-    // The slowest files mostly wait for real servers, so two cores have room for five at a time.
-    maxWorkers: 5,
+    // The slowest files mostly wait for real servers, so two cores have room for four at a time.
+    maxWorkers: 4,
     // A worker loads the source once for all of its files, so a test must put back any global that it changes.
     isolate: false,
     sequence: { sequencer: LongestFirst },
