@@ -326,7 +326,7 @@ export const API_ROUTES = {
     path: '/v1/config/federations',
     summary: 'Replace the federations, and leave the rest of the config as it is',
     role: 'admin',
-    body: z.strictObject({ federations: resolverConfig.shape.federations }),
+    body: z.strictObject({ federations: resolverConfig.shape.federations.unwrap() }),
     result: admin.appliedConfig,
   },
   listConfigRevisions: {

@@ -37,11 +37,9 @@ export function adminTokenOf(env: Env): string | undefined {
 
 /**
  * Gives the headers of every fetch. On Cloudflare, the client's address may be put in two headers unless they are set.
- * From anywhere else, Cloudflare refuses a request that has the first of them, with error 1000.
+ * From anywhere else, Cloudflare refuses a request that has `cf-connecting-ip`, with error 1000.
  */
 export function subrequestHeadersOf(env: Env): RequestHeaders {
-  const withoutClient: RequestHeaders = env.KUBEDOH_LOCAL
-    ? {}
-    : { 'cf-connecting-ip': '0.0.0.0', 'x-real-ip': '0.0.0.0' };
-  return { 'user-agent': USER_AGENT, ...withoutClient };
+  const headers = { 'user-agent': USER_AGENT, 'x-real-ip': '0.0.0.0' };
+  return env.KUBEDOH_LOCAL ? headers : { ...headers, 'cf-connecting-ip': '0.0.0.0' };
 }

@@ -21,7 +21,7 @@ export function noteRequest({ url }: Request, env: Env): void {
   latestEnv = env;
 }
 
-const urlOf = (key: string): string => new URL(`/${key}`, latestUrl).href;
+const urlOf = (key: string): string => `https://${new URL(latestUrl).hostname}/${key}`;
 
 /** Cloudflare's Cache API. It is documented only for custom domains, and elsewhere may keep nothing. */
 const LOCATION_CACHE: NearCache = {

@@ -15,7 +15,7 @@ const ON_CLOUDFLARE = `
       if (pathname === '/calls') return Response.json(calls);
       if (pathname === '/cache') {
         const cache = await caches.open('kubedoh-blobs');
-        const url = new URL('/' + searchParams.get('key'), request.url).href;
+        const url = 'https://' + new URL(request.url).hostname + '/' + searchParams.get('key');
         if (request.method === 'PUT') await cache.put(url, new Response('{}', { headers: { 'cache-control': 'max-age=60' } }));
         return (await cache.match(url)) ?? new Response(null, { status: 404 });
       }

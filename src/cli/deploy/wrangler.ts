@@ -120,7 +120,11 @@ export class Wrangler {
 
   /** Gives the account and the credentials that wrangler uses. */
   async login(): Promise<Login> {
-    const { token, key = '', email = '' } = await this.#json<Record<string, string>>(['auth', 'token']);
+    const { CLOUDFLARE_API_TOKEN: givenToken } = process.env;
+    const credentials = givenToken
+      ? { token: givenToken }
+      : await this.#json<Record<string, string>>(['auth', 'token']);
+    const { token, key = '', email = '' }: Record<string, string> = credentials;
     const headers: Login['headers'] = token
       ? { authorization: `Bearer ${token}` }
       : { 'x-auth-key': key, 'x-auth-email': email };
