@@ -39,7 +39,7 @@ export async function spread() {
   const cluster = await apiServerWith(SERVICES);
   const { urls, writer, server } = await startWorkerd(['second']);
   const flags = ['--cluster', 'big', '--kubeconfig', cluster.kubeconfig, '--watch'];
-  const exporter = startCli(['export', ...flags], { env: writer.env });
+  const exporter = startCli(['export', '--network', 'default', ...flags], { env: writer.env });
   await exporter.output(/pushed revision/);
   const proxy = await startProxy({ env: { KUBEDOH_URL: urls.second, KUBEDOH_TOKEN: await writer.token('query') } });
   const servers = {

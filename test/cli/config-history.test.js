@@ -16,9 +16,12 @@ beforeAll(async () => {
   await worker.push('east', service('shop/web', { ips: ['10.96.0.1'] }));
 });
 
-test('a snippet that locks a cluster out names the way back, which works', async () => {
+test('a snippet that locks a cluster out needs --yes, and names the way back, which works', async () => {
   const { revision } = await worker.configure(GOOD);
-  const { code, stderr } = await worker.cli(['config', 'apply', '-f', snippet()]);
+  const refusal = { code: 1, stderr: expect.stringMatching(/lock out.*--yes/s) };
+  expect(await worker.cli(['config', 'apply', '-f', snippet()])).toMatchObject(refusal);
+  expect(await live()).toMatchObject(GOOD);
+  const { code, stderr } = await worker.cli(['config', 'apply', '-f', snippet(), '--yes']);
   expect([code, ...stderr.trim().split('\n')]).toEqual([
     0,
     'warning: this can lock out the exporter of cluster east: its entry in clusterIdentities is removed',

@@ -46,7 +46,10 @@ test('diff shows what apply then does, with no restart, and get gives a file tha
   const ask = async () => (await worker.ask('web.shop.svc.east.corp.test')).text;
   expect((await worker.cli(['config', 'diff', ...change])).stdout).toMatch(/fleet.internal.*corp.test/s);
   expect(await ask()).toBe('REFUSED -');
-  expect(await worker.cli(['config', 'apply', ...change])).toMatchObject({ code: 0, stderr: 'Applied.\n' });
+  expect(await worker.cli(['config', 'apply', ...change, '--yes'])).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/in use, and would be dropped: fleet.internal\nApplied.\n/),
+  });
   expect(await ask()).toBe('NOERROR A 10.96.0.1');
 
   const { stdout: live } = await worker.cli(['config', 'get']);

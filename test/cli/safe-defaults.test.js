@@ -33,7 +33,7 @@ test('a single export keeps the settings that it was not given, and says so in p
     region: 'eu',
   };
   expect(await worker.show('east')).toMatchObject({ ...kept, revision: 2 });
-  await exportTo('east', [web], '--routable', 'pods', '--zone', 'eu-2');
+  await exportTo('east', [web, site], '--routable', 'pods', '--zone', 'eu-2');
   expect(await worker.show('east')).toMatchObject({ ...kept, routable: 'pods', zone: 'eu-2' });
 });
 

@@ -131,7 +131,7 @@ describeWith(
       expect(owner).toMatchObject({ schedule: '*/10 * * * *', concurrencyPolicy: 'Forbid' });
       const { code, stderr } = await (await runPod(cluster, 'kubedoh', spec)).done;
       expect(code).toBe(0);
-      expect(JSON.parse(stderr)).toMatchObject({ level: 'info', msg: expect.stringMatching(/pod's service account/) });
+      expect(stderr).toMatch(/pod's service account/);
       expect(await worker.show('east')).toMatchObject({
         intervalSeconds: 600,
         ttl: 7,
@@ -300,11 +300,15 @@ describeWith(
 
       test("a pod's route: CoreDNS, to dnsdist, over DoH, with client-config's set-ups", async () => {
         const many = Array.from({ length: 150 }, (_, at) => `10.2.1.${at}`);
-        await worker.push('west', [
-          node('n', 'us', 'us-2'),
-          service('shop/pay', { ips: ['10.96.0.20'], endpoints: ['10.2.0.1'], balancer: ['192.0.2.2'] }),
-          service('shop/many', { endpoints: many, exported: true }),
-        ]);
+        await worker.push(
+          'west',
+          [
+            node('n', 'us', 'us-2'),
+            service('shop/pay', { ips: ['10.96.0.20'], endpoints: ['10.2.0.1'], balancer: ['192.0.2.2'] }),
+            service('shop/many', { endpoints: many, exported: true }),
+          ],
+          { network: 'east' },
+        );
         const setup = async (client, port) =>
           (
             await worker.cli([

@@ -58,6 +58,7 @@ describeWith(KUBERNETES, 'a cluster with a public issuer, behind a proxy', () =>
   });
 
   test("--jwks-uri asks the issuer, and sends it none of the cluster's credentials", async () => {
+    issuerRequests.length = 0;
     const { stdout, stderr } = await identity('--jwks-uri', '-o', 'json');
     expect(JSON.parse(stdout)).toMatchObject({ issuer: ISSUER, jwksUri: `${ISSUER}/keys` });
     expect(JSON.parse(stdout)).not.toHaveProperty('jwks');

@@ -421,7 +421,7 @@ describeWith([...KUBERNETES, 'kubectl', 'openssl'], 'kubeconfigs', () => {
       };
       const { code, stderr } = await cli(command.split(' '), { env: { ...env, ...pod } });
       expect(code, stderr).toBe(0);
-      expect(stderr.match(/using context [^"]*/g)).toEqual([`using context east, at ${api.url}`]);
+      expect(stderr.match(/using context .*/g)).toEqual([`using context east, at ${api.url}`]);
       expect(stderr).not.toMatch(/hush|admin-token/);
     },
   );

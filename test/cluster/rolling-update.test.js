@@ -70,7 +70,17 @@ describeWith([...KUBERNETES, 'kube-controller-manager'], "a StatefulSet's rollin
       '--leader-elect=false',
     ]);
     const pace = ['--min-push-interval', '100ms', '--domain', 'cluster.local'];
-    const args = ['export', '--cluster', 'east', '--kubeconfig', east.kubeconfig, '--watch', ...pace];
+    const args = [
+      'export',
+      '--cluster',
+      'east',
+      '--kubeconfig',
+      east.kubeconfig,
+      '--watch',
+      '--network',
+      'default',
+      ...pace,
+    ];
     await startCli(args, { env: worker.env }).output(/pushed revision/);
   });
 

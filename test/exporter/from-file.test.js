@@ -64,11 +64,8 @@ beforeAll(async () => {
 test('stdin works, a namespace that is only named exists, and it says what it found and sent', async () => {
   const input = JSON.stringify(list(service('named/web', { ips: ['10.96.0.1'] })));
   const { code, stdout, stderr } = await exportFile('-', { input });
-  const levels = stderr
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line).level);
-  expect([code, ...new Set(levels)]).toEqual([0, 'warn']);
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/^warning: /m)]);
+  expect(stderr).not.toMatch(/^\{/m);
   expect(stdout).toMatch(/1 namespace, 1 service, 0 endpoints.*Pushed revision 1: sent 3 of 3 shards/s);
   expect((await exportFile('-', { input })).stdout).toMatch(/Unchanged at revision 1/);
   expect((await worker.ask('named.svc.cluster.local')).text).toBe('NOERROR -');

@@ -1,7 +1,7 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openDir, startContainer } from './containers.ts';
-import { root, start, tempDir } from './processes.ts';
+import { root, start, tempDir, tempFile } from './processes.ts';
 
 /** How a pod finds its API server. With no token, no service account is mounted. */
 export function podEnvironment(cluster, token) {
@@ -59,7 +59,12 @@ export async function runPod(cluster, namespace, { serviceAccountName, container
   const token = serviceAccountName && (await cluster.serviceAccountToken(namespace, serviceAccountName));
   const { env, args } = await invocation(cluster, namespace, container);
   const [program, ...entry] = container.command ?? [process.execPath, join(root, 'dist/image/kubedoh.mjs')];
-  return start(program, [...entry, ...args.map(moved)], { env: { ...podEnvironment(cluster, token), ...env } });
+  // A process cannot be given a resolv.conf of its own, so the exporter is told where the pod's is.
+  const search = `search ${namespace}.svc.cluster.local svc.cluster.local cluster.local\n`;
+  const ofPod = args.includes('export') ? ['--resolv-conf', tempFile('resolv.conf', search)] : [];
+  return start(program, [...entry, ...args.map(moved), ...ofPod], {
+    env: { ...podEnvironment(cluster, token), ...env },
+  });
 }
 
 /** Does the kubelet's part with a real container, on the given `base`. Paths, user and limits are the pod's own. */
