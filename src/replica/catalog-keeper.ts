@@ -81,8 +81,7 @@ export class CatalogKeeper {
 
   /** Gives the catalog, if it can be used without waiting. */
   peek(now: number, background: Background): CatalogView | undefined {
-    if (now < this.#usedAt - CLOCK_STEP_MS) this.#forgetTimes();
-    this.#usedAt = now;
+    this.#watchClock(now);
     this.#lead.noteUse(now);
     if (now >= this.#usableUntil) return undefined;
     if (now >= this.#refreshAt && this.#refreshes.size === 0) background.waitUntil(this.#sharedRefresh(background));
@@ -123,8 +122,13 @@ export class CatalogKeeper {
     return reply;
   }
 
-  /** The clock has gone back, so the catalog would otherwise pass for fresh until it had caught up. */
-  #forgetTimes(): void {
+  /** If the clock has gone back, the catalog would pass for fresh until it had caught up, so its times are forgotten. */
+  #watchClock(askedAt: number): void {
+    const latestAt = this.#usedAt;
+    this.#usedAt = Math.max(latestAt, askedAt);
+    // A slow request has an old time too, so the clock itself decides.
+    if (askedAt >= latestAt - CLOCK_STEP_MS || this.#setting.clock.now() >= latestAt - CLOCK_STEP_MS) return;
+    this.#usedAt = askedAt;
     const confirmed = this.#view && this.#isFromRegistry ? [[this.#view, 0] as const] : [];
     this.#confirmedUntil = new WeakMap(confirmed);
     this.#usableUntil = 0;
