@@ -60,7 +60,7 @@ test('diff shows what apply then does, with no restart, and get gives a file tha
 test('a cluster that may be a typo gets a note, and a refusal names it', async () => {
   await worker.push('west', service('shop/web', { ips: ['10.96.0.2'] }));
   for (const args of [
-    ['config', 'apply', '-f', yaml(`${head('Resolver')}defaultCluster: esat`)],
+    ['config', 'apply', '-f', yaml(`${head('Resolver')}defaultCluster: esat`), '--yes'],
     ['tokens', 'create', '--role', 'query', '--cluster', 'esat'],
   ]) {
     expect(await worker.cli(args)).toMatchObject({ code: 0, stderr: expect.stringMatching(/no cluster esat.*east/) });
