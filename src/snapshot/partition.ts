@@ -1,6 +1,7 @@
 import { compareText } from '../base/lists.ts';
 import { PUSH_FORMAT } from './formats.ts';
 import { MAX_SHARD_BYTES, TARGET_SHARD_BYTES } from './limits.ts';
+import type { Bucket } from './manifest.ts';
 import { contentHash, type KeyRange, keyPosition } from './manifest.ts';
 
 /** One key with its rows, each as JSON. Every key and row is ASCII, so a length is a size in bytes. */
@@ -88,6 +89,22 @@ export function writeShards(family: string, entries: ShardEntry[]): Blob[] {
     }
   }
   return shards.map((rowsByKey) => blobOf(shardText(family, rowsByKey)));
+}
+
+/** Writes the keys of one range as buckets, and hands each shard to `store` with the entries of its bucket. */
+export function writeBuckets(
+  family: string,
+  range: KeyRange,
+  rowsByKey: ReadonlyMap<string, unknown[]>,
+  store: (shard: Blob, entries: ShardEntry[]) => void,
+): Bucket[] {
+  const asJson = (rows: unknown[]): string[] => rows.map((row) => JSON.stringify(row));
+  const entries = [...rowsByKey].map(([key, rows]) => shardEntryOf(key, asJson(rows)));
+  return partition({ ...range, entries }).map((part) => {
+    const shards = writeShards(family, part.entries);
+    for (const shard of shards) store(shard, part.entries);
+    return [part.start, ...shards.map(({ hash }) => hash)];
+  });
 }
 
 /** The rows are JSON already, so joining them is much cheaper than parsing and writing them again. */

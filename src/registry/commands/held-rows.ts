@@ -16,7 +16,7 @@ import {
   keyPosition,
   shardsIn,
 } from '../../snapshot/manifest.ts';
-import { partition, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
+import { writeBuckets } from '../../snapshot/partition.ts';
 import { type Family, isSummary, namespaceOf } from '../../snapshot/rows.ts';
 import { bucketsOnlyIn } from '../index/writer.ts';
 import type { State } from '../store/state.ts';
@@ -125,15 +125,9 @@ function storeRange(
   range: KeyRange,
   rowsByKey: Map<string, unknown[]>,
 ): Bucket[] {
-  const asJson = (rows: unknown[]): string[] => rows.map((row) => JSON.stringify(row));
-  const entries = [...rowsByKey].map(([key, rows]) => shardEntryOf(key, asJson(rows)));
-  return partition({ ...range, entries }).map((part) => {
-    const positions = part.entries.map(({ position }) => position);
-    const summary = { family, lowest: Math.min(...positions), highest: Math.max(...positions) };
-    const shards = writeShards(family, part.entries);
-    for (const shard of shards) {
-      if (blobs.stored([blobKey(cluster, shard.hash)]).size === 0) blobs.put(cluster, shard, summary);
-    }
-    return [part.start, ...shards.map(({ hash }) => hash)];
+  return writeBuckets(family, range, rowsByKey, (shard, entries) => {
+    if (blobs.stored([blobKey(cluster, shard.hash)]).size > 0) return;
+    const positions = entries.map(({ position }) => position);
+    blobs.put(cluster, shard, { family, lowest: Math.min(...positions), highest: Math.max(...positions) });
   });
 }

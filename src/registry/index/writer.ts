@@ -15,7 +15,7 @@ import {
   rangeOf,
   shardsIn,
 } from '../../snapshot/manifest.ts';
-import { blobOf, partition, shardEntryOf, writeShards } from '../../snapshot/partition.ts';
+import { blobOf, writeBuckets } from '../../snapshot/partition.ts';
 import type { Family, FleetRow } from '../../snapshot/rows.ts';
 import { releasing, type State } from '../store/state.ts';
 import { recordNameChanges } from './name-changes.ts';
@@ -183,11 +183,7 @@ export function storeBuckets(
 ): Bucket[] {
   const isStored = (hash: string): boolean =>
     inUse.includes(hash) && state.blobs.stored([blobKey(FLEET, hash)]).size > 0;
-  const asJson = (rows: FleetRow[]): string[] => rows.map((row) => JSON.stringify(row));
-  const entries = [...rowsByKey].map(([key, rows]) => shardEntryOf(key, asJson(rows)));
-  return partition({ ...range, entries }).map((part) => {
-    const shards = writeShards(family.name, part.entries);
-    for (const shard of shards) if (!isStored(shard.hash)) state.blobs.put(FLEET, shard);
-    return [part.start, ...shards.map(({ hash }) => hash)];
+  return writeBuckets(family.name, range, rowsByKey, (shard) => {
+    if (!isStored(shard.hash)) state.blobs.put(FLEET, shard);
   });
 }
