@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
-import { CLEAR_LINE, safeText } from '../node/terminal.ts';
+import { CLEAR_LINE, hideTokensIn, safeText } from '../node/terminal.ts';
 
 const EXIT = { failed: 1, usage: 2 };
 
@@ -22,6 +22,7 @@ type CommandLoader = () => Promise<(program: Command) => void>;
 
 /** Runs the command that the arguments name, and exits with its status. */
 export async function run(commands: Record<string, CommandLoader>): Promise<void> {
+  hideTokensIn(process.argv.slice(2));
   const program = new Command('kubedoh')
     .description('A DNS-over-HTTPS resolver for fleets of Kubernetes clusters.')
     .version(VERSION)

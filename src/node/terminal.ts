@@ -25,7 +25,12 @@ function tokensAmong(words: string[]): string[] {
   return tokens.filter((token) => token.length >= MIN_TOKEN_LENGTH).sort((a, b) => b.length - a.length);
 }
 
-const typedTokens = tokensAmong(process.argv.slice(2));
+let typedTokens: string[] = [];
+
+/** From now on, nothing that is printed repeats what may be a token on this command line. */
+export function hideTokensIn(commandLine: string[]): void {
+  typedTokens = tokensAmong(commandLine);
+}
 
 /** Makes text or JSON fit to print: a terminal acts on none of it, and it repeats no token from the command line. */
 export function safeText(text: string): string {

@@ -1,4 +1,5 @@
-import { spawn } from 'node:child_process';
+import { fork, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -108,7 +109,56 @@ export async function mustRun(program, args, options) {
 
 export const BIN = join(root, 'dist/kubedoh.js');
 export const startCli = (args, options) => start(process.execPath, [BIN, ...args], options);
-export const cli = (args, options) => startCli(args, options).done;
+
+/** These commands start programs, listen or leave timers, which only the end of their process clears away. */
+const NEEDS_OWN_PROCESS = ['serve', 'proxy', 'nameserver', 'deploy', '--watch', '--follow'];
+const idleClis = [];
+
+function startLoadedCli() {
+  const child = fork(join(root, 'test/support/loaded-cli.ts'), {
+    execArgv: ['--no-warnings'],
+    env: isolatedEnvironment(),
+    serialization: 'advanced',
+    stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+  });
+  for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8');
+  for (const handle of [child, child.stdout, child.stderr, child.channel]) handle.unref();
+  return child;
+}
+
+/** Gives what a stream says up to a mark, or up to its end. */
+function textUpTo(stream, mark) {
+  return new Promise((resolve) => {
+    let text = '';
+    const finish = () => {
+      stream.off('data', take).off('end', finish);
+      resolve(text.replace(mark, ''));
+    };
+    const take = (chunk) => {
+      text += chunk;
+      if (text.endsWith(mark)) finish();
+    };
+    stream.on('data', take).on('end', finish);
+  });
+}
+
+/** Runs a command of the built binary to its end, in a process that has it loaded already wherever that will do. */
+export async function cli(args, options = {}) {
+  const { env = {}, cwd = root, input } = options;
+  const setsUpNode = Object.keys(env).some((name) => name.startsWith('NODE_'));
+  if (setsUpNode || args.some((word) => NEEDS_OWN_PROCESS.includes(word))) return startCli(args, options).done;
+
+  const child = idleClis.pop() ?? startLoadedCli();
+  const mark = randomUUID();
+  const variables = Object.entries({ ...isolatedEnvironment(), ...env }).filter(([, value]) => value !== undefined);
+  child.send({ args: args.map(String), env: Object.fromEntries(variables), cwd, input, mark });
+  const replied = once(child, 'message');
+  const [stdout, stderr] = await Promise.all([textUpTo(child.stdout, mark), textUpTo(child.stderr, mark)]);
+  if (child.stderr.readableEnded) throw new Error(`kubedoh ${args.join(' ')} crashed:\n${stdout}${stderr}`);
+  const [{ code }] = await replied;
+  idleClis.push(child);
+  return { code, stdout, stderr };
+}
 
 /** Starts an HTTP server on loopback, and gives its URL. */
 export async function serveOnLoopback(server) {
