@@ -14,9 +14,6 @@ import { mention } from '../snapshot/warnings.ts';
 import { configRevision } from './admin.ts';
 import { hash, MAX_BODY_BYTES } from './push.ts';
 
-// The records of a backup. They say what is true of a fleet, and nothing of how the Registry stores it.
-// Every later release must read them, so a new field needs a default and none may be renamed.
-
 /** Milliseconds since 1970, up to the year 2200. */
 const time = z.number().min(0).max(Date.UTC(2200, 0));
 

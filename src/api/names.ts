@@ -8,8 +8,6 @@ import { isClaimable } from '../dns/hostname.ts';
 import { MAX_NAME_LENGTH, tidyDomain } from '../dns/name.ts';
 import type { DrainTerms } from '../snapshot/catalog.ts';
 
-// The contract of `kubedoh names`. A shared name is one that several clusters may answer for.
-
 export const nameText = z
   .string()
   .overwrite(tidyDomain)

@@ -9,8 +9,6 @@ import { VERSION } from '../base/version.ts';
 import type { WorkerClient } from '../node/worker-client.ts';
 import { BACKUP_FORMAT, READABLE_BACKUP_FORMATS } from '../snapshot/formats.ts';
 
-// A backup has one JSON object on each line: a header, the records, and an end with the SHA-256 of all before it.
-
 const HEADER_START = '{"type":"kubedoh-backup",';
 const NEWLINE = 0x0a;
 

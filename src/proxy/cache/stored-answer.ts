@@ -8,8 +8,6 @@ import { parseResponse } from '../../dns/parse-response.ts';
 import { encodeQuery, parseQuery, type Query } from '../../dns/query.ts';
 import type { Reply, ResourceRecord } from '../../dns/reply.ts';
 
-// These functions work in place on messages that the proxy itself has encoded, so they check nothing.
-
 const FLAGS_AT = 2;
 const COUNT_AT = { answers: 6, additional: 10 };
 

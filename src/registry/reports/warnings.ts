@@ -18,9 +18,6 @@ import { clusterWarning, type Warning } from '../../snapshot/warnings.ts';
 import { takesClusterNames } from '../commands/domains.ts';
 import type { State } from '../store/state.ts';
 
-// Warns of answers that may not lead a client in one cluster to a service in another. These warnings depend on the
-// rows of several clusters, so they are worked out for `clusters show` alone, and cost a push no time and no writes.
-
 /** One look at a cluster reads at most this many shards for each kind of warning, which is about 4 MB. */
 const MAX_SHARDS_READ = 128;
 

@@ -3,8 +3,6 @@
 import type { NameRule } from '../context.ts';
 import { absent, NO_SUCH_SHAPE } from '../entry.ts';
 
-// The TXT names with which a zone describes itself.
-
 const KUBERNETES_DNS_VERSION = '1.1.0';
 /** KEP-1645 has a DNS specification of its own. */
 const CLUSTERSET_DNS_VERSION = '1.0.0';
