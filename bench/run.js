@@ -15,6 +15,7 @@ import { proxying } from './proxy.js';
 import { queries } from './queries.js';
 import { scale } from './scale.js';
 import { spread } from './spread.js';
+import { stalls } from './stalls.js';
 import { rows, storage } from './storage.js';
 import { watching } from './watch.js';
 
@@ -29,6 +30,7 @@ const PARTS = {
   headless,
   hostnames,
   proxy: proxying,
+  stalls,
   cold,
   heap,
   polls,

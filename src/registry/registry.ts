@@ -13,6 +13,7 @@ import { Liveness } from './liveness.ts';
 import { perform } from './operations.ts';
 import { addQueries } from './reports/clusters.ts';
 import { StartUp } from './start-up.ts';
+import { trimDueAt, trimEvents } from './store/event-table.ts';
 import type { Platform } from './store/platform.ts';
 import type { State } from './store/state.ts';
 
@@ -97,7 +98,8 @@ export class Registry {
     const state = await this.#ready(call.seen);
     if (state instanceof Problem) return { problem: state.document };
 
-    const reply = { ...run(state, this.#livenessOf(state), call), ...this.#catalogFor(call, state) };
+    const outcome = run(state, this.#livenessOf(state), call);
+    const reply = { ...(outcome instanceof Promise ? await outcome : outcome), ...this.#catalogFor(call, state) };
     const { freshnessSeconds } = state.get('config');
     const pollAfterMs = this.#pacer.advise(call.operation === 'poll', state.clock.now(), freshnessSeconds);
     if (pollAfterMs) reply.pollAfterMs = pollAfterMs;
@@ -118,6 +120,7 @@ export class Registry {
       state.transaction(() => this.#livenessOf(state).beginAlarm());
       state.transaction(() => endDueDrains(state));
       state.transaction(() => dropAbandonedRestore(state));
+      await state.slices.run(() => state.transaction(() => trimEvents(state)));
       await checkpoint(state);
       await collect(state);
     } finally {
@@ -173,27 +176,29 @@ export class Registry {
     }
     this.#scheduledAtWrites = state.writes;
     const tickDueAt = this.#livenessOf(state).tickDueAt();
-    const jobs = [checkpointDueAt, collectionDueAt, drainEndDueAt, restoreEndDueAt];
+    const jobs = [checkpointDueAt, collectionDueAt, drainEndDueAt, restoreEndDueAt, trimDueAt];
     const hasReplacedOne = await this.#alarm.ringBy(Math.min(tickDueAt, ...jobs.map((dueAt) => dueAt(state))));
     if (hasReplacedOne) state.rowCount.addAlarm();
   }
 }
 
 /** Runs one call. What the call shows of the Registry's own health is kept even if the operation is refused. */
-function run(state: State, liveness: Liveness, call: RegistryCall): RegistryReply {
+function run(state: State, liveness: Liveness, call: RegistryCall): RegistryReply | Promise<RegistryReply> {
   state.transaction(() => {
     liveness.beginCall(call);
     liveness.markStale();
     if (call.queries) addQueries(state, call.queries);
     if (call.tokenUses) addTokenUses(state, call.tokenUses);
   });
-  try {
-    const result = state.transaction(() => perform(state, call));
-    return result instanceof Problem ? { problem: result.document } : { result };
-  } catch (error) {
-    if (error instanceof Problem) return { problem: error.document };
-    throw error;
-  } finally {
-    liveness.endCall();
-  }
+  return state.slices.run((): RegistryReply => {
+    try {
+      const result = state.transaction(() => perform(state, call));
+      return result instanceof Problem ? { problem: result.document } : { result };
+    } catch (error) {
+      if (error instanceof Problem) return { problem: error.document };
+      throw error;
+    } finally {
+      liveness.endCall();
+    }
+  });
 }

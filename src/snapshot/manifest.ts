@@ -95,6 +95,11 @@ export interface KeyRange {
   end: number;
 }
 
+export function liesIn({ start, end }: KeyRange, key: string): boolean {
+  const position = keyPosition(key);
+  return position >= start && position < end;
+}
+
 /** Finds the bucket that a key falls in, by binary search. */
 export function bucketIndexOf(buckets: Bucket[], key: string): number {
   const position = keyPosition(key);

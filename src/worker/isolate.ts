@@ -73,7 +73,6 @@ function newIsolate(env: Env): Isolate {
 }
 
 export function isolateOf(env: Env): Isolate {
-  latestEnv = env;
   isolate ??= newIsolate(env);
   return isolate;
 }

@@ -8,6 +8,9 @@ import { KV_SPREAD_MS } from '../snapshot/catalog.ts';
 import type { Env } from './env.ts';
 import { logError } from './errors.ts';
 
+/** On a server of one's own, the Registry lets queries in after working for this long. */
+const SLICE_MS = 80;
+
 /** Bindings may change while the object lives, so `env` is read at each use. */
 function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
   let rowsWritten = 0;
@@ -34,6 +37,7 @@ function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
     setAlarm: (time) => storage.setAlarm(time),
     log: logError,
     kvSettleMs: env().KUBEDOH_LOCAL ? 0 : 2 * KV_SPREAD_MS,
+    sliceMs: env().KUBEDOH_LOCAL ? SLICE_MS : undefined,
     kvHasNoQuota: Boolean(env().KUBEDOH_NO_KV_QUOTA),
   };
 }

@@ -158,6 +158,7 @@ test("a namespace's churn pushes out only its own events, and everything goes af
   await world.call('adoptCluster', { cluster: 'a' });
   await push([web('192.0.2.2'), many('flapping', 100)]);
   for (let flap = 0; flap < 60; flap++) await push([web('192.0.2.2'), many('flapping', flap % 2 ? 100 : 0)]);
+  await wait(2000);
   const isFlapping = ({ name }) => name?.endsWith('.flapping');
   const kept = await events();
   const others = kept.filter((event) => !isFlapping(event)).map(({ type }) => type);

@@ -16,6 +16,8 @@ export class RegistryHost {
   roundTripMs = LATENCY_MS;
   /** The Registry loses its memory once it has been idle for this long. */
   evictAfterMs = 10_000;
+  /** With 0, each attempt at a transaction takes only one costly step, as the clock stands still meanwhile. */
+  sliceMs: number | undefined;
   counts = { calls: 0, alarms: 0, alarmsSet: 0 };
   /** Told of each call at the moment that the Registry has done it. */
   onCall = () => {};
@@ -131,7 +133,7 @@ export class RegistryHost {
         .finally(cancel);
     });
     instance.calls--;
-    instance.idleSince = this.#clock.now();
+    instance.idleSince = this.#clock.trueNow();
     this.onCall(call, reply);
     await sleep(isSlow ? random() * 1500 : this.roundTripMs / 2);
     if (this.mode === 'lossy' && random() < 0.4) throw new Error('the reply was lost');
@@ -149,15 +151,15 @@ export class RegistryHost {
       instance.inAlarm = true;
       await instance.registry.alarm().catch((error) => this.crashes.push(error));
       instance.inAlarm = false;
-      instance.idleSince = this.#clock.now();
+      instance.idleSince = this.#clock.trueNow();
     });
   }
 
   #live() {
     const { calls, inAlarm, idleSince } = this.#instance ?? {};
-    const isEvicted = calls === 0 && !inAlarm && this.#clock.now() - idleSince >= this.evictAfterMs;
+    const isEvicted = calls === 0 && !inAlarm && this.#clock.trueNow() - idleSince >= this.evictAfterMs;
     if (this.#instance && !isEvicted) return this.#instance;
-    const instance = { calls: 0, idleSince: this.#clock.now() };
+    const instance = { sliceMs: this.sliceMs, calls: 0, idleSince: this.#clock.trueNow() };
     const mortal =
       (work) =>
       (...args) =>
@@ -196,6 +198,7 @@ export class RegistryHost {
       // The Registry logs only what it caught, and of that only KV's failures are expected.
       log: (_, error) => /^KV |reply was lost|has a later catalog/.test(error.message) || this.crashes.push(error),
       kvSettleMs: 2 * KV_SPREAD_MS,
+      sliceMs: this.sliceMs,
     });
     this.#instance = instance;
     return instance;
@@ -213,6 +216,8 @@ async function inOrderOfWork(instance, call) {
   // The Registry reads the input at the moment that it does the work.
   Object.defineProperty(copy, 'input', {
     get() {
+      // Work that is done in slices reads it at each attempt, and other calls are meant to overtake that.
+      if (instance.sliceMs !== undefined) return input;
       earlier = instance.lastReplied;
       instance.lastReplied = replied.promise;
       return input;

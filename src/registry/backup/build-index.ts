@@ -3,7 +3,7 @@ import { Problem } from '../../api/problem.ts';
 import { unique } from '../../base/lists.ts';
 import { INDEX_FAMILIES } from '../../fleet/index-families.ts';
 import type { FleetFamily } from '../../fleet/index-family.ts';
-import { blobKey } from '../../snapshot/catalog.ts';
+import { blobKey, FLEET } from '../../snapshot/catalog.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
 import {
   bucketsOf,
@@ -16,9 +16,10 @@ import {
   rangeOf,
   shardsIn,
 } from '../../snapshot/manifest.ts';
+import { writeBuckets } from '../../snapshot/partition.ts';
 import type { FleetRow } from '../../snapshot/rows.ts';
 import { clustersToLookUp, conflictsThatFit } from '../index/side-tables.ts';
-import { byCluster, storeBuckets, withEmptyRunsJoined } from '../index/writer.ts';
+import { byCluster, withEmptyRunsJoined } from '../index/writer.ts';
 import type { State } from '../store/state.ts';
 import { rowsRemembering } from './read.ts';
 import { sortable, stage, staged, stagedOne } from './staging.ts';
@@ -96,7 +97,7 @@ function buildSlice(state: State, family: FleetFamily, range: KeyRange): void {
     const conflicts = conflictsThatFit(family.conflicts?.(key, rows, now, config) ?? []);
     if (conflicts.length > 0) stage(state, 'conflicts', name, { name, conflicts });
   }
-  const buckets = storeBuckets(state, family, range, rowsByKey);
+  const buckets = writeBuckets(family.name, range, rowsByKey, (shard) => state.blobs.put(FLEET, shard));
   const slice = { family: family.name, end: range.end, keys: rowsByKey.size, buckets };
   stage(state, 'indexSlice', `${family.name} ${sortable(range.start)}`, slice);
 }

@@ -106,7 +106,7 @@ function restoreIndex(state: State): void {
   state.update('meta', { fleet, fleetChangedAt: state.clock.now() });
 
   state.platform.sql('DELETE FROM conflicts');
-  for (const { name, conflicts } of staged(state, 'conflicts')) recordConflicts(state, name, conflicts);
+  for (const { name, conflicts } of staged(state, 'conflicts')) recordConflicts(state, [[name, conflicts]]);
   for (const { name, clusters } of staged(state, 'lookUp')) listForLookUp(state, name, clusters);
 }
 

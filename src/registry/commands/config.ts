@@ -7,7 +7,7 @@ import { applicableConfig, changedFields, type ResolverConfig, storedResolverCon
 import { maskResolverConfig } from '../../config/urls.ts';
 import { HOSTNAME_INDEX } from '../../fleet/index-families.ts';
 import type { Scope } from '../../fleet/scope.ts';
-import { rewriteInFleet } from '../index/writer.ts';
+import { resettleFleet } from '../index/writer.ts';
 import type { Grant } from '../roles.ts';
 import { recordEvent } from '../store/events.ts';
 import type { State } from '../store/state.ts';
@@ -111,7 +111,7 @@ function replaceConfig(state: State, config: ResolverConfig, restores: number | 
   state.put('config', '', config);
   // These two fields decide which claims to hostnames win, and which need a look-up.
   if (fields.includes('hostZones') || fields.includes('records')) {
-    rewriteInFleet(state, HOSTNAME_INDEX, 'all', (_, claims) => claims);
+    resettleFleet(state, HOSTNAME_INDEX);
   }
 
   // Values stay out of the event, because a URL may hold a secret.

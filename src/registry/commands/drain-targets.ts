@@ -54,7 +54,9 @@ export function hostnamesDrainedWith(
   );
   const dependsOnIt = (name: string): boolean =>
     directory.backendsOf(name).some((each) => each.cluster === id && each.service === service);
-  return unique(names).filter(dependsOnIt).sort();
+  return directory
+    .judgeHostnames(`behind ${service}`, unique(names), (name) => (dependsOnIt(name) ? [name] : []))
+    .sort();
 }
 
 /** Finds what a text means, and throws unless the cluster offers it, or has a hostname whose backend it is. */

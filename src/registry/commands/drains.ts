@@ -7,9 +7,10 @@ import {
   drainInfoOf,
   drainWarningsFor,
   type NameDrainInfo,
+  type SharedNameSummary,
 } from '../../api/names.ts';
 import { Problem } from '../../api/problem.ts';
-import { unique } from '../../base/lists.ts';
+import { compareText, unique } from '../../base/lists.ts';
 import { healthByCluster } from '../../fleet/health.ts';
 import { findNameDrain } from '../../fleet/offers.ts';
 import { explained, withTerms } from '../../fleet/reasons.ts';
@@ -123,8 +124,12 @@ function outcomeOf(state: State, cluster: Cluster, drain: NameDrain, changed: bo
   const directory = new NameDirectory(state);
   const trouble = healthByCluster(offersOf(directory, drain)).find(({ id }) => id === cluster.id)?.trouble;
   const hostnames = hostnamesDrainedWith(state, directory, drain, cluster);
-  const covered = [drain, ...hostnames.map((name) => ({ kind: 'hostname', name }) as const)];
-  const summaries = covered.flatMap((each) => sharedNamesOf(directory, each)).map((each) => directory.summaryOf(each));
+  const summariesOf = (target: DrainedName): SharedNameSummary[] =>
+    sharedNamesOf(directory, target).map((each) => directory.summaryOf(each));
+  const ofHostnames = directory.judgeHostnames('summaries', hostnames, (name) =>
+    summariesOf({ kind: 'hostname', name }),
+  );
+  const summaries = [...summariesOf(drain), ...ofHostnames.sort((a, b) => compareText(a.name, b.name))];
   return {
     name: drain.name,
     cluster: cluster.id,

@@ -13,7 +13,7 @@ import {
   type FamilyIndex,
   KEY_SPACE,
   type KeyRange,
-  keyPosition,
+  liesIn,
   shardsIn,
 } from '../../snapshot/manifest.ts';
 import { writeBuckets } from '../../snapshot/partition.ts';
@@ -97,10 +97,10 @@ function mergedFamily(state: State, { cluster, before, after }: Revisions, famil
   const stored = bucketsOf(before, family);
   const pushed = bucketsOf(after, family);
   const starts = unique([...stored, ...pushed].map(([start]) => start)).sort((a, b) => a - b);
-  const rowsWithin = (buckets: Bucket[], { start, end }: KeyRange): [string, unknown[]][] => {
-    const bucket = buckets.findLast(([from]) => from <= start);
+  const rowsWithin = (buckets: Bucket[], range: KeyRange): [string, unknown[]][] => {
+    const bucket = buckets.findLast(([from]) => from <= range.start);
     const entries = [...state.blobs.entries(cluster, shardsIn(bucket))];
-    return entries.filter(([key]) => keyPosition(key) >= start && keyPosition(key) < end);
+    return entries.filter(([key]) => liesIn(range, key));
   };
 
   const merged: FamilyIndex = { keys: 0, buckets: [] };

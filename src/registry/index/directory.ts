@@ -17,7 +17,14 @@ import { explained } from '../../fleet/reasons.ts';
 import { Scope } from '../../fleet/scope.ts';
 import { describeName, type SharedName } from '../../fleet/shared-names.ts';
 import { FLEET } from '../../snapshot/catalog.ts';
-import { type Bucket, bucketIndexOf, bucketsOf, type Manifest, shardsIn } from '../../snapshot/manifest.ts';
+import {
+  type Bucket,
+  bucketIndexOf,
+  bucketsOf,
+  contentHash,
+  type Manifest,
+  shardsIn,
+} from '../../snapshot/manifest.ts';
 import type { FleetRow } from '../../snapshot/rows.ts';
 import type { State } from '../store/state.ts';
 
@@ -71,11 +78,33 @@ export class NameDirectory {
   readonly index: IndexReader;
   readonly viewer: Viewer;
   readonly config: ResolverConfig;
+  readonly #state: State;
 
   constructor(state: State, scope = Scope.WHOLE_FLEET) {
     this.index = new IndexReader(state, scope);
     this.viewer = this.index.viewer;
     this.config = this.viewer.config;
+    this.#state = state;
+  }
+
+  /** Besides its rows, a name's health depends on the config, the clusters' states and the drains. This is their hash. */
+  conditions(): string {
+    const standings = this.#state.all('cluster').map(({ id, facts, stale, drained, drainedNames = [] }) => {
+      return [id, facts, stale, drained, drainedNames.map(({ kind, name }) => [kind, name])];
+    });
+    return contentHash(JSON.stringify([this.config, standings]));
+  }
+
+  /**
+   * Judges many hostnames, a bucket at a time, so that each bucket is parsed once and queries are not held up.
+   * `purpose` must tell `judge` from all others in the same call.
+   */
+  judgeHostnames<Result>(purpose: string, names: string[], judge: (name: string) => Result[]): Result[] {
+    const buckets = this.index.buckets(HOSTNAME_INDEX);
+    const conditions = this.conditions();
+    return [...Map.groupBy(names, (name) => bucketIndexOf(buckets, name))].flatMap(([at, own]) =>
+      this.#state.slices.step([purpose, conditions, buckets[at], own.length].join(), () => own.flatMap(judge)),
+    );
   }
 
   /** Gives nothing for a name that has no claim, record or reservation. */

@@ -1,4 +1,4 @@
-// Records what a push has done to the shared names, by comparing the claims that each key had with those that it has.
+// Tells what a push has done to the shared names, by comparing the claims that each key had with those that it has.
 
 import { shortList, unique } from '../../base/lists.ts';
 import { ownFaultOf } from '../../fleet/health.ts';
@@ -13,8 +13,7 @@ import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import type { LabelClaim } from '../../snapshot/families/shared.ts';
 import type { SharedFleetRow } from '../../snapshot/formats.ts';
 import type { FleetRow } from '../../snapshot/rows.ts';
-import { type NewEvent, recordObserved } from '../store/events.ts';
-import type { State } from '../store/state.ts';
+import type { NewEvent } from '../store/events.ts';
 
 /** The claims of one namespace in one cluster to one name. */
 interface Party {
@@ -89,23 +88,24 @@ function* changesTo(after: Party, before: Party | undefined): Generator<Change> 
   }
 }
 
-export function recordNameChanges(
-  state: State,
+/** Gives the events that tell of a change to one key of the index. */
+export function nameChanges(
+  fleet: Fleet,
   family: FleetFamily,
   key: string,
   rows: { before: FleetRow[]; after: FleetRow[] },
-): void {
-  // With no caller, the Registry is rebuilding its index, and nothing has happened to the names.
-  if (state.journal.actor === null || rows.before === rows.after) return;
-  const record = ({ name, cluster, namespace }: Party, change: Change): void =>
-    recordObserved(state, { name, cluster, namespace, ...change });
-  const fleet = state.viewer();
+): NewEvent[] {
+  if (rows.before === rows.after) return [];
+  const events: NewEvent[] = [];
+  const note = ({ name, cluster, namespace }: Party, change: Change): void =>
+    void events.push({ name, cluster, namespace, ...change });
   const before = partiesIn(family, key, rows.before, fleet);
   const after = partiesIn(family, key, rows.after, fleet);
   for (const [id, gone] of before) {
-    if (!after.has(id)) record(gone, { type: 'name.removed', message: `no longer offered by ${described(gone)}` });
+    if (!after.has(id)) note(gone, { type: 'name.removed', message: `no longer offered by ${described(gone)}` });
   }
   for (const [id, party] of after) {
-    for (const change of changesTo(party, before.get(id))) record(party, change);
+    for (const change of changesTo(party, before.get(id))) note(party, change);
   }
+  return events;
 }

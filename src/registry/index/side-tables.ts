@@ -27,13 +27,16 @@ export function conflictsThatFit(conflicts: Conflict[]): Conflict[] {
   });
 }
 
-/** Stores the conflicts of one key of the index, in place of those that it had. */
-export function recordConflicts({ platform }: State, name: string, conflicts: Conflict[]): void {
-  if (conflicts.length === 0) platform.sql('DELETE FROM conflicts WHERE name = ?', name);
-  else {
-    const upsert =
-      'INSERT INTO conflicts VALUES (?, ?) ON CONFLICT DO UPDATE SET json = excluded.json WHERE json != excluded.json';
-    platform.sql(upsert, name, JSON.stringify(conflictsThatFit(conflicts)));
+/** Stores the conflicts of some keys of the index, in place of those that they had. */
+export function recordConflicts({ platform }: State, byName: [name: string, conflicts: Conflict[]][]): void {
+  const ended = byName.filter(([, conflicts]) => conflicts.length === 0).map(([name]) => name);
+  if (ended.length > 0) {
+    platform.sql('DELETE FROM conflicts WHERE name IN (SELECT value FROM json_each(?))', JSON.stringify(ended));
+  }
+  const upsert =
+    'INSERT INTO conflicts VALUES (?, ?) ON CONFLICT DO UPDATE SET json = excluded.json WHERE json != excluded.json';
+  for (const [name, conflicts] of byName) {
+    if (conflicts.length > 0) platform.sql(upsert, name, JSON.stringify(conflictsThatFit(conflicts)));
   }
 }
 

@@ -40,8 +40,8 @@ class HealthSurvey {
   }
 
   take(): NameHealth[] {
-    this.#forgetIfOutdated();
     const directory = new NameDirectory(this.#state, this.#scope);
+    this.#forgetIfOutdated(directory.conditions());
     const hostnames = this.#survey(directory, HOSTNAME_INDEX, findHostname);
     const services = this.#survey(directory, SERVICE_INDEX, findService);
     const names = [...hostnames, ...services].flatMap((finding) => finding.names);
@@ -50,12 +50,8 @@ class HealthSurvey {
     return names.concat(labels);
   }
 
-  /** Besides its rows, a name's health depends on the config, the clusters' states and the drains. */
-  #forgetIfOutdated(): void {
+  #forgetIfOutdated(conditions: string): void {
     const now = this.#state.clock.now();
-    // What every push or checkpoint changes is left out, since the buckets' hashes cover that.
-    const clusters = this.#state.all('cluster').map(({ revision, manifest, checkpoints, ...standing }) => standing);
-    const conditions = JSON.stringify([this.#state.get('config'), clusters]);
     if (conditions === this.#conditions && now - this.#startedAt < MAX_AGE_MS) return;
     this.#findings.clear();
     this.#conditions = conditions;
@@ -69,7 +65,8 @@ class HealthSurvey {
       Array.from(keys, (key) => find(directory, key)).filter(({ names }) => names.length > 0);
     for (const bucket of directory.index.buckets(family)) {
       const hashes = shardsIn(bucket).join();
-      after.set(hashes, before?.get(hashes) ?? findAll(directory.index.rowsIn(bucket).keys()));
+      const judge = (): Finding[] => findAll(directory.index.rowsIn(bucket).keys());
+      after.set(hashes, before?.get(hashes) ?? this.#state.slices.step(`health ${this.#conditions} ${hashes}`, judge));
     }
     this.#findings.set(family, after);
     return [...after.values()].flat();

@@ -5,6 +5,7 @@ import { allShardsOf, type Manifest, mergeShards, type Shard } from '../../snaps
 import type { Blob } from '../../snapshot/partition.ts';
 import { dropUnmigratedText, unmigratedText } from './migrations.ts';
 import type { Platform } from './platform.ts';
+import type { Slices } from './slices.ts';
 
 /** An unused blob is kept this long, which outlasts any push, and any isolate's catalog while the stores answer. */
 export const GRACE_MS = 10 * 60_000;
@@ -41,13 +42,15 @@ function keyRangeOf(dataset: string): [after: string, before: string] {
  */
 export class Blobs {
   readonly #platform: Platform;
+  readonly #slices: Slices;
   readonly #collectBy: (dataset: string, time: number) => void;
   /** For each dataset, the keys of unused blobs that new ones may overwrite. Forgetting them only costs a few writes. */
   readonly #spares = new Map<string, Set<string>>();
 
   /** `collectBy` is told of each time at which one of a dataset's blobs may become unused. */
-  constructor(platform: Platform, collectBy: (dataset: string, time: number) => void) {
+  constructor(platform: Platform, slices: Slices, collectBy: (dataset: string, time: number) => void) {
     this.#platform = platform;
+    this.#slices = slices;
     this.#collectBy = collectBy;
   }
 
@@ -107,8 +110,12 @@ export class Blobs {
 
   /** Gives the rows of some shards, and passes over any shard that is not stored. */
   entries<Row>(dataset: string, hashes: string[]): Map<string, Row[]> {
-    const texts = hashes.flatMap((hash) => this.text(blobKey(dataset, hash)) ?? []);
-    return mergeShards(texts.map((text) => JSON.parse(text) as Shard<Row>));
+    const parsed = (key: string): Shard<Row> | undefined => {
+      const text = this.text(key);
+      return text === undefined ? undefined : JSON.parse(text);
+    };
+    const keys = hashes.map((hash) => blobKey(dataset, hash));
+    return mergeShards(keys.flatMap((key) => this.#slices.step(key, () => parsed(key)) ?? []));
   }
 
   /** The keys of a manifest and of all that it lists. */

@@ -6,6 +6,7 @@ import { DAY_MS } from '../../base/time.ts';
 import type { Journal, StoredEvent } from './events.ts';
 import { DRAIN_EVENTS, eventsThatFit } from './events.ts';
 import type { Platform } from './platform.ts';
+import type { Slices } from './slices.ts';
 
 export const EVENT_LIFETIME_MS = 30 * DAY_MS;
 
@@ -89,10 +90,8 @@ function append(platform: Platform, pool: Pool, id: number, json: string): void 
 }
 
 function dropOverflow(platform: Platform, pool: Pool, total: number): void {
-  if (pool === 'fleet') {
-    if (total > POOL_BYTES.fleet) trimFleetPool(platform);
-    return;
-  }
+  // The alarm trims the fleet's pool, because that takes too long for a push to wait.
+  if (pool === 'fleet') return;
   const oldestKept = 'SELECT id FROM events WHERE pool = ? AND total > ? ORDER BY id LIMIT 1';
   platform.sql(`DELETE FROM events WHERE pool = ? AND id < (${oldestKept})`, pool, pool, total - POOL_BYTES[pool]);
 }
@@ -120,14 +119,37 @@ function equalShare(wants: number[], room: number): number {
   return Infinity;
 }
 
+type Store = { platform: Platform; slices: Slices };
+
+export function trimDueAt({ platform }: Store): number {
+  return newestIn(platform, 'fleet').total > POOL_BYTES.fleet ? 0 : Infinity;
+}
+
+const BYTES_TALLIED_AT_ONCE = MIB;
+
+/** Adds up what each namespace has in the rows from an id on, and says where the next such part begins. */
+function tallyFrom(platform: Platform, firstId: number): { shares: [string, number][]; nextId?: number } {
+  const shares: [string, number][] = [];
+  let bytes = 0;
+  for (const row of walkRows(platform, firstId, 1, ['fleet'])) {
+    if (bytes > BYTES_TALLIED_AT_ONCE) return { shares, nextId: row.id };
+    bytes += sizeOfRow(row.json);
+    shares.push(...sharesOf(row).bytesByNamespace);
+  }
+  return { shares };
+}
+
 /** Drops the oldest events of the namespaces that have more than an equal share, so that each crowds out only its own. */
-function trimFleetPool(platform: Platform): void {
+export function trimEvents(store: Store): void {
+  if (trimDueAt(store) === Infinity) return;
+  const { platform, slices } = store;
   const { sql } = platform;
   const bytesOf = new Map<string, number>();
-  for (const row of walkRows(platform, 0, 1, ['fleet'])) {
-    for (const [namespace, bytes] of sharesOf(row).bytesByNamespace) {
-      bytesOf.set(namespace, (bytesOf.get(namespace) ?? 0) + bytes);
-    }
+  for (let id: number | undefined = 0; id !== undefined; ) {
+    const from: number = id;
+    const { shares, nextId } = slices.step(`events ${from}`, () => tallyFrom(platform, from));
+    for (const [namespace, bytes] of shares) bytesOf.set(namespace, (bytesOf.get(namespace) ?? 0) + bytes);
+    id = nextId;
   }
   const share = equalShare([...bytesOf.values()], SHARE_LEFT * POOL_BYTES.fleet);
   const overShare = new Set([...bytesOf].filter(([, bytes]) => bytes > share).map(([namespace]) => namespace));

@@ -25,6 +25,8 @@ export interface Platform {
   kvSettleMs: number;
   /** Writes to KV cost nothing on a server of one's own. */
   kvHasNoQuota?: boolean;
+  /** If the Registry shares its thread with queries, it lets them in after working for this long. */
+  sliceMs?: number | undefined;
 }
 
 /** One alarm stays well under the 1,000 KV operations that an invocation may make. */

@@ -17,6 +17,7 @@ import { type Contact, type DocumentKind, type Documents, type NewDocument, pars
 import { storeEvents } from './event-table.ts';
 import { Journal } from './events.ts';
 import type { Platform } from './platform.ts';
+import { Slices } from './slices.ts';
 
 type Kind = DocumentKind;
 /** The kinds of which there is just one document. */
@@ -36,6 +37,7 @@ export class State {
   readonly clock: Clock;
   readonly blobs: Blobs;
   readonly rowCount: RowCount;
+  readonly slices: Slices;
   /** This rises with each write, so that callers can tell whether anything happened. */
   writes = 0;
   /** Each transaction has its own. */
@@ -48,7 +50,8 @@ export class State {
   constructor(platform: Platform) {
     this.platform = platform;
     this.clock = platform.clock;
-    this.blobs = new Blobs(platform, (dataset, time) => this.#collectBy(dataset, time));
+    this.slices = new Slices(platform);
+    this.blobs = new Blobs(platform, this.slices, (dataset, time) => this.#collectBy(dataset, time));
     this.rowCount = new RowCount(platform);
     this.#documents = new DocumentTable(platform, this.rowCount);
   }
