@@ -48,6 +48,8 @@ export class StartUp {
 
     const obstacle = mustRecover(state) && mayRecover() ? await this.#recover(state) : undefined;
     if (mustRecover(state)) {
+      // An empty Registry has only now got a record of its recovery, in which to note the caller's epoch.
+      compareWithCaller(state, seen);
       return new Problem(
         'unavailable',
         obstacle ?? 'the Registry is recovering what KV holds: try again in a few minutes',

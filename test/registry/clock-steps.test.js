@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { downloadRecords, restoreRecords } from '../../src/cli/backup.ts';
 import { MINUTE, SECOND, SHARED, show, useFreshWorld, web, world } from './fresh-world.js';
 
 useFreshWorld();
@@ -53,4 +54,32 @@ test('a clock that was once a year ahead deletes no event, and stops no checkpoi
   const { events } = await world.call('listEvents', { limit: 100 });
   expect(Date.parse(events.at(-1).time)).toBeLessThanOrEqual(world.clock.now());
   await expectInKv('NOERROR 192.0.2.3');
+});
+
+test('a Registry that is lost twice with the clock set back still gets ahead of every isolate', async () => {
+  await push('a', '192.0.2.1', YEAR);
+  await world.clock.advance(10 * MINUTE);
+  world.kv.dailyQuota = 0;
+  const recoverFromLoss = async () => {
+    world.registry.wipe();
+    for (let minutes = 0; minutes < 4; minutes++) {
+      await answer(world.home);
+      await world.clock.advance(MINUTE);
+    }
+  };
+  await recoverFromLoss();
+  world.clock.step(-24 * HOUR);
+  await recoverFromLoss();
+  await push('a', '192.0.2.2', YEAR);
+  expect(await answer(world.home)).toBe('NOERROR 192.0.2.2');
+});
+
+test('a restore does not bring back a drain that was ended before the clock was set back', async () => {
+  await push('a', '192.0.2.1', YEAR);
+  await world.call('drainCluster', { cluster: 'a' });
+  const backup = await world.clock.run(Array.fromAsync(downloadRecords(world.home)));
+  await world.call('undrainCluster', { cluster: 'a' });
+  world.clock.step(-HOUR);
+  await world.clock.run(restoreRecords(world.home, backup, { force: true }));
+  expect((await show('a')).state).toBe('active');
 });

@@ -5,6 +5,7 @@ import type { Cluster } from '../../snapshot/catalog.ts';
 import { FLEET, storedIdentity, type Token } from '../../snapshot/catalog.ts';
 import { allShardsOf } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
+import { epochAfter } from '../checkpoints/rollback.ts';
 import { keepRevision } from '../commands/config.ts';
 import { revisionOf } from '../commands/push.ts';
 import { checkShards } from '../commands/push-checks.ts';
@@ -28,7 +29,7 @@ export function switchOver(state: State, callersTokenId: string | undefined): Re
   const takenAt = isoTime(source.takenAt);
   const { epoch, version } = state.get('meta');
   state.update('meta', {
-    epoch: Math.max(state.clock.now(), epoch + 1, source.epoch + 1),
+    epoch: epochAfter(state, epoch, source.epoch),
     version: Math.max(version, source.version),
   });
 
@@ -39,7 +40,8 @@ export function switchOver(state: State, callersTokenId: string | undefined): Re
   releasing(state, [FLEET, ...present], () => {
     state.update('publishing', { pending: null });
     for (const id of clustersRemoved) dropCluster(state, id);
-    const drainEvents = drainEventsSince(state.platform, source.takenAt);
+    // Within one epoch the live drains are the later ones, whatever the clock has done since the backup.
+    const drainEvents = drainEventsSince(state.platform, source.epoch === epoch ? 0 : source.takenAt);
     for (const record of records) restoreCluster(state, record, drainEvents);
     restoreIndex(state);
   });

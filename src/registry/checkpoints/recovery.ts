@@ -20,7 +20,7 @@ import { mergeIntoFleet, tidyFleet } from '../index/writer.ts';
 import { datasetOf, GRACE_MS, InKv } from '../store/blobs.ts';
 import { KV_CONCURRENCY, KV_OPERATIONS_PER_STEP } from '../store/platform.ts';
 import type { State } from '../store/state.ts';
-import { doubtWhatKvHolds, isUnknownCatalog } from './rollback.ts';
+import { doubtWhatKvHolds, epochAfter, isUnknownCatalog } from './rollback.ts';
 
 /** A row holds 2 MB, and a catalog may be larger, so it is kept in parts of this many characters. */
 const PART_LENGTH = 256 * 1024;
@@ -53,8 +53,9 @@ async function readCatalog(state: State): Promise<void> {
   parseCatalog(text);
   if (!hasWaited && kvSettleMs > 0) return state.create('recovery', '', { readAt: state.clock.now() + kvSettleMs });
   state.transaction(() => {
+    const { seenEpoch } = state.find('recovery') ?? {};
     state.erase();
-    state.create('recovery', '', { readAt: 0 });
+    state.create('recovery', '', { readAt: 0, seenEpoch });
     for (let at = 0; at < text.length; at += PART_LENGTH) {
       state.create('recoveredText', String(at), { at, text: text.slice(at, at + PART_LENGTH) });
     }
@@ -65,7 +66,7 @@ async function readCatalog(state: State): Promise<void> {
 function carryOn(state: State, kvCatalog: string | null): void {
   doubtWhatKvHolds(state, kvCatalog);
   const now = state.clock.now();
-  state.update('meta', { epoch: Math.max(now, state.get('meta').epoch + 1) });
+  state.update('meta', { epoch: epochAfter(state, state.get('meta').epoch) });
   state.update('collection', { sweep: { at: now + GRACE_MS } });
   state.publishAtOnce();
   state.delete('recovery');
@@ -121,7 +122,7 @@ function keepOrGiveUp(state: State, catalog: Catalog, key: string, text: string)
 function createDocuments(state: State, catalog: Catalog | undefined): void {
   const now = state.clock.now();
   const { version = 0, config = defaultResolverConfig(), fleet = null } = catalog ?? {};
-  const epoch = Math.max(now, (catalog?.epoch ?? 0) + 1);
+  const epoch = epochAfter(state, catalog?.epoch ?? 0);
   const published = (catalog ? datasetsIn(catalog) : []).map(({ dataset, stored }) => [dataset, [stored.manifest]]);
   // The index lists every family that it was built with, and the Registry goes on to learn the others.
   const indexed = state.blobs.manifest(FLEET, fleet?.manifest)?.families ?? {};

@@ -42,10 +42,25 @@ export async function compareWithKv(state: State): Promise<void> {
 
 /** Starts a recovery if a caller has seen a catalog that the Registry does not remember making. */
 export function compareWithCaller(state: State, seen: CatalogVersion | undefined): void {
-  if (!seen || mustRecover(state)) return;
-  const meta = state.get('meta');
-  const order = compareVersions(seen, meta);
-  if (order > 0 || (order === 0 && seen.madeAt !== meta.madeAt)) startRecovery(state, 'an isolate');
+  if (!seen) return;
+  if (!mustRecover(state)) {
+    const meta = state.get('meta');
+    const order = compareVersions(seen, meta);
+    if (order > 0 || (order === 0 && seen.madeAt !== meta.madeAt)) startRecovery(state, 'an isolate');
+  }
+  if (seen.epoch > (state.find('recovery')?.seenEpoch ?? Infinity)) state.update('recovery', { seenEpoch: seen.epoch });
+}
+
+const EPOCH_SPREAD = 60_000;
+
+/**
+ * Gives a new epoch, which is the time unless the clock is behind one that is known. The step is then random, because
+ * a Registry that has since been lost may have started from the same epoch.
+ */
+export function epochAfter(state: State, ...known: number[]): number {
+  const latest = Math.max(...known, state.find('recovery')?.seenEpoch ?? 0);
+  const now = state.clock.now();
+  return now > latest ? now : latest + 1 + Math.floor(state.clock.random() * EPOCH_SPREAD);
 }
 
 function startRecovery(state: State, witness: string): void {

@@ -117,6 +117,8 @@ const recovery = z.object({
   ...backoff,
   /** The keys that KV turned out not to have. */
   lost: z.array(z.string()).default([]),
+  /** The latest epoch that a caller has seen, which the new one must outrank. */
+  seenEpoch: z.number().default(0),
 });
 
 /** During a recovery, this is the part of KV's catalog that starts at the character `at`. */
