@@ -33,6 +33,11 @@ export class Oracle {
   #world;
   #stateByManifest = new Map();
   #catalogPutAt = 0;
+  /** This maps each token that was ever revoked to whether the deployment must still know it. */
+  #revoked = new Map();
+  /** These are the facts in the latest backup, with the drains that have been ended since. */
+  #backup;
+  #restores = new Set();
 
   constructor(world) {
     this.#world = world;
@@ -69,7 +74,7 @@ export class Oracle {
   }
 
   #change(change) {
-    this.timeline.push({ ...this.now, ...change, at: this.#world.clock.now() });
+    this.timeline.push({ ...this.now, ...change, at: this.#world.clock.trueNow() });
   }
 
   #changeCluster(id, change, more) {
@@ -83,6 +88,11 @@ export class Oracle {
     const madeWhole = { partlyLost: partlyLost.filter((id) => id !== input?.cluster) };
     if (operation === 'addToken') this.#change({ tokens: [...new Set(tokens).add(input.id)].sort() });
     if (operation === 'revokeToken') this.#change({ tokens: tokens.filter((id) => id !== input.id) });
+    if (operation === 'revokeToken') this.#revoked.set(input.id, true);
+    if (operation === 'beginBackup') this.#backup = { ...this.now, losses: this.losses, ended: new Set() };
+    if (operation === 'finishRestore' && result.outcome) this.#restored(input.id);
+    if (operation === 'undrainCluster') this.#noteEnd(input.cluster, 'drained');
+    if (operation === 'undrainName') this.#noteEnd(input.cluster, 'nameDrained');
     if (operation === 'drainCluster') this.#changeCluster(input.cluster, { drained: true });
     if (operation === 'undrainCluster') this.#changeCluster(input.cluster, { drained: false });
     if (operation === 'drainName') this.#changeCluster(input.cluster, { nameDrained: true });
@@ -93,8 +103,38 @@ export class Oracle {
       this.#changeCluster(input.cluster, { state: this.#stateByManifest.get(input.manifest) }, madeWhole);
     }
     if (operation === 'commit' || operation === 'heartbeat') {
-      this.reports.set(input.cluster, { at: this.#world.clock.now(), intervalMs: input.intervalSeconds * 1000 });
+      this.reports.set(input.cluster, { at: this.#world.clock.trueNow(), intervalMs: input.intervalSeconds * 1000 });
     }
+  }
+
+  #noteEnd(id, drain) {
+    if (this.now.clusters[id][drain]) this.#backup?.ended.add(`${id} ${drain}`);
+  }
+
+  /** A restore brings back the backup's data, but what has been revoked, drained or undrained here outlasts it. */
+  #restored(restoreId) {
+    if (this.#restores.has(restoreId)) return;
+    this.#restores.add(restoreId);
+    const backup = this.#backup;
+    const found = this.factsInRegistry();
+    const restoredCluster = (id) => {
+      const [live, saved] = [this.now.clusters[id], backup.clusters[id]];
+      if (live.state === undefined || saved.state === undefined) this.reports.delete(id);
+      if (live.state === undefined || saved.state === undefined) return saved;
+      const after = (drain) => {
+        if (live[drain] || !saved[drain]) return live[drain];
+        const isSurelyEnded = backup.ended.has(`${id} ${drain}`) && backup.losses === this.losses;
+        // A loss of data, or the cluster's removal, ends a drain in a way that the Registry may not remember.
+        return isSurelyEnded ? false : found.clusters[id][drain];
+      };
+      return { state: saved.state, drained: after('drained'), nameDrained: after('nameDrained') };
+    };
+    const comesBack = (id) => !this.#revoked.has(id) || (!this.#revoked.get(id) && found.tokens.includes(id));
+    this.#change({
+      clusters: Object.fromEntries(CLUSTERS.map((id) => [id, restoredCluster(id)])),
+      tokens: backup.tokens.filter(comesBack),
+      partlyLost: [],
+    });
   }
 
   /** The facts in a catalog, in the timeline's form. */
@@ -122,6 +162,8 @@ export class Oracle {
 
   #replaced() {
     this.losses++;
+    const inKv = this.#kvCatalog().revokedTokens;
+    for (const id of this.#revoked.keys()) if (!inKv.includes(id)) this.#revoked.set(id, false);
     this.reports.clear();
     this.onReplaced();
   }
@@ -137,9 +179,10 @@ export class Oracle {
     const { epoch, version } = registry.document('meta');
     const inKv = this.#kvCatalog();
     const kvKnowsBetter = (inKv.epoch - epoch || inKv.version - version) > 0;
-    const mustTakeKv = kvKnowsBetter && clock.now() - this.#catalogPutAt > KV_SPREAD_MS;
+    const mustTakeKv = kvKnowsBetter && clock.trueNow() - this.#catalogPutAt > KV_SPREAD_MS;
     this.loss = { epoch, mustTakeKv, mustBeNoticed: mustTakeKv && isKvWell, keysInKv: kv.keys() };
     this.rolledBackEpochs.add(epoch);
+    if (!mustTakeKv || !isKvWell) for (const id of this.#revoked.keys()) this.#revoked.set(id, false);
     this.#change(facts);
     this.#replaced();
   }
@@ -151,7 +194,15 @@ export class Oracle {
 
   catalogPut() {
     assert.ok(!this.loss?.mustTakeKv, 'a Registry never overwrites a catalog that knows better than it does');
-    this.#catalogPutAt = this.#world.clock.now();
+    this.#catalogPutAt = this.#world.clock.trueNow();
+  }
+
+  /** With the clock set back, an isolate may know a later epoch than the Registry's, which must then recover once more. */
+  allowForLaterEpoch(seen) {
+    const epoch = this.#world.registry.document('meta')?.epoch;
+    if (this.loss || !(seen?.epoch > epoch)) return;
+    this.loss = { epoch, mustTakeKv: false, mustBeNoticed: false };
+    this.#replaced();
   }
 
   /** A recovery ends in a new epoch. What is true from then on must be what KV held, or else what was true before. */

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { compareVersions, FLEET } from '../../src/snapshot/catalog.ts';
+import { compareVersions, FLEET, KV_SPREAD_MS } from '../../src/snapshot/catalog.ts';
 import { MAX_SHARD_BYTES } from '../../src/snapshot/limits.ts';
 import { LATENCY_MS } from './fake-kv.ts';
 import { keysOf } from './oracle.ts';
@@ -28,6 +28,8 @@ export class Properties {
   #oracle;
   #seenByIsolate = new WeakMap();
   #putsByDay = new Map();
+  /** A query's deadline goes by the clock, so it does not hold across a step. */
+  #steppedAt = 0;
 
   constructor(world, oracle, budget) {
     this.#world = world;
@@ -40,6 +42,16 @@ export class Properties {
     world.registry.onCall = (call, reply) => this.guard(() => this.#onCall(call, reply));
     world.registry.onTransaction = () => this.guard(() => oracle.checkForRecovery());
     world.kv.onPut = (key, value) => this.guard(() => this.#onPut(key, value, budget));
+  }
+
+  /** The clock has just been set forward or back. */
+  clockStepped() {
+    this.#steppedAt = this.#world.clock.trueNow();
+    // The day that the Registry counts its writes in may have changed.
+    this.#putsByDay.clear();
+    // To the Registry a leap is an outage, and an isolate takes a checkpoint to have spread before it has.
+    this.registryUpSince = Infinity;
+    this.kvWellSince = Math.max(this.kvWellSince, this.#world.clock.trueNow() + KV_SPREAD_MS);
   }
 
   /** Keeps a failure for the end of the step, since the product would swallow one thrown inside it. */
@@ -62,11 +74,12 @@ export class Properties {
   #onCall(call, { result, problem }) {
     const { clock, registry } = this.#world;
     if (problem?.code === 'unavailable') {
+      if (this.#steppedAt > 0) this.#oracle.allowForLaterEpoch(call.seen);
       assert.ok(this.#oracle.loss, `a Registry that has lost nothing is available: ${problem.detail}`);
       this.registryUpSince = Infinity;
       return;
     }
-    if (registry.mode === 'up') this.registryUpSince = Math.min(this.registryUpSince, clock.now());
+    if (registry.mode === 'up') this.registryUpSince = Math.min(this.registryUpSince, clock.trueNow());
     if (problem?.head) this.#oracle.held(call, problem.head);
     if (!problem) this.#oracle.acknowledged(call, result);
   }
@@ -92,7 +105,10 @@ export class Properties {
       return reply.text === (state === undefined ? 'NXDOMAIN' : answer(state));
     };
     const recent = this.#oracle.since(askedAt - FRESHNESS_MS);
-    assert.ok(reply.elapsedMs <= DEADLINE_MS, `a query took ${reply.elapsedMs} ms: ${said}`);
+    assert.ok(
+      reply.elapsedMs <= DEADLINE_MS || askedAt <= this.#steppedAt,
+      `a query took ${reply.elapsedMs} ms: ${said}`,
+    );
     assert.ok(reply.text === 'SERVFAIL' || this.#oracle.timeline.some(saysSo), `no revision says so: ${said}`);
     assert.ok(
       reply.text !== 'NXDOMAIN' || recent.some(saysSo),
@@ -117,7 +133,7 @@ export class Properties {
     const catalogFrom = askedAt - FRESHNESS_MS;
     if (!report || report.at >= catalogFrom) return undefined;
     const staleAfterMs = INTERVALS_UNTIL_STALE * report.intervalMs;
-    if (this.#world.clock.now() - report.at <= staleAfterMs) return 'active';
+    if (this.#world.clock.trueNow() - report.at <= staleAfterMs) return 'active';
     // The Registry may excuse the time until it has seen, from its next tick, that an outage is over.
     const silentSince = Math.max(report.at, this.registryUpSince + report.intervalMs);
     return catalogFrom - silentSince > staleAfterMs ? 'stale' : undefined;

@@ -4,9 +4,9 @@ import { simulate } from './simulation.ts';
 test('the properties hold for a quick set of seeds, in which every kind of thing happens', {
   timeout: 400_000,
 }, async () => {
-  const totals = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0, rollbacks: 0, failovers: 0 };
+  const totals = {};
   for (let seed = 1; seed <= 100; seed++) {
-    for (const [name, amount] of Object.entries(await simulate(seed))) totals[name] += amount;
+    for (const [name, amount] of Object.entries(await simulate(seed))) totals[name] = (totals[name] ?? 0) + amount;
   }
   for (const amount of Object.values(totals)) expect(amount).toBeGreaterThan(20);
   // A third of the questions are misses, and those are SERVFAIL whenever the Registry cannot confirm them.

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { Problem } from '../../src/api/problem.ts';
+import { downloadRecords, restoreRecords } from '../../src/cli/backup.ts';
 import { exportOnce } from '../../src/exporter/once.ts';
 import { LATENCY_MS } from './fake-kv.ts';
 import { Oracle } from './oracle.ts';
@@ -17,6 +18,7 @@ const QUIET_LOG = { info() {} };
 const STEADY_INTERVAL_MS = MINUTE;
 /** `temp` promises to report often, but reports only when it changes, so it keeps going stale. */
 const INTERVALS_MS = { east: DAY, west: STEADY_INTERVAL_MS, temp: 40_000 };
+const CLOCK_STEPS = [-365 * DAY, -DAY, -60 * MINUTE, 5 * MINUTE, 60 * MINUTE, DAY];
 const TOKENS = ['one', 'two'];
 
 class Died extends Error {}
@@ -35,7 +37,18 @@ class Simulation {
     this.properties = new Properties(this.world, this.oracle, this.budget);
     this.isolates = ['a', 'a', 'b', 'c'].map((location) => this.world.isolate(location));
     this.states = new Map(CLUSTERS.map((cluster) => [cluster, 0]));
-    this.stats = { answers: 0, servfails: 0, unreadable: 0, commits: 0, wipes: 0, rollbacks: 0, failovers: 0 };
+    const counted = [
+      'answers',
+      'servfails',
+      'unreadable',
+      'commits',
+      'failovers',
+      'wipes',
+      'rollbacks',
+      'restores',
+      'jumps',
+    ];
+    this.stats = Object.fromEntries(counted.map((name) => [name, 0]));
   }
 
   /** Starts work that runs beside the next steps. A refusal or a death is part of life; anything else is a bug. */
@@ -69,7 +82,7 @@ class Simulation {
   }
 
   async ask(isolate, question, kind) {
-    const askedAt = this.clock.now();
+    const askedAt = this.clock.trueNow();
     const reply = await isolate.ask(question.name);
     if (isolate.peek()) this.properties.checkForwards(isolate, isolate.peek());
     this.stats.answers++;
@@ -80,7 +93,7 @@ class Simulation {
   }
 
   async askMerged(isolate) {
-    const askedAt = this.clock.now();
+    const askedAt = this.clock.trueNow();
     const name = this.random.pick(MERGED_NAMES);
     const reply = await isolate.ask(name);
     this.stats.answers++;
@@ -88,7 +101,7 @@ class Simulation {
   }
 
   async tryToken(isolate, id) {
-    const askedAt = this.clock.now();
+    const askedAt = this.clock.trueNow();
     this.properties.checkToken(isolate, id, await isolate.accepts(id), askedAt);
   }
 
@@ -106,7 +119,7 @@ class Simulation {
   copyOrRollBack() {
     const { oracle, world } = this;
     if (!this.copy) {
-      if (!oracle.loss) this.copy = { facts: oracle.now, putBack: world.registry.copy() };
+      if (!oracle.loss && !this.isMovingBackup) this.copy = { facts: oracle.now, putBack: world.registry.copy() };
       return;
     }
     this.stats.rollbacks++;
@@ -115,10 +128,40 @@ class Simulation {
     this.copy = undefined;
   }
 
+  /** The first time, this takes a backup. The next time, it restores that over the running fleet. */
+  async backUpOrRestore() {
+    if (this.isMovingBackup) return;
+    const isolate = this.random.pick(this.isolates);
+    const call = async (operation, input) => {
+      // The oracle could not tell the new epoch of a restore from that of a recovery.
+      if (this.oracle.loss) throw new Died();
+      return isolate.call(operation, input);
+    };
+    const { backup } = this;
+    this.backup = undefined;
+    this.isMovingBackup = true;
+    if (backup) {
+      await restoreRecords({ call }, backup, { force: true }).finally(() => this.#endMove());
+      this.stats.restores++;
+    } else this.backup = await Array.fromAsync(downloadRecords({ call })).finally(() => this.#endMove());
+  }
+
+  #endMove() {
+    this.isMovingBackup = false;
+  }
+
+  stepClock() {
+    // A leap would cut short a recovery's wait for KV to settle, which nothing but the clock can measure.
+    if (this.oracle.loss) return;
+    this.stats.jumps++;
+    this.clock.step(this.random.pick(CLOCK_STEPS));
+    this.properties.clockStepped();
+  }
+
   setDistance(roundTripMs) {
     if (roundTripMs === this.world.registry.roundTripMs) return;
     this.world.registry.roundTripMs = roundTripMs;
-    this.properties.registryNearSince = roundTripMs === LATENCY_MS ? this.clock.now() : Infinity;
+    this.properties.registryNearSince = roundTripMs === LATENCY_MS ? this.clock.trueNow() : Infinity;
   }
 
   /** A new isolate that is far from the Registry starts from KV, which has not heard of the latest push. */
@@ -160,7 +203,7 @@ class Simulation {
     this.properties.registryUpSince = Infinity;
     // Only a caller that saw the cut can tell the Registry of it, and lost calls are not the Registry's to excuse.
     if (mode === 'cut off') this.mayBeStaleUntil = Infinity;
-    else if (this.mayBeStaleUntil === Infinity) this.mayBeStaleUntil = this.clock.now();
+    else if (this.mayBeStaleUntil === Infinity) this.mayBeStaleUntil = this.clock.trueNow();
   }
 
   /** Calls that are in flight never get their replies. */
@@ -173,7 +216,7 @@ class Simulation {
     if (mode === this.world.kv.mode) return;
     this.world.kv.mode = mode;
     if (mode !== 'up') this.oracle.kvFailed();
-    this.properties.kvWellSince = mode === 'up' ? this.clock.now() : Infinity;
+    this.properties.kvWellSince = mode === 'up' ? this.clock.trueNow() : Infinity;
   }
 
   /** The worst moment to fail: an isolate has heard of a revision, and has read none of it. Chance rarely finds it. */
@@ -242,6 +285,8 @@ class Simulation {
       [2, () => this.restartRegistry()],
       [0.5, wipe],
       [1.5, () => this.copyOrRollBack()],
+      [2.5, () => this.spawn(this.backUpOrRestore())],
+      [1, () => this.stepClock()],
       [2, () => this.setDistance(random.pick([LATENCY_MS, LATENCY_MS, LATENCY_MS, 280, 700]))],
       [2, () => this.spawn(this.cancelAndAskAgain())],
       [1, () => this.spawn(this.askFromAfarAfterPush())],
@@ -292,7 +337,7 @@ class Simulation {
 
   async reportSteadily() {
     while (!this.ended) {
-      const startedAt = this.clock.now();
+      const startedAt = this.clock.trueNow();
       this.spawn(
         this.export('west').then(() => {
           if (startedAt > this.mayBeStaleUntil) this.mayBeStaleUntil = undefined;
@@ -310,7 +355,7 @@ class Simulation {
       if (catalog) properties.checkForwards(isolate, catalog);
     }
     const hasLostData = this.oracle.loss || !this.oracle.reports.has('west');
-    if (world.registry.mode === 'lossy' || hasLostData) this.mayBeStaleUntil ??= clock.now();
+    if (world.registry.mode === 'lossy' || hasLostData) this.mayBeStaleUntil ??= clock.trueNow();
     if (this.mayBeStaleUntil === undefined)
       assert.ok(!world.registry.document('cluster', 'west').stale, 'a cluster that reports on time is stale');
   }

@@ -48,7 +48,7 @@ export class Isolate {
   /** Ends every request in flight as workerd does: its timers and reads never come back, and no `finally` runs. */
   cancelRequests() {
     this.#generation++;
-    this.cancelledAt = this.clock.now();
+    this.cancelledAt = this.clock.trueNow();
   }
 
   async accepts(tokenHash) {
@@ -62,8 +62,11 @@ export class Isolate {
   peek = () => this.replica.catalog.peek(this.clock.now(), BACKGROUND)?.catalog;
 
   async ask(name, { type = 'A', ...caller } = {}) {
-    const now = this.clock.now();
-    const admitted = await this.replica.admit({ askedAt: now, background: BACKGROUND }, () => new Caller(caller));
+    const startedAt = this.clock.trueNow();
+    const admitted = await this.replica.admit(
+      { askedAt: this.clock.now(), background: BACKGROUND },
+      () => new Caller(caller),
+    );
     const reply = admitted
       ? await this.replica.answer(admitted, { name, type: Type[type] })
       : emptyReply(Rcode.SERVFAIL);
@@ -73,7 +76,7 @@ export class Isolate {
       catalog: admitted?.view.catalog,
       text: [rcodeName(reply.rcode), ...data.sort()].join(' '),
       errors: reply.errors.map(({ code, text }) => `${code} ${text}`).join('\n'),
-      elapsedMs: this.clock.now() - now,
+      elapsedMs: this.clock.trueNow() - startedAt,
     };
   }
 
