@@ -11,6 +11,43 @@ import { cli, findProgram, mustRun, serveOnLoopback, startCli, tempFile, until }
 import { describeWith, KUBERNETES } from '../support/programs.ts';
 import { RESOLVER, startWorker } from '../support/worker.ts';
 
+/** These stand in for GKE Autopilot, which denies writes in kube-system, and for OpenShift, which chooses pods' users. */
+const MANAGED_RULES = {
+  autopilot: [
+    { apiGroups: ['rbac.authorization.k8s.io'], resources: ['roles', 'rolebindings'] },
+    "request.namespace != 'kube-system'",
+  ],
+  openshift: [
+    { apiGroups: ['apps'], resources: ['deployments'] },
+    `![object.spec.template.spec].exists(pod, has(pod.securityContext.fsGroup) || has(pod.securityContext.runAsUser) ||
+      pod.containers.exists(each, each.?securityContext.?runAsUser.hasValue()))`,
+  ],
+};
+
+async function admitAsManagedClustersDo(cluster) {
+  const api = '/apis/admissionregistration.k8s.io/v1';
+  for (const [name, [rule, expression]] of Object.entries(MANAGED_RULES)) {
+    const resourceRules = [{ ...rule, apiVersions: ['*'], operations: ['CREATE', 'UPDATE'] }];
+    const spec = { matchConstraints: { resourceRules }, validations: [{ expression, message: `refused by ${name}` }] };
+    await cluster.request('POST', `${api}/validatingadmissionpolicies`, { metadata: { name }, spec });
+    const binding = { metadata: { name }, spec: { policyName: name, validationActions: ['Deny'] } };
+    await cluster.request('POST', `${api}/validatingadmissionpolicybindings`, binding);
+  }
+  const isRefused = (name, path, object) =>
+    cluster.request('POST', `${path}?dryRun=All`, { metadata: { name }, ...object }).then(
+      () => false,
+      ({ message }) => message.includes(`refused by ${name}`),
+    );
+  const labels = { app: 'test' };
+  const pod = { securityContext: { fsGroup: 65532 }, containers: [{ name: 'test', image: 'test' }] };
+  const deployment = { spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } } };
+  await until(
+    () => isRefused('autopilot', '/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/roles'),
+    'policy',
+  );
+  await until(() => isRefused('openshift', '/apis/apps/v1/namespaces/default/deployments', deployment), 'policy');
+}
+
 describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
   let cluster;
   let worker;
@@ -25,6 +62,7 @@ describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
     [cluster, worker] = await Promise.all([startKubernetes(), startWorker()]);
     const PATH = dirname(findProgram('helm')) + delimiter + process.env.PATH;
     env = { ...worker.env, PATH, KUBECONFIG: cluster.kubeconfig };
+    await admitAsManagedClustersDo(cluster);
   });
 
   test('--dry-run prints manifests with no cluster or token, and puts no private key in them', async () => {
@@ -34,10 +72,10 @@ describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
     const objects = parseAllDocuments(stdout).map((document) => document.toJS());
     const named = (kind, name) => objects.find((each) => each?.kind === kind && each.metadata.name === name);
     expect(named('Namespace', 'kubedoh'), stderr).toBeDefined();
-    expect(named('ConfigMap', 'kubedoh-exporter').data['config.yaml']).toContain('network: east');
+    expect(named('ConfigMap', 'kubedoh-exporter').data['config.yaml']).not.toContain('network');
     expect(named('ConfigMap', 'kubedoh-ca').data['ca.crt']).toBe(cert.trim());
     expect(stderr).toContain('kubedoh clusters join east --identity-only --proxy');
-    expect(stderr).toContain('If east is in the fleet already, keep the network');
+    expect(stderr).toContain('east keeps the one that it has, or else gets one of its own');
   });
 
   test('without Helm, or with an id that is taken, nothing changes', async () => {

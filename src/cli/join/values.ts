@@ -69,15 +69,21 @@ function workerValues({ worker, installed, release }: Situation): ChartValues {
 }
 
 /** Clusters on one network are given each other's pod addresses, so sharing a network is never assumed. */
-function firstNetwork({ id, fleet }: Situation): string {
-  const known = fleet?.find((cluster) => cluster.id === id);
+function firstNetwork({ id, fleet }: Situation): string | undefined {
+  if (!fleet) {
+    tell(`The manifests name no network, so ${id} keeps the one that it has, or else gets one of its own.`);
+    return undefined;
+  }
+  const known = fleet.find((cluster) => cluster.id === id);
   if (known) {
     tell(`${id} stays on the network ${known.network}.`);
     return known.network;
   }
-  const network = ownNetworkOf(id, fleet?.map((cluster) => cluster.network) ?? []);
+  const network = ownNetworkOf(
+    id,
+    fleet.map((cluster) => cluster.network),
+  );
   tell(ownNetworkNotice(id, network));
-  if (!fleet) tell(`If ${id} is in the fleet already, keep the network that this names: kubedoh clusters show ${id}`);
   return network;
 }
 
