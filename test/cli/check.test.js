@@ -111,6 +111,7 @@ test('each upstream and identity is tried, and no secret in a URL is repeated', 
     'failure identity garbled',
   ]);
   expect(stdout).toMatch(/answered HTTP 404\n +Correct or remove it/);
+  expect(stdout).toMatch(/warning +cluster stored +it has an identity, but no push from it has been accepted/);
   expect(stdout).not.toContain('secret');
   await worker.configure({});
 });

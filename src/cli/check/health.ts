@@ -1,5 +1,6 @@
 import type { ClusterSummary } from '../../api/admin.ts';
 import type { CheckFacts } from '../../api/reports.ts';
+import { unique } from '../../base/lists.ts';
 import { formatDuration } from '../../base/time.ts';
 import { ago } from '../output.ts';
 import { type Finding, failure, ok, warning } from './findings.ts';
@@ -95,8 +96,16 @@ function staleCluster({ id, drained, lastContact, lastRefusal }: ClusterSummary)
   return (drained ? warning : failure)(`cluster ${id}`, detail, remedy);
 }
 
-export function checkClusters(clusters: ClusterSummary[]): Finding[] {
+/** Keys can load and still not be those that the cluster signs with. Only a push that was accepted proves them. */
+function unprovenIdentity(id: string): Finding {
+  const remedy = `Read its exporter's log. If its token is refused, run kubedoh clusters join ${id} --identity-only.`;
+  return warning(`cluster ${id}`, 'it has an identity, but no push from it has been accepted', remedy);
+}
+
+export function checkClusters(clusters: ClusterSummary[], identities: string[]): Finding[] {
   const stale = clusters.filter((cluster) => cluster.stale);
-  if (stale.length > 0) return stale.map(staleCluster);
+  const unproven = unique(identities).filter((id) => !clusters.some((cluster) => cluster.id === id));
+  const troubles = [...stale.map(staleCluster), ...unproven.map(unprovenIdentity)];
+  if (troubles.length > 0) return troubles;
   return [ok('clusters', clusters.length === 0 ? 'none has pushed yet' : `${clusters.length} reporting, none stale`)];
 }

@@ -72,7 +72,7 @@ async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
   yield health.checkRowBudget(facts.registry.rowsWrittenToday, facts.registryRowsPerDay, facts.time);
   const clusters = await client.call('listClusters');
   if (!facts.selfHosted) yield health.checkRequestBudget(clusters);
-  yield* health.checkClusters(clusters);
+  yield* health.checkClusters(clusters, facts.identities);
 }
 
 function whyNotInside(error: unknown): Finding {
