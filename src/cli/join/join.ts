@@ -62,14 +62,15 @@ async function installAndWait(membership: Membership, worker: WorkerAccess, opti
 
   // The identity goes first, so that an id which is taken installs nothing, and the first push is not refused.
   const hasProxy = values.proxy?.enabled === true;
-  const areKeysProven = await registerIdentity(membership, hasProxy);
+  const { areKeysProven, notice } = await registerIdentity(membership, hasProxy);
+  tell(notice);
   try {
     install(release, chart, values);
   } catch (error) {
     throw new Failure(`${messageOf(error)}\nThe identity stays registered. Join again once that is put right.`);
   }
   // The exporter's own ServiceAccount exists now, and can give a token to try the keys on.
-  if (!areKeysProven) await registerIdentity(membership, hasProxy, () => {});
+  if (!areKeysProven) await registerIdentity(membership, hasProxy);
   tell(
     `${installed ? 'Upgraded' : 'Installed'} the Helm release ${release.name} in the namespace ${release.namespace}.`,
   );
@@ -91,7 +92,8 @@ export async function join(id: string, options: JoinOptions): Promise<void> {
   if (options.dryRun) return printManifests(id, worker, options);
   const membership = await readMembership(id, new WorkerClient(worker), options);
   if (!options.identityOnly) return installAndWait(membership, worker, options);
-  await registerIdentity(membership, options.proxy ?? membership.joined?.proxySubject !== undefined);
+  const hasProxy = options.proxy ?? membership.joined?.proxySubject !== undefined;
+  tell((await registerIdentity(membership, hasProxy)).notice);
 }
 
 /** Undoes `join`. A kubeconfig or URL that points at the wrong place must delete nothing. */

@@ -3,7 +3,6 @@ import { Failure } from '../../base/errors.ts';
 import { secureUrl } from '../../config/fields.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { requireConnection, type Where } from '../../kube/connection.ts';
-import { tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
 import type { JoinedIdentity } from '../../snapshot/catalog.ts';
 import { DISCOVERY_PATH, type Discovery, publicKeysUrl } from '../public-keys-url.ts';
@@ -60,8 +59,13 @@ function exporterAccount(release: Release): string {
   return `${release.namespace}/${objectName(release, 'exporter')}`;
 }
 
-/** Gives false if the cluster gave no token with which to prove the keys. */
-export async function registerIdentity(membership: Membership, hasProxy: boolean, say = tell): Promise<boolean> {
+interface Registration {
+  /** This is false if the cluster gave no token with which to prove the keys. */
+  areKeysProven: boolean;
+  notice: string;
+}
+
+export async function registerIdentity(membership: Membership, hasProxy: boolean): Promise<Registration> {
   const { id, worker, kube, server, uid, release, joined } = membership;
   const discovery = await kube.json<Discovery>(DISCOVERY_PATH);
   // Most clusters have no public URL for their keys, which is no fault. One that is known is not dropped merely because
@@ -80,12 +84,11 @@ export async function registerIdentity(membership: Membership, hasProxy: boolean
   };
 
   const { jwksUri } = await worker.call('registerIdentity', { cluster: id, ...request });
+  const areKeysProven = keys.isProven;
   if (jwksUri) {
-    say(`Registered the identity of ${id}. The Worker follows its keys at ${jwksUri}.`);
-    return keys.isProven;
+    return { areKeysProven, notice: `Registered the identity of ${id}. The Worker follows its keys at ${jwksUri}.` };
   }
   const cause = keysUrl ? `the Worker did not find them at ${keysUrl}` : 'its issuer has no public URL for them';
-  say(`Registered the identity of ${id} with today's keys, since ${cause}.`);
-  say(`If the cluster rotates its keys, run: ${clustersCommand(release, 'join', id, '--identity-only')}`);
-  return keys.isProven;
+  const remedy = `If the cluster rotates its keys, run: ${clustersCommand(release, 'join', id, '--identity-only')}`;
+  return { areKeysProven, notice: `Registered the identity of ${id} with today's keys, since ${cause}.\n${remedy}` };
 }
