@@ -61,3 +61,12 @@ export function formatDuration(ms: number): string {
   const [unit, size] = Object.entries(UNIT_MS).find(([, size]) => ms >= size && size > 1) ?? ['s', 1000];
   return `${Math.max(0, Math.floor(ms / size))}${unit}`;
 }
+
+/** Writes a duration that somebody has set, with nothing rounded away: 90 seconds are `1m30s`. */
+export function exactDuration(ms: number): string {
+  const parts = Object.entries(UNIT_MS).map(([unit, size], at, units) => {
+    const amount = Math.floor((ms % (units[at - 1]?.[1] ?? Infinity)) / size);
+    return amount > 0 ? `${amount}${unit}` : '';
+  });
+  return parts.join('') || '0s';
+}

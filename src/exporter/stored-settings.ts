@@ -2,7 +2,7 @@
 // `clusters join` has set up, and change answers until the next push.
 
 import type { Head } from '../api/push.ts';
-import { formatDuration } from '../base/time.ts';
+import { exactDuration } from '../base/time.ts';
 import type { ExporterConfig } from '../config/exporter.ts';
 import type { Log } from '../node/terminal.ts';
 import { type Facts, ownNetworkOf, type Place } from '../snapshot/manifest.ts';
@@ -40,7 +40,7 @@ function keptSettings(
   const kept = {
     network: config.network === undefined && facts.network,
     routable: config.routable === undefined && facts.routable,
-    interval: config.interval === undefined && formatDuration(intervalSeconds * 1000),
+    interval: config.interval === undefined && exactDuration(intervalSeconds * 1000),
     zone: found.places[0]?.zone === undefined && place?.zone,
     region: found.places[0]?.region === undefined && place?.region,
   };

@@ -1,5 +1,5 @@
 import type { RegistryCall } from '../api/registry.ts';
-import { formatDuration } from '../base/time.ts';
+import { exactDuration, formatDuration } from '../base/time.ts';
 import { recordObserved } from './store/events.ts';
 import type { State } from './store/state.ts';
 
@@ -85,7 +85,7 @@ export class Liveness {
       const isSilent = silenceMs > INTERVALS_UNTIL_STALE * cluster.intervalSeconds * 1000;
       if (!isSilent || cluster.stale) continue;
       state.updateCluster(cluster, { stale: true });
-      const message = `no report for ${formatDuration(silenceMs)}, with one promised every ${formatDuration(cluster.intervalSeconds * 1000)}`;
+      const message = `no report for ${formatDuration(silenceMs)}, with one promised every ${exactDuration(cluster.intervalSeconds * 1000)}`;
       recordObserved(state, { type: 'cluster.stale', cluster: cluster.id, message });
     }
   }

@@ -18,16 +18,16 @@ const exportTo = (cluster, objects, ...flags) =>
   worker.cli(['export', '--cluster', cluster, '--from-file', tempFile('objects.json', list(objects)), ...flags]);
 
 test('a single export keeps the settings that it was not given, and says so in prose', async () => {
-  const settings = ['--network', 'eu', '--routable', 'services', '--interval', '15s', '--domain', 'east.local'];
+  const settings = ['--network', 'eu', '--routable', 'services', '--interval', '90s', '--domain', 'east.local'];
   await exportTo('east', [web, node('n', 'eu', 'eu-1')], ...settings);
   const { code, stderr } = await exportTo('east', [web, site]);
   expect(code).toBe(0);
-  expect(stderr).toContain('east: network eu, routable services, interval 15s, zone eu-1, region eu');
+  expect(stderr).toContain('east: network eu, routable services, interval 1m30s, zone eu-1, region eu');
   expect(stderr).not.toMatch(/^\{/m);
   const kept = {
     network: 'eu',
     routable: 'services',
-    intervalSeconds: 15,
+    intervalSeconds: 90,
     domains: ['east.local'],
     zone: 'eu-1',
     region: 'eu',

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import type { ClusterDetail, ClusterSummary } from '../../api/admin.ts';
 import { drainWarningsFor } from '../../api/names.ts';
 import { printableLine } from '../../base/quoting.ts';
-import { formatDuration } from '../../base/time.ts';
+import { exactDuration } from '../../base/time.ts';
 import { validated } from '../../config/config-file.ts';
 import { clusterId, duration, label } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
@@ -117,7 +117,7 @@ function details(cluster: ClusterDetail): string {
       'Revision:',
       `${cluster.revision}, changed ${ago(cluster.changedAt)}; in KV: ${cluster.checkpointRevision ?? 'none yet'}`,
     ],
-    ['Last contact:', `${ago(cluster.lastContact)}; promised every ${formatDuration(cluster.intervalSeconds * 1000)}`],
+    ['Last contact:', `${ago(cluster.lastContact)}; promised every ${exactDuration(cluster.intervalSeconds * 1000)}`],
     ['Last refusal:', cluster.lastRefusal && `${ago(cluster.lastRefusal.time)}: ${cluster.lastRefusal.cause}`],
     ['Watcher:', cluster.watcher],
     ['Domains:', `${cluster.domains.join(', ')} (from ${cluster.domainSource})`],

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { ClusterDetail } from '../../api/admin.ts';
-import { formatDuration } from '../../base/time.ts';
+import { exactDuration } from '../../base/time.ts';
 import { href } from '../address-bar.ts';
 import { call } from '../api.ts';
 import { Capped } from '../parts/capped.tsx';
@@ -23,7 +23,7 @@ function Status({ cluster, drains }: Props): VNode {
   const { id, stale, drain, lastRefusal, counts } = cluster;
   const facts = {
     'Last contact': <Ago time={cluster.lastContact} />,
-    'Reports every': formatDuration(cluster.intervalSeconds * 1000),
+    'Reports every': exactDuration(cluster.intervalSeconds * 1000),
     'Last change': <Ago time={cluster.changedAt} />,
     Revision: cluster.revision,
     Watcher: cluster.watcher,
