@@ -1,8 +1,18 @@
 import { describe, expect, test } from 'vitest';
-import { node } from '../support/objects.ts';
+import { Isolate } from '../simulation/world.ts';
+import { node, service } from '../support/objects.ts';
 import { MINUTE, SECOND, SHARED, useFreshWorld, web, world } from './fresh-world.js';
 
 useFreshWorld();
+
+const HEADLESS = 'pods.shop.svc.clusterset.local';
+
+async function exportHeadlessFrom(clusters) {
+  await world.configure({ kvWritesPerDay: 100_000 });
+  for (let at = 0; at < clusters; at++) {
+    await world.push(`c${at}`, [service('shop/pods', { endpoints: [`10.0.${at}.1`], exported: true })]);
+  }
+}
 
 describe('reading', () => {
   test.for([
@@ -51,6 +61,31 @@ describe('reading', () => {
     const [isolate, callsBefore] = [world.isolate(), world.registry.counts.calls];
     const replies = await world.clock.run(Promise.all(Array.from({ length: 200 }, () => isolate.ask(SHARED))));
     expect([new Set(replies.map(({ text }) => text)).size, world.registry.counts.calls - callsBefore]).toEqual([1, 3]);
+  });
+
+  test('a cold query over 40 clusters stays within the 50 subrequests of the free plan', async () => {
+    await exportHeadlessFrom(40);
+    let cacheCalls = 0;
+    world.nearCaches = { get: () => void cacheCalls++, set: () => cacheCalls++ };
+    const reply = await world.ask(HEADLESS, {}, world.isolate());
+    expect([reply.rrset.length, cacheCalls]).toEqual([40, 20]);
+  });
+
+  test('reads that wait their turn, six at a time, are not taken for a slow KV', async () => {
+    await exportHeadlessFrom(40);
+    await world.clock.advance(3 * MINUTE);
+    const { get, ...others } = world.kv.at('far');
+    const lanes = Array(6).fill(Promise.resolve());
+    let reads = 0;
+    const getInTurn = (...args) => {
+      const lane = reads++ % lanes.length;
+      lanes[lane] = lanes[lane].then(() => world.clock.sleep(50)).then(() => get(...args));
+      return lanes[lane];
+    };
+    const isolate = new Isolate({ ...world, kv: { at: () => ({ ...others, get: getInTurn }) } }, 'far');
+    const callsBefore = world.registry.counts.calls;
+    const reply = await world.ask(HEADLESS, {}, isolate);
+    expect([reply.rrset.length, world.registry.counts.calls - callsBefore]).toEqual([40, 1]);
   });
 
   test('under load the Registry tells isolates to poll less', async () => {
