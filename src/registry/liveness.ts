@@ -40,7 +40,6 @@ export class Liveness {
   readonly #state: State;
   /** When the last call came. This is more exact than what is stored, but it may be forgotten at any moment. */
   #calledAt = 0;
-  #isInAlarm = false;
   #surveyed: { writes: number; survey: Survey } | undefined;
 
   constructor(state: State) {
@@ -52,18 +51,27 @@ export class Liveness {
     return this.#lastRanAt() + this.#tickMs();
   }
 
-  /** Each alarm starts with this. It marks no cluster stale, because only a call proves that exporters could get through. */
-  beginAlarm(): void {
-    this.#countDowntimeSince(this.#missedTickSince());
-    this.#state.update('uptime', { awakeAt: this.#state.clock.now() });
-    this.#isInAlarm = true;
+  /**
+   * Each alarm starts with this, and ends with the function that it gives. A slow KV can make an alarm outlast its tick,
+   * so a timer ticks in its place meanwhile.
+   */
+  beginAlarm(): () => void {
+    const { clock } = this.#state;
+    const tickIfDue = (): void => {
+      if (clock.now() >= this.tickDueAt()) this.#tick();
+      stopTimer = clock.after(MIN_TICK_MS / 2, tickIfDue);
+    };
+    this.#tick();
+    let stopTimer = clock.after(MIN_TICK_MS / 2, tickIfDue);
+    return () => stopTimer();
   }
 
-  /** A slow KV can make an alarm outlast its tick, and the Registry was up all that time. */
-  endAlarm(): void {
-    this.#isInAlarm = false;
-    const now = this.#state.clock.now();
-    if (now >= this.tickDueAt()) this.#state.update('uptime', { awakeAt: now });
+  /** A tick marks no cluster stale, because only a call proves that exporters could get through. */
+  #tick(): void {
+    this.#state.transaction(() => {
+      this.#countDowntimeSince(this.#missedTickSince());
+      this.#state.update('uptime', { awakeAt: this.#state.clock.now() });
+    });
   }
 
   beginCall(call: RegistryCall): void {
@@ -126,7 +134,6 @@ export class Liveness {
 
   /** If an alarm is long overdue, the Registry has been down since it last ran. Otherwise this gives Infinity. */
   #missedTickSince(): number {
-    if (this.#isInAlarm) return Infinity;
     const toleranceMs = Math.max(MIN_TICK_MS, this.#tickMs() / 2);
     return this.#state.clock.now() > this.tickDueAt() + toleranceMs ? this.#lastRanAt() : Infinity;
   }

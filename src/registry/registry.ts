@@ -115,9 +115,9 @@ export class Registry {
     if (state instanceof Problem) return;
     state.rowCount.addAlarm();
     if (this.#isWritingKv) return;
+    const endAlarm = this.#livenessOf(state).beginAlarm();
     this.#isWritingKv = true;
     try {
-      state.transaction(() => this.#livenessOf(state).beginAlarm());
       state.transaction(() => endDueDrains(state));
       state.transaction(() => dropAbandonedRestore(state));
       await state.slices.run(() => state.transaction(() => trimEvents(state)));
@@ -125,7 +125,7 @@ export class Registry {
       await collect(state);
     } finally {
       this.#isWritingKv = false;
-      this.#livenessOf(state).endAlarm();
+      endAlarm();
       await this.#schedule(state);
     }
   }

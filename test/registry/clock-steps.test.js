@@ -83,3 +83,14 @@ test('a restore does not bring back a drain that was ended before the clock was 
   await world.clock.run(restoreRecords(world.home, backup, { force: true }));
   expect((await show('a')).state).toBe('active');
 });
+
+test('a clock that leaps ahead during a checkpoint makes no cluster stale', async () => {
+  world.kv.onPut = () => {
+    world.kv.onPut = () => {};
+    world.clock.step(HOUR);
+  };
+  await push('a', '192.0.2.1');
+  await world.clock.advance(5 * SECOND);
+  expect(world.clock.now() - world.clock.trueNow()).toBe(HOUR);
+  expect((await show('a')).state).toBe('active');
+});

@@ -20,7 +20,9 @@ function nextDatasetDueAt(state: State): number {
 
 export function collectionDueAt(state: State): number {
   const { notBefore, pausedUntil, sweep } = state.get('collection');
-  return Math.max(notBefore, pausedUntil, Math.min(nextDatasetDueAt(state), sweep?.at ?? Infinity));
+  // What looked like an outage may have been a rollback, which KV can show only once its last writes have spread.
+  const settledAt = state.get('uptime').countedUntil + state.platform.kvSettleMs;
+  return Math.max(notBefore, pausedUntil, settledAt, Math.min(nextDatasetDueAt(state), sweep?.at ?? Infinity));
 }
 
 /**
