@@ -94,3 +94,14 @@ test('a clock that leaps ahead during a checkpoint makes no cluster stale', asyn
   expect(world.clock.now() - world.clock.trueNow()).toBe(HOUR);
   expect((await show('a')).state).toBe('active');
 });
+
+test('a clock that is set back during a checkpoint stops no later one', async () => {
+  world.kv.onPut = () => {
+    world.kv.onPut = () => {};
+    world.clock.step(-YEAR);
+  };
+  await push('a', '192.0.2.1', 2 * YEAR);
+  await world.clock.advance(MINUTE);
+  await push('a', '192.0.2.2', 2 * YEAR);
+  await expectInKv('NOERROR 192.0.2.2');
+});

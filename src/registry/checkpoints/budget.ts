@@ -44,10 +44,12 @@ export function pacedAt(state: State): number {
 export function spend(state: State, writes: number): void {
   const now = state.clock.now();
   const { debt, debtAt } = state.get('budget');
+  // The clock may have been set back during this checkpoint, before the Registry could notice.
+  const repaid = Math.max(0, now - debtAt) * writesPerMs(state);
   state.update('budget', {
     day: Math.floor(now / DAY_MS),
     spent: spentToday(state) + writes,
-    debt: Math.max(0, debt - (now - debtAt) * writesPerMs(state)) + writes,
+    debt: Math.max(0, debt - repaid) + writes,
     debtAt: now,
   });
 }
