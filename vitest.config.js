@@ -24,6 +24,8 @@ export default defineConfig({
     maxWorkers: 4,
     // A worker loads the source once for all of its files, so a test must put back any global that it changes.
     isolate: false,
+    // The simulated fleets make much garbage, which a larger young generation collects with less work.
+    execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=64'],
     sequence: { sequencer: LongestFirst },
     testTimeout: 120_000,
     hookTimeout: 180_000,

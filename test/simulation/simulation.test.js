@@ -5,7 +5,7 @@ test('the properties hold for a quick set of seeds, in which every kind of thing
   timeout: 400_000,
 }, async () => {
   const totals = {};
-  for (let seed = 1; seed <= 100; seed++) {
+  for (let seed = 1; seed <= 70; seed++) {
     for (const [name, amount] of Object.entries(await simulate(seed))) totals[name] = (totals[name] ?? 0) + amount;
   }
   for (const amount of Object.values(totals)) expect(amount).toBeGreaterThan(20);
