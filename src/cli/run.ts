@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
@@ -15,6 +16,17 @@ function exitForLostOutput(error: NodeJS.ErrnoException): never {
   if (error.code === 'EPIPE') process.exit();
   console.error(`kubedoh: the output could not be written (${messageOf(error)}): send it somewhere else`);
   process.exit(EXIT.failed);
+}
+
+/** Node's own stream takes a short write to a file for a whole one, so a disk that fills would go unnoticed. */
+function writeWholly(chunk: Buffer, _: string, done: (error?: Error) => void): void {
+  try {
+    writeFileSync(process.stdout.fd, chunk);
+  } catch (error) {
+    done(error as Error);
+    return;
+  }
+  done();
 }
 
 /** Loads the function that adds one command to the program. */
@@ -37,6 +49,7 @@ export async function run(commands: Record<string, CommandLoader>): Promise<void
   // If the launcher started this process and is then killed, this process must go too.
   process.on('disconnect', () => process.exit(EXIT.failed));
   process.stdout.on('error', exitForLostOutput);
+  if (fstatSync(process.stdout.fd).isFile()) process.stdout._write = writeWholly;
   // There is nowhere to say that stderr cannot be written, and the work itself may still succeed.
   process.stderr.on('error', () => {});
   try {

@@ -94,6 +94,14 @@ test.for(['config get', 'clusters list -o json', '--help'])(
   },
 );
 
+test('a command fails if only the start of its output can be written', async () => {
+  const script = `ulimit -f 1; "$@" > ${tempFile('schema.json', '')}`;
+  expect(await run('sh', ['-c', script, 'sh', process.execPath, BIN, 'config', 'schema'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('the output could not be written'),
+  });
+});
+
 test('config apply --federations does not undo a change that is made meanwhile', async () => {
   const relay = createServer(async (request, response) => {
     const { method, url, headers } = request;
