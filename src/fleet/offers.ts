@@ -1,7 +1,7 @@
 // Turns the rows of the fleet index into offers. An offer is one cluster's bid for a shared name, and is the same for
 // every client. Nothing that comes after this needs to know what kind of object an offer came from.
 
-import type { Cluster, DrainedName, NameDrain } from '../snapshot/catalog.ts';
+import type { Cluster, DrainedName, Drains, NameDrain } from '../snapshot/catalog.ts';
 import type { HostClaim, HostRow } from '../snapshot/families/hostnames.ts';
 import {
   DEFAULT_POLICY,
@@ -87,7 +87,7 @@ export function mostSeniorFirst<Offered extends Offer>(offers: readonly Offered[
   return offers.toSorted((a, b) => bySeniority(a.seniority, b.seniority));
 }
 
-export function findNameDrain({ drainedNames }: Cluster, { kind, name }: DrainedName): NameDrain | undefined {
+export function findNameDrain({ drainedNames }: Drains, { kind, name }: DrainedName): NameDrain | undefined {
   return drainedNames?.find((drain) => drain.name === name && drain.kind === kind);
 }
 

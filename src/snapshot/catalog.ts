@@ -64,6 +64,9 @@ export const storedCluster = storedSnapshot.extend({
   sharedRowsLost: z.boolean().optional(),
 });
 
+export const storedDrains = storedCluster.pick({ drained: true, drainTerms: true, drainedNames: true });
+export type Drains = z.output<typeof storedDrains>;
+
 export const storedToken = z.object({
   id: z.string(),
   hash: z.string().overwrite(plainTokenHash),

@@ -311,3 +311,30 @@ test('a held deletion is in a backup, and comes back', async () => {
   await restore(target, await backUp(world));
   expect(await answer(target, 'svc-7.bulk.svc.a.fleet.internal')).toBe('NOERROR 10.97.0.7');
 });
+
+test('a cluster that a restore removes has its drains again when it next pushes, but not after clusters remove', async () => {
+  await world.push('a', [web('192.0.2.1')]);
+  const text = await backUp(world);
+  await world.push('b', [web('192.0.2.2')]);
+  await world.call('drainName', { cluster: 'b', name: 'web.shop' });
+  await restore(world, text, { force: true });
+  await world.push('b', [web('192.0.2.2')]);
+  expect(await answer(world, SHARED)).toBe('NOERROR 192.0.2.1');
+  await world.call('removeCluster', { cluster: 'b' });
+  await world.push('b', [web('192.0.2.2')]);
+  expect(await answer(world, SHARED)).toBe('NOERROR 192.0.2.1 192.0.2.2');
+});
+
+test('a removed cluster that a restore brings back is stale until it reports, and keeps its last drain', async () => {
+  await world.push('a', [web('192.0.2.1')]);
+  await world.push('b', [web('192.0.2.2')]);
+  const text = await backUp(world);
+  await world.call('drainCluster', { cluster: 'b' });
+  await world.call('removeCluster', { cluster: 'b' });
+  await restore(world, text, { force: true });
+  expect(await world.call('showCluster', { cluster: 'b' })).toMatchObject({ stale: true, drained: true });
+  await world.call('undrainCluster', { cluster: 'b' });
+  expect(await answer(world, SHARED)).toBe('NOERROR 192.0.2.1');
+  await world.push('b', [web('192.0.2.2')]);
+  expect(await answer(world, SHARED)).toBe('NOERROR 192.0.2.1 192.0.2.2');
+});

@@ -38,6 +38,8 @@ export class Oracle {
   /** These are the facts in the latest backup, with the drains that have been ended since. */
   #backup;
   #restores = new Set();
+  /** This has the facts of each cluster at its removal, until it is back. */
+  #removed = new Map();
 
   constructor(world) {
     this.#world = world;
@@ -97,14 +99,24 @@ export class Oracle {
     if (operation === 'undrainCluster') this.#changeCluster(input.cluster, { drained: false });
     if (operation === 'drainName') this.#changeCluster(input.cluster, { nameDrained: true });
     if (operation === 'undrainName') this.#changeCluster(input.cluster, { nameDrained: false });
+    if (operation === 'removeCluster') this.#removed.set(input.cluster, { facts: this.now.clusters[input.cluster] });
     if (operation === 'removeCluster') this.#changeCluster(input.cluster, NO_CLUSTER, madeWhole);
     if (operation === 'commit' && result.changed) {
       assert.equal(input.base, result.revision - 1, 'a commit follows the revision that its listing began at');
-      this.#changeCluster(input.cluster, { state: this.#stateByManifest.get(input.manifest) }, madeWhole);
+      const state = this.#stateByManifest.get(input.manifest);
+      this.#changeCluster(input.cluster, { ...this.#factsBeforePush(input.cluster), state }, madeWhole);
     }
     if (operation === 'commit' || operation === 'heartbeat') {
       this.reports.set(input.cluster, { at: this.#world.clock.trueNow(), intervalMs: input.intervalSeconds * 1000 });
     }
+  }
+
+  /** A cluster that a restore has removed comes back with its drains, unless a loss of data has come between. */
+  #factsBeforePush(id) {
+    const facts = this.now.clusters[id];
+    if (facts.state !== undefined || this.#restores.size === 0) return facts;
+    if (this.losses > 0) return this.factsInRegistry().clusters[id];
+    return this.#removed.get(id)?.isByRestore ? this.#removed.get(id).facts : facts;
   }
 
   #noteEnd(id, drain) {
@@ -118,9 +130,13 @@ export class Oracle {
     const backup = this.#backup;
     const found = this.factsInRegistry();
     const restoredCluster = (id) => {
-      const [live, saved] = [this.now.clusters[id], backup.clusters[id]];
-      if (live.state === undefined || saved.state === undefined) this.reports.delete(id);
-      if (live.state === undefined || saved.state === undefined) return saved;
+      const saved = backup.clusters[id];
+      const isHere = this.now.clusters[id].state !== undefined;
+      const live = isHere ? this.now.clusters[id] : (this.#removed.get(id)?.facts ?? NO_CLUSTER);
+      if (!isHere || saved.state === undefined) this.reports.delete(id);
+      if (isHere && saved.state === undefined) this.#removed.set(id, { facts: live, isByRestore: true });
+      if (saved.state === undefined) return saved;
+      if (!isHere && this.losses > 0) return { ...found.clusters[id], state: saved.state };
       const after = (drain) => {
         if (live[drain] || !saved[drain]) return live[drain];
         const isSurelyEnded = backup.ended.has(`${id} ${drain}`) && backup.losses === this.losses;

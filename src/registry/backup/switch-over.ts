@@ -1,11 +1,12 @@
 import type { RecordOf, RestoreOutcome } from '../../api/backup.ts';
 import { isoTime } from '../../base/time.ts';
 import { findNameDrain } from '../../fleet/offers.ts';
-import type { Cluster } from '../../snapshot/catalog.ts';
+import type { Drains } from '../../snapshot/catalog.ts';
 import { FLEET, storedIdentity, type Token } from '../../snapshot/catalog.ts';
 import { allShardsOf } from '../../snapshot/manifest.ts';
 import { blobOf } from '../../snapshot/partition.ts';
 import { epochAfter } from '../checkpoints/rollback.ts';
+import { clusterOf, remainsOf } from '../commands/clusters.ts';
 import { keepRevision } from '../commands/config.ts';
 import { revisionOf } from '../commands/push.ts';
 import { checkShards } from '../commands/push-checks.ts';
@@ -59,7 +60,7 @@ export function switchOver(state: State, callersTokenId: string | undefined): Re
 }
 
 function dropCluster(state: State, id: string): void {
-  state.create('contact', id, { removedRevision: revisionOf(state, id) });
+  state.create('contact', id, { ...remainsOf(clusterOf(state, id)), keepsDrains: true });
   state.delete('cluster', id);
 }
 
@@ -72,22 +73,21 @@ function restoreCluster(state: State, record: RecordOf<'cluster'>, drainEvents: 
   checkShards(state, id, manifest);
   // A revision number is never used twice, so an exporter that holds an earlier head is told to list again.
   const revision = Math.max(record.revision, revisionOf(state, id) + 1);
-  const { stale, intervalSeconds } = live ?? record;
-  const drains = drainsAfterRestore(record, live, drainEvents);
+  const { at, uptime, lease, removedRevision, removedDrains } = state.contactOf(id);
+  // A cluster that was removed here has not reported since, or it would be back.
+  const { stale, intervalSeconds } = live ?? { ...record, stale: record.stale || removedRevision !== undefined };
+  const drains = drainsAfterRestore(record, live ?? removedDrains, drainEvents);
   const checkpoints = live?.checkpoints ?? [];
   const { facts } = manifest;
   state.put('cluster', id, { ...standing, ...drains, stale, intervalSeconds, revision, checkpoints, facts });
 
   // A cluster that is new here has its silence counted from now. A watcher that is running keeps its lease.
-  const { at, uptime, lease } = state.contactOf(id);
   const afresh = { at: reportedAt && Math.min(reportedAt, state.clock.now()), uptime: uptimeOf(state) };
   state.create('contact', id, { ...(live ? { at, uptime } : afresh), changedAt, lease });
 }
 
-type Drains = Pick<Cluster, 'drained' | 'drainTerms' | 'drainedNames'>;
-
 /** A live drain stays. One in the backup comes back, unless somebody has ended it here since the backup was taken. */
-function drainsAfterRestore(record: RecordOf<'cluster'>, live: Cluster | undefined, since: StoredEvent[]): Drains {
+function drainsAfterRestore(record: RecordOf<'cluster'>, live: Drains | undefined, since: StoredEvent[]): Drains {
   const hasChangedSince = (name?: string): boolean =>
     since.some((event) => event.cluster === record.id && event.name === name);
   const { drained, drainTerms } = live && (live.drained || hasChangedSince()) ? live : record;

@@ -6,10 +6,11 @@ import { DAY_MS } from '../../base/time.ts';
 import { type ClusterIdentity, proxiesThatCouldPush } from '../../config/resolver.ts';
 import { maskIdentity } from '../../config/urls.ts';
 import type { Scope } from '../../fleet/scope.ts';
-import type { Cluster, JoinedIdentity } from '../../snapshot/catalog.ts';
+import { type Cluster, type JoinedIdentity, storedDrains } from '../../snapshot/catalog.ts';
 import { MAX_CLUSTERS } from '../../snapshot/limits.ts';
 import { mergeIntoFleet } from '../index/writer.ts';
 import type { Grant } from '../roles.ts';
+import type { Contact } from '../store/documents.ts';
 import { recordEvent } from '../store/events.ts';
 import { releasing, type State } from '../store/state.ts';
 import { checkUid } from './push-checks.ts';
@@ -41,9 +42,15 @@ export function adoptCluster(state: State, { cluster: id }: { cluster: string })
   });
 }
 
+/** Gives what the Registry remembers of a cluster that it removes. */
+export function remainsOf(cluster: Cluster): Partial<Contact> {
+  return { removedRevision: cluster.revision, removedDrains: storedDrains.parse(cluster) };
+}
+
 export function removeCluster(state: State, { cluster: id }: { cluster: string }): void {
   const hasOnlyJoined = state.find('identity', id) && !state.find('cluster', id);
-  const revision = hasOnlyJoined ? state.contactOf(id).removedRevision : clusterOf(state, id).revision;
+  const { removedRevision, removedDrains } = state.contactOf(id);
+  const remains = hasOnlyJoined ? { removedRevision, removedDrains } : remainsOf(clusterOf(state, id));
   state.delete('identity', id);
   recordEvent(state, { type: 'cluster.removed', cluster: id, message: 'removed, with all of its names' });
   if (!hasOnlyJoined) mergeIntoFleet(state, id, 'unknown', undefined);
@@ -54,7 +61,7 @@ export function removeCluster(state: State, { cluster: id }: { cluster: string }
     });
     state.delete('cluster', id);
   });
-  state.create('contact', id, { removedRevision: revision });
+  state.create('contact', id, remains);
 }
 
 /** Gives the identities of the clusters that have joined, and those in the config. */

@@ -186,12 +186,14 @@ function checkNotNarrowing(state: State, push: Push, { holder, isFiltered }: Com
   throw new Problem('narrower', `${cause}. Give the watcher's filters and sources, or --force`);
 }
 
+const NOT_REMOVED = { removedRevision: undefined, removedDrains: undefined, keepsDrains: undefined };
+
 /** Makes a manifest the cluster's head, and brings the fleet index in line with it. */
 function storeRevision(state: State, request: ForCluster<CommitRequest>, push: Push, blob: Blob): void {
   const { cluster: id, intervalSeconds, looksUp = false } = request;
   const { before, after } = push;
   const existing = state.find('cluster', id);
-  const { incomplete } = state.contactOf(id);
+  const { incomplete, keepsDrains, removedDrains } = state.contactOf(id);
   if (existing?.manifest === blob.hash && !incomplete) return;
 
   if (existing) recordFactChanges(state, id, existing.facts, after.facts);
@@ -199,6 +201,7 @@ function storeRevision(state: State, request: ForCluster<CommitRequest>, push: P
   state.blobs.put(id, blob);
   const cluster: Cluster = {
     ...(existing ?? { id, checkpoints: [], uid: null, intervalSeconds, stale: false, drained: false }),
+    ...(keepsDrains && removedDrains),
     revision: revisionOf(state, id) + 1,
     manifest: blob.hash,
     facts: after.facts,
@@ -208,7 +211,7 @@ function storeRevision(state: State, request: ForCluster<CommitRequest>, push: P
   if (!existing) state.publishAtOnce();
   mergeIntoFleet(state, id, incomplete ? 'unknown' : before, after, looksUp);
   recordUid(state, cluster, request);
-  state.updateContact(id, { changedAt: state.clock.now(), incomplete: undefined, removedRevision: undefined });
+  state.updateContact(id, { changedAt: state.clock.now(), incomplete: undefined, ...NOT_REMOVED });
 }
 
 /** Lets as much of a held push take effect as may, and gives the refusal of the rest. */

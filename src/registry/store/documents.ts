@@ -7,6 +7,7 @@ import {
   catalogVersion,
   parseStored,
   storedCluster,
+  storedDrains,
   storedIdentity,
   storedRevision,
   storedSnapshot,
@@ -48,6 +49,10 @@ const contact = z.object({
   incomplete: z.boolean().optional(),
   /** This outlives `clusters remove`, so that a revision number is never used twice. */
   removedRevision: z.int().optional(),
+  /** These are the drains that a cluster had when it was removed, which a restore must not end. */
+  removedDrains: storedDrains.optional(),
+  /** Set if a restore removed the cluster. Nobody has then ended its drains, so its next push brings them back. */
+  keepsDrains: z.boolean().optional(),
 });
 
 const uptime = z.object({
