@@ -3,7 +3,6 @@
 
 import { CLOCK_STEP_MS } from '../base/time.ts';
 import { type DrainTerms, datasetsIn } from '../snapshot/catalog.ts';
-import { InKv } from './store/blobs.ts';
 import { rewindEvents } from './store/event-table.ts';
 import { referencedKeys, type State } from './store/state.ts';
 
@@ -43,7 +42,8 @@ function rewind(state: State, ms: number): void {
   state.update('collection', { notBefore: 0, pausedUntil: back(pausedUntil), sweep: sweep && { ...sweep, at: now } });
   for (const due of state.all('collectionDue')) {
     state.put('collectionDue', due.owner, { ...due, at: back(due.at) });
-    doubtUnusedBlobs(state, due.owner);
+    // The step can hide that the Registry is an old copy, whose unused blobs have been deleted from KV since.
+    state.blobs.doubtKv(due.owner, referencedKeys(state, due.owner));
   }
   state.blobs.limitGrace();
   if (state.find('restore')) state.update('restore', { calledAt: now });
@@ -74,14 +74,4 @@ function rewind(state: State, ms: number): void {
   }
   // The new version of the catalog has the new time, which shows after a restart that this has been done.
   state.publishAtOnce();
-}
-
-/** The step can hide that the Registry is an old copy, whose unused blobs have been deleted from KV since. */
-function doubtUnusedBlobs(state: State, dataset: string): void {
-  const referenced = referencedKeys(state, dataset);
-  const doubted = state.blobs.rowsOf(dataset).filter(({ key, kv }) => kv === InKv.YES && !referenced.has(key));
-  state.blobs.setKv(
-    doubted.map(({ key }) => key),
-    InKv.MAYBE,
-  );
 }

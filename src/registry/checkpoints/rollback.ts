@@ -7,7 +7,6 @@ import {
   datasetsIn,
   parseCatalog,
 } from '../../snapshot/catalog.ts';
-import { InKv } from '../store/blobs.ts';
 import { releasing, type State } from '../store/state.ts';
 
 // A Registry goes back in time when its storage is put back from an old copy, or loses the end of its log. It would then
@@ -79,12 +78,8 @@ export function doubtWhatKvHolds(state: State, kvCatalog: string | null): void {
   const datasets = datasetsIn(state.catalog()).map(({ dataset }) => dataset);
   for (const dataset of unique([...datasets, ...state.all('collectionDue').map((due) => due.owner)])) {
     const named = inKv.get(dataset);
-    const certain = new Set(named === undefined ? [] : blobs.keysOf(dataset, named));
-    const doubted = blobs.rowsOf(dataset).filter(({ key, kv }) => kv === InKv.YES && !certain.has(key));
-    blobs.setKv(
-      doubted.map(({ key }) => key),
-      InKv.MAYBE,
-    );
+    blobs.doubtKv(dataset, new Set(named === undefined ? [] : blobs.keysOf(dataset, named)));
+
     const checkpoints = state.storedOf(dataset)?.checkpoints ?? [];
     const kept =
       checkpoints[0]?.manifest === named ? checkpoints : checkpoints.filter(({ manifest }) => manifest === named);

@@ -144,6 +144,13 @@ export class Blobs {
     this.#platform.sql(`UPDATE blob_rows SET kv = ? WHERE ${IN_LIST} AND kv != ?`, kv, JSON.stringify(keys), kv);
   }
 
+  /** Stops trusting that KV holds a dataset's blobs, apart from those with the `certain` keys. */
+  doubtKv(dataset: string, certain: Set<string>): void {
+    const doubted = this.rowsOf(dataset).filter(({ key, kv }) => kv === InKv.YES && !certain.has(key));
+    const keys = doubted.map(({ key }) => key);
+    this.setKv(keys, InKv.MAYBE);
+  }
+
   /** These blobs must be unused, and not in KV. */
   setSpares(dataset: string, keys: string[]): void {
     if (keys.length > 0) this.#spares.set(dataset, new Set(keys));
