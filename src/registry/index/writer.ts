@@ -174,19 +174,21 @@ function* plansFor(
   { buckets }: FamilyIndex,
   edit: Edit,
 ): Generator<[Bucket, BucketPlan?]> {
+  const isSliced = edit.name !== undefined && state.platform.sliceMs !== undefined;
   const step = <Result>(key: unknown[], compute: () => Result): Result =>
-    edit.name ? state.slices.step([edit.name, family.name, ...key].join(), compute) : compute();
-  const configHash = contentHash(JSON.stringify(state.get('config')));
-  const keysByBucket = step(buckets.flat(), () => Map.groupBy(edit.keys, (key) => bucketIndexOf(buckets, key)));
+    isSliced ? state.slices.step([edit.name, family.name, ...key].join(), compute) : compute();
+  const configHash = isSliced ? contentHash(JSON.stringify(state.get('config'))) : '';
+  const keysByBucket = step(['keys', buckets], () => Map.groupBy(edit.keys, (key) => bucketIndexOf(buckets, key)));
   for (const [at, bucket] of buckets.entries()) {
     if (!edit.everyKey && !keysByBucket.has(at)) {
       yield [bucket];
       continue;
     }
     const whole = rangeOf(buckets, at);
-    for (const { keys, ...range } of step([whole.start, whole.end], () => inParts(whole, keysByBucket.get(at) ?? []))) {
+    const parts = step(['parts', whole.start, whole.end], () => inParts(whole, keysByBucket.get(at) ?? []));
+    for (const { keys, ...range } of parts) {
       const plan = (): BucketPlan => planBucket(state, family, { ...edit, keys }, bucket, range);
-      yield [bucket, step([configHash, range.start, range.end, ...bucket], plan)];
+      yield [bucket, step(['plan', configHash, range.start, range.end, ...bucket], plan)];
     }
   }
 }
