@@ -11,8 +11,18 @@ import { type Catalog, type Checkpoint, type Cluster, FLEET, type Stored } from 
 import { NAMESPACES } from '../snapshot/families/services.ts';
 import type { ClusterManifest } from '../snapshot/manifest.ts';
 import type { Claim, Family, FleetRow } from '../snapshot/rows.ts';
-import type { Asking } from './feed.ts';
 import { type Snapshots, Unreadable } from './snapshots.ts';
+
+/** Keeps work alive after its request has been answered, as a Worker's `ctx` does. */
+export interface Background {
+  waitUntil(work: Promise<unknown>): void;
+}
+
+/** The request that a question came in. */
+export interface Asking {
+  askedAt: number;
+  background: Background;
+}
 
 /** Reads the rows for one query under one catalog, within the query's deadline, and remembers what it read from. */
 export class QueryReads implements RowReader {

@@ -1,3 +1,4 @@
+import type { Clock } from '../base/time.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
@@ -5,14 +6,14 @@ import { CatalogView } from '../resolver/catalog-view.ts';
 import type { Caller, Context, RowReader } from '../resolver/context.ts';
 import { touches, withTtlsWithin } from '../resolver/real-zone.ts';
 import { resolve } from '../resolver/resolve.ts';
-import { markOf, UpstreamClient } from '../resolver/upstreams/client.ts';
+import type { Forwarding } from '../resolver/upstreams/client.ts';
+import { markOf } from '../resolver/upstreams/client.ts';
 import { QUERY_DEADLINE_MS, QueryBudget } from '../resolver/upstreams/race.ts';
 import { FLEET } from '../snapshot/catalog.ts';
 import { AnswerCache, WHOLE_CATALOG } from './answer-cache.ts';
-import { CatalogKeeper } from './catalog-keeper.ts';
-import type { Asking, ReplicaSetting } from './feed.ts';
+import type { Asking } from './query-reads.ts';
 import { QueryReads, scopedReader, stepBack } from './query-reads.ts';
-import { ReadAhead, Snapshots, Unreadable } from './snapshots.ts';
+import { type Snapshots, Unreadable } from './snapshots.ts';
 
 const UNCONFIRMED = 'the Registry is not answering, so this may be out of date';
 
@@ -41,57 +42,51 @@ export interface Admitted extends Asking {
   hasWaited?: boolean;
 }
 
+/** Knows which catalogs the Registry has vouched for. */
+export interface Confirmation {
+  /** Whether the Registry vouched for a view no more than `freshnessSeconds` before a query was asked. */
+  confirms(view: CatalogView, askedAt: number): boolean;
+  /** Gives a catalog that is confirmed, if there is one by the time that a query can wait no longer. */
+  confirmed(askedAt: number): Promise<CatalogView | undefined>;
+}
+
+/** Asks another resolver about an outside name. It never rejects: a failure is a SERVFAIL that names its cause. */
+export type Forward = (question: Question, forwarding: Forwarding) => Promise<Reply>;
+
+interface ReplicaParts {
+  clock: Clock;
+  confirmation: Confirmation;
+  snapshots: Snapshots;
+  /** Gives nothing if outside names cannot be resolved under a catalog. */
+  forwardUnder(view: CatalogView): Forward | undefined;
+  log(message: string, error: unknown): void;
+}
+
 /**
- * A copy of the fleet's data, with the resolver on top. A question is answered in this order:
+ * A copy of the fleet's data, with the resolver on top. It is handed a catalog with each question, and knows no
+ * transport. A question is answered in this order:
  *
- * 1. `admit` finds a catalog that is fresh enough, and has the request's token checked against it.
- * 2. `answer` looks in the cache of answers.
- * 3. Otherwise the resolver reads the rows that it needs. If one is unreadable, it starts again on an older revision.
- * 4. A denial stands only if the feed has confirmed the catalog. Any other unconfirmed answer is marked as stale.
+ * 1. `answer` looks in the cache of answers.
+ * 2. Otherwise the resolver reads the rows that it needs. If one is unreadable, it starts again on an older revision.
+ * 3. A denial stands only if the Registry has confirmed the catalog. Any other unconfirmed answer is marked as stale.
  */
 export class Replica {
-  readonly catalog: CatalogKeeper;
   readonly snapshots: Snapshots;
-  readonly ahead: ReadAhead;
-  readonly #setting: ReplicaSetting;
+  readonly #parts: ReplicaParts;
+  readonly #confirmation: Confirmation;
   readonly #answers = new AnswerCache();
-  readonly #upstreams: UpstreamClient;
 
-  constructor(setting: ReplicaSetting) {
-    this.#setting = setting;
-    this.catalog = new CatalogKeeper(setting);
-    this.snapshots = new Snapshots(setting, this.catalog);
-    this.ahead = new ReadAhead(this.snapshots);
-    this.#upstreams = new UpstreamClient(setting.clock, setting.upstreamHeaders);
-  }
-
-  /**
-   * Gives nothing if no feed has ever given a catalog. `callerUnder` says who is asking, or throws to refuse them. The
-   * checkpoints may lack a new token or cluster, so a refusal under those waits for the poll in flight.
-   */
-  async admit(
-    asking: Asking,
-    callerUnder: (view: CatalogView) => Caller | Promise<Caller>,
-  ): Promise<Admitted | undefined> {
-    const { askedAt, background } = asking;
-    const atHand = this.catalog.peek(askedAt, background);
-    const view = atHand ?? (await this.catalog.current(background));
-    if (!view) return undefined;
-    const hasWaited = !atHand;
-    try {
-      return { askedAt, background, hasWaited, view, caller: await callerUnder(view) };
-    } catch (refusal) {
-      const confirmed = await this.catalog.confirmed(askedAt);
-      if (!confirmed || confirmed === view) throw refusal;
-      return { askedAt, background, hasWaited, view: confirmed, caller: await callerUnder(confirmed) };
-    }
+  constructor(parts: ReplicaParts) {
+    this.#parts = parts;
+    this.#confirmation = parts.confirmation;
+    this.snapshots = parts.snapshots;
   }
 
   /** Answers a question. It is a promise only if the cache has no answer. A read that fails gives SERVFAIL. */
   answer(admitted: Admitted, question: Question): Reply | Promise<Reply> {
     const { view, caller, askedAt } = admitted;
     const cached = this.#answers.get(view, caller, question.name, question.type);
-    if (cached && this.catalog.confirms(view, askedAt)) return cached;
+    if (cached && this.#confirmation.confirms(view, askedAt)) return cached;
     if (cached && cached.rcode !== Rcode.NXDOMAIN) return stale(cached, UNCONFIRMED);
     return this.trace(admitted, question).then(({ reply }) => reply);
   }
@@ -100,11 +95,11 @@ export class Replica {
   async trace({ view, caller, askedAt, background }: Admitted, question: Question): Promise<Trace> {
     const work: Work = { caller, question, askedAt, background, budget: new QueryBudget(askedAt + QUERY_DEADLINE_MS) };
     const attempt = await this.#resolveAndCache(view, work);
-    if (this.catalog.confirms(view, askedAt)) return attempt;
+    if (this.#confirmation.confirms(view, askedAt)) return attempt;
     if (!isOurDenial(attempt)) return { ...attempt, reply: stale(attempt.reply, UNCONFIRMED) };
 
     // The name may have been pushed since this catalog was made.
-    const confirmed = await this.catalog.confirmed(askedAt);
+    const confirmed = await this.#confirmation.confirmed(askedAt);
     if (confirmed) return this.#resolveAndCache(confirmed, work);
     const text = 'the Registry is not answering, so it is not known whether this name exists';
     return { ...attempt, reply: emptyReply(Rcode.SERVFAIL, { code: Ede.NO_REACHABLE_AUTHORITY, text }) };
@@ -123,7 +118,7 @@ export class Replica {
 
   /** If a shard is unreadable, the whole question starts again on an older revision, so that no answer mixes two. */
   async #resolveOrStepBack(view: CatalogView, work: Work, fault?: string): Promise<Attempt> {
-    const { clock, log } = this.#setting;
+    const { clock, log } = this.#parts;
     const reads = new QueryReads(this.snapshots, clock, view, work);
     const context = this.#contextOf(view, reads, work);
     context.volatile = fault !== undefined;
@@ -148,14 +143,14 @@ export class Replica {
   }
 
   #contextOf(view: CatalogView, rowReader: RowReader, { caller, question, budget }: Work): Context {
-    const { clock } = this.#setting;
+    const { clock } = this.#parts;
     const { epoch, config } = view.catalog;
-    const { upstreams } = config;
+    const askOutside = this.#parts.forwardUnder(view);
     const isInHostZone = (name: string): boolean => view.hostZones.zoneOf(name) !== undefined;
-    const forward = (name: string, type: number): Promise<Reply> => {
+    const forward = (ask: Forward, name: string, type: number): Promise<Reply> => {
       const limited = (reply: Reply): Reply =>
         touches(reply, name, isInHostZone) ? withTtlsWithin(reply, config) : reply;
-      return this.#upstreams.forward({ ...question, name, type }, { upstreams, mark: markOf(epoch), budget, limited });
+      return ask({ ...question, name, type }, { upstreams: config.upstreams, mark: markOf(epoch), budget, limited });
     };
     const context: Context = {
       caller,
@@ -166,7 +161,7 @@ export class Replica {
       rowReader,
       now: clock.now(),
       random: clock.random,
-      forward: upstreams.length > 0 ? forward : undefined,
+      forward: askOutside && ((name, type) => forward(askOutside, name, type)),
       visits: [],
       volatile: false,
     };

@@ -35,6 +35,8 @@ export class RegionMap {
 export class CatalogView {
   readonly catalog: Catalog;
   readonly config: ResolverConfig;
+  /** Whether the Worker has upstreams. */
+  readonly forwards: boolean;
   readonly hostZones: HostZones;
   readonly dnsZones: Map<string, Zone>;
   /** Those of the clusters that have joined, and those in the config. */
@@ -52,6 +54,7 @@ export class CatalogView {
   constructor(catalog: Catalog) {
     this.catalog = catalog;
     this.config = catalog.config;
+    this.forwards = catalog.hasUpstreams ?? catalog.config.upstreams.length > 0;
     this.identities = [...catalog.identities, ...catalog.config.clusterIdentities];
     this.hostZones = HostZones.of(catalog.config);
     this.dnsZones = zonesOf({ ...catalog.config, clusters: catalog.clusters.map(({ facts }) => facts) });

@@ -102,6 +102,8 @@ const storedCatalog = z.object({
   fleet: storedSnapshot.nullable().default(null),
   tokens: z.array(storedToken).default([]),
   identities: z.array(storedIdentity).default([]),
+  /** Only the copy that is fed to proxies has this, in place of the upstreams' URLs. */
+  hasUpstreams: z.boolean().optional(),
   /** Only KV's copy has these hashes, for recovery. */
   revokedTokens: z.array(z.string()).optional(),
 });

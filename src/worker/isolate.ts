@@ -1,7 +1,7 @@
 import { waitUntil } from 'cloudflare:workers';
 import type { RegistryReply } from '../api/registry.ts';
 import { systemClock } from '../base/time.ts';
-import { Replica } from '../replica/replica.ts';
+import { PollingReplica } from '../replica/polling/replica.ts';
 import type { RequestHeaders } from '../resolver/upstreams/exchange.ts';
 import type { Env, RegistryObject } from './env.ts';
 import { subrequestHeadersOf } from './env.ts';
@@ -39,7 +39,7 @@ const LOCATION_CACHE: NearCache = {
 
 /** What all requests in one isolate share. */
 export interface Isolate {
-  replica: Replica;
+  replica: PollingReplica;
   link: RegistryLink;
 }
 
@@ -69,7 +69,7 @@ function newIsolate(env: Env): Isolate {
     return latestEnv.SNAPSHOTS.get(key, { cacheTtl });
   });
   const upstreamHeaders = subrequestHeadersOf(env);
-  return { link, replica: new Replica({ ...common, feed: link, checkpoints, upstreamHeaders }) };
+  return { link, replica: new PollingReplica({ ...common, feed: link, checkpoints, upstreamHeaders }) };
 }
 
 export function isolateOf(env: Env): Isolate {

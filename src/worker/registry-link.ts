@@ -3,9 +3,9 @@
 import { Problem } from '../api/problem.ts';
 import type { CallRegistry, Credential, Position, RegistryCall, RegistryReply, Update } from '../api/registry.ts';
 import { type Clock, withTimeout } from '../base/time.ts';
-import { POLL_GIVE_UP_MS } from '../replica/catalog-keeper.ts';
-import type { Feed } from '../replica/feed.ts';
-import type { Replica } from '../replica/replica.ts';
+import { POLL_GIVE_UP_MS } from '../replica/polling/catalog-keeper.ts';
+import type { Feed } from '../replica/polling/feed.ts';
+import type { PollingReplica } from '../replica/polling/replica.ts';
 import { QUERY_DEADLINE_MS } from '../resolver/upstreams/race.ts';
 import { blobKey, CATALOG_KEY } from '../snapshot/catalog.ts';
 import { contentHash } from '../snapshot/manifest.ts';
@@ -80,7 +80,7 @@ export class RegistryLink implements Feed {
   }
 
   /** Gives a client that calls with `credential`. Each reply brings the replica's catalog up to date. */
-  clientFor(replica: Replica, credential?: Credential): CallRegistry {
+  clientFor(replica: PollingReplica, credential?: Credential): CallRegistry {
     return async (operation, ...[input]) => {
       const call = (since: Position): Promise<RegistryReply> => this.#send({ operation, input, credential, ...since });
       const { problem, result } = await replica.catalog.takeUpdateFrom(call);

@@ -4,7 +4,7 @@ import { emptyReply } from '../../src/dns/reply.ts';
 import { Pusher } from '../../src/exporter/push.ts';
 import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
 import { grantOf } from '../../src/registry/roles.ts';
-import { Replica } from '../../src/replica/replica.ts';
+import { PollingReplica } from '../../src/replica/polling/replica.ts';
 import { Caller } from '../../src/resolver/context.ts';
 import { kvFeed, RegistryLink } from '../../src/worker/registry-link.ts';
 import { seededRandom, snapshotOf } from '../support/objects.ts';
@@ -42,7 +42,11 @@ export class Isolate {
         put: (key, text) => nearCaches.set(`${location} ${key}`, text),
       },
     });
-    this.replica = new Replica({ ...common, feed: this.link, checkpoints: kvFeed(cancellable(kv.at(location).get)) });
+    this.replica = new PollingReplica({
+      ...common,
+      feed: this.link,
+      checkpoints: kvFeed(cancellable(kv.at(location).get)),
+    });
   }
 
   /** Ends every request in flight as workerd does: its timers and reads never come back, and no `finally` runs. */

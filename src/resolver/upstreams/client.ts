@@ -60,7 +60,7 @@ const MARK_BYTES = 8;
 const MAX_HOPS = 8;
 
 /** How one query is to be forwarded. */
-interface Forwarding {
+export interface Forwarding {
   upstreams: readonly string[];
   /** This deployment's mark, the same in every isolate. */
   mark: Uint8Array;

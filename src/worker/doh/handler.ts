@@ -6,7 +6,7 @@ import { parseQuery, questionOf } from '../../dns/query.ts';
 import { emptyReply, lifetimeOf, type Reply } from '../../dns/reply.ts';
 import { Scope } from '../../fleet/scope.ts';
 import { type Grant, requireRole } from '../../registry/roles.ts';
-import type { Asking } from '../../replica/feed.ts';
+import type { Asking } from '../../replica/query-reads.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { Caller } from '../../resolver/context.ts';
 import { checkCaller, headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
@@ -50,7 +50,7 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
     link.queries.add(reply, query.type);
     if (admitted?.hasWaited ?? true) link.queries.addWait();
 
-    const forwards = admitted !== undefined && admitted.view.config.upstreams.length > 0;
+    const forwards = admitted?.view.forwards ?? false;
     const response = dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
     if (reply.hints) response.headers.set(HINTS_HEADER, reply.hints.join());
     if (reply.tasks) response.headers.set(TASKS_HEADER, reply.tasks);

@@ -1,8 +1,8 @@
-// A replica is a copy of the fleet's data with the resolver on top. This is all that it knows of the world.
+// All that an isolate's replica knows of the world.
 
-import type { Position, Update } from '../api/registry.ts';
-import type { Clock } from '../base/time.ts';
-import type { RequestHeaders } from '../resolver/upstreams/exchange.ts';
+import type { Position, Update } from '../../api/registry.ts';
+import type { Clock } from '../../base/time.ts';
+import type { RequestHeaders } from '../../resolver/upstreams/exchange.ts';
 
 /** Where a replica gets its data. A call that fails must reject. */
 export interface Feed {
@@ -27,14 +27,3 @@ export interface ReplicaSetting {
 
 /** A replica waits this long for the feed of checkpoints. */
 export const CHECKPOINTS_TIMEOUT_MS = 1000;
-
-/** Keeps work alive after its request has been answered, as a Worker's `ctx` does. */
-export interface Background {
-  waitUntil(work: Promise<unknown>): void;
-}
-
-/** The request that a question came in. */
-export interface Asking {
-  askedAt: number;
-  background: Background;
-}

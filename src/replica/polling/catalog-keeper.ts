@@ -1,8 +1,8 @@
-import type { Position, Update } from '../api/registry.ts';
-import { SingleFlight } from '../base/concurrency.ts';
-import { backoffMs, CLOCK_STEP_MS, sleep, withTimeout } from '../base/time.ts';
-import { CatalogView } from '../resolver/catalog-view.ts';
-import { QUERY_DEADLINE_MS } from '../resolver/upstreams/race.ts';
+import type { Position, Update } from '../../api/registry.ts';
+import { SingleFlight } from '../../base/concurrency.ts';
+import { backoffMs, CLOCK_STEP_MS, sleep, withTimeout } from '../../base/time.ts';
+import { CatalogView } from '../../resolver/catalog-view.ts';
+import { QUERY_DEADLINE_MS } from '../../resolver/upstreams/race.ts';
 import {
   type Catalog,
   type CatalogVersion,
@@ -10,8 +10,11 @@ import {
   parseCatalog,
   type Stored,
   withChanges,
-} from '../snapshot/catalog.ts';
-import { type Background, CHECKPOINTS_TIMEOUT_MS, type ReplicaSetting } from './feed.ts';
+} from '../../snapshot/catalog.ts';
+import type { Background } from '../query-reads.ts';
+import type { Confirmation } from '../replica.ts';
+import type { ReplicaSetting } from './feed.ts';
+import { CHECKPOINTS_TIMEOUT_MS } from './feed.ts';
 
 /** Even the busiest isolate starts this early, in case the Registry is slow for once. */
 const LEAST_LEAD_MS = 1000;
@@ -50,7 +53,7 @@ const MAX_RETRY_MS = 5000;
 const WAIT_STEP_MS = 4;
 
 /** Keeps a replica's catalog fresh: from the feed, or from the checkpoints while that does not answer. */
-export class CatalogKeeper {
+export class CatalogKeeper implements Confirmation {
   readonly #setting: ReplicaSetting;
   readonly #lead = new RefreshLead();
   readonly #refreshes: SingleFlight<boolean>;
@@ -74,7 +77,6 @@ export class CatalogKeeper {
     return this.#failures > 0;
   }
 
-  /** Whether the Registry vouched for a view no more than `freshnessSeconds` before a query was asked. */
   confirms(view: CatalogView, askedAt: number): boolean {
     return askedAt < (this.#confirmedUntil.get(view) ?? 0);
   }
