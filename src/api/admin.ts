@@ -129,6 +129,8 @@ export const clientInfo = z.object({
 });
 
 export type ClientInfo = z.output<typeof clientInfo>;
+/** The part of that which says where a proxy must send each name. */
+export type ZoneInfo = Omit<ClientInfo, 'role' | 'home' | 'namespaces' | 'anonymousQueries' | 'tls'>;
 export type ServeTls = z.output<typeof serveTls>;
 
 const TOKEN_BYTES = 24;

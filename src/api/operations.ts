@@ -9,6 +9,7 @@ import { storedIdentity } from '../snapshot/catalog.ts';
 import type { ForCluster } from './admin.ts';
 import * as admin from './admin.ts';
 import * as backup from './backup.ts';
+import * as feed from './feed.ts';
 import * as names from './names.ts';
 import * as push from './push.ts';
 import type { NameHealthReport, RegistryMetrics, Times } from './reports.ts';
@@ -424,6 +425,38 @@ export const API_ROUTES = {
     query: reports.question.extend(reports.pageFilter.shape),
     result: reports.answersByHome,
   },
+  openFeed: {
+    method: 'GET',
+    path: feed.FEED_SOCKET_PATH,
+    summary: 'Open a WebSocket, on which each change is sent as it is made',
+    role: 'replica',
+    runsIn: 'isolate',
+  },
+  readFeed: {
+    method: 'POST',
+    path: '/v1/feed/changes',
+    summary: 'Read what has changed since a version',
+    role: 'replica',
+    body: feed.feedRequest,
+    result: feed.feedReply,
+  },
+  readFeedBlobs: {
+    method: 'POST',
+    path: '/v1/feed/blobs',
+    summary: 'Read manifests and shards',
+    role: 'replica',
+    body: feed.blobsRequest,
+    result: feed.blobsReply,
+  },
+  listReplicas: {
+    method: 'GET',
+    path: '/v1/replicas',
+    summary: 'List the replicas, and how far behind each is',
+    role: 'view',
+    needsWholeFleet: 'the list of replicas',
+    result: z.array(feed.replicaInfo),
+  },
+
   clientInfo: {
     method: 'GET',
     path: '/v1/client-info',

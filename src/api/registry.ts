@@ -20,8 +20,18 @@ export type CallRegistry = <Name extends RegistryOperation>(
  * Says who is asking: a token by its hash, or a ServiceAccount token that the Worker has verified. The isolate says
  * whether a token is the first admin's, because the Registry's own copy of that secret may be out of date.
  */
-export type Credential =
-  { tokenHash: string; isFirstAdmin: boolean } | { cluster: string; issuer: string; subject: string };
+export type Credential = { tokenHash: string; isFirstAdmin: boolean } | AccountCredential | ProxyCredential;
+
+interface AccountCredential {
+  cluster: string;
+  issuer: string;
+  subject: string;
+}
+
+export interface ProxyCredential extends AccountCredential {
+  /** This is a hash of the keys that verified the token. A feed stays open for long, and must end when those change. */
+  proxyKeys: string;
+}
 
 /** Says which catalog a replica has. */
 export interface Position {

@@ -5,6 +5,8 @@ import { clusterId, label } from '../config/fields.ts';
 import { coordinatesText } from '../config/regions.ts';
 import type { ClusterSummary } from './admin.ts';
 import { clusterSummary } from './admin.ts';
+import type { ReplicaInfo } from './feed.ts';
+import { replicaInfo } from './feed.ts';
 import { nameText } from './names.ts';
 import type { ProblemCode } from './problem.ts';
 import { warning } from './push.ts';
@@ -147,6 +149,7 @@ export const overview = z.object({
   grid: paging.extend({ rows: z.array(gridRow).describe('The shared names, with the least healthy first.') }),
   conflicts: z.array(warning.extend({ clusters: z.array(z.string()) })).describe('The first few.'),
   conflictCount: z.int(),
+  replicas: z.array(replicaInfo).describe('A token that is limited to namespaces is shown none.'),
   recent: eventPage.describe('The latest events, newest first.'),
 });
 
@@ -216,6 +219,7 @@ export type Times = Record<string, { changedAt: number | null; contactAt: number
 
 export interface RegistryMetrics {
   clusters: ClusterSummary[];
+  replicas: ReplicaInfo[];
   kvWritesToday: number;
   rowsWrittenToday: number;
   checkpointLagSeconds: number;

@@ -28,6 +28,9 @@ export function hintsIn(header: string | undefined): Hint[] {
   return HINTS.filter((hint) => given.includes(hint));
 }
 
+/** With the hint `drawn`, this response header has a number that changes when the clusters or their weights do. */
+export const DRAWN_FROM_HEADER = 'kubedoh-drawn-from';
+
 /** This response header holds `Tasks` as JSON. */
 export const TASKS_HEADER = 'kubedoh-tasks';
 

@@ -37,7 +37,8 @@ export function identityFields(object: ObjectOf) {
     cluster: clusterId,
     issuer: z.string().min(1).max(512).describe("The iss claim of the cluster's ServiceAccount tokens."),
     subject: z.string().min(1).max(512).describe('system:serviceaccount:<namespace>:<name>'),
-    proxySubject: z.string().min(1).max(512).optional().describe('The ServiceAccount that may query, and only query.'),
+    proxySubject: z.string().min(1).max(512).optional().describe('The ServiceAccount of the proxy, which cannot push.'),
+    proxyRole: z.enum(['query', 'replica']).optional().describe('The role of proxySubject; by default, query.'),
     jwks: object({ keys: z.array(publicKey).min(1).max(32) })
       .optional()
       .describe("The issuer's public keys."),

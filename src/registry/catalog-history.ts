@@ -27,6 +27,13 @@ export class CatalogHistory {
   readonly #changedClusters = new Map<string, { version: number; text: string }>();
   #idsVersion = 0;
 
+  /** Brings a history up to the latest version, or begins one if there is none of that version's epoch. */
+  static upTo(latest: CatalogVersion, history: CatalogHistory | undefined, catalog: () => Catalog): CatalogHistory {
+    if (history?.current.epoch !== latest.epoch) return new CatalogHistory(catalog());
+    if (history.current.version !== latest.version) history.add(catalog());
+    return history;
+  }
+
   constructor(catalog: Catalog) {
     this.#catalog = catalog;
     this.#known.set(catalog.version, catalog.madeAt);

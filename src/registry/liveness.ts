@@ -85,9 +85,14 @@ export class Liveness {
     if (now >= this.#lastStoredCallAt() + this.#tickMs()) this.#state.update('uptime', { awakeAt: now, calledAt: now });
   }
 
+  /** Whether the next call will mark a cluster stale. */
+  get isAnyOverdue(): boolean {
+    return uptimeOf(this.#state) > this.#survey().firstStaleAtUptime;
+  }
+
   markStale(): void {
     const state = this.#state;
-    if (uptimeOf(state) <= this.#survey().firstStaleAtUptime) return;
+    if (!this.isAnyOverdue) return;
     for (const cluster of state.all('cluster')) {
       const silenceMs = uptimeOf(state) - state.contactOf(cluster.id).uptime;
       const isSilent = silenceMs > INTERVALS_UNTIL_STALE * cluster.intervalSeconds * 1000;

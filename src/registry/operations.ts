@@ -3,8 +3,7 @@
 import type { ForCluster } from '../api/admin.ts';
 import { type InputOf, OPERATIONS, type RegistryOperation, type ResultOf } from '../api/operations.ts';
 import { Problem } from '../api/problem.ts';
-import type { Credential, RegistryCall } from '../api/registry.ts';
-import type { ClusterIdentity } from '../config/resolver.ts';
+import type { RegistryCall } from '../api/registry.ts';
 import { Scope } from '../fleet/scope.ts';
 import { blobKey } from '../snapshot/catalog.ts';
 import * as backup from './backup/read.ts';
@@ -16,12 +15,14 @@ import * as drains from './commands/drains.ts';
 import * as pushes from './commands/push.ts';
 import * as refusals from './commands/refusals.ts';
 import * as tokens from './commands/tokens.ts';
+import * as feed from './feed/reads.ts';
+import { listReplicas } from './feed/replicas.ts';
 import * as clusterReports from './reports/clusters.ts';
 import * as events from './reports/events.ts';
 import * as nameHealth from './reports/name-health.ts';
 import * as nameReports from './reports/names.ts';
 import * as overview from './reports/overview.ts';
-import { actorOf, FIRST_ADMIN, type Grant, grantOf, pushGrant, requireRole, unknownToken } from './roles.ts';
+import { actorOf, type Grant, grantOfCredential, requireRole, unknownToken } from './roles.ts';
 import type { State } from './store/state.ts';
 
 /** A handler may return a `Problem` rather than throw it, when what it wrote before refusing must be kept. */
@@ -44,22 +45,14 @@ const HANDLERS: { [Name in RegistryOperation]: Handler<InputOf<Name>, Returned<R
   ...overview,
   ...backup,
   ...restore,
+  ...feed,
+  listReplicas,
   poll: () => {},
   readBlob: ({ blobs }, { dataset, hash }) => blobs.text(blobKey(dataset, hash)) ?? null,
 };
 
 function isOperation(name: string): name is RegistryOperation {
   return Object.hasOwn(OPERATIONS, name) && Object.hasOwn(HANDLERS, name);
-}
-
-function grantOfCredential(state: State, credential: Credential): Grant | undefined {
-  if ('tokenHash' in credential) {
-    if (credential.isFirstAdmin) return FIRST_ADMIN;
-    return grantOf(credential.tokenHash, { tokens: state.all('token') }, state.clock.now());
-  }
-  const isSame = ({ cluster, issuer, subject }: ClusterIdentity): boolean =>
-    cluster === credential.cluster && issuer === credential.issuer && subject === credential.subject;
-  return clusters.allIdentities(state).some(isSame) ? pushGrant(credential.cluster) : undefined;
 }
 
 /** Runs one operation. The isolate's catalog may be seconds old, so the caller's token is checked again here. */

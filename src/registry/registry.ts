@@ -1,3 +1,4 @@
+import type { FeedRequest } from '../api/feed.ts';
 import { Problem } from '../api/problem.ts';
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import { type CatalogVersion, compareVersions } from '../snapshot/catalog.ts';
@@ -9,12 +10,14 @@ import { mustRecover } from './checkpoints/rollback.ts';
 import { ClockWatch } from './clock-steps.ts';
 import { drainEndDueAt, endDueDrains } from './commands/drains.ts';
 import { addTokenUses } from './commands/tokens.ts';
+import { notePollOverHttp } from './feed/replicas.ts';
+import { FeedSockets } from './feed/sockets.ts';
 import { Liveness } from './liveness.ts';
 import { perform } from './operations.ts';
 import { addQueries } from './reports/clusters.ts';
 import { StartUp } from './start-up.ts';
 import { trimDueAt, trimEvents } from './store/event-table.ts';
-import type { Platform } from './store/platform.ts';
+import type { FeedSocket, Platform, Subscriber } from './store/platform.ts';
 import type { State } from './store/state.ts';
 
 /** Polls may use half of what one Durable Object can take, which leaves the rest for pushes and shard reads. */
@@ -79,6 +82,7 @@ class Alarm {
 
 /** The only writer. Each call is one transaction with no await in it, and all that writes to KV runs from the alarm. */
 export class Registry {
+  readonly #platform: Platform;
   readonly #startUp: StartUp;
   readonly #alarm: Alarm;
   readonly #pacer = new PollPacer();
@@ -88,8 +92,10 @@ export class Registry {
   /** The count of writes when the alarm was last scheduled. */
   #scheduledAtWrites: number | undefined;
   #history: CatalogHistory | undefined;
+  #feed: FeedSockets | undefined;
 
   constructor(platform: Platform) {
+    this.#platform = platform;
     this.#startUp = new StartUp(platform);
     this.#alarm = new Alarm(platform);
   }
@@ -100,12 +106,39 @@ export class Registry {
 
     const outcome = run(state, this.#livenessOf(state), call);
     const reply = { ...(outcome instanceof Promise ? await outcome : outcome), ...this.#catalogFor(call, state) };
+    this.#feedOf(state).sendChanges();
+    if (call.operation === 'readFeed' && call.credential && !reply.problem) {
+      notePollOverHttp(state, call.credential, call.input as FeedRequest);
+    }
     const { freshnessSeconds } = state.get('config');
     const pollAfterMs = this.#pacer.advise(call.operation === 'poll', state.clock.now(), freshnessSeconds);
     if (pollAfterMs) reply.pollAfterMs = pollAfterMs;
 
     if (state.writes !== this.#scheduledAtWrites) await this.#schedule(state);
     return reply;
+  }
+
+  /** Accepts a replica's socket by calling `accept`, or else says why not. */
+  async subscribe(subscriber: Subscriber, accept: () => void): Promise<Problem | undefined> {
+    const state = await this.#ready(undefined);
+    if (state instanceof Problem) return state;
+    try {
+      this.#feedOf(state).admit(subscriber);
+    } catch (error) {
+      if (error instanceof Problem) return error;
+      throw error;
+    }
+    accept();
+    return undefined;
+  }
+
+  /** Takes one message from a replica's socket. */
+  async hear(socket: FeedSocket, text: string): Promise<void> {
+    const state = await this.#ready(undefined);
+    if (state instanceof Problem) return;
+    this.#feedOf(state).answer(socket, text);
+    this.#feedOf(state).sendChanges();
+    if (state.writes !== this.#scheduledAtWrites) await this.#schedule(state);
   }
 
   async alarm(): Promise<void> {
@@ -119,6 +152,8 @@ export class Registry {
     this.#isWritingKv = true;
     try {
       state.transaction(() => endDueDrains(state));
+      this.#feedOf(state).sendChanges();
+      if (this.#livenessOf(state).isAnyOverdue) this.#feedOf(state).askForPoll();
       state.transaction(() => dropAbandonedRestore(state));
       await state.slices.run(() => state.transaction(() => trimEvents(state)));
       await checkpoint(state);
@@ -126,6 +161,7 @@ export class Registry {
     } finally {
       this.#isWritingKv = false;
       endAlarm();
+      if (!mustRecover(state)) this.#feedOf(state).sendChanges();
       await this.#schedule(state);
     }
   }
@@ -140,9 +176,14 @@ export class Registry {
     const state = await this.#startUp.ready(seen, () => !this.#isWritingKv);
     const { recoveryDueAt } = this.#startUp;
     if (recoveryDueAt < Infinity) await this.#alarm.ringBy(recoveryDueAt);
-    if (state instanceof Problem) return state;
+    if (state instanceof Problem) {
+      // Their pings would otherwise go on vouching for a version that the Registry no longer stands by.
+      for (const socket of this.#platform.sockets.all()) socket.close('unavailable');
+      return state;
+    }
     // A Registry that has just woken notes the version that isolates most likely have, before it makes the next.
     this.#historyOf(state);
+    this.#feedOf(state);
     if (this.#clockWatch.check(state)) this.#liveness = undefined;
     return state;
   }
@@ -153,10 +194,13 @@ export class Registry {
   }
 
   #historyOf(state: State): CatalogHistory {
-    const { epoch, version } = state.get('meta');
-    if (this.#history?.current.epoch !== epoch) this.#history = new CatalogHistory(state.catalog());
-    else if (this.#history.current.version !== version) this.#history.add(state.catalog());
+    this.#history = CatalogHistory.upTo(state.get('meta'), this.#history, () => state.catalog());
     return this.#history;
+  }
+
+  #feedOf(state: State): FeedSockets {
+    this.#feed ??= new FeedSockets(state);
+    return this.#feed;
   }
 
   /** Gives as much of the catalog as the caller lacks. */

@@ -1,6 +1,7 @@
+import { unique } from '../base/lists.ts';
 import type { Reply } from '../dns/reply.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
-import type { Caller } from '../resolver/context.ts';
+import type { Caller, Draw } from '../resolver/context.ts';
 import { type Catalog, type Cluster, FLEET } from '../snapshot/catalog.ts';
 
 const MAX_HEAP_BYTES = 12 * 1024 * 1024;
@@ -21,9 +22,20 @@ export interface Answer {
   /** The datasets whose rows the answer was made from. */
   datasets: readonly string[];
   isSample: boolean;
+  /** This is set if the reply is one of several, which are drawn by weight. */
+  draw: Draw | undefined;
 }
 
-interface Entry extends Omit<Answer, 'isSample'> {
+/** The replies of a weighted name, as far as each lot has been drawn yet. */
+interface Lottery {
+  lots: Map<string, { weight: number; reply: Reply }>;
+  total: number;
+  /** This is the weight of the lots that are still unknown. Drawing among only the others would be unfair. */
+  unknown: number;
+}
+
+interface Entry extends Pick<Answer, 'reply' | 'datasets'> {
+  lottery: Lottery | undefined;
   /** Only a sample has this. */
   usesLeft: number | undefined;
   /** The last turn in which the answer is known to have been right. */
@@ -43,28 +55,54 @@ export class AnswerCache {
   readonly #entries = new Map<string, Entry>();
   #heapBytes = 0;
 
-  get(view: CatalogView, caller: Caller, name: string, type: number): Reply | undefined {
-    if (view !== this.#view) this.#moveTo(view);
-    const entry = this.#entries.get(keyOf(caller, name, type));
-    if (entry?.usesLeft !== undefined && entry.usesLeft-- <= 0) return undefined;
-    if (!entry || entry.turn === this.#turn) return entry?.reply;
-    for (const dataset of entry.datasets) {
-      if ((this.#changedInTurn.get(dataset) ?? 0) > entry.turn) return undefined;
-    }
-    entry.turn = this.#turn;
-    return entry.reply;
+  readonly #random: () => number;
+
+  constructor(random: () => number) {
+    this.#random = random;
   }
 
-  set(view: CatalogView, caller: Caller, name: string, type: number, { reply, datasets, isSample }: Answer): void {
+  get(view: CatalogView, caller: Caller, name: string, type: number): Reply | undefined {
+    if (view !== this.#view) this.#moveTo(view);
+    const entry = this.#current(keyOf(caller, name, type));
+    if (entry?.usesLeft !== undefined && entry.usesLeft-- <= 0) return undefined;
+    return entry?.lottery ? drawFrom(entry.lottery, this.#random) : entry?.reply;
+  }
+
+  set(view: CatalogView, caller: Caller, name: string, type: number, answer: Answer): void {
+    const { reply, datasets, isSample, draw } = answer;
     const key = keyOf(caller, name, type);
     const records = reply.answers.length + reply.rrset.length + reply.authority.length + reply.additional.length;
     const heapBytes = HEAP_PER_REPLY + 2 * key.length + (reply.tasks?.length ?? 0) + records * HEAP_PER_RECORD;
     if (view !== this.#view || heapBytes > MAX_HEAP_BYTES / 4) return;
-    this.#heapBytes -= this.#entries.get(key)?.heapBytes ?? 0;
     if (this.#heapBytes + heapBytes > MAX_HEAP_BYTES) this.#empty();
-    const usesLeft = isSample ? REUSES_OF_A_SAMPLE : undefined;
-    this.#entries.set(key, { reply, datasets, usesLeft, turn: this.#turn, heapBytes });
+
+    let entry = draw && this.#current(key);
+    if (!entry?.lottery) {
+      const lottery = draw && { lots: new Map(), total: draw.total, unknown: draw.total };
+      const usesLeft = isSample ? REUSES_OF_A_SAMPLE : undefined;
+      entry = { reply, datasets, lottery, usesLeft, turn: this.#turn, heapBytes: 0 };
+      this.#heapBytes -= this.#entries.get(key)?.heapBytes ?? 0;
+      this.#entries.set(key, entry);
+    }
+    if (draw && entry.lottery) {
+      if (entry.lottery.lots.has(draw.lot)) return;
+      entry.lottery.lots.set(draw.lot, { weight: draw.weight, reply });
+      entry.lottery.unknown -= draw.weight;
+      entry.datasets = unique([...entry.datasets, ...datasets]);
+    }
+    entry.heapBytes += heapBytes;
     this.#heapBytes += heapBytes;
+  }
+
+  /** Gives an entry, unless something that it was made from has changed. */
+  #current(key: string): Entry | undefined {
+    const entry = this.#entries.get(key);
+    if (!entry || entry.turn === this.#turn) return entry;
+    for (const dataset of entry.datasets) {
+      if ((this.#changedInTurn.get(dataset) ?? 0) > entry.turn) return undefined;
+    }
+    entry.turn = this.#turn;
+    return entry;
   }
 
   #moveTo(view: CatalogView): void {
@@ -80,6 +118,16 @@ export class AnswerCache {
     this.#changedInTurn.clear();
     this.#heapBytes = 0;
   }
+}
+
+function drawFrom({ lots, total, unknown }: Lottery, random: () => number): Reply | undefined {
+  if (unknown > 0) return undefined;
+  let ticket = random() * total;
+  for (const { weight, reply } of lots.values()) {
+    ticket -= weight;
+    if (ticket < 0) return reply;
+  }
+  return undefined;
 }
 
 function keyOf(caller: Caller, name: string, type: number): string {

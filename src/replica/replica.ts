@@ -74,11 +74,12 @@ export class Replica {
   readonly snapshots: Snapshots;
   readonly #parts: ReplicaParts;
   readonly #confirmation: Confirmation;
-  readonly #answers = new AnswerCache();
+  readonly #answers: AnswerCache;
 
   constructor(parts: ReplicaParts) {
     this.#parts = parts;
     this.#confirmation = parts.confirmation;
+    this.#answers = new AnswerCache(parts.clock.random);
     this.snapshots = parts.snapshots;
   }
 
@@ -111,8 +112,10 @@ export class Replica {
     const { reply, context, reads } = attempt;
     // A zone's serial number is the catalog's version.
     const datasets = reply.rrset[0]?.type === Type.SOA ? [WHOLE_CATALOG] : [...reads.datasets];
-    const answer = { reply, datasets, isSample: context.isSample ?? false };
-    if (!context.volatile) this.#answers.set(view, caller, question.name, question.type, answer);
+    const { draws = [], isSample = false } = context;
+    const answer = { reply, datasets, isSample, draw: draws[0] };
+    const chances = draws.length + Number(isSample);
+    if (!context.volatile && chances <= 1) this.#answers.set(view, caller, question.name, question.type, answer);
     return attempt;
   }
 

@@ -1,3 +1,4 @@
+import type { ZoneInfo } from '../api/admin.ts';
 import { unique } from '../base/lists.ts';
 import { type Coordinates, locateRegion, type Region, separation } from '../config/regions.ts';
 import type { ClusterIdentity, ResolverConfig } from '../config/resolver.ts';
@@ -77,6 +78,11 @@ export class CatalogView {
     this.regionMap = this.config.steerByLocation ? new RegionMap(this.regions, this.config.regions) : undefined;
   }
 
+  /** Whether it can change an answer where a client with this home is. A home that has not pushed yet counts as none. */
+  placeMatters(home: string | undefined): boolean {
+    return this.config.steerByLocation && (home === undefined || !this.clusters.has(home));
+  }
+
   /** Whether a zone's name alone could be taken for some other place. */
   isAmbiguous({ zone = '', region }: Place): boolean {
     const isInSeveralRegions = (this.zones.get(zone)?.size ?? 0) > 1;
@@ -88,4 +94,16 @@ export class CatalogView {
 /** Whether a cluster spans a zone or, where `place` has none, lies in a region. */
 export function spans({ facts }: Cluster, place: Place): boolean {
   return facts.places.some(({ zone, region }) => region === place.region && (!place.zone || zone === place.zone));
+}
+
+export function zoneInfoOf({ config, catalog, forwards }: CatalogView): ZoneInfo {
+  return {
+    forwards: forwards,
+    fleetDomain: config.fleetDomain,
+    federations: config.federations.map(({ name, domain }) => ({ name, domain })),
+    hostZones: config.hostZones.map(({ domain, unclaimed }) => ({ domain, unclaimed })),
+    negativeTTL: config.negativeTTL,
+    sharedTTL: config.sharedTTL,
+    clusters: catalog.clusters.map(({ id, facts }) => ({ id, domains: facts.domains })),
+  };
 }

@@ -53,6 +53,15 @@ export interface RowReader {
   fleet<Row, Indexed extends FleetRow>(family: FleetFamily<Row, Indexed>, key: string): Promise<readonly Indexed[]>;
 }
 
+/** The outcome of one draw by weight. */
+export interface Draw {
+  lot: string;
+  weight: number;
+  total: number;
+  /** This is the same for any two draws among the same offers, with the same weights. */
+  field: number;
+}
+
 /** One question's view of the fleet. */
 export interface Context extends Viewer {
   caller: Caller;
@@ -63,12 +72,12 @@ export interface Context extends Viewer {
   forward: ((name: string, type: number) => Promise<Reply>) | undefined;
   /** Every name that was looked up, in order. */
   visits: Visit[];
-  /** This is set once the answer depends on time, chance or an upstream, so that it must not be reused. */
+  /** This is set once the answer depends on time, an upstream or any chance but a draw, so that it must not be reused. */
   volatile: boolean;
   /** This is set if the answer has only a random sample of a service's endpoints. */
   isSample?: boolean;
-  /** This is set once a cluster has been drawn by weight from several. */
-  isDrawn?: boolean;
+  /** These are the draws by weight that the answer has come from. A lot that had no rival is not among them. */
+  draws?: Draw[];
   /** This counts the look-ups of claims' targets. */
   targetsFollowed?: number;
 }

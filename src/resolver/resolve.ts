@@ -83,7 +83,7 @@ export async function resolve(context: Context, name: string, type: number): Pro
   const reply = await new Resolution(context, type, 0).follow(name);
   const tasks = tasksAfter(context);
   const noted = tasks ? { ...reply, tasks: JSON.stringify(tasks) } : reply;
-  const hinted = context.isDrawn ? withHints(noted, ['drawn']) : noted;
+  const hinted = context.draws ? { ...withHints(noted, ['drawn']), drawnFrom: context.draws[0]?.field } : noted;
   const hasFailedOpen = reply.rcode === Rcode.NOERROR && context.visits.some((visit) => visit.hasFailedOpen);
   return hasFailedOpen ? { ...hinted, hasFailedOpen } : hinted;
 }

@@ -18,7 +18,7 @@ export function blobKey(dataset: string, hash: string): string {
   return `${BLOB_PREFIX}${dataset}/${hash}`;
 }
 
-export const ROLES = ['query', 'push', 'metrics', 'view', 'operator', 'admin'] as const;
+export const ROLES = ['query', 'replica', 'push', 'metrics', 'view', 'operator', 'admin'] as const;
 
 /** A role is also the name of what it permits. */
 export type Role = (typeof ROLES)[number];
@@ -116,6 +116,14 @@ export type Token = z.output<typeof storedToken>;
 export type JoinedIdentity = z.output<typeof storedIdentity>;
 export type CatalogVersion = z.output<typeof catalogVersion>;
 export type Catalog = z.output<typeof storedCatalog>;
+
+export function versionOf({ epoch, version, madeAt }: CatalogVersion): CatalogVersion {
+  return { epoch, version, madeAt };
+}
+
+export function isSameVersion(a: CatalogVersion | undefined, b: CatalogVersion): boolean {
+  return a?.epoch === b.epoch && a.version === b.version && a.madeAt === b.madeAt;
+}
 
 export function compareVersions(a: Omit<CatalogVersion, 'madeAt'>, b: Omit<CatalogVersion, 'madeAt'>): number {
   return a.epoch - b.epoch || a.version - b.version;

@@ -3,11 +3,6 @@ import { type Coordinates, parseCoordinates } from '../config/regions.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import type { Env } from './env.ts';
 
-/** Whether it can change an answer where a client with this home is. A home that has not pushed yet counts as none. */
-export function placeMatters(view: CatalogView, home: string | undefined): boolean {
-  return view.config.steerByLocation && (home === undefined || !view.clusters.has(home));
-}
-
 /** Gives the place where Cloudflare says that a request comes from, if it says. */
 export function placeOfClient(request: Request, env: Env): Coordinates | undefined {
   // Only Cloudflare knows where a client is. A simulator may fill `request.cf` from a header that any client can set.
@@ -24,7 +19,7 @@ export function explainedPlace(
   own: Coordinates | undefined,
 ): Explanation['location'] {
   if (!view.config.steerByLocation) return from && { place: null, reason: 'steerByLocation is off in the config' };
-  if (!placeMatters(view, home))
+  if (!view.placeMatters(home))
     return from && { place: null, reason: 'a client with a home cluster is steered by that' };
   if (from) return { place: from, reason: 'the request names it' };
   if (own) return { place: own, reason: 'Cloudflare places the request there' };

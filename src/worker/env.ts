@@ -10,6 +10,9 @@ export interface RegistryObject extends Rpc.DurableObjectBranded {
   flushToKv(): Promise<void>;
 }
 
+/** In this header, an isolate tells the Registry whose socket it is passing on. */
+export const SUBSCRIBER_HEADER = 'kubedoh-subscriber';
+
 export interface Env {
   SNAPSHOTS: KVNamespace;
   REGISTRY: DurableObjectNamespace<RegistryObject>;

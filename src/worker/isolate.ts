@@ -48,7 +48,7 @@ let isolate: Isolate | undefined;
 let latestEnv: Env;
 
 /** Cloudflare heeds the hint only on the call that creates the Registry, and any call may be that one. */
-function registryStub({ REGISTRY, KUBEDOH_LOCATION }: Env): DurableObjectStub<RegistryObject> {
+export function registryStub({ REGISTRY, KUBEDOH_LOCATION }: Env): DurableObjectStub<RegistryObject> {
   return REGISTRY.getByName('registry', KUBEDOH_LOCATION && { locationHint: KUBEDOH_LOCATION });
 }
 

@@ -5,6 +5,7 @@ import { LRUCache } from 'lru-cache';
 import { unique } from '../base/lists.ts';
 import type { ClusterIdentity } from '../config/resolver.ts';
 import type { Grant } from '../registry/roles.ts';
+import { proxyGrant } from '../registry/roles.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import { isExpired } from '../snapshot/catalog.ts';
 import { MAX_TOKEN_LENGTH } from './access.ts';
@@ -60,7 +61,7 @@ export async function checkProxyToken(token: string, view: CatalogView, cluster:
   const ifNone =
     'clusterIdentities has no entry with its issuer, and its subject as proxySubject: see kubedoh identity --help, or run kubedoh clusters join with --proxy';
   const { identity, expiresAt } = await verifyAgainst(token, candidates, ifNone);
-  const grant: Grant = { role: 'query', cluster: identity.cluster, expiresAt };
+  const grant = proxyGrant(identity, expiresAt);
   checked.set(token, { grant, identity });
   return grant;
 }

@@ -1,18 +1,35 @@
 import { DurableObject } from 'cloudflare:workers';
+import { PING } from '../api/feed.ts';
 import { Problem } from '../api/problem.ts';
 import type { RegistryCall, RegistryReply } from '../api/registry.ts';
 import { systemClock } from '../base/time.ts';
 import { Registry as Rules } from '../registry/registry.ts';
-import type { Platform, SqlValue } from '../registry/store/platform.ts';
+import type { FeedSocket, Platform, SqlValue, Subscriber } from '../registry/store/platform.ts';
 import { KV_SPREAD_MS } from '../snapshot/catalog.ts';
 import type { Env } from './env.ts';
-import { logError } from './errors.ts';
+import { SUBSCRIBER_HEADER } from './env.ts';
+import { logError, problemResponse } from './errors.ts';
 
 /** On a server of one's own, the Registry lets queries in after working for this long. */
 const SLICE_MS = 80;
 
+/** RFC 6455 calls this code a violation of policy. */
+const CLOSED_ON_PURPOSE = 1008;
+
+function feedSocketOf(ctx: DurableObjectState, socket: WebSocket): FeedSocket {
+  const isOpen = (): boolean => socket.readyState === WebSocket.OPEN;
+  return {
+    subscriber: () => socket.deserializeAttachment(),
+    remember: (subscriber) => socket.serializeAttachment(subscriber),
+    pingedAt: () => ctx.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? 0,
+    send: (text) => isOpen() && socket.send(text),
+    close: (reason) => isOpen() && socket.close(CLOSED_ON_PURPOSE, reason),
+  };
+}
+
 /** Bindings may change while the object lives, so `env` is read at each use. */
-function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
+function platformOf(ctx: DurableObjectState, env: () => Env): Platform {
+  const { storage } = ctx;
   let rowsWritten = 0;
   return {
     clock: systemClock,
@@ -33,6 +50,14 @@ function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
         return { keys: page.keys.map(({ name }) => name), cursor: page.list_complete ? undefined : page.cursor };
       },
     },
+    sockets: {
+      all: () =>
+        ctx
+          .getWebSockets()
+          .filter(({ readyState }) => readyState === WebSocket.OPEN)
+          .map((socket) => feedSocketOf(ctx, socket)),
+      answerPingsWith: (text) => ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, text)),
+    },
     getAlarm: () => storage.getAlarm(),
     setAlarm: (time) => storage.setAlarm(time),
     log: logError,
@@ -42,16 +67,37 @@ function platformOf({ storage }: DurableObjectState, env: () => Env): Platform {
   };
 }
 
-/** The Durable Object: it gives the Registry's rules their storage, and nothing else. */
+function noStorage(): Problem {
+  return new Problem('unavailable', "the Registry's storage cannot be used: the log of kubedoh serve says why");
+}
+
+/** The Durable Object: it gives the Registry's rules their storage and their sockets, and nothing else. */
 export class Registry extends DurableObject<Env> {
   readonly #rules = new Rules(platformOf(this.ctx, () => this.env));
   #flushed: Promise<void> | undefined;
   async call(call: RegistryCall): Promise<RegistryReply> {
-    if (this.env.KUBEDOH_KV_ONLY) {
-      const detail = "the Registry's storage cannot be used: the log of kubedoh serve says why";
-      return { problem: new Problem('unavailable', detail).document };
-    }
-    return this.#rules.call(call);
+    return this.env.KUBEDOH_KV_ONLY ? { problem: noStorage().document } : this.#rules.call(call);
+  }
+
+  /** Takes over a replica's WebSocket. Only an isolate can send this request, and it has checked the caller. */
+  override async fetch({ headers }: Request): Promise<Response> {
+    const subscriber: Subscriber = JSON.parse(decodeURIComponent(headers.get(SUBSCRIBER_HEADER) ?? ''));
+    const { 0: theirs, 1: ours } = new WebSocketPair();
+    const accept = (): void => {
+      // A socket that is accepted in this way lets the object hibernate, and then costs nothing.
+      this.ctx.acceptWebSocket(ours);
+      ours.serializeAttachment(subscriber);
+    };
+    const problem = this.env.KUBEDOH_KV_ONLY ? noStorage() : await this.#rules.subscribe(subscriber, accept);
+    return problem ? problemResponse(problem) : new Response(null, { status: 101, webSocket: theirs });
+  }
+
+  override webSocketMessage(socket: WebSocket, message: string | ArrayBuffer): Promise<void> {
+    return this.#rules.hear(feedSocketOf(this.ctx, socket), String(message));
+  }
+
+  override webSocketClose(): void {
+    // The runtime answers the close by itself, and nothing is kept of a replica but what its socket carries.
   }
 
   flushToKv(): Promise<void> {

@@ -1,4 +1,6 @@
 import type { ClusterSummary } from '../../api/admin.ts';
+import type { ReplicaInfo } from '../../api/feed.ts';
+import { FEED_SOCKET_PATH } from '../../api/feed.ts';
 import type { CheckFacts } from '../../api/reports.ts';
 import { unique } from '../../base/lists.ts';
 import { formatDuration } from '../../base/time.ts';
@@ -108,4 +110,19 @@ export function checkClusters(clusters: ClusterSummary[], identities: string[]):
   const troubles = [...stale.map(staleCluster), ...unproven.map(unprovenIdentity)];
   if (troubles.length > 0) return troubles;
   return [ok('clusters', clusters.length === 0 ? 'none has pushed yet' : `${clusters.length} reporting, none stale`)];
+}
+
+export function checkReplica(replica: ReplicaInfo, { selfHosted }: Pick<CheckFacts, 'selfHosted'>): Finding {
+  const { name, site, transport, behindSeconds } = replica;
+  const check = `replica ${name}`;
+  const lag = behindSeconds < 1 ? 'up to date' : `${formatDuration(behindSeconds * 1000)} behind`;
+  const detail = `${lag}, at ${site}`;
+  if (replica.isBehind) return failure(check, detail, 'Read its log, which says what it cannot fetch or store.');
+  if (transport === 'socket') return ok(check, detail);
+  const cost = selfHosted ? '' : ", and count against the plan's requests";
+  return warning(
+    check,
+    `${detail}, but it has no WebSocket, so its polls bring changes late${cost}`,
+    `Let WebSockets pass between it and the Worker, at ${FEED_SOCKET_PATH}.`,
+  );
 }

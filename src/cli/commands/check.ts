@@ -73,6 +73,7 @@ async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
   const clusters = await client.call('listClusters');
   if (!facts.selfHosted) yield health.checkRequestBudget(clusters);
   yield* health.checkClusters(clusters, facts.identities);
+  yield* (await client.call('listReplicas')).map((replica) => health.checkReplica(replica, facts));
 }
 
 function whyNotInside(error: unknown): Finding {

@@ -56,7 +56,7 @@ async function printIdentity(options: IdentityOptions): Promise<void> {
     cluster: options.cluster,
     issuer: discovery.issuer,
     subject: subjectOf(options.serviceAccount),
-    ...(proxyAccount && { proxySubject: subjectOf(proxyAccount) }),
+    ...(proxyAccount && { proxySubject: subjectOf(proxyAccount), proxyRole: 'replica' }),
     ...keys,
   };
   const clusterIdentities = validated(resolverConfig.shape.clusterIdentities, [entry], "the cluster's issuer");
@@ -71,7 +71,7 @@ export function addIdentity(program: Command): void {
     command(
       program,
       'identity',
-      "Print the clusterIdentities entry that lets a cluster's exporter push, and its proxy query, with no secret.",
+      "Print the clusterIdentities entry that lets a cluster's exporter push, and its proxy keep a replica, with no secret.",
       'kubedoh identity --cluster east --kubeconfig east.kubeconfig',
       'kubedoh identity --cluster east --jwks-uri',
     ),

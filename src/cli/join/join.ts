@@ -61,8 +61,8 @@ async function installAndWait(membership: Membership, worker: WorkerAccess, opti
   render(release, chart, values, await kubeVersionOf(kube));
 
   // The identity goes first, so that an id which is taken installs nothing, and the first push is not refused.
-  const hasProxy = values.proxy?.enabled === true;
-  const { areKeysProven, notice } = await registerIdentity(membership, hasProxy);
+  const proxy = { hasProxy: values.proxy?.enabled === true, isProxyAskedFor: options.proxy === true };
+  const { areKeysProven, notice } = await registerIdentity(membership, proxy);
   tell(notice);
   try {
     install(release, chart, values);
@@ -70,7 +70,7 @@ async function installAndWait(membership: Membership, worker: WorkerAccess, opti
     throw new Failure(`${messageOf(error)}\nThe identity stays registered. Join again once that is put right.`);
   }
   // The exporter's own ServiceAccount exists now, and can give a token to try the keys on.
-  if (!areKeysProven) await registerIdentity(membership, hasProxy);
+  if (!areKeysProven) await registerIdentity(membership, proxy);
   tell(
     `${installed ? 'Upgraded' : 'Installed'} the Helm release ${release.name} in the namespace ${release.namespace}.`,
   );
@@ -93,7 +93,7 @@ export async function join(id: string, options: JoinOptions): Promise<void> {
   const membership = await readMembership(id, new WorkerClient(worker), options);
   if (!options.identityOnly) return installAndWait(membership, worker, options);
   const hasProxy = options.proxy ?? membership.joined?.proxySubject !== undefined;
-  tell((await registerIdentity(membership, hasProxy)).notice);
+  tell((await registerIdentity(membership, { hasProxy, isProxyAskedFor: options.proxy === true })).notice);
 }
 
 /** Undoes `join`. A kubeconfig or URL that points at the wrong place must delete nothing. */

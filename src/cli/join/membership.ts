@@ -65,7 +65,15 @@ interface Registration {
   notice: string;
 }
 
-export async function registerIdentity(membership: Membership, hasProxy: boolean): Promise<Registration> {
+/** The role `replica` can list every name, so a proxy that has only queried gains it only if `--proxy` is given. */
+function proxyRoleFor({ joined }: Membership, isProxyAskedFor: boolean): IdentityRequest['proxyRole'] {
+  return isProxyAskedFor || joined?.proxySubject === undefined ? 'replica' : joined.proxyRole;
+}
+
+export async function registerIdentity(
+  membership: Membership,
+  { hasProxy, isProxyAskedFor }: { hasProxy: boolean; isProxyAskedFor: boolean },
+): Promise<Registration> {
   const { id, worker, kube, server, uid, release, joined } = membership;
   const discovery = await kube.json<Discovery>(DISCOVERY_PATH);
   // Most clusters have no public URL for their keys, which is no fault. One that is known is not dropped merely because
@@ -79,6 +87,7 @@ export async function registerIdentity(membership: Membership, hasProxy: boolean
     issuer: discovery.issuer,
     subject: subjectOf('exporter'),
     proxySubject: hasProxy ? subjectOf('proxy') : undefined,
+    proxyRole: hasProxy ? proxyRoleFor(membership, isProxyAskedFor) : undefined,
     jwks: keys.jwks as IdentityRequest['jwks'],
     jwksUri: secureUrl.safeParse(keys.jwksUri).data,
   };

@@ -10,6 +10,7 @@ import { type Cluster, type JoinedIdentity, storedDrains } from '../../snapshot/
 import { MAX_CLUSTERS } from '../../snapshot/limits.ts';
 import { mergeIntoFleet } from '../index/writer.ts';
 import type { Grant } from '../roles.ts';
+import { allIdentities } from '../roles.ts';
 import type { Contact } from '../store/documents.ts';
 import { recordEvent } from '../store/events.ts';
 import { releasing, type State } from '../store/state.ts';
@@ -64,11 +65,6 @@ export function removeCluster(state: State, { cluster: id }: { cluster: string }
   state.create('contact', id, remains);
 }
 
-/** Gives the identities of the clusters that have joined, and those in the config. */
-export function allIdentities(state: State): ClusterIdentity[] {
-  return [...state.all('identity'), ...state.get('config').clusterIdentities];
-}
-
 export function checkProxiesCannotPush(identities: ClusterIdentity[]): void {
   const [shared] = proxiesThatCouldPush(identities);
   if (!shared) return;
@@ -77,7 +73,7 @@ export function checkProxiesCannotPush(identities: ClusterIdentity[]): void {
 }
 
 export function setIdentity(state: State, identity: JoinedIdentity): void {
-  const { cluster: id, issuer, subject, proxySubject, jwksUri } = identity;
+  const { cluster: id, issuer, subject, proxySubject, proxyRole = 'query', jwksUri } = identity;
   const isRebuilt = checkUid(state, id, identity);
   const existing = state.find('identity', id);
   checkProxiesCannotPush([identity, ...allIdentities(state).filter((each) => each !== existing)]);
@@ -89,7 +85,7 @@ export function setIdentity(state: State, identity: JoinedIdentity): void {
   state.put('identity', id, identity);
   // Where a push has recorded the old UID, the adoption stays open until the rebuilt cluster has pushed too.
   if (isRebuilt && !state.find('cluster', id)?.uid) state.updateContact(id, { adoptUntil: undefined });
-  const rights = `${subject} may push${proxySubject ? `, and ${proxySubject} may query` : ''}`;
+  const rights = `${subject} may push${proxySubject ? `, and ${proxySubject} has the role ${proxyRole}` : ''}`;
   const keys = jwksUri ? 'the keys at its URL' : 'its current keys';
   recordEvent(state, { type: 'cluster.registered', cluster: id, message: `${rights}, from ${issuer} with ${keys}` });
 }

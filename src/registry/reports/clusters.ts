@@ -13,6 +13,7 @@ import { clusterOf } from '../commands/clusters.ts';
 import { domainWarnings } from '../commands/domains.ts';
 import { drainedNamesOf } from '../commands/drains.ts';
 import { heldLoss } from '../commands/holds.ts';
+import { listReplicas } from '../feed/replicas.ts';
 import { currentConflicts } from '../index/side-tables.ts';
 import type { State } from '../store/state.ts';
 import { locationWarnings, reachWarnings, unzonedWarnings } from './warnings.ts';
@@ -115,6 +116,7 @@ export function metrics(state: State, _: unknown, scope: Scope): RegistryMetrics
   const { [FAILED_OPEN]: failedOpen = 0, [WAITED]: waited = 0, ...queries } = state.get('queries');
   return {
     clusters: listClusters(state, undefined, scope),
+    replicas: listReplicas(state),
     kvWritesToday: spentToday(state),
     rowsWrittenToday: state.rowCount.today().rows,
     checkpointLagSeconds: (now - (state.get('publishing').behindSince ?? now)) / 1000,

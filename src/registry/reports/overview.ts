@@ -2,6 +2,7 @@ import type { GridRow, Overview, PageFilter } from '../../api/reports.ts';
 import { compareText, pageOf } from '../../base/lists.ts';
 import { healthByCluster } from '../../fleet/health.ts';
 import type { Scope } from '../../fleet/scope.ts';
+import { listReplicas } from '../feed/replicas.ts';
 import { NameDirectory } from '../index/directory.ts';
 import type { State } from '../store/state.ts';
 import { conflictsByCluster, listClusters } from './clusters.ts';
@@ -27,6 +28,7 @@ export function overview(state: State, { page }: PageFilter, scope: Scope): Over
     grid: { ...grid, rows: grid.rows.map((name) => gridRow(directory, name)) },
     conflicts: conflicts.slice(0, MAX_CONFLICTS),
     conflictCount: conflicts.length,
+    replicas: scope.isLimited ? [] : listReplicas(state),
     recent: listEvents(state, { order: 'newest', limit: RECENT_EVENTS }, scope),
   };
 }

@@ -1,6 +1,31 @@
+import type { Credential } from '../../api/registry.ts';
 import type { Clock } from '../../base/time.ts';
+import type { CatalogVersion } from '../../snapshot/catalog.ts';
 
 export type SqlValue = string | number | Uint8Array | null;
+
+/** What the Registry remembers of a replica. A socket carries this, so it outlives the Registry's memory. */
+export interface Subscriber {
+  credential: Credential;
+  /** The credential is good until this time, although the Registry may not be able to tell that it has expired. */
+  validUntil: number | null;
+  /** This is when the replica last made a call. */
+  calledAt: number;
+  /** These two are what the replica last said of itself. */
+  name?: string | undefined;
+  holds?: CatalogVersion | undefined;
+  behindSince?: number | undefined;
+}
+
+/** The Registry's end of one replica's WebSocket. None of its methods throws once the socket has closed. */
+export interface FeedSocket {
+  subscriber(): Subscriber;
+  remember(subscriber: Subscriber): void;
+  /** When the platform last answered one of its pings, or 0. */
+  pingedAt(): number;
+  send(text: string): void;
+  close(reason: string): void;
+}
 
 /** All that the Registry needs from where it runs. */
 export interface Platform {
@@ -15,6 +40,11 @@ export interface Platform {
     put(key: string, text: string): Promise<void>;
     delete(key: string): Promise<void>;
     list(prefix: string, cursor: string | undefined): Promise<{ keys: string[]; cursor: string | undefined }>;
+  };
+  sockets: {
+    all(): FeedSocket[];
+    /** Sets the text with which the platform answers each ping by itself. */
+    answerPingsWith(text: string): void;
   };
   /** Gives null if no alarm is set, or while one is running. */
   getAlarm(): Promise<number | null>;

@@ -5,10 +5,10 @@ import { CatalogView } from '../../resolver/catalog-view.ts';
 import { QUERY_DEADLINE_MS } from '../../resolver/upstreams/race.ts';
 import {
   type Catalog,
-  type CatalogVersion,
   compareVersions,
   parseCatalog,
   type Stored,
+  versionOf,
   withChanges,
 } from '../../snapshot/catalog.ts';
 import type { Background } from '../query-reads.ts';
@@ -224,10 +224,6 @@ export class CatalogKeeper implements Confirmation {
       log(`the catalog could not be read from ${checkpoints.name}`, error);
     }
   }
-}
-
-function versionOf({ epoch, version, madeAt }: Catalog): CatalogVersion {
-  return { epoch, version, madeAt };
 }
 
 /** Even a newer catalog of checkpoints may lag behind a revision that this replica has served. */

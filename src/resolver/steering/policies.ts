@@ -1,5 +1,6 @@
 import type { Offer } from '../../fleet/offers.ts';
 import type { Policy } from '../../snapshot/families/shared.ts';
+import { keyPosition } from '../../snapshot/manifest.ts';
 import { spans } from '../catalog-view.ts';
 import type { Visit } from '../context.ts';
 
@@ -100,12 +101,14 @@ function weighted({ context }: Visit, { offers }: Field): Preference {
   }
   const total = [...weights.values()].reduce((sum, weight) => sum + weight, 0);
 
-  context.volatile = true;
-  if ([...weights.values()].every((weight) => weight < total)) context.isDrawn = true;
   let ticket = context.random() * total;
   for (const [drawn, weight] of weights) {
     ticket -= weight;
     if (ticket >= 0) continue;
+    if (weight < total) {
+      const field = keyPosition(offers.map((offer) => `${lotOf(offer)} ${offer.weight} ${offer.values}`).join());
+      context.draws = [...(context.draws ?? []), { lot: drawn, weight, total, field }];
+    }
     return {
       prefers: (offer) => lotOf(offer) === drawn,
       whyChosen: `the policy weighted drew it this time, with weight ${weight} of ${total}`,

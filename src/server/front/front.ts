@@ -1,13 +1,16 @@
+import type { IncomingMessage } from 'node:http';
 import { createServer as createHttp1Server, type Server as Http1Server, type IncomingHttpHeaders } from 'node:http';
 import { createServer as createHttp2Server, type Http2Server, type ServerHttp2Session } from 'node:http2';
 import { createServer as createTcpServer, type Server } from 'node:net';
-import type { Readable } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { createServer as createTlsServer, type Server as TlsServer } from 'node:tls';
+import { FEED_SOCKET_PATH } from '../../api/feed.ts';
 import { Problem } from '../../api/problem.ts';
 import { MAX_BODY_BYTES } from '../../api/push.ts';
 import { systemClock, withTimeout } from '../../base/time.ts';
 import type { Certificate } from '../../node/certificate.ts';
 import { Relay, responseOf, type WholeResponse } from './relay.ts';
+import { headOf, Tunnels } from './tunnels.ts';
 import { REQUEST_TIMEOUT_MS, Uploads } from './uploads.ts';
 
 const MAX_CONNECTIONS = 4096;
@@ -34,6 +37,7 @@ interface Head {
  */
 export class Front {
   readonly #relay: Relay;
+  readonly #tunnels: Tunnels;
   readonly #uploads: Uploads;
   readonly #http1: Http1Server;
   readonly #http2: Http2Server;
@@ -42,6 +46,7 @@ export class Front {
 
   constructor(workerUrl: string, requestTimeoutMs = REQUEST_TIMEOUT_MS) {
     this.#relay = new Relay(workerUrl);
+    this.#tunnels = new Tunnels(workerUrl);
     this.#uploads = new Uploads(requestTimeoutMs);
     this.#http1 = this.#makeHttp1Server(requestTimeoutMs);
     this.#http2 = this.#makeHttp2Server();
@@ -70,6 +75,7 @@ export class Front {
   async drain(): Promise<void> {
     const closed = this.#listeners.map((server) => new Promise((resolve) => server.close(resolve)));
     for (const session of this.#sessions) session.close();
+    this.#tunnels.close();
     const sweep = setInterval(() => this.#http1.closeIdleConnections(), SWEEP_MS);
     await withTimeout(systemClock, DRAIN_MS, Promise.all(closed)).catch(ignore);
     clearInterval(sweep);
@@ -92,9 +98,22 @@ export class Front {
       });
     });
     server.timeout = IDLE_MS;
+    server.on('upgrade', (request, socket, unread) => this.#upgrade(request, socket, unread));
     // This server is handed its connections, and would otherwise never start to check them for slow requests.
     server.emit('listening');
     return server;
+  }
+
+  /** Only the feed may upgrade its connection. Any other offer, such as curl's of h2c, is read again without it. */
+  #upgrade(request: IncomingMessage, socket: Duplex, unread: Buffer): void {
+    const { method, url, httpVersion, headers } = request;
+    if (method === 'GET' && url?.split('?')[0] === FEED_SOCKET_PATH && headers.upgrade?.toLowerCase() === 'websocket') {
+      this.#tunnels.open(request, socket);
+      return;
+    }
+    const head = headOf(`${method} ${url} HTTP/${httpVersion}`, { ...headers, upgrade: undefined });
+    socket.unshift(Buffer.concat([head, unread]));
+    this.#http1.emit('connection', socket);
   }
 
   #makeHttp2Server(): Http2Server {

@@ -1,5 +1,5 @@
 import { Problem } from '../../api/problem.ts';
-import { HINTS_HEADER, TASKS_HEADER } from '../../api/stub.ts';
+import { DRAWN_FROM_HEADER, HINTS_HEADER, TASKS_HEADER } from '../../api/stub.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
 import { parseQuery, questionOf } from '../../dns/query.ts';
@@ -10,7 +10,7 @@ import type { Asking } from '../../replica/query-reads.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { Caller } from '../../resolver/context.ts';
 import { checkCaller, headerToken, recognise, requireSetUp, unauthorized } from '../access.ts';
-import { placeMatters, placeOfClient } from '../client-place.ts';
+import { placeOfClient } from '../client-place.ts';
 import type { Env } from '../env.ts';
 import { logError, problemResponse } from '../errors.ts';
 import { looksLikeJwt } from '../identity.ts';
@@ -53,6 +53,7 @@ export async function handleDns(request: Request, route: DnsRoute, env: Env, ctx
     const forwards = admitted?.view.forwards ?? false;
     const response = dnsResponse(encodeReply(query, reply, forwards), form, lifetimeOf(reply));
     if (reply.hints) response.headers.set(HINTS_HEADER, reply.hints.join());
+    if (reply.drawnFrom !== undefined) response.headers.set(DRAWN_FROM_HEADER, String(reply.drawnFrom));
     if (reply.tasks) response.headers.set(TASKS_HEADER, reply.tasks);
     return response;
   } catch (error) {
@@ -93,7 +94,7 @@ function callerWith(grant: Grant | undefined, { request, route, env, view, asked
   if (grant) isolateOf(env).link.tokenUses.add(grant, askedAt);
 
   const home = route.home ?? grant?.cluster ?? undefined;
-  const place = placeMatters(view, home) ? placeOfClient(request, env) : undefined;
+  const place = view.placeMatters(home) ? placeOfClient(request, env) : undefined;
   const { namespace, hasOwnResolver } = route;
   const scope = grant && Scope.of(grant);
   return new Caller({ home, namespace, hasOwnResolver, scope, regionRanks: place && view.regionMap?.ranksFrom(place) });

@@ -20,21 +20,23 @@ import { type AppEnv, needs, type RequestContext, reportingRefusals } from './ca
 import * as changes from './changes.ts';
 import * as checks from './check.ts';
 import * as explanations from './explain.ts';
+import * as feed from './feed.ts';
 import * as inspection from './inspection.ts';
 import * as metrics from './metrics.ts';
 
 /** Every route but the DNS ones. */
 export const app = new Hono<AppEnv>();
 
-type Handler<Name extends Operation> = (c: RequestContext, input: InputOf<Name>) => Promise<ResultOf<Name>>;
+type Handler<Name extends Operation> = (c: RequestContext, input: InputOf<Name>) => Promise<ResultOf<Name> | Response>;
 
 /** An operation's handler is the function of the same name in one of these modules. Any other goes to the Registry. */
-const HANDLERS: { [Name in IsolateOperation | 'commit']: Handler<Name> } = {
+const HANDLERS: { [Name in IsolateOperation | 'commit' | 'readFeed']: Handler<Name> } = {
   ...changes,
   ...inspection,
   ...explanations,
   ...checks,
   ...metrics,
+  ...feed,
 };
 
 /** Reads and checks the parts of a request that its route has schemas for, and joins them into one input. */
@@ -55,6 +57,7 @@ function addRoute(name: RouteName, route: ApiRoute): void {
   app.on(method, path, async (c) => {
     if (needsWholeFleet) requireWholeFleet(c.var.grant, needsWholeFleet);
     const value = await handle(c, await inputOf(c, route));
+    if (value instanceof Response) return value;
     if (!result) return c.body(null, 204);
     // People read these replies with curl, and they hold text from clusters.
     const text = route.textType ? String(value) : printable(JSON.stringify(value));
@@ -64,6 +67,7 @@ function addRoute(name: RouteName, route: ApiRoute): void {
 
 app.use(async (c, next) => {
   await next();
+  if (c.res.webSocket) return;
   c.header('cache-control', 'no-store');
   c.header('x-content-type-options', 'nosniff');
   // The console tells ages by this clock, and workerd sends no date of its own.

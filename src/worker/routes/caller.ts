@@ -19,7 +19,7 @@ import { checkProxyToken, rememberedProxyGrant } from '../proxy-tokens.ts';
 export interface AppEnv {
   Bindings: Env;
   /** These are set once the caller's token is checked. `callRegistry` calls on that caller's behalf. */
-  Variables: { grant: Grant; callRegistry: CallRegistry };
+  Variables: { grant: Grant; credential: Credential; callRegistry: CallRegistry };
 }
 
 export type RequestContext = Context<AppEnv>;
@@ -30,7 +30,7 @@ export async function viewOf(c: RequestContext): Promise<CatalogView> {
   return view;
 }
 
-async function authorize(c: RequestContext, role: Role): Promise<{ grant: Grant; credential?: Credential }> {
+async function authorize(c: RequestContext, role: Role): Promise<{ grant: Grant; credential: Credential }> {
   const token = headerToken(c.req.header('authorization'));
   if (!token) throw unauthorized(token);
   const cluster = c.req.param('cluster');
@@ -41,11 +41,12 @@ async function authorize(c: RequestContext, role: Role): Promise<{ grant: Grant;
     return { grant, credential: { tokenHash: sha256(token), isFirstAdmin: grant === FIRST_ADMIN } };
   }
   if (!looksLikeJwt(token)) throw unauthorized(token);
-  if (role === 'query') {
-    // A proxy gets no credential, so the Registry does nothing on its behalf.
+  if (role === 'query' || role === 'replica') {
     const view = await viewOf(c);
     const remembered = rememberedProxyGrant(token, view, Date.now());
-    return { grant: remembered ?? (await checkProxyToken(token, view, c.req.query('cluster'))) };
+    const grant = remembered ?? (await checkProxyToken(token, view, c.req.query('cluster')));
+    requireRole(grant, role);
+    return { grant, credential: grant.proxy as Credential };
   }
   if (role !== 'push' || !cluster) throw unauthorized(token);
   const { issuer, subject } = await verifyIdentity(token, cluster, (await viewOf(c)).identities);
@@ -60,6 +61,7 @@ export function needs(role: Role): MiddlewareHandler<AppEnv> {
     const { replica, link } = isolateOf(c.env);
     link.tokenUses.add(grant, Date.now());
     c.set('grant', grant);
+    c.set('credential', credential);
     c.set('callRegistry', link.clientFor(replica, credential));
     await next();
   };

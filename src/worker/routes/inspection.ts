@@ -12,6 +12,7 @@ import { Scope } from '../../fleet/scope.ts';
 import { viewerOf } from '../../replica/query-reads.ts';
 import { searchServices } from '../../replica/service-search.ts';
 import { Unreadable } from '../../replica/snapshots.ts';
+import { zoneInfoOf } from '../../resolver/catalog-view.ts';
 import { searchList } from '../../resolver/resolve.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import { PUSH_FORMAT } from '../../snapshot/formats.ts';
@@ -76,20 +77,14 @@ export async function listServices(c: RequestContext, filter: ServiceFilter): Pr
 }
 
 export async function clientInfo(c: RequestContext): Promise<ClientInfo> {
-  const { config, catalog } = await viewOf(c);
+  const view = await viewOf(c);
   const { role, cluster, namespaces } = c.var.grant;
   return {
     role,
     home: cluster,
     namespaces: namespaces?.slice(),
-    anonymousQueries: config.anonymousQueries,
-    forwards: config.upstreams.length > 0,
-    fleetDomain: config.fleetDomain,
-    federations: config.federations.map(({ name, domain }) => ({ name, domain })),
-    hostZones: config.hostZones.map(({ domain, unclaimed }) => ({ domain, unclaimed })),
-    negativeTTL: config.negativeTTL,
-    sharedTTL: config.sharedTTL,
-    clusters: catalog.clusters.map(({ id, facts }) => ({ id, domains: facts.domains })),
+    anonymousQueries: view.config.anonymousQueries,
+    ...zoneInfoOf(view),
     tls: c.env.KUBEDOH_TLS ? (JSON.parse(c.env.KUBEDOH_TLS) as ServeTls) : undefined,
   };
 }

@@ -80,6 +80,7 @@ function catalogMetrics({ clusters, tokens, config }: Catalog, env: Env): Metric
 
 function registryMetrics({
   clusters,
+  replicas,
   kvWritesToday,
   rowsWrittenToday,
   checkpointLagSeconds,
@@ -106,6 +107,11 @@ function registryMetrics({
       'cluster_warnings',
       'Skipped objects and conflicts.',
       clusters.map(({ id, warningCount }) => [{ cluster: id }, warningCount]),
+    ),
+    metric(
+      'replica_behind_seconds',
+      'How long a replica that follows the feed has lacked a change.',
+      replicas.map(({ name, site, transport, behindSeconds }) => [{ replica: name, site, transport }, behindSeconds]),
     ),
     metric('kv_writes_today', 'KV writes since midnight UTC.', kvWritesToday),
     metric('registry_rows_written_today', 'Rows that the Registry has written since midnight UTC.', rowsWrittenToday),

@@ -6,6 +6,7 @@ import { Capped } from '../../parts/capped.tsx';
 import { Badge, Section, type Tone } from '../../parts/layout.tsx';
 import { ClusterLink, NameLink } from '../../parts/links.tsx';
 import { Ago, ClusterState, DrainTerms } from '../../parts/status.tsx';
+import { replicaItem } from './replicas.tsx';
 
 const SHOWN_AT_FIRST = 5;
 
@@ -80,7 +81,9 @@ export function Attention({ overview }: { overview: Overview }): VNode {
   const troubled = unique([...stale, ...drained]);
   const refusals = clusters.flatMap(refusedPush);
   const warned = clusters.filter(({ warningCount }) => warningCount > 0);
-  const isCalm = troubled.length + refusals.length + totals.down + totals.degraded + conflictCount === 0;
+  const behind = overview.replicas.filter(({ isBehind }) => isBehind);
+  const isCalm =
+    troubled.length + behind.length + refusals.length + totals.down + totals.degraded + conflictCount === 0;
   return (
     <Section title="Needs attention" aside={isCalm && <Badge tone="good">all healthy</Badge>}>
       <ul class="tiles">
@@ -98,6 +101,7 @@ export function Attention({ overview }: { overview: Overview }): VNode {
           items={downNames.map((name) => <NameLink name={name} />)}
         />
         <Group title="Pushes that were refused or held" items={refusals} />
+        <Group title="Replicas that are behind" items={behind.map(replicaItem)} />
         <Group title="Conflicts" total={conflictCount} items={conflicts.map(conflictItem)} />
         <Group title="Clusters with warnings" inline items={warned.map(({ id }) => <ClusterLink id={id} />)} />
       </div>

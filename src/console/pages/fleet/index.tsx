@@ -13,6 +13,7 @@ import { Ago, ClusterState } from '../../parts/status.tsx';
 import { usePagedLoad } from '../../use-load.ts';
 import { Attention } from './attention.tsx';
 import { HealthGrid } from './grid.tsx';
+import { Replicas } from './replicas.tsx';
 
 const CARDS_AT_FIRST = 8;
 
@@ -90,6 +91,7 @@ function Fleet({ overview }: { overview: Overview }): VNode {
         </Section>
       </div>
       <Regions clusters={overview.clusters} />
+      <Replicas replicas={overview.replicas} />
     </>
   );
 }
