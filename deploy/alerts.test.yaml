@@ -217,3 +217,34 @@ tests:
     alert_rule_test:
       - { alertname: KubedohExporterCannotPush, eval_time: 10m }
       - { alertname: KubedohExporterCannotPush, eval_time: 20m }
+
+  - name: one replica falls behind, one proxy is cut off, and another is refused
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_replica_behind_seconds{replica="a",site="east"}', values: 0 0 20 80 140 0 }
+      - { series: 'kubedoh_proxy_worker_up{instance="cut"}', values: 1 0x4 }
+      - { series: 'kubedoh_proxy_token_refused{instance="cut"}', values: 0x5 }
+      - { series: 'kubedoh_proxy_worker_up{instance="refused"}', values: 1 0x4 }
+      - { series: 'kubedoh_proxy_token_refused{instance="refused"}', values: 0 1x4 }
+    alert_rule_test:
+      - { alertname: KubedohReplicaBehind, eval_time: 3m }
+      - alertname: KubedohReplicaBehind
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: critical, replica: a, site: east }
+            exp_annotations:
+              summary: The replica a at east is not taking changes. Its log has the cause.
+      - { alertname: KubedohProxyCutOff, eval_time: 2m }
+      - alertname: KubedohProxyCutOff
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: cut }
+            exp_annotations:
+              summary: The proxy cut cannot reach the Worker, so its clients see no change.
+      - { alertname: KubedohProxyRefused, eval_time: 2m }
+      - alertname: KubedohProxyRefused
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: refused }
+            exp_annotations:
+              summary: The Worker refuses the token of the proxy refused.

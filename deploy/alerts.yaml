@@ -1,4 +1,4 @@
-# Example Prometheus rules, for the Worker's /metrics and the exporter's.
+# Example Prometheus rules, for the /metrics of the Worker, the exporter and the proxy.
 groups:
   - name: kubedoh
     rules:
@@ -70,3 +70,21 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "An exporter of {{ $labels.cluster }} cannot push. Its log has the cause."
+      - alert: KubedohReplicaBehind
+        expr: kubedoh_replica_behind_seconds > 30
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The replica {{ $labels.replica }} at {{ $labels.site }} is not taking changes. Its log has the cause."
+      - alert: KubedohProxyCutOff
+        expr: kubedoh_proxy_worker_up == 0 unless kubedoh_proxy_token_refused == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The proxy {{ $labels.instance }} cannot reach the Worker, so its clients see no change."
+      - alert: KubedohProxyRefused
+        expr: kubedoh_proxy_token_refused == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The Worker refuses the token of the proxy {{ $labels.instance }}."

@@ -75,11 +75,13 @@ podMonitor:
 # and podAnnotations with it. Outside names go to the node's resolvers.
 proxy:
   enabled: false
-  # An existing Secret that holds a query token. With none, the proxy sends its ServiceAccount token.
+  # An existing Secret that holds a token. With none, the proxy sends its ServiceAccount token, and keeps a replica.
   tokenSecret:
     name: ""
     key: token
-  # The CIDRs that may ask. With none, private addresses and the pod's own subnets may.
+    # The role of that token. With query the proxy asks the Worker for each name, and with replica it keeps a copy.
+    role: query
+  # The CIDRs that may ask. With none, private addresses may.
   allow: []
   # A fixed cluster IP for its Service, since CoreDNS must be given an address.
   clusterIP: ""

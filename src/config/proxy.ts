@@ -1,22 +1,9 @@
-import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
-import { canonicalAddress } from '../dns/address.ts';
+import { parseSubnet } from '../dns/subnets.ts';
 import { parseListenAddress } from './exporter.ts';
 import { API_VERSION, clusterId, serverAddress, webUrl } from './fields.ts';
 
 export const MAX_FALLBACKS = 8;
-
-export type Subnet = [ipaddr.IPv4 | ipaddr.IPv6, number];
-
-/** Reads a CIDR, or a single address. */
-export function parseSubnet(text: string): Subnet | undefined {
-  const [, host = '', length] = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
-  if (!canonicalAddress(host)) return undefined;
-  const address = ipaddr.parse(host);
-  const bits = address.kind() === 'ipv4' ? 32 : 128;
-  const prefix = Number(length ?? bits);
-  return prefix <= bits ? [address, prefix] : undefined;
-}
 
 const path = z.string().min(1).max(4096);
 const hostAndPort = z.string().refine(parseListenAddress, 'must be HOST:PORT, such as 127.0.0.1:5300 or [::1]:5300');
@@ -26,7 +13,7 @@ export const proxyConfig = z.strictObject({
   apiVersion: z.literal(API_VERSION),
   kind: z.literal('ProxyConfiguration'),
   url: webUrl.optional().describe("The Worker's URL."),
-  tokenFile: path.optional().describe('A file that holds the query token. A new token in it is picked up.'),
+  tokenFile: path.optional().describe('A file that holds the token. A new token in it is picked up.'),
   caFile: path.optional().describe("A certificate to trust for the Worker's TLS."),
   cluster: clusterId.optional().describe("The home cluster; by default, the token's."),
   listen: z
@@ -44,7 +31,8 @@ export const proxyConfig = z.strictObject({
     .min(1)
     .max(1024)
     .optional()
-    .describe("Who may ask; by default, loopback, private addresses and the machine's own subnets."),
+    .describe('Who may ask; by default, loopback, private addresses and the machine itself.'),
+  replica: path.optional().describe("A folder for a copy of the fleet's data, from which names are answered."),
   metrics: hostAndPort.optional().describe('Where to serve health checks and metrics, over plain HTTP.'),
 });
 

@@ -56,7 +56,7 @@ export function parseResponse(bytes: Uint8Array): DnsResponse {
       }
     }
   }
-  if (!reader.done) throw new MalformedMessage('bytes follow the last record');
+  // Some servers leave bytes after the last record, which every other client passes over too.
   return response;
 }
 

@@ -139,17 +139,18 @@ export function questionOf({ name, type, flags, edns }: Query): Question {
 /** Builds a recursive query with EDNS. By default its ID is 0, as RFC 8484 advises. */
 export function encodeQuery(
   { name, type, dnssecOk, checkingDisabled, via }: Question,
-  { id = 0, udpSize = ADVERTISED_SIZE } = {},
+  { id = 0, udpSize = ADVERTISED_SIZE, hasEdns = true } = {},
 ): Uint8Array<ArrayBuffer> {
   const writer = new WireWriter();
-  const counts = { questions: 1, answers: 0, authority: 0, additional: 1 };
+  const counts = { questions: 1, answers: 0, authority: 0, additional: Number(hasEdns) };
   writer.u16(id);
-  writer.u16(Flag.RD | Flag.AD | (checkingDisabled ? Flag.CD : 0));
+  writer.u16(hasEdns ? Flag.RD | Flag.AD | (checkingDisabled ? Flag.CD : 0) : Flag.RD);
   for (const count of Object.values(counts)) writer.u16(count);
 
   writer.name(name);
   writer.u16(type);
   writer.u16(Class.IN);
+  if (!hasEdns) return writer.finish();
 
   writer.name('');
   writer.u16(Type.OPT);

@@ -4,6 +4,8 @@ import { isWithin, parentOf } from '../dns/name.ts';
 
 export const CLUSTERSET = 'clusterset.local';
 
+/** A client asks under this name for its resolver's own encrypted endpoints. */
+export const RESOLVER_ZONE = 'resolver.arpa';
 /** These zones are ours whatever the config says. */
 const FIXED_ZONES = [CLUSTERSET, 'in-addr.arpa', 'ip6.arpa', 'test.dnscrypt'] as const;
 

@@ -158,7 +158,7 @@ async function openSocksTunnel(proxy: NetworkProxy, url: URL, { timeout, lookup 
   return socket;
 }
 
-async function openTunnel(proxy: NetworkProxy, url: URL, options: RequestOptions): Promise<Duplex> {
+export async function openTunnel(proxy: NetworkProxy, url: URL, options: RequestOptions): Promise<Duplex> {
   try {
     return await (isSocks(proxy) ? openSocksTunnel : openHttpTunnel)(proxy, url, options);
   } catch (error) {

@@ -1,23 +1,19 @@
-import { once } from 'node:events';
 import { UsageError } from '../base/errors.ts';
-import { sleep, systemClock } from '../base/time.ts';
+import { systemClock } from '../base/time.ts';
 import type { ProxyConfig } from '../config/proxy.ts';
 import type { Log } from '../node/terminal.ts';
 import type { WorkerAccess } from '../node/worker-client.ts';
 import { Cache } from './cache/cache.ts';
 import { fallbackAddresses, followFallbacks } from './fallback-list.ts';
 import { createWorkerLink } from './link/worker-link.ts';
-import { addressText, bind, listenAddresses } from './listen/addresses.ts';
+import { listenAddresses } from './listen/addresses.ts';
 import { AllowList } from './listen/allow-list.ts';
 import { Responder } from './listen/responder.ts';
-import { TcpListener } from './listen/tcp.ts';
-import { UdpListener } from './listen/udp.ts';
-import type { ProxyStatus } from './metrics.ts';
+import type { Reading, Status } from './metrics.ts';
 import { TokenRefused, type WorkerLink } from './resolver.ts';
-import { createRouter } from './routing/router.ts';
-
-/** A query is answered well within this time, so only a client that does not read its replies is cut off. */
-const DRAIN_MS = 5000;
+import { Fallback } from './routing/fallback.ts';
+import { Router } from './routing/router.ts';
+import { serveDns } from './serve.ts';
 
 interface ProxySetup {
   config: ProxyConfig;
@@ -50,50 +46,45 @@ export async function runProxy({ config, access, log, stop }: ProxySetup): Promi
   if (fallbacks.length > 0 && (await access.token()) === undefined) {
     throw new UsageError("a fallback needs a token, to learn kubedoh's zones: set KUBEDOH_TOKEN or give --token-file");
   }
+  const fallback = fallbacks.length > 0 ? new Fallback(fallbacks, log) : undefined;
 
   let hasWorkerAnswered = false;
-  const link = observed(createWorkerLink({ access, cluster: config.cluster, fallbacks, log }), {
+  const linkOptions = { access, cluster: config.cluster, fallbacks, log };
+  const worker = observed(createWorkerLink(linkOptions), {
     answered: () => {
       hasWorkerAnswered = true;
     },
     refused: () => cache.noteTokenRefused(),
   });
-  const resolver = createRouter({ link, fallbacks, log });
-  const cache = new Cache(resolver, systemClock);
-  followFallbacks(fallbacks, { config, listeners: addresses, log, onChange: () => cache.expireAll() });
-  const responder = new Responder(cache);
-  const allowed = new AllowList(config.allow);
 
-  const listeners: { text: string; port: number; udp: UdpListener; tcp: TcpListener }[] = [];
-  for (const address of addresses) {
-    const bound = await bind(address);
-    const udp = new UdpListener(bound.udp, responder, allowed);
-    const tcp = new TcpListener(bound.tcp, responder, allowed);
-    listeners.push({ text: addressText(bound), port: bound.port, udp, tcp });
-  }
+  const parts = config.replica === undefined ? undefined : await import('./replica/proxy-replica.ts');
+  const copy = await parts?.ProxyReplica.open(config.replica as string, linkOptions, { worker, fallback });
+  const router = new Router({ link: copy?.link ?? worker, fallback });
+  const cache = new Cache(router, systemClock);
+  const answerer = copy?.start(router, cache) ?? cache;
+  const onChange = (): void => {
+    fallback?.noteNewServers();
+    cache.expireAll();
+  };
+  followFallbacks(fallbacks, { config, listeners: addresses, log, onChange });
 
-  // Once the Worker has answered, its outage must not take the proxy and its stale answers out of a Service.
-  function notReady(): string | undefined {
-    if (stop.aborted) return 'the proxy is stopping';
-    return hasWorkerAnswered ? undefined : 'the Worker has not answered yet';
+  function status(): Status {
+    // Once the Worker has answered, its outage must not take the proxy and its stale answers out of a Service.
+    const asPlain = {
+      notReady: hasWorkerAnswered ? undefined : 'the Worker has not answered yet',
+      link: hasWorkerAnswered || worker.state === 'refused' ? worker.state : 'unreachable',
+    } as const;
+    const { notReady, link } = copy?.standing(asPlain) ?? asPlain;
+    const gauges: Reading[] = [
+      ['worker_up', '1 if the Worker answered the latest request.', Number(link === 'up')],
+      ['token_refused', '1 if the Worker refused the token at the latest request.', Number(link === 'refused')],
+      ['cache_entries', 'Answers in the cache, expired ones included.', cache.size],
+      ['queries_in_flight', 'Queries that wait for the Worker or a fallback.', cache.waiting],
+      ...(copy?.readings() ?? []),
+    ];
+    return { notReady, results: cache.counts, gauges };
   }
-  const status = (): ProxyStatus => ({
-    notReady: notReady(),
-    results: { ...cache.counts, ...responder.counts },
-    isWorkerUp: hasWorkerAnswered && link.state === 'up',
-    cached: cache.size,
-    waiting: cache.waiting,
-    connections: listeners.reduce((sum, { tcp }) => sum + tcp.connections.size, 0),
-  });
-  if (config.metrics) {
-    const { serveMetrics } = await import('./metrics.ts');
-    log.info(`serving metrics on http://${addressText(await serveMetrics(config.metrics, status))}`);
-  }
-  for (const { text, port } of listeners) log.info(`listening on ${text}, over UDP and TCP`, { port });
-
-  if (!stop.aborted) await once(stop, 'abort');
-  log.info('stopping, once the queries in flight are answered');
-  const drained = listeners.flatMap(({ udp, tcp }) => [udp.drain(), tcp.drain()]);
-  await Promise.race([Promise.all(drained), sleep(systemClock, DRAIN_MS)]);
-  resolver.close();
+  const [responder, allowed] = [new Responder(answerer), new AllowList(config.allow)];
+  await serveDns({ program: 'proxy', addresses, responder, allowed, metrics: config.metrics, status, log, stop });
+  router.close();
 }

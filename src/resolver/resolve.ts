@@ -6,6 +6,7 @@ import { isIPv6 } from '../dns/address.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import { fitsOnWire, isWithin } from '../dns/name.ts';
 import { addressesIn, emptyReply, type Reply } from '../dns/reply.ts';
+import { RESOLVER_ZONE } from '../fleet/zones.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import { CnameChain, followsCnames, type NextNameOrReply } from './chain.ts';
 import type { Context, Visit } from './context.ts';
@@ -205,6 +206,10 @@ function refusalOf({ overlay, context }: Visit): Reply {
 /** A name under `.local` means nothing to an upstream and would leak a private name, so it is answered here. */
 function keepLocalNameIn(visit: Visit): void {
   const wouldBeForwarded = visit.entry.kind === 'outside' && visit.context.forward !== undefined;
+  if (wouldBeForwarded && isWithin(visit.name, RESOLVER_ZONE)) {
+    visit.zone = RESOLVER_ZONE;
+    visit.entry = { kind: 'empty', cause: "an upstream's answer would send the client past kubedoh (RFC 9462)" };
+  }
   // A host zone such as `corp.local` is one that the operator says an upstream has.
   if (!wouldBeForwarded || visit.overlay || !isWithin(visit.name, 'local')) return;
   visit.zone = 'local';

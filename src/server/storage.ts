@@ -1,15 +1,13 @@
 import { cpSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { DatabaseSync } from 'node:sqlite';
 import { Failure, messageOf } from '../base/errors.ts';
+import { takeLock } from '../node/lock.ts';
 import { tell } from '../node/terminal.ts';
 import { CLUSTER_FOLDER, KV_FOLDER, REGISTRY_FOLDER, STORE_FOLDER } from './data-dir.ts';
 import { migrate, needsMigration } from './migration.ts';
-import { ALARMS_FILE, diskFault, type Fault, findFaults, isBusy, LEAST_ROOM_BYTES } from './storage-check.ts';
+import { ALARMS_FILE, diskFault, type Fault, findFaults, LEAST_ROOM_BYTES } from './storage-check.ts';
 
-/** This is long enough for the host of a `serve` that was just killed to let go. */
-const LOCK_WAIT_MS = 3000;
 /** This is more than it takes to start, so that a disk on the brink does not restart workerd over and over. */
 const ROOM_TO_RESUME_BYTES = 4 * LEAST_ROOM_BYTES;
 /** The temporary folder is often on the disk that is full. Linux also has one in memory. */
@@ -23,7 +21,6 @@ export class Storage {
   readonly #dataDir: string;
   readonly #clustered: boolean;
   readonly #said = new Set<string>();
-  #lock: DatabaseSync | undefined;
   #faults: Fault[] = [];
   #copy: string | undefined;
 
@@ -96,23 +93,15 @@ export class Storage {
     if (fault) throw new Failure(fault.text);
   }
 
-  /** SQLite's lock is the operating system's, so it goes with the process however that ends. */
   #takeLock(): Fault[] {
-    if (this.#lock) return [];
     const file = join(this.#dataDir, 'lock');
     try {
-      const database = new DatabaseSync(file, { timeout: LOCK_WAIT_MS });
-      // A journal on disk would need room there.
-      database.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
-      this.#lock = database;
-      return [];
+      if (takeLock(file)) return [];
     } catch (error) {
-      if (isBusy(error)) {
-        throw new Failure(`another kubedoh serve is using ${this.#dataDir}: stop it, or choose another --data-dir`);
-      }
       const text = `${file} cannot be locked (${messageOf(error)}). It holds no records, so remove it and start again`;
       return [diskFault(this.#dataDir, LEAST_ROOM_BYTES) ?? { part: 'other', text }];
     }
+    throw new Failure(`another kubedoh serve is using ${this.#dataDir}: stop it, or choose another --data-dir`);
   }
 
   #sayFaults(faults: Fault[]): void {

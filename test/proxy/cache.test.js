@@ -28,6 +28,7 @@ function cacheOver(answer) {
     ask: async (question) => rig.answer(++rig.asked, question),
     isDown: () => rig.isDown,
     needsWorker: ({ name }) => name.endsWith('.test'),
+    startsInFleet: (name) => name.endsWith('.test'),
     isRecursive: true,
     onZonesChanged: (listener) => Object.assign(rig, { changeRoutes: listener }),
   };
@@ -168,6 +169,34 @@ test('every query for a weighted name has its own draw, and stale ones split as 
   expect(split['A 10.0.0.2'].length / 1000).toBeCloseTo(0.25, 1);
 });
 
+test('stale weighted answers leave out a cluster that the last draw was made without', async () => {
+  const among = (drawnFrom, address) => ({ hints: ['drawn'], reply: { ...drawn(address).reply, drawnFrom } });
+  const rig = cacheOver((count) => among(1, `10.0.0.${1 + (count % 3)}`));
+  await times(150, () => rig.ask());
+  rig.answer = (count) => among(2, `10.0.0.${1 + (count % 2)}`);
+  await times(4, () => rig.ask());
+  Object.assign(rig, { answer: unreachable, isDown: true });
+  const given = (await times(300, () => rig.ask())).map(({ chain }) => chain[0]);
+  expect(new Set(given)).toEqual(new Set(['A 10.0.0.1', 'A 10.0.0.2']));
+});
+
+test("no flood of outside names or of denials pushes out the fleet's stale answers", async () => {
+  const large = Array.from({ length: 60 }, (_, at) => ({ type: Type.TXT, ttl: 60, data: String(at).repeat(100) }));
+  const rig = cacheOver((_, { name }) => {
+    if (name === NAME) return answerOf({ authoritative: true, rrset: [record('10.0.0.1')] });
+    const answers = large.map((each) => ({ ...each, name }));
+    return name.endsWith('.test')
+      ? answerOf({ ...negative(Rcode.NXDOMAIN).reply, authoritative: true, answers })
+      : answerOf({ answers });
+  });
+  await rig.ask();
+  for (let at = 0; at < 3000; at++) await rig.respond(`n${at}.${at % 2 ? 'test' : 'example'}`, 'TXT');
+  rig.pass(100);
+  rig.answer = unreachable;
+  expect((await rig.ask()).text).toBe('NOERROR A 10.0.0.1');
+  expect((await rig.ask('n0.example', 'TXT')).rcode).toBe('SERVFAIL');
+});
+
 test('new routes expire what is cached or on its way, and so does a clock that is set back', async () => {
   const rig = cacheOver((count) => addresses(`10.0.0.${count}`));
   const early = rig.ask();
@@ -187,6 +216,7 @@ test('past the limit of waiting queries, a new name fails and a cached one answe
     errors: expect.stringMatching(/too many/),
   });
   expect(readReply(rig.respond()).rcode).toBe('NOERROR');
+  expect((await rig.ask('outside.example')).rcode).toBe('NOERROR');
   await waiting;
   expect((await rig.ask('one-more.test')).rcode).toBe('NOERROR');
 });

@@ -1,14 +1,12 @@
-import { createSocket } from 'node:dgram';
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { casesIn } from '../support/answers.ts';
 import { startBehindCoreDns, startCoreDns } from '../support/coredns.ts';
 import { ingress } from '../support/hostnames.ts';
 import { alias, node, service } from '../support/objects.ts';
-import { freePort, later, tempFile, until } from '../support/processes.ts';
+import { freePort, tempFile, until } from '../support/processes.ts';
 import { describeWith } from '../support/programs.ts';
-import { exchangeUdp, startProxy } from '../support/proxy.ts';
+import { exchangeUdp, startProxy, udpServer } from '../support/proxy.ts';
 import { startWorker } from '../support/worker.ts';
 
 const PUBLIC_ZONE = `
@@ -50,18 +48,6 @@ const OBJECTS = [
   ingress('app/pair', { 'pair.example.org': [] }, { balancer: ['lb-1.example.org', 'lb-2.example.org'] }),
   ingress('app/later', { 'later.example.net': [], 'sooner.example.edu': [] }),
 ];
-
-/** A plain DNS server on loopback that does with each query whatever `handle` does. */
-async function udpServer(handle) {
-  const socket = createSocket('udp4');
-  socket.on('message', async (query, { port }) => {
-    const reply = await handle(query).catch(() => undefined);
-    if (reply) socket.send(reply, port, '127.0.0.1');
-  });
-  await once(socket.bind(0, '127.0.0.1'), 'listening');
-  later(() => socket.unref());
-  return `127.0.0.1:${socket.address().port}`;
-}
 
 describeWith(['coredns'], 'a proxy with a fallback', () => {
   let worker;

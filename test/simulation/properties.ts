@@ -17,6 +17,14 @@ const ownersIn = ({ clusters, fleet }) => [
   ...(fleet ? [[FLEET, fleet]] : []),
 ];
 
+const nameOfVersion = ({ epoch, version, madeAt }) => `${epoch} ${version} ${madeAt}`;
+
+const gistOf = ({ clusters, fleet }) =>
+  [
+    fleet?.manifest,
+    ...clusters.map(({ id, manifest, drained, stale }) => [id, manifest, !drained, !stale].join()).sort(),
+  ].join(' ');
+
 /** Watches a world from outside, and throws as soon as one of the design's properties does not hold. */
 export class Properties {
   /** Since when the Registry has answered every call, since when it has also been near, and since when KV has been well. */
@@ -28,6 +36,8 @@ export class Properties {
   #oracle;
   #seenByIsolate = new WeakMap();
   #putsByDay = new Map();
+  /** This has what each version of the catalog said of the clusters and of the index. */
+  #versions = new Map();
   /** A query's deadline goes by the clock, so it does not hold across a step. */
   #steppedAt = 0;
 
@@ -40,7 +50,10 @@ export class Properties {
       this.registryUpSince = Infinity;
     };
     world.registry.onCall = (call, reply) => this.guard(() => this.#onCall(call, reply));
-    world.registry.onTransaction = () => this.guard(() => oracle.checkForRecovery());
+    world.registry.onTransaction = () => {
+      this.guard(() => oracle.checkForRecovery());
+      this.#noteVersion();
+    };
     world.kv.onPut = (key, value) => this.guard(() => this.#onPut(key, value, budget));
   }
 
@@ -97,8 +110,25 @@ export class Properties {
     return askedAt - troubleEndedAt > RECOVERY_MS;
   }
 
-  /** `askedAt` is when the query came. `kind` is 'cold' for an isolate's first, and 'warm' for a repeat. */
-  checkAnswer(isolate, { name, cluster, answer, isShared, roundTrips = 4 }, reply, askedAt, kind) {
+  #noteVersion() {
+    const { registry } = this.#world;
+    const meta = registry.document('meta');
+    if (!meta || this.#versions.has(nameOfVersion(meta))) return;
+    this.#versions.set(nameOfVersion(meta), gistOf({ fleet: meta.fleet, clusters: registry.documents('cluster') }));
+  }
+
+  /** A replica answers from a version that the Registry really had, and has the whole of its index on disk. */
+  checkCopy({ replica, disk }) {
+    const catalog = replica.subscription.copy.edition?.view.catalog;
+    if (!catalog) return;
+    assert.equal(gistOf(catalog), this.#versions.get(nameOfVersion(catalog)), 'a replica has mixed two versions');
+    if (!catalog.fleet || this.#oracle.losses > 0) return;
+    const read = (key) => disk.blobs.get(key.split('/').at(-1));
+    for (const key of keysOf(FLEET, catalog.fleet.manifest, read)) assert.ok(read(key), `a replica lacks ${key}`);
+  }
+
+  /** These hold for any answer, however much has failed. */
+  checkTruth({ name, cluster, answer }, reply, askedAt) {
     const said = `${name} answered ${reply.text} (${reply.errors})`;
     const saysSo = ({ clusters }) => {
       const { state } = clusters[cluster];
@@ -115,6 +145,13 @@ export class Properties {
       `a name is denied after its push was acknowledged: ${said}`,
     );
 
+    return { said, saysSo, recent };
+  }
+
+  /** `askedAt` is when the query came. `kind` is 'cold' for an isolate's first, and 'warm' for a repeat. */
+  checkAnswer(isolate, question, reply, askedAt, kind) {
+    const { cluster, isShared, roundTrips = 4 } = question;
+    const { said, saysSo, recent } = this.checkTruth(question, reply, askedAt);
     // A cluster that is partly lost fails its own names, and leaves every shared name that is missing in doubt.
     const isInDoubt = ({ partlyLost }) => partlyLost.includes(cluster) || (partlyLost.length > 0 && isShared);
     if (!this.#mustBeFresh(isolate, askedAt) || (reply.text === 'SERVFAIL' && recent.some(isInDoubt))) return;

@@ -1,6 +1,7 @@
 // biome-ignore lint/correctness/noUnresolvedImports: The linter cannot find this module, but Node can.
 import { DatabaseSync } from 'node:sqlite';
 import { inflateRawSync } from 'node:zlib';
+import { PING } from '../../src/api/feed.ts';
 import { Registry } from '../../src/registry/registry.ts';
 import { KV_SPREAD_MS } from '../../src/snapshot/catalog.ts';
 import { LATENCY_MS } from './fake-kv.ts';
@@ -18,7 +19,10 @@ export class RegistryHost {
   evictAfterMs = 10_000;
   /** With 0, each attempt at a transaction takes only one costly step, as the clock stands still meanwhile. */
   sliceMs: number | undefined;
-  counts = { calls: 0, alarms: 0, alarmsSet: 0 };
+  counts = { calls: 0, alarms: 0, alarmsSet: 0, socketMessages: 0 };
+  /** The replicas' open sockets. They outlast the Registry's memory, and end when it restarts. */
+  sockets = new Set();
+  #pong = '';
   /** Told of each call at the moment that the Registry has done it. */
   onCall = () => {};
   onTransaction = () => {};
@@ -77,6 +81,7 @@ export class RegistryHost {
   /** Whatever the old instance was awaiting never returns to it. An alarm that it was running is run again. */
   restart() {
     if (this.#instance?.inAlarm) this.#setAlarm(this.#clock.now() + 2000);
+    for (const socket of this.sockets) socket.close();
     this.#instance = undefined;
   }
 
@@ -104,6 +109,7 @@ export class RegistryHost {
   }
 
   close() {
+    for (const socket of this.sockets) socket.close();
     this.#instance = undefined;
     this.#cancelAlarm?.();
     this.#alarmAt = undefined;
@@ -138,6 +144,54 @@ export class RegistryHost {
     await sleep(isSlow ? random() * 1500 : this.roundTripMs / 2);
     if (this.mode === 'lossy' && random() < 0.4) throw new Error('the reply was lost');
     return structuredClone(reply);
+  }
+
+  /** Opens a replica's socket. Each message for which `isLost` is true vanishes on the way, in either direction. */
+  async connect(credential, { onMessage, onClose }, isLost) {
+    const clock = this.#clock;
+    const isOutOfReach = () => this.mode === 'down' || this.mode === 'cut off';
+    await clock.sleep(this.roundTripMs / 2);
+    if (isOutOfReach()) throw new Error('unreachable');
+    this.counts.calls++;
+
+    /** One direction of the socket, which keeps its order however the distance changes. */
+    const pipe = () => {
+      let last = Promise.resolve();
+      return (deliver) => {
+        const arrived = Promise.all([last, clock.sleep(this.roundTripMs / 2)]);
+        last = arrived.then(() => void (isOutOfReach() || isLost() || deliver()));
+      };
+    };
+    const [down, up] = [pipe(), pipe()];
+    let subscriber = { credential, validUntil: null, calledAt: clock.now() };
+    let pingedAt = 0;
+    const socket = {
+      subscriber: () => subscriber,
+      remember(latest) {
+        subscriber = structuredClone(latest);
+      },
+      pingedAt: () => pingedAt,
+      send: (text) => this.sockets.has(socket) && down(() => onMessage(text)),
+      close: () => this.sockets.delete(socket) && down(onClose),
+    };
+    const receive = (text) => {
+      if (!this.sockets.has(socket)) return;
+      if (text !== PING) return this.#hear(socket, text);
+      pingedAt = clock.now();
+      return socket.send(this.#pong);
+    };
+    const instance = this.#live();
+    instance.idleSince = clock.trueNow();
+    const problem = await instance.registry.subscribe(subscriber, () => this.sockets.add(socket));
+    if (problem) throw problem;
+    return { send: (text) => up(() => receive(text)), close: () => up(() => this.sockets.delete(socket)) };
+  }
+
+  #hear(socket, text) {
+    this.counts.socketMessages++;
+    const instance = this.#live();
+    instance.idleSince = this.#clock.trueNow();
+    instance.registry.hear(socket, text).catch((error) => this.crashes.push(error));
   }
 
   #setAlarm(time) {
@@ -190,6 +244,12 @@ export class RegistryHost {
         }
       },
       kv: Object.fromEntries(kv),
+      sockets: {
+        all: () => [...this.sockets],
+        answerPingsWith: (text) => {
+          this.#pong = text;
+        },
+      },
       getAlarm: async () => this.#alarmAt ?? null,
       setAlarm: async (time) => {
         this.counts.alarmsSet++;
@@ -213,11 +273,13 @@ async function inOrderOfWork(instance, call) {
   const { input, ...copy } = structuredClone(call);
   const replied = Promise.withResolvers();
   let earlier: unknown;
+  let hasBegun = false;
   // The Registry reads the input at the moment that it does the work.
   Object.defineProperty(copy, 'input', {
     get() {
       // Work that is done in slices reads it at each attempt, and other calls are meant to overtake that.
-      if (instance.sliceMs !== undefined) return input;
+      if (instance.sliceMs !== undefined || hasBegun) return input;
+      hasBegun = true;
       earlier = instance.lastReplied;
       instance.lastReplied = replied.promise;
       return input;

@@ -36,6 +36,7 @@ class Simulation {
     this.oracle = new Oracle(this.world);
     this.properties = new Properties(this.world, this.oracle, this.budget);
     this.isolates = ['a', 'a', 'b', 'c'].map((location) => this.world.isolate(location));
+    this.followers = [{ home: 'east' }, {}].map((options) => this.world.follower(options));
     this.states = new Map(CLUSTERS.map((cluster) => [cluster, 0]));
     const counted = [
       'answers',
@@ -47,6 +48,8 @@ class Simulation {
       'rollbacks',
       'restores',
       'jumps',
+      'copies',
+      'answersFromCopies',
     ];
     this.stats = Object.fromEntries(counted.map((name) => [name, 0]));
   }
@@ -98,6 +101,41 @@ class Simulation {
     const reply = await isolate.ask(name);
     this.stats.answers++;
     this.stats.failovers += this.properties.checkMergedAnswer(isolate, name, reply, askedAt).length;
+  }
+
+  startFollower(follower) {
+    const check = () => this.properties.checkCopy(follower);
+    follower.start(() => {
+      this.stats.copies++;
+      this.properties.guard(check);
+    });
+    this.properties.guard(check);
+  }
+
+  /** A replica runs for a while, over a link that comes and goes, and is then killed wherever it has got to. */
+  async runFollower() {
+    const { random } = this;
+    const follower = random.pick(this.followers);
+    if (follower.isRunning) return;
+    follower.hasSockets = random() < 0.8;
+    this.startFollower(follower);
+    for (let turns = 2 + random.below(8); turns > 0 && !this.ended; turns--) {
+      Object.assign(follower, { lossRate: random.pick([0, 0, 0.3]), isCutOff: random() < 0.2 });
+      const cluster = random.pick(CLUSTERS);
+      this.states.set(cluster, random.pick(STATES));
+      this.spawn(this.export(cluster));
+      await this.clock.sleep(random.pick([30, 70, 110, 150, 1000, 6000]));
+      await Promise.all(questionsFor(cluster).map((question) => this.askFollower(follower, question)));
+    }
+    follower.kill();
+  }
+
+  async askFollower(follower, question) {
+    const askedAt = this.clock.trueNow();
+    const reply = await follower.ask(question.name);
+    this.stats.answersFromCopies += Number(reply.text !== 'SERVFAIL');
+    this.properties.checkTruth(question, reply, askedAt);
+    return reply;
   }
 
   async tryToken(isolate, id) {
@@ -278,6 +316,7 @@ class Simulation {
       [12, change],
       [14, queries],
       [5, () => this.spawn(coldThenWarm())],
+      [4, () => this.spawn(this.runFollower())],
       [4, () => this.setRegistry(random.pick(['up', 'up', 'up', 'up', 'slow', 'lossy', 'down', 'down', 'cut off']))],
       [3, () => this.setKv(random.pick(['up', 'up', 'up', 'slow', 'flaky', 'down']))],
       [1, () => Object.assign(world.kv, { dailyQuota: random.pick([0, 60, Infinity]) })],
@@ -393,9 +432,9 @@ class Simulation {
     this.check();
     properties.checkNothingIsLeftOver();
 
-    const converged = async (isolate, denial) => {
+    const converged = async (ask, denial) => {
       for (const question of QUESTIONS) {
-        const { text } = await clock.run(this.ask(isolate, question));
+        const { text } = await clock.run(ask(question));
         assert.equal(
           text,
           question.answer(this.states.get(question.cluster)).replace('NXDOMAIN', denial),
@@ -403,10 +442,24 @@ class Simulation {
         );
       }
     };
-    for (const isolate of this.isolates) await converged(isolate, 'NXDOMAIN');
+    for (const isolate of this.isolates) await converged((question) => this.ask(isolate, question), 'NXDOMAIN');
+    for (const follower of this.followers) {
+      this.startFollower(Object.assign(follower, { lossRate: 0, isCutOff: false }));
+      await clock.advance(3000);
+      await converged((question) => this.askFollower(follower, question), 'NXDOMAIN');
+      await clock.advance(3000);
+      follower.kill();
+    }
     this.setRegistry('down');
     // KV alone answers every name that exists, but cannot know that one does not.
-    await converged(world.isolate('far away'), 'SERVFAIL');
+    const farAway = world.isolate('far away');
+    await converged((question) => this.ask(farAway, question), 'SERVFAIL');
+    // So does the copy on a replica's disk.
+    for (const follower of this.followers) {
+      this.startFollower(follower);
+      await converged((question) => this.askFollower(follower, question), 'SERVFAIL');
+    }
+    properties.checkStores();
     return this.stats;
   }
 }

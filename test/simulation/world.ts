@@ -1,9 +1,11 @@
+import { Problem } from '../../src/api/problem.ts';
 import { resolverConfig } from '../../src/config/resolver.ts';
 import { Rcode, rcodeName, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { Pusher } from '../../src/exporter/push.ts';
 import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
 import { grantOf } from '../../src/registry/roles.ts';
+import { FollowingReplica } from '../../src/replica/following/replica.ts';
 import { PollingReplica } from '../../src/replica/polling/replica.ts';
 import { Caller } from '../../src/resolver/context.ts';
 import { kvFeed, RegistryLink } from '../../src/worker/registry-link.ts';
@@ -13,6 +15,20 @@ import { FakeKv } from './fake-kv.ts';
 import { ADMIN, RegistryHost } from './registry-host.ts';
 
 const BACKGROUND = { waitUntil() {} };
+
+async function askReplica({ replica, clock }, admitting, name, type) {
+  const startedAt = clock.trueNow();
+  const admitted = await admitting;
+  const reply = admitted ? await replica.answer(admitted, { name, type: Type[type] }) : emptyReply(Rcode.SERVFAIL);
+  const data = [...reply.answers, ...reply.rrset].map((record) => record.data);
+  return {
+    ...reply,
+    catalog: admitted?.view.catalog,
+    text: [rcodeName(reply.rcode), ...data.sort()].join(' '),
+    errors: reply.errors.map(({ code, text }) => `${code} ${text}`).join('\n'),
+    elapsedMs: clock.trueNow() - startedAt,
+  };
+}
 
 /** One isolate of the Worker: the real reader, with the push routes' checks in front of the Registry. */
 export class Isolate {
@@ -66,22 +82,13 @@ export class Isolate {
   peek = () => this.replica.catalog.peek(this.clock.now(), BACKGROUND)?.catalog;
 
   async ask(name, { type = 'A', ...caller } = {}) {
-    const startedAt = this.clock.trueNow();
-    const admitted = await this.replica.admit(
-      { askedAt: this.clock.now(), background: BACKGROUND },
-      () => new Caller(caller),
+    const asking = { askedAt: this.clock.now(), background: BACKGROUND };
+    return askReplica(
+      this,
+      this.replica.admit(asking, () => new Caller(caller)),
+      name,
+      type,
     );
-    const reply = admitted
-      ? await this.replica.answer(admitted, { name, type: Type[type] })
-      : emptyReply(Rcode.SERVFAIL);
-    const data = [...reply.answers, ...reply.rrset].map((record) => record.data);
-    return {
-      ...reply,
-      catalog: admitted?.view.catalog,
-      text: [rcodeName(reply.rcode), ...data.sort()].join(' '),
-      errors: reply.errors.map(({ code, text }) => `${code} ${text}`).join('\n'),
-      elapsedMs: this.clock.trueNow() - startedAt,
-    };
   }
 
   /** The real exporter's side of the protocol. `beforeRequest` may throw, as a dying exporter would. */
@@ -93,6 +100,95 @@ export class Isolate {
       return this.call(operation, input);
     };
     return new Pusher({ call, bytesSent: 0 }, { cluster, intervalMs, ...options });
+  }
+}
+
+/** A proxy's replica: the real subscription and copy, on a disk that outlasts the process. */
+export class Follower {
+  disk = { saved: undefined, blobs: new Map() };
+  /** This is the share of the socket's messages that vanish. */
+  lossRate = 0;
+  isCutOff = false;
+  hasSockets = true;
+  logs = [];
+  replica;
+  #world;
+  #options;
+  #life;
+
+  constructor(world, { credential = ADMIN, ...options } = {}) {
+    this.#world = world;
+    this.#options = options;
+    this.clock = world.clock;
+    this.credential = credential;
+  }
+
+  get isRunning() {
+    return this.#life !== undefined;
+  }
+
+  start(onChange = () => {}) {
+    const { clock, registry, random } = this.#world;
+    const life = {};
+    this.#life = life;
+    const isAlive = () => this.#life === life;
+    const mortal = async (work) => {
+      await work.catch(() => {});
+      return isAlive() ? work : new Promise(() => {});
+    };
+    const overHttp = async (operation, input) => {
+      if (this.isCutOff) throw new Error('unreachable');
+      const { problem, result } = await registry.call({ operation, input, credential: this.credential });
+      if (problem) throw Problem.from(problem);
+      return result;
+    };
+    const connect = async ({ onMessage, onClose }) => {
+      if (this.isCutOff || !this.hasSockets) throw new Error('unreachable');
+      const listener = { onMessage: (text) => isAlive() && onMessage(text), onClose: () => isAlive() && onClose() };
+      return registry.connect(this.credential, listener, () => this.isCutOff || random() < this.lossRate);
+    };
+    const link = {
+      call: (...args) => mortal(overHttp(...args)),
+      connect: (listener) => mortal(connect(listener)),
+      answersQueries: async () => !this.isCutOff && registry.mode === 'up',
+    };
+    const say = (message) => this.logs.push(message);
+    this.replica = new FollowingReplica({
+      name: 'proxy',
+      clients: {},
+      forwardUnder: () => undefined,
+      ...this.#options,
+      clock: { ...clock, after: (ms, callback) => clock.after(ms, () => isAlive() && callback()) },
+      log: { info: say, warn: say },
+      store: this.#store(mortal),
+      link,
+    });
+    void this.replica.subscription.run(onChange);
+    return this;
+  }
+
+  /** Ends the process as `kill -9` does. The other end of its socket is not told. */
+  kill() {
+    this.#life = undefined;
+  }
+
+  ask(name, type = 'A') {
+    return askReplica(this, this.replica.admit(), name, type);
+  }
+
+  #store(mortal) {
+    const { disk, clock } = this;
+    return {
+      open: () => ({ saved: disk.saved, sizes: new Map([...disk.blobs].map(([hash, text]) => [hash, text.length])) }),
+      read: (hash) => disk.blobs.get(hash),
+      write: (hash, text) => disk.blobs.set(hash, text),
+      remove: (hash) => disk.blobs.delete(hash),
+      async save(text) {
+        await mortal(clock.sleep(30));
+        disk.saved = text;
+      },
+      removeSaved: () => Object.assign(disk, { saved: undefined }),
+    };
   }
 }
 
@@ -111,6 +207,10 @@ export class World {
 
   isolate(location = 'elsewhere') {
     return new Isolate(this, location);
+  }
+
+  follower(options) {
+    return new Follower(this, options);
   }
 
   // The rest each run to their end, through one isolate.

@@ -2,7 +2,7 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { queryBytes, readReply } from './answers.ts';
 import { askPlain } from './coredns.ts';
-import { startCli, until } from './processes.ts';
+import { later, startCli, until } from './processes.ts';
 
 /** Sends one datagram to a port of loopback, and gives the bytes that come back. */
 export async function exchangeUdp(port, bytes, { host = '127.0.0.1', from, timeoutMs = 15_000 } = {}) {
@@ -43,4 +43,16 @@ export async function startProxy(worker, args = [], { env, ready = true } = {}) 
       return Number(lines.find((line) => line.startsWith(`kubedoh_proxy_${name} `))?.split(' ')[1]);
     },
   };
+}
+
+/** A plain DNS server on loopback that does with each query whatever `handle` does. It may send several replies. */
+export async function udpServer(handle) {
+  const socket = createSocket('udp4');
+  socket.on('message', async (query, { port }) => {
+    const reply = await handle(query).catch(() => undefined);
+    for (const each of [reply ?? []].flat()) socket.send(each, port, '127.0.0.1');
+  });
+  await once(socket.bind(0, '127.0.0.1'), 'listening');
+  later(() => socket.unref());
+  return `127.0.0.1:${socket.address().port}`;
 }

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
+import { WebSocket } from 'ws';
 import { service } from '../support/objects.ts';
 import { serveOnLoopback } from '../support/processes.ts';
 import { startWorker } from '../support/worker.ts';
@@ -156,4 +158,28 @@ test('a config in which the proxy could push is refused', async () => {
   await expect(trust(entry('east'), { ...entry('east'), subject: PROXY, proxySubject: undefined })).rejects.toThrow(
     cause,
   );
+});
+
+test('a proxy is given the feed only if its identity has the role replica, and its socket ends with that', async () => {
+  const token = await sign('east');
+  const readFeed = () => worker.request('/v1/feed/changes', { token, method: 'POST', body: '{"name":"a"}' });
+  expect((await readFeed()).status).toBe(403);
+  for (const change of [{ proxyRole: 'query' }, { jwks: keys.stranger.jwks }]) {
+    const replica = { ...entry('east'), proxyRole: 'replica' };
+    await trust(replica);
+    expect(await (await readFeed()).json()).toMatchObject({ home: 'east', format: 1 });
+    expect(await answer(token)).toBe('NOERROR A 10.96.0.1');
+    expect(await status(token, '/v1/clusters/east/head')).toBe(401);
+
+    const socket = new WebSocket(`${worker.url}/v1/feed`, { headers: { authorization: `Bearer ${token}` } });
+    const messages = [];
+    await once(
+      socket.on('message', (data) => messages.push(String(data))),
+      'open',
+    );
+    const closed = once(socket, 'close');
+    await trust({ ...replica, ...change });
+    expect(String((await closed)[1])).toBe('unauthorized');
+    expect(messages).toEqual([]);
+  }
 });

@@ -15,7 +15,8 @@ const OPERATORS = ['operator', ...ADMINS];
 const FLEET_VIEWERS = ['view', ...OPERATORS];
 const VIEWERS = ['limited view', ...FLEET_VIEWERS];
 const IN_URL = ['query', 'limited query'];
-const RESOLVERS = [...IN_URL, ...VIEWERS];
+const RESOLVERS = [...IN_URL, 'replica', ...VIEWERS];
+const REPLICAS = ['replica', ...ADMINS];
 const PUSHERS = ['push', ...ADMINS];
 const EVERYONE = [...STRANGERS, 'push', "another cluster's push", 'metrics', ...RESOLVERS];
 
@@ -47,6 +48,11 @@ const ALLOWED = {
   'PUT /v1/clusters/{cluster}/lease': PUSHERS,
   'POST /v1/clusters/{cluster}/lease/release': PUSHERS,
 
+  'GET /v1/feed': REPLICAS,
+  'POST /v1/feed/changes': REPLICAS,
+  'POST /v1/feed/blobs': REPLICAS,
+
+  'GET /v1/replicas': FLEET_VIEWERS,
   'GET /v1/clusters': VIEWERS,
   'GET /v1/clusters/{cluster}': VIEWERS,
   'GET /v1/clusters/{cluster}/dns': VIEWERS,
@@ -96,7 +102,8 @@ const tokens = { 'no token': null, 'unknown token': 'kdh_unknown', 'first admin'
 beforeAll(async () => {
   worker = await startWorker();
   await worker.push('east', service('shop/web', { ips: ['10.96.0.1'], exported: true }));
-  for (const role of ['query', 'metrics', 'view', 'operator', 'admin']) tokens[role] = await worker.token(role);
+  for (const role of ['query', 'replica', 'metrics', 'view', 'operator', 'admin'])
+    tokens[role] = await worker.token(role);
   for (const role of ['query', 'view']) {
     tokens[`limited ${role}`] = (await worker.api('POST', '/v1/tokens', { role, namespaces: ['shop'] })).token;
   }

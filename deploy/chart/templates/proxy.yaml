@@ -3,7 +3,7 @@
 {{- end }}
 {{- /* `helm upgrade --reuse-values` brings no default that the installed chart lacked, so the proxy's are here too. */}}
 {{- define "kubedoh.proxyDefaults" -}}
-tokenSecret: {key: token}
+tokenSecret: {key: token, role: query}
 service: {type: ClusterIP}
 replicas: 2
 port: 5353
@@ -18,6 +18,7 @@ resources:
 {{- $name := include "kubedoh.proxy" . }}
 {{- $labels := include "kubedoh.labels" (list . "proxy") }}
 {{- $exposed := ne $proxy.service.type "ClusterIP" }}
+{{- $keepsCopy := or (not $proxy.tokenSecret.name) (eq $proxy.tokenSecret.role "replica") }}
 {{- if and $exposed (not $proxy.allow) }}
 {{- fail (printf "a %s Service can be reached from outside the cluster, so say who may ask: --set 'proxy.allow={10.0.0.0/8}'" $proxy.service.type) }}
 {{- end }}
@@ -80,6 +81,9 @@ spec:
             - --listen=[$(POD_IP)]:{{ $proxy.port }}
             - --metrics=[$(POD_IP)]:{{ $proxy.metricsPort }}
             - --fallback-from=/etc/resolv.conf
+            {{- if $keepsCopy }}
+            - --replica=/var/lib/kubedoh
+            {{- end }}
             {{- range $proxy.allow }}
             - {{ printf "--allow=%s" . | quote }}
             {{- end }}
@@ -109,8 +113,15 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: kubedoh, mountPath: /etc/kubedoh, readOnly: true}
+            {{- if $keepsCopy }}
+            - {name: copy, mountPath: /var/lib/kubedoh}
+            {{- end }}
             {{- include "kubedoh.bundleMount" . | nindent 12 }}
       volumes:
+        {{- if $keepsCopy }}
+        # It outlives a restart of the container. A new pod fetches a copy of its own before it takes queries.
+        - {name: copy, emptyDir: {}}
+        {{- end }}
         - name: kubedoh
           projected:
             sources:

@@ -3,7 +3,7 @@ import { validated } from '../../config/config-file.ts';
 import { API_VERSION } from '../../config/fields.ts';
 import { type ProxyConfig, proxyConfig } from '../../config/proxy.ts';
 import { readConfigOfKind } from '../../node/files.ts';
-import { keepHeapSmallest, stopSignal } from '../../node/process.ts';
+import { keepHeapSmall, keepHeapSmallest, stopSignal } from '../../node/process.ts';
 import { createLog } from '../../node/terminal.ts';
 import { splitList } from '../cluster-options.ts';
 import { command, type WorkerOptions, withWorkerOptions, workerAccess } from '../options.ts';
@@ -16,6 +16,7 @@ interface ProxyOptions extends WorkerOptions {
   fallbackFrom?: string;
   allow?: string[];
   metrics?: string;
+  replica?: string;
 }
 
 /** Flags override the file. */
@@ -29,6 +30,7 @@ async function proxyConfigOf(options: ProxyOptions): Promise<ProxyConfig> {
     ['fallback', '--fallback', splitList(options.fallback)],
     ['fallbackFrom', '--fallback-from', options.fallbackFrom],
     ['allow', '--allow', splitList(options.allow)],
+    ['replica', '--replica', options.replica],
     ['metrics', '--metrics', options.metrics],
   ] as const;
   for (const [field, flag, value] of flags) {
@@ -38,8 +40,10 @@ async function proxyConfigOf(options: ProxyOptions): Promise<ProxyConfig> {
 }
 
 async function proxy(options: ProxyOptions): Promise<void> {
-  keepHeapSmallest();
   const config = await proxyConfigOf(options);
+  // A replica runs the resolver, which is worth the compiler's best.
+  if (config.replica === undefined) keepHeapSmallest();
+  else keepHeapSmall();
   const access = await workerAccess(options, config);
   const { runProxy } = await import('../../proxy/run.ts');
   await runProxy({ config, access, log: createLog(), stop: stopSignal() });
@@ -49,15 +53,16 @@ export function addProxy(program: Command): void {
   const subcommand = command(
     program,
     'proxy',
-    'Answer plain DNS, over UDP and TCP, by asking the Worker.',
-    'kubedoh proxy --cluster east',
+    'Answer plain DNS, over UDP and TCP, from a copy of the fleet or by asking the Worker.',
+    'kubedoh proxy --cluster east --replica /var/lib/kubedoh',
     'kubedoh proxy --listen 127.0.0.1:5300 --fallback 10.0.0.2 --metrics 127.0.0.1:9153',
   )
     .option('--listen <host:port...>', 'where to answer (default: 127.0.0.1:5300 and [::1]:5300)')
     .option('--cluster <id>', "the home cluster (default: the token's)")
+    .option('--replica <dir>', "answer from a copy of the fleet's data, kept here (needs the role replica)")
     .option('--fallback <address...>', "resolvers, as IP[:PORT], for names outside kubedoh's zones")
     .option('--fallback-from <file>', 'take fallbacks from this resolv.conf')
-    .option('--allow <cidr...>', "who may ask (default: loopback, private addresses and this machine's subnets)")
+    .option('--allow <cidr...>', 'who may ask (default: loopback, private addresses and this machine)')
     .option('--metrics <host:port>', 'serve /metrics, /healthz and /readyz over plain HTTP')
     .option('--config <file>', 'a ProxyConfiguration; flags override it');
   withWorkerOptions(subcommand).action(proxy);

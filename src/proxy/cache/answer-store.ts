@@ -10,7 +10,7 @@ import { keyOf, StoredAnswer } from './stored-answer.ts';
 const MAX_DRAWS = 200;
 const MAX_BYTES = 4 * 2 ** 20;
 const BYTES_PER_STRING = 32;
-/** An older draw may name a cluster that has since been drained. */
+/** An older draw may have addresses that its cluster no longer has. */
 const MAX_SPAN_MS = 5 * 60_000;
 
 const unpacked = (draw: string): StoredAnswer => new StoredAnswer(Buffer.from(draw, 'latin1'));
@@ -18,23 +18,32 @@ const unpacked = (draw: string): StoredAnswer => new StoredAnswer(Buffer.from(dr
 /** Keeps the latest answers for each weighted name, so that stale answers split as the Worker's did. */
 export class Draws {
   /** Draws are kept as strings, because a small Buffer holds on to the whole pool that it was cut from. */
-  readonly #samples = new LRUCache<string, string[]>({ maxSize: MAX_BYTES });
+  readonly #samples = new LRUCache<string, { drawnFrom: number | undefined; draws: string[] }>({ maxSize: MAX_BYTES });
   readonly #clock: Clock;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  add(id: string, answer: StoredAnswer): void {
-    const sample = [...(this.#samples.get(id) ?? []), answer.bytes.toString('latin1')].slice(-MAX_DRAWS);
+  /** Draws among other clusters or weights are dropped, since they may name a cluster that has been drained. */
+  add(id: string, answer: StoredAnswer, drawnFrom: number | undefined): void {
+    const earlier = this.#samples.get(id);
+    const sample = [
+      ...(earlier && earlier.drawnFrom === drawnFrom ? earlier.draws : []),
+      answer.bytes.toString('latin1'),
+    ].slice(-MAX_DRAWS);
     const isRecent = (draw: StoredAnswer): boolean =>
       answer.storedAt - draw.storedAt <= MAX_SPAN_MS && draw.generation >= answer.generation;
     const recent = sample.slice(sample.findIndex((draw) => isRecent(unpacked(draw))));
-    this.#samples.set(id, recent, { size: recent.reduce((sum, draw) => sum + draw.length + BYTES_PER_STRING, 0) });
+    this.#samples.set(
+      id,
+      { drawnFrom, draws: recent },
+      { size: recent.reduce((sum, draw) => sum + draw.length + BYTES_PER_STRING, 0) },
+    );
   }
 
   pick(id: string): StoredAnswer | undefined {
-    const sample = this.#samples.get(id) ?? [];
+    const sample = this.#samples.get(id)?.draws ?? [];
     const draw = sample[Math.floor(this.#clock.random() * sample.length)];
     return draw === undefined ? undefined : unpacked(draw);
   }
@@ -44,7 +53,9 @@ export class Draws {
   }
 }
 
-const STORE_BYTES = 16 * 2 ** 20;
+/** The fleet's answers have room of their own, so that no flood of misses or of outside names can push them out. */
+const FLEET_BYTES = 16 * 2 ** 20;
+const OTHER_BYTES = 8 * 2 ** 20;
 const MAX_LIFETIME_SECONDS = 86_400;
 /** RFC 8767 suggests one to three days, and a TTL of 30 seconds. */
 const MAX_STALE_MS = DAY_MS;
@@ -55,7 +66,8 @@ export const idOf = (query: Query): string => keyOf(query).toString('latin1');
 
 /** Keeps answers, and knows which of them are fresh and which may be served stale. */
 export class AnswerStore {
-  readonly #ring = new RingStore(STORE_BYTES);
+  readonly #fleets = new RingStore(FLEET_BYTES);
+  readonly #others = new RingStore(OTHER_BYTES);
   readonly #draws: Draws;
   readonly #resolver: Resolver;
   readonly #clock: Clock;
@@ -71,7 +83,7 @@ export class AnswerStore {
   }
 
   get size(): number {
-    return this.#ring.size;
+    return this.#fleets.size + this.#others.size;
   }
 
   expireAll(): void {
@@ -84,7 +96,8 @@ export class AnswerStore {
 
   /** What this gives is good only until the next `keep`. */
   find(query: Query): StoredAnswer | undefined {
-    const bytes = this.#ring.get(keyOf(query));
+    const key = keyOf(query);
+    const bytes = this.#fleets.get(key) ?? this.#others.get(key);
     return bytes && new StoredAnswer(bytes);
   }
 
@@ -105,7 +118,7 @@ export class AnswerStore {
   }
 
   /** Replaces what is known about a question. A SERVFAIL says nothing about it, and so changes nothing. */
-  keep(query: Query, { reply, hints }: Answer, generation: number): void {
+  keep(query: Query, { reply, hints, isFromCopy }: Answer, generation: number): void {
     if (reply.rcode === Rcode.SERVFAIL) return;
     const isDrawn = hints.includes('drawn');
     const lifetime = Math.min(lifetimeOf(reply) ?? 0, MAX_LIFETIME_SECONDS);
@@ -114,11 +127,15 @@ export class AnswerStore {
     const authority = reply.authority.map((record) =>
       record.type === Type.SOA ? { ...record, ttl: lifetime } : record,
     );
-    const stored = lifetime > 0 || isDrawn ? StoredAnswer.of(query, { ...reply, authority }, facts) : undefined;
+    const isWorthKeeping = !isFromCopy && (lifetime > 0 || isDrawn);
+    const stored = isWorthKeeping ? StoredAnswer.of(query, { ...reply, authority }, facts) : undefined;
 
-    if (stored) this.#ring.set(keyOf(query), stored.bytes);
-    else this.#ring.delete(keyOf(query));
-    if (stored && isDrawn) this.#draws.add(idOf(query), stored);
+    const isFleets = reply.rcode === Rcode.NOERROR && (reply.authoritative || hints.includes('claimed'));
+    const [ring, otherRing] = isFleets ? [this.#fleets, this.#others] : [this.#others, this.#fleets];
+    otherRing.delete(keyOf(query));
+    if (stored) ring.set(keyOf(query), stored.bytes);
+    else ring.delete(keyOf(query));
+    if (stored && isDrawn) this.#draws.add(idOf(query), stored, reply.drawnFrom);
     else this.#draws.forget(idOf(query));
   }
 }

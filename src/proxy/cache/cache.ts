@@ -5,10 +5,12 @@ import { Ede, Rcode } from '../../dns/codes.ts';
 import { encodeReply } from '../../dns/encode-reply.ts';
 import { type Query, questionOf } from '../../dns/query.ts';
 import { emptyReply, type Reply } from '../../dns/reply.ts';
-import { type Answer, type Resolver, TokenRefused } from '../resolver.ts';
+import type { Answerer } from '../listen/responder.ts';
+import { type Answer, BUSY, type Resolver, TokenRefused } from '../resolver.ts';
 import { AnswerStore, idOf } from './answer-store.ts';
 import type { StoredAnswer } from './stored-answer.ts';
 
+/** This many queries may wait for the fleet's names, and as many again for outside ones. */
 export const MAX_WAITING_QUERIES = 2048;
 const MAX_REFRESHES = 128;
 /** A client waits this long for a new answer before it is given the expired one. */
@@ -22,12 +24,18 @@ const failure = (code: number, text: string): Answer => ({
   reply: emptyReply(Rcode.SERVFAIL, { code, text }),
   hints: [],
 });
-const BUSY = failure(Ede.OTHER, 'the proxy has too many queries in flight');
+const SHED = failure(Ede.OTHER, BUSY.message);
+
+/** Turns what a resolver has thrown into a SERVFAIL that names the cause. */
+export function answerAfter(error: unknown): Answer {
+  if (error === BUSY) return SHED;
+  return failure(error instanceof TokenRefused ? Ede.PROHIBITED : Ede.NO_REACHABLE_AUTHORITY, messageOf(error));
+}
 
 /** Answers queries from memory where it can, and from the resolver where it must. */
-export class Cache {
-  readonly counts = { hit: 0, miss: 0, stale: 0, failed: 0 };
-  waiting = 0;
+export class Cache implements Answerer {
+  readonly counts = { hit: 0, miss: 0, stale: 0, failed: 0, shed: 0 };
+  readonly #waiting = { fleet: 0, outside: 0 };
   #refreshing = 0;
   readonly #flights: SingleFlight<Answer>;
   readonly #store: AnswerStore;
@@ -48,6 +56,10 @@ export class Cache {
     this.#flights.clear();
   }
 
+  get waiting(): number {
+    return this.#waiting.fleet + this.#waiting.outside;
+  }
+
   get size(): number {
     return this.#store.size;
   }
@@ -57,7 +69,6 @@ export class Cache {
     this.#store.endWorkersStaleAnswers();
   }
 
-  /** Gives a response of at most `maxBytes`. It is a promise only if the resolver has to be waited for. */
   respond(query: Query, maxBytes: number): Uint8Array | Promise<Uint8Array> {
     const stored = this.#store.find(query);
     const ageMs = stored ? this.#clock.now() - stored.storedAt : 0;
@@ -69,8 +80,9 @@ export class Cache {
       this.#refresh(query, stored);
       return this.encode(query, stale, maxBytes);
     }
-    if (this.waiting >= MAX_WAITING_QUERIES) return this.encode(query, this.#orStale(query, BUSY), maxBytes);
-    return this.#miss(query, stored, maxBytes);
+    const side = this.#resolver.startsInFleet(query.name) ? 'fleet' : 'outside';
+    if (this.#waiting[side] >= MAX_WAITING_QUERIES) return this.encode(query, this.#orStale(query, SHED), maxBytes);
+    return this.#miss(query, stored, side, maxBytes);
   }
 
   encode(query: Query, reply: Reply, maxBytes: number): Uint8Array {
@@ -89,10 +101,15 @@ export class Cache {
     return response;
   }
 
-  async #miss(query: Query, expired: StoredAnswer | undefined, maxBytes: number): Promise<Uint8Array> {
-    this.waiting++;
+  async #miss(
+    query: Query,
+    expired: StoredAnswer | undefined,
+    side: 'fleet' | 'outside',
+    maxBytes: number,
+  ): Promise<Uint8Array> {
+    this.#waiting[side]++;
     const asked = expired?.isDrawn ? this.#ask(query) : this.#askOrJoin(query);
-    void asked.then(() => this.waiting--);
+    void asked.then(() => this.#waiting[side]--);
     if (expired) {
       const isLate = await withTimeout(this.#clock, PATIENCE_MS, asked).then(
         () => false,
@@ -113,7 +130,8 @@ export class Cache {
       return reply;
     }
     const stale = this.#store.staleReply(query);
-    this.counts[stale ? 'stale' : 'failed']++;
+    if (stale) this.counts.stale++;
+    else this.counts[reply === SHED.reply ? 'shed' : 'failed']++;
     return stale ?? reply;
   }
 
@@ -146,9 +164,8 @@ export class Cache {
       this.#store.keep(query, answer, generation);
       return answer;
     } catch (error) {
-      if (!(error instanceof TokenRefused)) return failure(Ede.NO_REACHABLE_AUTHORITY, messageOf(error));
-      this.noteTokenRefused();
-      return failure(Ede.PROHIBITED, error.message);
+      if (error instanceof TokenRefused) this.noteTokenRefused();
+      return answerAfter(error);
     }
   }
 }

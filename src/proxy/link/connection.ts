@@ -1,3 +1,4 @@
+import type { LookupFunction } from 'node:net';
 import { isIP } from 'node:net';
 import { type Attempt, hedged } from '../../base/concurrency.ts';
 import { Failure } from '../../base/errors.ts';
@@ -8,6 +9,7 @@ import { tidyDomain } from '../../dns/name.ts';
 import { createAgent, proxyFromEnvironment } from '../../node/network-proxy.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
 import { sendToWorker, type WorkerAccess, type WorkerRequest, type WorkerResponse } from '../../node/worker-client.ts';
+import { Turns } from '../turns.ts';
 import { AddressList, lookUp, type WorkerAddress } from './addresses.ts';
 
 /** Further requests wait for their turn, which bounds the number of connections. */
@@ -23,8 +25,7 @@ export class Connection {
   readonly hostnames: string[];
   readonly #access: WorkerAccess;
   readonly #addresses: AddressList;
-  readonly #waiting: (() => void)[] = [];
-  #inFlight = 0;
+  readonly #turns = new Turns(MAX_REQUESTS);
 
   constructor(access: WorkerAccess, fallbacks: ServerAddress[]) {
     const url = new URL(access.url);
@@ -41,16 +42,19 @@ export class Connection {
     });
   }
 
-  async request(request: WorkerRequest, deadline: AbortSignal): Promise<WorkerResponse> {
+  async request(request: WorkerRequest, deadline: AbortSignal, headStartMs = STALLED_MS): Promise<WorkerResponse> {
     await this.#addresses.ready();
-    await this.#takeTurn(deadline);
-    try {
-      return await hedged(systemClock, this.#attemptsAt(request), { headStartMs: STALLED_MS, deadline });
-    } catch (error) {
-      throw (error as AggregateError).errors[0] ?? deadline.reason;
-    } finally {
-      this.#endTurn();
-    }
+    return this.#turns.take(() =>
+      hedged(systemClock, this.#attemptsAt(request), { headStartMs, deadline }).catch(({ errors }: AggregateError) => {
+        throw errors[0] ?? deadline.reason;
+      }),
+    );
+  }
+
+  /** Gives the way to the address that has worked best, for a connection that the caller makes by itself. */
+  async bestAddress(): Promise<LookupFunction> {
+    await this.#addresses.ready();
+    return (this.#addresses.inOrder[0] as WorkerAddress).lookup;
   }
 
   close(): void {
@@ -74,29 +78,6 @@ export class Connection {
       // The next attempt is asked for only if this one has failed or stalled.
       list.doubt(target, startedAt);
     }
-  }
-
-  async #takeTurn(deadline: AbortSignal): Promise<void> {
-    deadline.throwIfAborted();
-    if (this.#inFlight < MAX_REQUESTS) {
-      this.#inFlight++;
-      return;
-    }
-    const { promise, resolve, reject } = Promise.withResolvers<void>();
-    this.#waiting.push(resolve);
-    deadline.addEventListener('abort', () => {
-      const place = this.#waiting.indexOf(resolve);
-      if (place >= 0) this.#waiting.splice(place, 1);
-      reject(deadline.reason);
-    });
-    return promise;
-  }
-
-  /** The newest request goes next. Under overload the oldest has no time left, so serving in order would fail all. */
-  #endTurn(): void {
-    const next = this.#waiting.pop();
-    if (next) next();
-    else this.#inFlight--;
   }
 
   async #send(request: WorkerRequest, { agent, lookup }: WorkerAddress, signal: AbortSignal): Promise<WorkerResponse> {

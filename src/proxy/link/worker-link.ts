@@ -1,7 +1,7 @@
 import type { ClientInfo } from '../../api/admin.ts';
 import { requestFor } from '../../api/client.ts';
 import { API_ROUTES } from '../../api/operations.ts';
-import { HINTS_HEADER, hintsIn, NO_FORWARDING, TASKS_HEADER, tasksIn } from '../../api/stub.ts';
+import { DRAWN_FROM_HEADER, HINTS_HEADER, hintsIn, NO_FORWARDING, TASKS_HEADER, tasksIn } from '../../api/stub.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import { Class, Flag, MAX_MESSAGE_BYTES, Rcode, Type } from '../../dns/codes.ts';
 import { type DnsResponse, parseResponse } from '../../dns/parse-response.ts';
@@ -18,44 +18,9 @@ import {
   type WorkerRequest,
   type WorkerResponse,
 } from '../../node/worker-client.ts';
-import { type Answer, TokenRefused, Unreachable, type WorkerLink } from '../resolver.ts';
+import { type Answer, BUSY, TokenRefused, Unreachable, type WorkerLink } from '../resolver.ts';
 import { Connection } from './connection.ts';
-
-const READ_EVERY_MS = 10_000;
-
-/** Keeps the token in memory, so that a query does not cost a read of its file. */
-class KeptToken {
-  readonly #read: () => Promise<string | undefined>;
-  #token: string | undefined;
-  #readAt = -Infinity;
-  #reading: Promise<string | undefined> | undefined;
-
-  constructor(read: () => Promise<string | undefined>) {
-    this.#read = read;
-  }
-
-  async current(): Promise<string | undefined> {
-    return performance.now() - this.#readAt < READ_EVERY_MS ? this.#token : this.reread();
-  }
-
-  reread(): Promise<string | undefined> {
-    this.#reading ??= this.#readOrKeep().finally(() => {
-      this.#reading = undefined;
-    });
-    return this.#reading;
-  }
-
-  async #readOrKeep(): Promise<string | undefined> {
-    try {
-      this.#token = await this.#read();
-    } catch (error) {
-      // A file may be empty or missing while it is being replaced, and the token that it held may still be good.
-      if (this.#token === undefined) throw error;
-    }
-    this.#readAt = performance.now();
-    return this.#token;
-  }
-}
+import { KeptToken } from './kept-token.ts';
 
 /** The first of several PTR records is the name that programs show, and the others here are no single RRset. */
 const UNROTATED_TYPES: readonly number[] = [Type.PTR, Type.CNAME, Type.ANY];
@@ -95,7 +60,7 @@ const DEADLINE_MS = 1950;
 /** The Worker answers this by itself, whatever its clusters and upstreams are. */
 const PROBE: Question = { name: 'clusterset.local', type: Type.SOA };
 
-interface LinkOptions {
+export interface LinkOptions {
   access: WorkerAccess;
   cluster?: string | undefined;
   fallbacks: ServerAddress[];
@@ -132,7 +97,7 @@ class Link implements WorkerLink {
   async ask(question: Question): Promise<Answer> {
     const request = { ...dnsRequest(this.#dnsPath, encodeQuery(question)), maxReplyBytes: MAX_MESSAGE_BYTES };
     const answer = await this.#call(request, ({ headers, body }) => ({
-      reply: readReply(body, question),
+      reply: { ...readReply(body, question), drawnFrom: Number(headers[DRAWN_FROM_HEADER] ?? 0) },
       hints: hintsIn(headers[HINTS_HEADER]?.toString()),
       tasks: tasksIn(headers[TASKS_HEADER]?.toString()),
     }));
@@ -189,6 +154,7 @@ class Link implements WorkerLink {
     try {
       return read(await Promise.race([this.#sendWithLatestToken(request, signal), expired]));
     } catch (error) {
+      if (error === BUSY) throw error;
       // One request that failed while others were answered is no outage.
       if (error instanceof TokenRefused || this.#answeredAt < startedAt) this.#noteFailure(error);
       // The cause goes only to the log, because it may name hosts and files that clients have no need to know.

@@ -1,8 +1,8 @@
 import { Ede, Flag, HEADER_BYTES, MAX_MESSAGE_BYTES, Rcode } from '../../dns/codes.ts';
 import { UDP_SIZE } from '../../dns/encode-reply.ts';
 import { parseQuery, type Query } from '../../dns/query.ts';
+import type { Reply } from '../../dns/reply.ts';
 import { emptyReply } from '../../dns/reply.ts';
-import type { Cache } from '../cache/cache.ts';
 
 const UDP_SIZE_WITHOUT_EDNS = 512;
 const QUESTION_COUNT_AT = 4;
@@ -22,13 +22,20 @@ function isNoise({ bytes, class: questionClass }: Query): boolean {
   return promisesQuestions && questionClass === 0;
 }
 
+/** Answers the queries that are well formed and allowed. */
+export interface Answerer {
+  /** Gives a response of at most `maxBytes`. It is a promise only if something has to be waited for, and never rejects. */
+  respond(query: Query, maxBytes: number): Uint8Array | Promise<Uint8Array>;
+  encode(query: Query, reply: Reply, maxBytes: number): Uint8Array;
+}
+
 /** Decides what becomes of each message that a listener receives. */
 export class Responder {
   readonly counts = { refused: 0, invalid: 0, dropped: 0 };
-  readonly #cache: Cache;
+  readonly #answerer: Answerer;
 
-  constructor(cache: Cache) {
-    this.#cache = cache;
+  constructor(answerer: Answerer) {
+    this.#answerer = answerer;
   }
 
   /** Gives nothing for a message that is not a query, since answering a response could start an endless exchange. */
@@ -42,8 +49,8 @@ export class Responder {
     if (query.edns) query.edns.padded = false;
     const maxBytes = maxBytesFor(query, transport);
     const rejection = isAllowed ? query.rejection : NOT_ALLOWED;
-    if (!rejection) return this.#cache.respond(query, maxBytes);
+    if (!rejection) return this.#answerer.respond(query, maxBytes);
     this.counts[isAllowed ? 'invalid' : 'refused']++;
-    return this.#cache.encode(query, rejection, maxBytes);
+    return this.#answerer.encode(query, rejection, maxBytes);
   }
 }

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
 import type { ServerAddress } from '../../node/plain-dns.ts';
-import type { AllowList } from './allow-list.ts';
+import type { Allowed } from './allow-list.ts';
 import type { Responder } from './responder.ts';
 
 export const MAX_CONNECTIONS = 512;
@@ -102,7 +102,7 @@ export class TcpListener {
   readonly connections = new Set<Connection>();
   readonly #server: Server;
 
-  constructor(server: Server, responder: Responder, allowed: AllowList) {
+  constructor(server: Server, responder: Responder, allowed: Allowed) {
     this.#server = server;
     // Accepting fails when the process is out of descriptors, and works again once some are closed.
     server.on('error', () => {});

@@ -2,7 +2,7 @@ import { createSocket, type RemoteInfo, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from '../../dns/address.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
-import type { AllowList } from './allow-list.ts';
+import type { Allowed } from './allow-list.ts';
 import type { Responder } from './responder.ts';
 
 /** This holds a burst of queries while the garbage collector runs. The kernel may grant less. */
@@ -12,7 +12,7 @@ export class UdpListener {
   readonly #socket: Socket;
   readonly #waiting = new Set<Promise<void>>();
 
-  constructor(socket: Socket, responder: Responder, allowed: AllowList) {
+  constructor(socket: Socket, responder: Responder, allowed: Allowed) {
     this.#socket = socket;
     // A reply that cannot be sent is lost as any datagram may be, and the client asks again.
     socket.on('error', () => {});
@@ -50,6 +50,9 @@ export async function bindUdp({ address, port }: ServerAddress): Promise<Socket>
   });
   const listening = once(socket, 'listening');
   socket.bind(port, address);
-  await listening;
+  await listening.catch((error) => {
+    socket.close();
+    throw error;
+  });
   return socket;
 }

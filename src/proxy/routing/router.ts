@@ -1,14 +1,15 @@
+import type { ZoneInfo } from '../../api/admin.ts';
 import { systemClock, withTimeout } from '../../base/time.ts';
-import { Ede, Rcode } from '../../dns/codes.ts';
+import { Ede, Rcode, Type } from '../../dns/codes.ts';
+import { isWithin } from '../../dns/name.ts';
 import type { Question } from '../../dns/query.ts';
 import { emptyReply, type Reply } from '../../dns/reply.ts';
-import type { ServerAddress } from '../../node/plain-dns.ts';
-import type { Log } from '../../node/terminal.ts';
+import { RESOLVER_ZONE } from '../../fleet/zones.ts';
 import { type TtlLimits, touches, withTtlsWithin } from '../../resolver/real-zone.ts';
 import { type Answer, type Resolver, Unreachable, type WorkerLink } from '../resolver.ts';
 import { ClaimedNames } from './claimed-names.ts';
-import { Fallback } from './fallback.ts';
-import { SplitResolution } from './split-resolution.ts';
+import type { Fallback } from './fallback.ts';
+import { isWhole, SplitResolution } from './split-resolution.ts';
 import { type Authority, isLikelyOurs, TO_FALLBACK, ZoneKeeper } from './zones.ts';
 
 /** Each poll is a request to the Worker, which its free plan counts. */
@@ -23,27 +24,31 @@ const TTL_WITHOUT_ZONES: TtlLimits = { negativeTTL: 30, sharedTTL: 30 };
 
 interface RouterOptions {
   link: WorkerLink;
-  fallbacks: readonly ServerAddress[];
-  log: Log;
+  fallback: Fallback | undefined;
 }
 
-export function createRouter(options: RouterOptions): Resolver {
-  return new Router(options);
-}
+/** Only the resolver that a client asks can speak for itself under this name, so it is never passed on (RFC 9462, 6.4). */
+const ABOUT_THE_RESOLVER: Answer = {
+  reply: {
+    ...emptyReply(Rcode.NOERROR),
+    authority: [{ name: RESOLVER_ZONE, type: Type.SOA, ttl: 300, data: { serial: 1, negativeTtl: 300 } }],
+  },
+  hints: [],
+};
 
 function refusal(text: string): Answer {
   return { reply: emptyReply(Rcode.REFUSED, { code: Ede.OTHER, text }), hints: [] };
 }
 
 /** Decides who is asked for each name. With no fallback, that is always the Worker. */
-class Router implements Resolver {
+export class Router implements Resolver {
   readonly #link: WorkerLink;
   readonly #fallback: Fallback | undefined;
   readonly #keeper: ZoneKeeper;
   readonly #claimed = new ClaimedNames();
-  constructor({ link, fallbacks, log }: RouterOptions) {
+  constructor({ link, fallback }: RouterOptions) {
     this.#link = link;
-    this.#fallback = fallbacks.length > 0 ? new Fallback(fallbacks, log) : undefined;
+    this.#fallback = fallback;
     this.#keeper = new ZoneKeeper(link, this.#fallback ? POLL_MS.withFallback : POLL_MS.without);
   }
 
@@ -51,11 +56,13 @@ class Router implements Resolver {
     return this.#fallback !== undefined || this.#keeper.forwards;
   }
 
-  async ask(question: Question): Promise<Answer> {
+  /** `first` is what kubedoh has said of the name, if it has been asked already. Asking again would draw again. */
+  async ask(question: Question, first?: Answer): Promise<Answer> {
+    if (isWithin(question.name, RESOLVER_ZONE)) return ABOUT_THE_RESOLVER;
     const fallback = this.#fallback;
     const leadsToWorker = this.#link.hostnames.includes(question.name);
     if (!fallback) {
-      if (!leadsToWorker) return this.#askWorkerAlone(question);
+      if (!leadsToWorker) return withoutApexAlias(first ?? (await this.#link.ask(question)));
       return refusal('the proxy cannot ask the Worker where the Worker is: give it a --fallback');
     }
     if (fallback.noticeLoop(question.name)) return refusal('this question came from this proxy, in a loop');
@@ -63,7 +70,7 @@ class Router implements Resolver {
 
     if (this.#keeper.isAtFirstAttempt) await this.#refreshZones();
     const { zones } = this.#keeper;
-    const answer = await this.#follow(question, fallback);
+    const answer = await this.#follow(question, fallback, first);
     // A host zone may have been added since the last poll.
     const isFallbacksDenial = answer.reply.rcode === Rcode.NXDOMAIN && !answer.reply.authoritative;
     if (isFallbacksDenial && this.#link.state === 'up') await this.#refreshZones();
@@ -81,6 +88,22 @@ class Router implements Resolver {
     return kind === 'hosts' ? this.#claimed.isWorkers(name, type) : kind !== 'fallback';
   }
 
+  startsInFleet(name: string): boolean {
+    if (this.#link.hostnames.includes(name) || isWithin(name, RESOLVER_ZONE)) return false;
+    if (!this.#fallback) return true;
+    return this.#keeper.zones ? this.#keeper.zones.authorityFor(name) !== TO_FALLBACK : isLikelyOurs(name);
+  }
+
+  /** Whether kubedoh's reply to a question is the client's too. */
+  isFinal(reply: Reply, question: Question): boolean {
+    return this.#fallback ? isWhole(reply, question) : !reply.tasks;
+  }
+
+  /** A replica knows the zones at the moment that they change, and need not wait for a poll. */
+  learnZones(info: ZoneInfo): void {
+    this.#keeper.take(info);
+  }
+
   onZonesChanged(listener: () => void): void {
     if (this.#fallback) this.#keeper.listeners.push(listener);
   }
@@ -94,11 +117,13 @@ class Router implements Resolver {
     return withTimeout(systemClock, ZONE_WAIT_MS, this.#keeper.refresh(FRESH_FOR_DENIAL_MS)).catch(() => {});
   }
 
-  #follow(question: Question, fallback: Fallback): Promise<Answer> {
+  #follow(question: Question, fallback: Fallback, first?: Answer): Promise<Answer> {
+    const ask = async (each: Question): Promise<Answer> =>
+      first && each.name === question.name && each.type === question.type ? first : this.#link.ask(each);
     const authorityFor = (name: string): Authority => this.#authorityFor(name);
     const limited = (reply: Reply, askedName: string): Reply => this.#limited(reply, askedName);
     return new SplitResolution(
-      { link: this.#link, fallback, claimed: this.#claimed, authorityFor, limited },
+      { link: { ask, state: this.#link.state }, fallback, claimed: this.#claimed, authorityFor, limited },
       question,
     ).answer();
   }
@@ -110,15 +135,6 @@ class Router implements Resolver {
     return touches(reply, askedName, isInHostZone) ? withTtlsWithin(reply, zones.ttlLimits) : reply;
   }
 
-  /** A resolver that cached a CNAME at a zone's apex would then hide the zone's MX, TXT and NS records. */
-  async #askWorkerAlone(question: Question): Promise<Answer> {
-    const answer = await this.#link.ask(question);
-    const name = answer.tasks?.flatten;
-    if (name === undefined) return answer;
-    const text = `${name} cannot be a CNAME, and nothing can resolve its load balancer: give the proxy a --fallback, or set upstreams`;
-    return { reply: emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text }), hints: [] };
-  }
-
   #authorityFor(name: string): Authority {
     if (this.#link.hostnames.includes(name)) return TO_FALLBACK;
     const { zones } = this.#keeper;
@@ -127,4 +143,12 @@ class Router implements Resolver {
       throw new Unreachable(`the proxy has not learnt kubedoh's zones yet (${this.#keeper.failure})`);
     return TO_FALLBACK;
   }
+}
+
+/** A resolver that cached a CNAME at a zone's apex would then hide the zone's MX, TXT and NS records. */
+function withoutApexAlias(answer: Answer): Answer {
+  const name = answer.tasks?.flatten;
+  if (name === undefined) return answer;
+  const text = `${name} cannot be a CNAME, and nothing can resolve its load balancer: give the proxy a --fallback, or set upstreams`;
+  return { reply: emptyReply(Rcode.SERVFAIL, { code: Ede.OTHER, text }), hints: [] };
 }

@@ -43,7 +43,11 @@ export class SplitResolution {
   readonly #resolvers: Resolvers;
   readonly #question: Question;
   readonly #chain: CnameChain;
-  #isDrawn = false;
+  /** This is the reply of the Worker's that was drawn by weight, if one was. */
+  #drawn: Reply | undefined;
+  /** Whether the first name is one that kubedoh has answered. */
+  #isClaimed = false;
+  #isFromCopy = false;
 
   constructor(resolvers: Resolvers, question: Question, maxCnames = MAX_STEPS) {
     this.#resolvers = resolvers;
@@ -57,7 +61,13 @@ export class SplitResolution {
 
   async answer(): Promise<Answer> {
     const reply = await this.#chain.follow(this.#question.name, (name) => this.#step(name));
-    return { reply, hints: this.#isDrawn ? ['drawn'] : [] };
+    const hints: Hint[] = this.#isClaimed ? ['claimed'] : [];
+    if (this.#drawn) hints.push('drawn');
+    return {
+      reply: this.#drawn ? { ...reply, drawnFrom: this.#drawn.drawnFrom } : reply,
+      hints,
+      isFromCopy: this.#isFromCopy,
+    };
   }
 
   async #step(name: string): Promise<NextNameOrReply> {
@@ -71,8 +81,10 @@ export class SplitResolution {
     return this.#askFallback({ name, hints: this.#resolvers.claimed.has(name) ? ['exists', 'claimed'] : [] });
   }
 
-  #askWorker(name: string): Promise<Answer> {
-    return this.#resolvers.link.ask({ ...this.#question, name });
+  async #askWorker(name: string): Promise<Answer> {
+    const answer = await this.#resolvers.link.ask({ ...this.#question, name });
+    if (answer.isFromCopy) this.#isFromCopy = true;
+    return answer;
   }
 
   /** Gives nothing if the Worker has failed, and the question is not known to be one for it alone. */
@@ -96,7 +108,8 @@ export class SplitResolution {
     const leftName = taken ?? bareEnd;
     const leftHints = taken === undefined ? hints : [];
     this.#rememberClaims(name, reply, leftName, leftHints);
-    this.#isDrawn ||= hints.includes('drawn') && taken !== name;
+    if (hints.includes('drawn') && taken !== name) this.#drawn ??= reply;
+    if (name === this.#question.name) this.#isClaimed = reply.authoritative && taken !== name;
     if (cutAt === undefined && (leftName === undefined || authorityFor(leftName).kind === 'worker')) {
       return this.#endWith(reply);
     }
@@ -150,8 +163,14 @@ export class SplitResolution {
 
   async #askFallback({ name, hints, doubt }: Left): Promise<NextNameOrReply> {
     const { fallback, authorityFor, limited } = this.#resolvers;
-    const ask = async (): Promise<Reply> =>
-      limited(await fallback.ask({ ...this.#question, name }, authorityFor(name).zone), name);
+    const question = { ...this.#question, name };
+    const limit = (reply: Reply): Reply => limited(reply, name);
+    const ask = (): Promise<Reply> =>
+      fallback.ask(question, authorityFor(name).zone, limit).catch((error) => {
+        // An answer that the copy has a part in is never cached whole, so this part of it goes stale by itself.
+        const stale = this.#isFromCopy && fallback.stale(question, error);
+        return stale ? limit(stale) : Promise.reject(error);
+      });
     const next = await this.#chain.forward(name, hints, ask);
     if (typeof next !== 'string' && next.rcode === Rcode.NXDOMAIN && doubt !== undefined) {
       throw new Unreachable(`the fallback has no such name, but kubedoh may: ${doubt}`);
@@ -171,6 +190,12 @@ export class SplitResolution {
       errors: [...errors, ...last.errors],
     };
   }
+}
+
+/** Whether a reply of kubedoh's leaves nothing for the fallback to add, or to have a say in. */
+export function isWhole(reply: Reply, { name, type }: Question): boolean {
+  const mayBeTheOffices = name.endsWith('.arpa') && reply.answers.length + reply.rrset.length === 0;
+  return isAnswer(reply) && !reply.tasks && !mayBeTheOffices && endOfBareCname(reply, type) === undefined;
 }
 
 function isLeftToOthers({ rcode, errors }: Reply): boolean {

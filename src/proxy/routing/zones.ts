@@ -1,4 +1,4 @@
-import type { ClientInfo } from '../../api/admin.ts';
+import type { ZoneInfo } from '../../api/admin.ts';
 import { messageOf } from '../../base/errors.ts';
 import { backoffMs, systemClock } from '../../base/time.ts';
 import { privateReverseZoneOf } from '../../dns/address.ts';
@@ -32,9 +32,9 @@ export class Zones {
   readonly #zones: Map<string, Zone>;
   /** These host zones are wholly kubedoh's. */
   readonly #closed: Set<string>;
-  readonly #federations: ClientInfo['federations'];
+  readonly #federations: ZoneInfo['federations'];
 
-  constructor(info: ClientInfo) {
+  constructor(info: ZoneInfo) {
     const { federations, hostZones, negativeTTL, sharedTTL } = info;
     this.#zones = zonesOf(info);
     this.#closed = new Set(hostZones.filter(({ unclaimed }) => unclaimed === 'nxdomain').map(({ domain }) => domain));
@@ -115,16 +115,19 @@ export class ZoneKeeper {
     clearInterval(this.#timer);
   }
 
+  take(info: ZoneInfo): void {
+    const zones = new Zones(info);
+    this.forwards = info.forwards;
+    if (zones.fingerprint === this.zones?.fingerprint) return;
+    this.zones = zones;
+    for (const listener of this.listeners) listener();
+  }
+
   async #learn(): Promise<void> {
     try {
-      const info = await this.#link.clientInfo();
-      const zones = new Zones(info);
-      this.forwards = info.forwards;
+      this.take(await this.#link.clientInfo());
       this.#failures = 0;
       this.#retryMs = FIRST_RETRY_MS;
-      if (zones.fingerprint === this.zones?.fingerprint) return;
-      this.zones = zones;
-      for (const listener of this.listeners) listener();
     } catch (error) {
       this.failure = messageOf(error);
       this.#retryMs = backoffMs(systemClock, ++this.#failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);

@@ -11,6 +11,7 @@ import { Failure, messageOf } from '../../base/errors.ts';
 import type { Clock } from '../../base/time.ts';
 import { backoffMs, CLOCK_STEP_MS, sleep, withTimeout } from '../../base/time.ts';
 import { CatalogView } from '../../resolver/catalog-view.ts';
+import { QUERY_DEADLINE_MS } from '../../resolver/upstreams/race.ts';
 import type { Catalog, CatalogVersion } from '../../snapshot/catalog.ts';
 import { isSameVersion, parseCatalog, versionOf, withChanges } from '../../snapshot/catalog.ts';
 import type { Confirmation } from '../replica.ts';
@@ -48,8 +49,6 @@ export type FeedState = 'starting' | 'following' | keyof typeof RETRY_MS;
 export interface SubscriptionSetting extends CopySetting {
   name: string;
   link: FeedLink;
-  /** This is called whenever the copy has moved to another version, or has been dropped. */
-  onChange(): void;
 }
 
 export class Subscription implements Confirmation {
@@ -70,6 +69,7 @@ export class Subscription implements Confirmation {
   #scrubbedAt = 0;
   #turn: Promise<unknown> = Promise.resolve();
   #woken = Promise.withResolvers<void>();
+  #onChange = (): void => {};
   #isClosed = false;
 
   constructor(setting: SubscriptionSetting) {
@@ -83,8 +83,9 @@ export class Subscription implements Confirmation {
     return this.#socket?.isOpen ?? false;
   }
 
-  /** Follows the feed until `close`. It never rejects. */
-  async run(): Promise<void> {
+  /** Follows the feed until `close`, and calls `onChange` whenever the copy has moved or gone. It never rejects. */
+  async run(onChange: () => void): Promise<void> {
+    this.#onChange = onChange;
     while (!this.#isClosed) {
       this.#woken = Promise.withResolvers();
       const turn = this.#takeTurn().catch((error) => this.#noteFailure(error));
@@ -111,7 +112,8 @@ export class Subscription implements Confirmation {
   }
 
   async confirmed(askedAt: number): Promise<CatalogView | undefined> {
-    if (this.#failures === 0) await withTimeout(this.#clock, CONFIRMATION_WAIT_MS, this.#turn).catch(() => undefined);
+    const waitMs = Math.min(CONFIRMATION_WAIT_MS, askedAt + QUERY_DEADLINE_MS - this.#clock.now());
+    if (this.#failures === 0) await withTimeout(this.#clock, waitMs, this.#turn).catch(() => undefined);
     const view = this.copy.edition?.view;
     return view && this.confirms(view, askedAt) ? view : undefined;
   }
@@ -239,7 +241,7 @@ export class Subscription implements Confirmation {
   async #catchUp(): Promise<void> {
     const latest = this.#latest;
     if (!latest || (latest === this.copy.edition && !this.copy.hasGaps)) return;
-    if (await this.copy.moveTo(latest, this.call)) this.#setting.onChange();
+    if (await this.copy.moveTo(latest, this.call)) this.#onChange();
     else this.#pollSoon();
   }
 
@@ -270,7 +272,7 @@ export class Subscription implements Confirmation {
 
   /** Gives the time until the next try. */
   async #noteFailure(error: unknown): Promise<number> {
-    const { link, log, onChange } = this.#setting;
+    const { link, log } = this.#setting;
     this.#socket?.close();
     this.#wantsPoll = 'anyhow';
     this.#failures++;
@@ -281,7 +283,7 @@ export class Subscription implements Confirmation {
       state = 'plain';
       this.#latest = undefined;
       this.copy.drop();
-      onChange();
+      this.#onChange();
     }
     if (state !== this.state && !this.#isClosed) log.warn(`${this.#outlookIn(state)}: ${messageOf(error)}`);
     this.state = state;
