@@ -19,8 +19,16 @@ const BUSY = {
   budget: 30_000,
   measureMs: ISOLATE_LIFE_MS,
 };
+/** This is what Getting started leads to. Its replicas answer every query, so the rate of those does not matter. */
+const WITH_REPLICAS = { ...BUSY, changeMs: MINUTE, budget: 800, replicasEach: 2, measureMs: DAY };
+/** Cloudflare counts this many messages on a socket as one request. */
+const MESSAGES_PER_REQUEST = 20;
+/** A pod's token lasts for an hour, and its replica then opens a socket with the next. */
+const TOKEN_LIFE_MS = 60 * MINUTE;
+
 /** Each fleet first runs for `settleMs`, until collection keeps pace and the budget's burst is spent. */
 const FLEETS = [
+  { ...WITH_REPLICAS, title: '3 with replicas', clusters: 3, isolates: 0, settleMs: DAY },
   { ...CRON, title: '3 small, on cron', clusters: 3, isolates: 3, queriesPerDay: 20_000, settleMs: DAY },
   { ...BUSY, title: '12 busy', clusters: 12, isolates: 12, queriesPerDay: 1_000_000, settleMs: 120 * MINUTE },
   {
@@ -86,6 +94,16 @@ async function runIsolate(world, fleet, index, counter) {
   }
 }
 
+async function runReplica(world, id, counter) {
+  const follower = world.follower({ home: `c${id}` });
+  follower.onRequest = () => counter.requests++;
+  for (;;) {
+    follower.start();
+    await world.clock.sleep(TOKEN_LIFE_MS);
+    follower.replica.subscription.close();
+  }
+}
+
 async function operationsPerDay(fleet) {
   const world = new World();
   const { clock, kv, registry } = world;
@@ -94,11 +112,13 @@ async function operationsPerDay(fleet) {
   for (const id of range(fleet.clusters)) void runExporter(world, fleet, id, counter);
   await clock.advance(fleet.settleMs);
   for (const index of range(fleet.isolates)) void runIsolate(world, fleet, index, counter);
+  for (const at of range(fleet.clusters * (fleet.replicasEach ?? 0)))
+    void runReplica(world, at % fleet.clusters, counter);
   await clock.advance(2 * MINUTE);
 
   const totals = () => [
     counter.requests,
-    registry.counts.calls + registry.counts.alarms,
+    registry.counts.calls + registry.counts.alarms + registry.counts.socketMessages / MESSAGES_PER_REQUEST,
     registry.rowsWritten,
     kv.counts.get,
     kv.counts.put,
@@ -108,7 +128,7 @@ async function operationsPerDay(fleet) {
   await clock.advance(fleet.measureMs);
   const perDay = totals().map((total, at) => ((total - before[at]) * DAY) / fleet.measureMs);
   // A busy fleet's checkpoints are further apart than this run is long, so it is charged its whole budget.
-  return fleet.watch ? [...perDay.slice(0, -2), fleet.budget, fleet.budget] : perDay;
+  return fleet.measureMs < DAY ? [...perDay.slice(0, -2), fleet.budget, fleet.budget] : perDay;
 }
 
 function monthlyBill(perDay) {

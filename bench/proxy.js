@@ -1,93 +1,100 @@
 import { queryBytes, readReply } from '../test/support/answers.ts';
-import { BIN, findProgram, freePort, mustRun, start, tempFile, until } from '../test/support/processes.ts';
-import { exchangeUdp } from '../test/support/proxy.ts';
-import { clusterObjects, range, SERVICES, serviceFacts } from './support/clusters.js';
+import { service } from '../test/support/objects.ts';
+import { sleep, tempDir } from '../test/support/processes.ts';
+import { exchangeUdp, udpServer } from '../test/support/proxy.ts';
+import { clusterObjects, range, SERVICES, serviceQuestions } from './support/clusters.js';
 import { peakMibOf } from './support/memory.js';
+import {
+  dnsperf,
+  knownNames,
+  namesFile,
+  newNames,
+  ratesOf,
+  startCoreDnsWith,
+  startKubedoh,
+} from './support/plain-dns.js';
 import { printTable, whole } from './support/report.js';
-import { alternate, rowOf } from './support/rounds.js';
-import { LOAD_CORE, SERVER_CORE, startWorkerd } from './support/workerd.js';
+import { startWorkerd } from './support/workerd.js';
 
-const CLUSTERS = 10;
-const SECONDS = 1;
-const TTL = 3600;
-const SAMPLE_EVERY = 5003;
+const WEIGHTED = 'web.shop.svc.clusterset.local';
+const WEIGHTS = { east: 9, west: 1 };
+const FLOOD_RATE = 3000;
+const FLOOD_SECONDS = 6;
 
-const onServerCore = (args, options) => start('taskset', ['-c', SERVER_CORE, ...args], options);
-
-/** The other two forward to the proxy, and have room for every name, so that they ask it for each only once. */
-async function startServers(env, names) {
-  const [proxy, coredns, dnsdist, metrics] = [await freePort(), await freePort(), await freePort(), await freePort()];
-  const corefile = `.:${coredns} {
-    bind 127.0.0.1
-    cache {
-      success ${2 * names} ${TTL}
-    }
-    forward . 127.0.0.1:${proxy}
-  }`;
-  const lua = `setLocal("127.0.0.1:${dnsdist}")
-    setSecurityPollSuffix("")
-    newServer({address = "127.0.0.1:${proxy}"}):setUp()
-    getPool(""):setCache(newPacketCache(${2 * names}))`;
-  const flags = ['--listen', `127.0.0.1:${proxy}`, '--metrics', `127.0.0.1:${metrics}`];
-  const processes = {
-    proxy: onServerCore([process.execPath, BIN, 'proxy', ...flags], { env }),
-    coredns: onServerCore([findProgram('coredns'), '-conf', tempFile('Corefile', corefile)]),
-    dnsdist: onServerCore([findProgram('dnsdist'), '--supervised', '--disable-syslog', '-C', tempFile('conf', lua)]),
-  };
-  return { processes, ports: { proxy, coredns, dnsdist }, metricsUrl: `http://127.0.0.1:${metrics}/metrics` };
-}
-
-function workloadOf(questions) {
-  const file = tempFile('names', questions.map(({ name }) => `${name} A\n`).join(''));
-  async function dnsperf(port, ...limit) {
-    const flags = ['-s', '127.0.0.1', '-p', port, '-d', file, '-e', '-q', 32, ...limit];
-    const report = await mustRun('taskset', ['-c', LOAD_CORE, 'dnsperf', ...flags]);
-    if (!/Response codes: +NOERROR \d+ \(100.00%\)$/m.test(report)) throw new Error(`some queries failed:\n${report}`);
-    const figure = (title) => Number(new RegExp(`${title}: +([\\d.]+)`).exec(report)[1]);
-    return { requests: figure('Queries completed'), rate: figure('Queries per second') };
+/** One large cluster, which shares a weighted name with a second. */
+async function pushFleet(writer) {
+  await writer.configure({ kvWritesPerDay: 1_000_000 });
+  for (const [id, weight] of Object.entries(WEIGHTS)) {
+    const annotations = { 'kubedoh/policy': 'weighted', 'kubedoh/weight': String(weight) };
+    const balancer = [`192.0.2.${weight}`];
+    const web = service('shop/web', {
+      ips: [`10.96.0.${weight}`],
+      endpoints: ['10.0.0.1'],
+      balancer,
+      annotations,
+      exported: true,
+    });
+    await writer.push(id, [web, id === 'east' ? clusterObjects(SERVICES) : []], { ttl: 3600 });
   }
-  return {
-    fill: (port) => dnsperf(port, '-n', 1),
-    run: (port, seconds) => dnsperf(port, '-l', seconds),
-    async checkSample(port) {
-      for (const { name, addresses } of questions.filter((_, at) => at % SAMPLE_EVERY === 0)) {
-        const { answers } = readReply(await exchangeUdp(port, queryBytes(name), { timeoutMs: 2000 }));
-        const given = answers.map(({ data }) => data).toSorted();
-        if (String(given) !== String(addresses.toSorted())) throw new Error(`${name} was answered with ${given}`);
-      }
-    },
-  };
+  return { name: WEIGHTED, addresses: ['10.96.0.9', '192.0.2.1'], isDrawn: true };
 }
 
-/** Cached answers over UDP: the proxy, CoreDNS's cache and dnsdist, in turn on one core. */
+/** Counts how many queries for a cached name are answered in time, while new names pour in. */
+async function answeredUnderFlood(proxy, cachedName, nameFor) {
+  const names = namesFile(range(FLOOD_RATE * FLOOD_SECONDS).map((at) => nameFor(`flood-${at}`)));
+  const flood = dnsperf(proxy.port, names, '-Q', FLOOD_RATE, '-q', 20_000, '-t', 2, '-n', 1);
+  const asked = [];
+  for (let count = 0; count < FLOOD_SECONDS * 10; count++) {
+    await sleep(100);
+    const reply = exchangeUdp(proxy.port, queryBytes(cachedName), { timeoutMs: 200 });
+    asked.push(reply.then((bytes) => readReply(bytes).rcode === 'NOERROR').catch(() => false));
+  }
+  await flood;
+  const shed = /queries_total\{result="shed"\} (\d+)/.exec(await proxy.metrics())[1];
+  return [`${(await Promise.all(asked)).filter(Boolean).length} of ${asked.length}`, whole(shed)];
+}
+
+/** Answers over UDP: a replica, a plain proxy and CoreDNS, in turn on one core. */
 export async function proxying() {
   const { writer, urls, server } = await startWorkerd(['kubedoh']);
-  await writer.configure({ kvWritesPerDay: 1_000_000 });
-  const objects = clusterObjects(SERVICES);
-  const questions = [];
-  for (const id of range(CLUSTERS)) {
-    await writer.push(`c${id}`, objects, { domains: [`c${id}.local`], ttl: TTL });
-    const facts = range(SERVICES).map(serviceFacts);
-    questions.push(...facts.map(({ host, addresses }) => ({ name: `${host}.svc.c${id}.local`, addresses })));
-  }
-  const env = { KUBEDOH_URL: urls.kubedoh, KUBEDOH_TOKEN: await writer.token('query') };
-  const { processes, ports, metricsUrl } = await startServers(env, questions.length);
-  const load = workloadOf(questions);
-  for (const [name, port] of Object.entries(ports)) {
-    console.error(`Filling the cache: ${name}`);
-    await until(() => load.checkSample(port).then(() => true), `${name} to answer`);
-    await load.fill(port);
-  }
-  const cached = Number(/^kubedoh_proxy_cache_entries (\d+)/m.exec(await (await fetch(metricsUrl)).text())[1]);
-  if (cached < questions.length) throw new Error(`the proxy has kept only ${cached} names`);
+  const weighted = await pushFleet(writer);
+  const questions = serviceQuestions(SERVICES);
+  const envFor = async (role) => ({ KUBEDOH_URL: urls.kubedoh, KUBEDOH_TOKEN: await writer.token(role, 'east') });
+  const servers = {
+    'A replica': await startKubedoh(['proxy', '--replica', tempDir()], await envFor('replica')),
+    'With a query token': await startKubedoh(['proxy'], await envFor('query')),
+    CoreDNS: await startCoreDnsWith('local', [...questions, weighted]),
+  };
+  const missOf = (label) => `${label}.team-1.svc.cluster.local`;
+  const loads = {
+    'Known names': knownNames(questions),
+    'One weighted name': knownNames([weighted]),
+    'Misses, each a new name': newNames(missOf),
+  };
+  for (const { port } of Object.values(servers)) await loads['Known names'].fill(port);
+  const rates = await ratesOf(loads, servers);
+  const memory = ['Peak memory, MiB', ...Object.values(servers).map((each) => whole(peakMibOf(each.server.pid)))];
+  printTable(
+    'The proxy: queries a second, and the ratio to CoreDNS',
+    ['', ...Object.keys(servers)],
+    [...rates, memory],
+  );
 
-  const titles = { proxy: 'kubedoh proxy', coredns: "CoreDNS's cache", dnsdist: 'dnsdist' };
-  const turns = Object.keys(titles).map((name) => ['udp', name]);
-  const rounds = await alternate(turns, SECONDS, { udp: load }, ports);
-  const rows = Object.entries(titles).map(([name, title]) => {
-    const [, rate, , , ratio] = rowOf(title, rounds, `udp ${name}`, ['udp coredns']);
-    return [title, rate, ratio, whole(peakMibOf(processes[name].pid))];
-  });
-  printTable(`The proxy, with ${whole(cached)} names cached`, ['', 'A second', 'To CoreDNS', 'Peak memory, MiB'], rows);
-  await Promise.all([server, ...Object.values(processes)].map((each) => each.stop('SIGKILL')));
+  const silent = await udpServer(async () => undefined);
+  const floods = [];
+  for (const [title, nameFor] of [
+    ["The fleet's, from the Worker", missOf],
+    ['Outside ones, from a silent fallback', (label) => `${label}.example`],
+  ]) {
+    const proxy = await startKubedoh(['proxy', '--fallback', silent], await envFor('query'));
+    await exchangeUdp(proxy.port, queryBytes(questions[1].name));
+    floods.push([title, ...(await answeredUnderFlood(proxy, questions[1].name, nameFor))]);
+    await proxy.server.stop('SIGKILL');
+  }
+  printTable(
+    `A plain proxy, with ${whole(FLOOD_RATE)} new names a second`,
+    ['The names', 'Cached answers within 0.2 s', 'Shed'],
+    floods,
+  );
+  await Promise.all([server, ...Object.values(servers).map((each) => each.server)].map((each) => each.stop('SIGKILL')));
 }

@@ -1,4 +1,5 @@
-// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, h2load, dnsperf, dnsdist, and a machine that is otherwise idle.
+// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, h2load, dnsperf, and a machine that is otherwise idle.
+
 import { cpus, totalmem } from 'node:os';
 import installPrograms from '../test/support/install-programs.ts';
 import { cleanUp, findProgram } from '../test/support/processes.ts';
@@ -13,6 +14,7 @@ import { http2 } from './http2.js';
 import { polls } from './polls.js';
 import { proxying } from './proxy.js';
 import { queries } from './queries.js';
+import { replicating } from './replica.js';
 import { scale } from './scale.js';
 import { spread } from './spread.js';
 import { stalls } from './stalls.js';
@@ -30,6 +32,7 @@ const PARTS = {
   headless,
   hostnames,
   proxy: proxying,
+  replica: replicating,
   stalls,
   cold,
   heap,
@@ -50,12 +53,12 @@ if (unknown) {
 }
 
 installPrograms();
-const missing = ['wrk', 'h2load', 'dnsperf', 'dnsdist', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter(
+const missing = ['wrk', 'h2load', 'dnsperf', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter(
   (name) => !findProgram(name),
 );
 if (missing.length > 0) {
   console.error(
-    `The benchmarks need ${missing.join(', ')}: install wrk, nghttp2-client, dnsperf, dnsdist and util-linux, and micromamba for the rest.`,
+    `The benchmarks need ${missing.join(', ')}: install wrk, nghttp2-client, dnsperf and util-linux, and micromamba for the rest.`,
   );
   process.exit(1);
 }

@@ -1,8 +1,14 @@
+import { readFileSync } from 'node:fs';
+import { systemClock } from '../src/base/time.ts';
+import { WorkerFeed } from '../src/proxy/replica/feed-link.ts';
 import { Registry } from '../src/registry/registry.ts';
+import { Subscription } from '../src/replica/following/subscription.ts';
 import { Isolate, World } from '../test/simulation/world.ts';
-import { range, serviceFacts } from './support/clusters.js';
+import { sleep, until } from '../test/support/processes.ts';
+import { clusterObjects, range, serviceFacts, sharedFrom } from './support/clusters.js';
 import { movingCluster } from './support/moving-cluster.js';
-import { printTable, whole } from './support/report.js';
+import { median, printTable, whole } from './support/report.js';
+import { startWorkerd } from './support/workerd.js';
 
 const CLUSTERS = 1000;
 const SERVICES_EACH = 10;
@@ -64,7 +70,7 @@ async function tally(work) {
 }
 
 /** The load on one Registry from a very large fleet, counted on the simulation's clock. */
-export async function scale() {
+async function carryingIsolates() {
   const world = new World();
   const { clock } = world;
   await world.configure({ kvWritesPerDay: 30_000 });
@@ -92,4 +98,75 @@ export async function scale() {
     rows,
   );
   console.log(`\nTo shed load, it let isolates keep a catalog for up to ${whole(totals.get('poll').pollAfterMs)} ms.`);
+}
+
+const REPLICA_COUNTS = [200, 1000, 2000];
+const CHANGES = 5;
+
+/** A real replica on a real socket, which keeps its copy in memory so that thousands fit in this process. */
+function startReplica(link, name, onChange) {
+  const blobs = new Map();
+  const store = {
+    open: () => ({ sizes: new Map() }),
+    read: (hash) => blobs.get(hash),
+    write: (hash, text) => blobs.set(hash, text),
+    remove: (hash) => blobs.delete(hash),
+    save: async () => {},
+  };
+  const subscription = new Subscription({ clock: systemClock, store, link, name, log: { info() {}, warn() {} } });
+  void subscription.run(onChange);
+  return subscription;
+}
+
+function cpuMsOf(pid) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ').slice(13, 15);
+  return (Number(user) + Number(system)) * 10;
+}
+
+/** What one change to a shared name costs a Registry on real workerd, for each number of replicas. */
+async function feedingReplicas() {
+  const { writer, urls, server } = await startWorkerd(['kubedoh']);
+  const push = (id, turn) =>
+    writer.push(
+      `c${id}`,
+      clusterObjects(50, (at) => sharedFrom(at === 1 ? id + turn : id, at)),
+    );
+  for (const id of range(3)) await push(id, 0);
+  const token = await writer.token('replica');
+  const link = new WorkerFeed({ access: { url: urls.kubedoh, token: async () => token }, fallbacks: [] });
+
+  const replicas = [];
+  const rows = [];
+  let turn = 0;
+  let changedAt = 0;
+  for (const count of REPLICA_COUNTS) {
+    while (replicas.length < count) {
+      const batch = range(50).map((at) =>
+        startReplica(link, `r${replicas.length + at}`, () => (changedAt = performance.now())),
+      );
+      replicas.push(...batch);
+      await until(() => batch.every(({ hasSocket }) => hasSocket), 'sockets');
+    }
+    await sleep(3000);
+    const [times, cpuBefore] = [[], cpuMsOf(server.pid)];
+    for (const _ of range(CHANGES)) {
+      const { revision } = await push(0, ++turn);
+      const acknowledgedAt = performance.now();
+      await until(
+        () => replicas.every(({ copy }) => copy.edition.view.clusters.get('c0').revision === revision),
+        'a change',
+      );
+      times.push(changedAt - acknowledgedAt);
+      await sleep(3000);
+    }
+    rows.push([whole(count), whole(median(times)), whole((cpuMsOf(server.pid) - cpuBefore) / CHANGES)]);
+  }
+  printTable('One change, sent to replicas', ['Replicas', 'ms until the last has it', "ms of workerd's CPU"], rows);
+  for (const replica of replicas) replica.close();
+  await server.stop('SIGKILL');
+}
+
+export async function scale() {
+  await feedingReplicas();
+  await carryingIsolates();
 }

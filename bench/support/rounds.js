@@ -1,7 +1,7 @@
 import { range, SERVICES } from './clusters.js';
 import { median, whole } from './report.js';
 
-const ROUNDS = 17;
+const ROUNDS = 9;
 
 /** Each round runs every `[load, server]` in turn. Short rounds keep the machine's drift out of the ratios. */
 export async function alternate(turns, seconds, loads, urls, warmUpRequests = 3 * SERVICES) {

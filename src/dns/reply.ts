@@ -39,6 +39,8 @@ export interface Reply {
   errors: ExtendedError[];
   /** These words travel beside the message, and tell a proxy how to use it. */
   hints?: readonly string[];
+  /** This is set if the same caller gets this very reply for as long as the catalog stays the same. */
+  isSteady?: boolean;
   /** For an answer that was drawn by weight, this number stands for all that it could have been. */
   drawnFrom?: number | undefined;
   /** This JSON travels beside the message too, and says what a proxy must still do to it. */

@@ -14,14 +14,3 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=25');
 }
-
-/**
- * This is for a program that holds little on the heap, and makes much garbage. V8 then shrinks the heap whenever it
- * collects. It also does without inlining and without its middle compiler, each of which works in several MiB.
- */
-export function keepHeapSmallest(): void {
-  keepHeapSmall();
-  setFlagsFromString('--optimize-for-size');
-  setFlagsFromString('--no-maglev');
-  setFlagsFromString('--no-turbo-inlining');
-}

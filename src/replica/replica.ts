@@ -115,6 +115,7 @@ export class Replica {
     const { draws = [], isSample = false } = context;
     const answer = { reply, datasets, isSample, draw: draws[0] };
     const chances = draws.length + Number(isSample);
+    if (!context.volatile && chances === 0) reply.isSteady = true;
     if (!context.volatile && chances <= 1) this.#answers.set(view, caller, question.name, question.type, answer);
     return attempt;
   }

@@ -111,6 +111,8 @@ export class Follower {
   isCutOff = false;
   hasSockets = true;
   logs = [];
+  /** Told of each request that goes by way of the Worker. */
+  onRequest = () => {};
   replica;
   #world;
   #options;
@@ -138,12 +140,14 @@ export class Follower {
     };
     const overHttp = async (operation, input) => {
       if (this.isCutOff) throw new Error('unreachable');
+      this.onRequest();
       const { problem, result } = await registry.call({ operation, input, credential: this.credential });
       if (problem) throw Problem.from(problem);
       return result;
     };
     const connect = async ({ onMessage, onClose }) => {
       if (this.isCutOff || !this.hasSockets) throw new Error('unreachable');
+      this.onRequest();
       const listener = { onMessage: (text) => isAlive() && onMessage(text), onClose: () => isAlive() && onClose() };
       return registry.connect(this.credential, listener, () => this.isCutOff || random() < this.lossRate);
     };

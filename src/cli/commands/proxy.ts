@@ -3,7 +3,7 @@ import { validated } from '../../config/config-file.ts';
 import { API_VERSION } from '../../config/fields.ts';
 import { type ProxyConfig, proxyConfig } from '../../config/proxy.ts';
 import { readConfigOfKind } from '../../node/files.ts';
-import { keepHeapSmall, keepHeapSmallest, stopSignal } from '../../node/process.ts';
+import { keepHeapSmall, stopSignal } from '../../node/process.ts';
 import { createLog } from '../../node/terminal.ts';
 import { splitList } from '../cluster-options.ts';
 import { command, type WorkerOptions, withWorkerOptions, workerAccess } from '../options.ts';
@@ -40,10 +40,8 @@ async function proxyConfigOf(options: ProxyOptions): Promise<ProxyConfig> {
 }
 
 async function proxy(options: ProxyOptions): Promise<void> {
+  keepHeapSmall();
   const config = await proxyConfigOf(options);
-  // A replica runs the resolver, which is worth the compiler's best.
-  if (config.replica === undefined) keepHeapSmallest();
-  else keepHeapSmall();
   const access = await workerAccess(options, config);
   const { runProxy } = await import('../../proxy/run.ts');
   await runProxy({ config, access, log: createLog(), stop: stopSignal() });

@@ -7,7 +7,6 @@ import type { Query } from '../../dns/query.ts';
 import { questionOf } from '../../dns/query.ts';
 import type { Reply } from '../../dns/reply.ts';
 import type { FollowingReplica } from '../../replica/following/replica.ts';
-import type { Admitted } from '../../replica/replica.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { zoneInfoOf } from '../../resolver/catalog-view.ts';
 import type { Cache } from '../cache/cache.ts';
@@ -21,6 +20,7 @@ import type { Fallback } from '../routing/fallback.ts';
 import type { Router } from '../routing/router.ts';
 import { forwardToFallback, forwardToWorker, openReplica } from './open.ts';
 import { replicaReadings } from './readings.ts';
+import { WireCache } from './wire-cache.ts';
 
 function answerOf(reply: Reply): Answer {
   return { reply, hints: (reply.hints ?? []) as Hint[], tasks: tasksIn(reply.tasks), isFromCopy: true };
@@ -53,6 +53,7 @@ class ReplicaFront implements Answerer {
   readonly #replica: FollowingReplica;
   readonly #router: Router;
   readonly #cache: Cache;
+  readonly #known = new WireCache();
 
   constructor(replica: FollowingReplica, router: Router, cache: Cache) {
     this.#replica = replica;
@@ -61,15 +62,27 @@ class ReplicaFront implements Answerer {
   }
 
   respond(query: Query, maxBytes: number): Uint8Array | Promise<Uint8Array> {
-    const admitted = this.#router.startsInFleet(query.name) && this.#replica.admit();
+    const admitted = this.#replica.admit();
     if (!admitted) return this.#cache.respond(query, maxBytes);
+    const { view, caller, askedAt } = admitted;
+    const isConfirmed = this.#replica.subscription.confirms(view, askedAt);
+    const known = isConfirmed && this.#known.find(caller, query, this.#router.isRecursive, maxBytes);
+    if (known) {
+      this.#cache.counts.hit++;
+      return known;
+    }
+    if (!this.#router.startsInFleet(query.name)) return this.#cache.respond(query, maxBytes);
+
     const question = questionOf(query);
     const finish = (reply: Reply): Uint8Array | Promise<Uint8Array> => {
-      if (this.#router.isFinal(reply, question)) return this.#counted(query, reply, admitted, maxBytes);
+      if (this.#router.isFinal(reply, question)) {
+        if (isConfirmed) this.#known.keep(caller, query, reply);
+        return this.#counted(query, reply, isConfirmed, maxBytes);
+      }
       return this.#router
         .ask(question, answerOf(reply))
         .catch(answerAfter)
-        .then((answer) => this.#counted(query, answer.reply, admitted, maxBytes));
+        .then((answer) => this.#counted(query, answer.reply, isConfirmed, maxBytes));
     };
     const reply = this.#replica.answer(admitted, question);
     return reply instanceof Promise ? reply.then(finish, (error) => finish(answerAfter(error).reply)) : finish(reply);
@@ -79,10 +92,10 @@ class ReplicaFront implements Answerer {
     return this.#cache.encode(query, reply, maxBytes);
   }
 
-  #counted(query: Query, reply: Reply, { view, askedAt }: Admitted, maxBytes: number): Uint8Array {
+  #counted(query: Query, reply: Reply, isConfirmed: boolean, maxBytes: number): Uint8Array {
     const { counts } = this.#cache;
     if (reply.rcode === Rcode.SERVFAIL) counts[reply === answerAfter(BUSY).reply ? 'shed' : 'failed']++;
-    else counts[this.#replica.subscription.confirms(view, askedAt) ? 'hit' : 'stale']++;
+    else counts[isConfirmed ? 'hit' : 'stale']++;
     return this.encode(query, reply, maxBytes);
   }
 }
