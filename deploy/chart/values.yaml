@@ -95,4 +95,4 @@ proxy:
   metricsPort: 9153
   resources:
     requests: { cpu: 20m, memory: 128Mi }
-    limits: { cpu: "1", memory: 256Mi }
+    limits: { cpu: "1", memory: 512Mi }

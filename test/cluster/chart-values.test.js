@@ -62,6 +62,17 @@ describeWith(['helm'], "the chart's values", () => {
     expect(pods.map(({ spec }) => spec.containers[0].image)).toEqual([image, image]);
   });
 
+  test.for([
+    [{}, true],
+    [{ name: 'laptops' }, false],
+    [{ name: 'replicas', role: 'replica' }, true],
+  ])('with the tokenSecret %o, whether the proxy keeps a replica is %s', async ([tokenSecret, keepsOne]) => {
+    const args = podsOf(await render({ proxy: { enabled: true, tokenSecret } })).flatMap(
+      ({ spec }) => spec.containers[0].args,
+    );
+    expect(args.includes('--replica=/var/lib/kubedoh')).toBe(keepsOne);
+  });
+
   test('a release keeps its own image, and what is no image is refused', () => {
     expect(chartFor(undefined, { image: { repository: 'exporter' } }).values).toEqual({});
     expect(() => chartFor('https://images.example.com/exporter')).toThrow(/--image: must name an image/);

@@ -65,12 +65,13 @@ describeInContainers(
       await expect.poll(async () => (await fetch(`http://127.0.0.1:${ports.metrics}/readyz`)).status).toBe(200);
       expect((await askPlain(ports.dns, 'web.default.svc.cluster.local')).text).toBe('NOERROR A 10.96.0.10');
       expect((await askPlain(ports.dns, 'db.vpc.example')).text).toBe('NOERROR A 192.0.2.7');
+      await expect.poll(() => worker.api('GET', '/v1/replicas')).toMatchObject([{ site: 'east', transport: 'socket' }]);
     });
 
     test('the pods are not root, cannot write, and have their memory limits', async () => {
       const confinement = async (pod) => JSON.parse(await pod.exec('/nodejs/bin/node', '-e', CONFINEMENT));
       expect(await confinement(exporter)).toEqual({ uid: 65532, root: 'ro', memory: 512 * 2 ** 20 });
-      expect(await confinement(proxy)).toEqual({ uid: 65532, root: 'ro', memory: 256 * 2 ** 20 });
+      expect(await confinement(proxy)).toEqual({ uid: 65532, root: 'ro', memory: 512 * 2 ** 20 });
     });
 
     test("the release leaves a tenth of Helm's 1 MiB Secret for the user's values", async () => {

@@ -123,6 +123,18 @@ describeWith([...KUBERNETES, 'helm'], 'clusters join and leave', () => {
     expect(await identities()).toEqual(before);
   });
 
+  test('a proxy that could only query becomes a replica through --proxy, and in no other way', async () => {
+    const [{ cluster: id, proxyRole, ...earlier }] = await identities();
+    expect(proxyRole).toBe('replica');
+    await worker.api('PUT', `/v1/clusters/${id}/identity`, earlier);
+    const roleAfter = async (...flags) => {
+      expect(await clusters(['join', 'east', ...flags])).toMatchObject({ code: 0 });
+      return (await identities())[0].proxyRole;
+    };
+    expect(await roleAfter('--no-wait')).toBeUndefined();
+    expect(await roleAfter('--identity-only', '--proxy')).toBe('replica');
+  });
+
   test('joining again works after kubectl scale, and sets nothing that Autopilot or OpenShift would refuse', async () => {
     const deployment = '/apis/apps/v1/namespaces/dns/deployments/kubedoh-exporter';
     await cluster.request('PATCH', `${deployment}/scale?fieldManager=kubectl`, { spec: { replicas: 3 } });

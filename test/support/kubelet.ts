@@ -1,4 +1,4 @@
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openDir, startContainer } from './containers.ts';
 import { root, start, tempDir, tempFile } from './processes.ts';
@@ -50,9 +50,11 @@ async function invocation(cluster, namespace, container) {
 }
 
 /** No kubelet runs here, so this does its part: it lays out a pod's volume and environment, and starts the process. */
-export async function runPod(cluster, namespace, { serviceAccountName, containers: [container], volumes: [volume] }) {
-  const mount = tempDir();
-  const moved = (text) => text.replaceAll(container.volumeMounts[0].mountPath, mount);
+export async function runPod(cluster, namespace, { serviceAccountName, containers: [container], volumes }) {
+  const [mount, scratch] = [tempDir(), tempDir()];
+  const volume = volumes.find(({ projected }) => projected);
+  const moved = (text) =>
+    text.replaceAll(container.volumeMounts[0].mountPath, mount).replace('/var/lib/kubedoh', scratch);
   for (const [path, text] of Object.entries(await volumeFiles(cluster, namespace, serviceAccountName, volume)))
     writeFileSync(join(mount, path), moved(text));
 
@@ -72,9 +74,13 @@ export async function runPodInContainer(cluster, namespace, spec, { base, resolv
   const { serviceAccountName: account, securityContext } = spec;
   const [container] = spec.containers;
   const mounts = { ...base.mounts, '/etc/resolv.conf': join(openDir({ conf: resolvConf }), 'conf') };
+  const writable = [];
   for (const { name, mountPath } of container.volumeMounts) {
     const volume = spec.volumes.find((each) => each.name === name);
-    mounts[mountPath] = openDir(await volumeFiles(cluster, namespace, account, volume));
+    mounts[mountPath] = openDir(volume.emptyDir ? {} : await volumeFiles(cluster, namespace, account, volume));
+    if (!volume.emptyDir) continue;
+    chmodSync(mounts[mountPath], 0o777);
+    writable.push(mountPath);
   }
   if (spec.automountServiceAccountToken !== false) {
     const token = await cluster.serviceAccountToken(namespace, account);
@@ -92,5 +98,6 @@ export async function runPodInContainer(cluster, namespace, spec, { base, resolv
     readOnly: container.securityContext.readOnlyRootFilesystem === true,
     memory: mebibytes * 2 ** 20,
     mounts,
+    writable,
   });
 }

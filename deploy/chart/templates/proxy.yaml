@@ -10,7 +10,7 @@ port: 5353
 metricsPort: 9153
 resources:
   requests: {cpu: 20m, memory: 128Mi}
-  limits: {cpu: "1", memory: 256Mi}
+  limits: {cpu: "1", memory: 512Mi}
 {{- end }}
 
 {{- if (.Values.proxy).enabled }}
