@@ -1,4 +1,4 @@
-import { cpSync, existsSync, globSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { migrate } from '../../src/server/migration.ts';
@@ -76,7 +76,7 @@ test('a damaged KV does not become an empty one', () => {
 
 test('a bad lock file is named, and nothing is migrated without the lock', async () => {
   const dataDir = oldDataDir();
-  writeFileSync(join(dataDir, 'lock'), Buffer.alloc(4096, 'garbage'));
+  mkdirSync(join(dataDir, 'lock'));
   const { code, stderr } = await cli(['serve', '--port', 0, '--data-dir', dataDir]);
   expect(code).toBe(1);
   expect(stderr).toContain(`${join(dataDir, 'lock')} cannot be locked`);

@@ -35,7 +35,7 @@ test.for([
   ['export --cluster east --pods some', /--pods: .*verified/],
   ['export --cluster east --watch --from-file examples/east.yaml', /cannot go with --from-file/],
   ['export --cluster east --dry-run', /no cluster to read/],
-  ['tokens create --role root', /query, push, metrics, view, operator, admin/],
+  ['tokens create --role root', /query, replica, push, metrics, view, operator, admin/],
   ['tokens create --role push', /give --cluster/],
   ['tokens revoke kdh_secret', /id, not the token/],
   ['deploy --dry-run --domain https://dns.example.com', /--domain: must be/],

@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { exporterMetrics } from '../../src/exporter/listen/metrics.ts';
 import { service } from '../support/objects.ts';
-import { mustRun, root } from '../support/processes.ts';
+import { mustRun, root, tempDir } from '../support/processes.ts';
 import { describeWith } from '../support/programs.ts';
+import { startProxy } from '../support/proxy.ts';
 import { startWorker } from '../support/worker.ts';
 
 let text;
@@ -61,7 +62,9 @@ test('a push shows in the next scrape', async () => {
 });
 
 test('every metric that an alert uses exists', async () => {
-  const exposed = text + (await exporterMetrics('east', {}).metrics());
+  const proxy = await startProxy(worker, ['--replica', tempDir()]);
+  const ofProxy = await (await fetch(`${proxy.metricsUrl}/metrics`)).text();
+  const exposed = text + ofProxy + (await exporterMetrics('east', {}).metrics());
   const used = readFileSync(`${root}deploy/alerts.yaml`, 'utf8').match(/kubedoh_\w+/g);
   expect(used.filter((name) => !exposed.includes(`# TYPE ${name} `))).toEqual([]);
 });
