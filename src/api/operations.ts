@@ -456,6 +456,12 @@ export const API_ROUTES = {
     needsWholeFleet: 'the list of replicas',
     result: z.array(feed.replicaInfo),
   },
+  disconnectReplicas: {
+    method: 'POST',
+    path: '/v1/replicas/disconnect',
+    summary: 'Close the socket of every replica, which then opens another',
+    role: 'admin',
+  },
 
   clientInfo: {
     method: 'GET',

@@ -5,7 +5,7 @@ import { API_VERSION, clusterId, serverAddress, webUrl } from './fields.ts';
 
 export const MAX_FALLBACKS = 8;
 
-const path = z.string().min(1).max(4096);
+const path = z.string().min(1, 'must be a path, and not empty').max(4096);
 const hostAndPort = z.string().refine(parseListenAddress, 'must be HOST:PORT, such as 127.0.0.1:5300 or [::1]:5300');
 const subnet = z.string().refine(parseSubnet, 'must be a CIDR, such as 10.0.0.0/8 or fd00::/8');
 

@@ -1,4 +1,4 @@
-import { truncateSync } from 'node:fs';
+import { existsSync, truncateSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
 
 /** This is long enough for a process that was just killed to let go. */
@@ -13,7 +13,7 @@ const held = new Map<string, DatabaseSync>();
  * system's, so it goes with the process however that ends.
  */
 export function takeLock(file: string): boolean {
-  if (held.has(file)) return true;
+  if (held.has(file) && existsSync(file)) return true;
   const database = new DatabaseSync(file, { timeout: LOCK_WAIT_MS });
   try {
     // A journal on disk would need room there.

@@ -5,6 +5,7 @@ import type { Log } from '../node/terminal.ts';
 import type { WorkerAccess } from '../node/worker-client.ts';
 import { Cache } from './cache/cache.ts';
 import { fallbackAddresses, followFallbacks } from './fallback-list.ts';
+import type { LinkOptions } from './link/worker-link.ts';
 import { createWorkerLink } from './link/worker-link.ts';
 import { listenAddresses } from './listen/addresses.ts';
 import { AllowList } from './listen/allow-list.ts';
@@ -49,7 +50,8 @@ export async function runProxy({ config, access, log, stop }: ProxySetup): Promi
   const fallback = fallbacks.length > 0 ? new Fallback(fallbacks, log) : undefined;
 
   let hasWorkerAnswered = false;
-  const linkOptions = { access, cluster: config.cluster, fallbacks, log };
+  const role = config.replica === undefined ? 'query' : 'replica';
+  const linkOptions: LinkOptions = { access, cluster: config.cluster, fallbacks, role, log };
   const worker = observed(createWorkerLink(linkOptions), {
     answered: () => {
       hasWorkerAnswered = true;

@@ -16,7 +16,7 @@ import * as pushes from './commands/push.ts';
 import * as refusals from './commands/refusals.ts';
 import * as tokens from './commands/tokens.ts';
 import * as feed from './feed/reads.ts';
-import { listReplicas } from './feed/replicas.ts';
+import { disconnectReplicas, listReplicas } from './feed/replicas.ts';
 import * as clusterReports from './reports/clusters.ts';
 import * as events from './reports/events.ts';
 import * as nameHealth from './reports/name-health.ts';
@@ -47,6 +47,7 @@ const HANDLERS: { [Name in RegistryOperation]: Handler<InputOf<Name>, Returned<R
   ...restore,
   ...feed,
   listReplicas,
+  disconnectReplicas,
   poll: () => {},
   readBlob: ({ blobs }, { dataset, hash }) => blobs.text(blobKey(dataset, hash)) ?? null,
 };

@@ -23,6 +23,7 @@ import { describeTls, openTlsPort, type TlsOptions, tlsOf } from './tls-port.ts'
 const LOOPBACK_HOSTS = [LOOPBACK, '::1'];
 /** This is enough for a lost Registry to copy a large fleet back from KV. */
 const SET_UP_ATTEMPTS = 12;
+const DISCONNECT_MS = 500;
 /** On a busy machine, the first read of KV may time out. */
 const READY_ATTEMPTS = 4;
 const READY_TIMEOUT_MS = 10_000;
@@ -176,6 +177,11 @@ export async function serve(options: ServeOptions): Promise<void> {
 
     if (!stop.aborted) await Promise.race([runtime.ended, once(stop, 'abort')]);
     if (!stop.aborted) throw new Failure('workerd stopped unexpectedly. The data is kept: start again');
+
+    // workerd would wait for the replicas' sockets, which never end by themselves.
+    const quickly = { attempts: 1, signal: AbortSignal.timeout(DISCONNECT_MS) };
+    const client = new WorkerClient({ url: workerUrl, token: async () => adminToken, direct: true }, quickly);
+    if (!peers) await client.call('disconnectReplicas').catch(() => {});
   } finally {
     await front?.drain();
     await runtime.stop();

@@ -96,8 +96,9 @@ export class Registry extends DurableObject<Env> {
     return this.#rules.hear(feedSocketOf(this.ctx, socket), String(message));
   }
 
-  override webSocketClose(): void {
-    // The runtime answers the close by itself, and nothing is kept of a replica but what its socket carries.
+  override webSocketClose(socket: WebSocket): void {
+    // A connection that has broken off is otherwise left half open.
+    socket.close();
   }
 
   flushToKv(): Promise<void> {

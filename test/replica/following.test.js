@@ -122,7 +122,7 @@ describe('an outage takes nothing away', () => {
     expect(await textOf(follower, SHARED)).toBe('NOERROR 192.0.2.1');
   });
 
-  test('a Worker that has lost all of its data is not followed until it has some again', async () => {
+  test('a Worker that has lost all of its data is not followed until the clusters have had time to push again', async () => {
     const follower = await fleet({ credential: ADMIN });
     await pass(2 * MINUTE);
     world.registry.setMode('down');
@@ -131,12 +131,22 @@ describe('an outage takes nothing away', () => {
     world.registry.setMode('up');
     world.registry.wipe();
     await pass(5 * MINUTE);
-    expect(follower.logs.at(-1)).toMatch(/names are answered from the copy/);
+    expect(follower.logs.at(-1)).toMatch(/names are answered from the copy: the Worker has lost its data/);
     expect(await world.clock.run(world.isolate().call('listClusters'))).toEqual([]);
     expect(await textOf(follower, SHARED)).toBe('NOERROR 192.0.2.1 192.0.2.2');
     await world.push('east', web('192.0.2.9'));
+    await pass(MINUTE);
+    expect(await textOf(follower, SHARED)).toBe('NOERROR 192.0.2.1 192.0.2.2');
+    await pass(MINUTE + 10 * SECOND);
+    expect(await textOf(follower, SHARED)).toBe('NOERROR 192.0.2.9');
+  });
+
+  test('replicas that are disconnected, as serve does before it stops, come back by themselves', async () => {
+    await fleet();
+    await world.call('disconnectReplicas');
+    expect(world.registry.sockets.size).toBe(0);
     await pass(5 * SECOND);
-    expect(await ask(follower, SHARED)).toMatchObject({ text: 'NOERROR 192.0.2.9', errors: '' });
+    expect(await world.call('listReplicas')).toMatchObject([{ transport: 'socket' }]);
   });
 
   test("federation names, and hostnames that lead to another cluster's service, need no earlier query", async () => {

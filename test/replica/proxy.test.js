@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { globSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { generateCertificate } from '../../src/node/certificate.ts';
@@ -59,7 +59,7 @@ describeWith(['coredns'], 'behind CoreDNS', () => {
     expect(await ask('link.office')).toBe(`NOERROR A 192.0.2.1 | CNAME ${HOSTNAME}`);
     await worker.api('POST', '/v1/clusters/east/drain');
     await expect.poll(() => ask('link.office'), { timeout: 5000 }).toMatch(/A 198.51.100.7/);
-    const saved = join(args[1], 'copy.json');
+    const saved = join(args[1], 'kubedoh-copy.json');
     await expect.poll(() => readFileSync(saved, 'utf8')).toContain('drained\\":true');
 
     await worker.server.stop('SIGKILL');
@@ -111,7 +111,7 @@ test('a query token gets no feed, and its proxy works as a plain one', async () 
   const proxy = await startProxy(worker, ['--replica', folder], { env });
   expect((await proxy.ask(SHARED)).text).toBe('NOERROR A 192.0.2.1');
   await proxy.server.output(/no copy is kept.*role replica/);
-  expect(readdirSync(join(folder, 'blobs'))).toEqual([]);
+  expect(readdirSync(join(folder, 'kubedoh-blobs'))).toEqual([]);
   expect(await proxy.metric('worker_up')).toBe(1);
   const limited = await worker.cli(['tokens', 'create', '--role', 'replica', '--namespace', 'shop']);
   expect(limited).toMatchObject({ code: 2, stderr: expect.stringMatching(/only a query or view token/) });
@@ -125,11 +125,13 @@ test('the folder is private and takes one replica, a damaged one is filled again
   const first = await startProxy(worker, args, { env });
   const second = await worker.cli(['proxy', ...args], { env });
   expect(second).toMatchObject({ code: 2, stderr: expect.stringMatching(/another kubedoh is using/) });
-  expect([folder, join(folder, 'copy.json')].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
+  expect([folder, join(folder, 'kubedoh-copy.json')].map((path) => statSync(path).mode & 0o777)).toEqual([
+    0o700, 0o600,
+  ]);
 
   await first.server.stop('SIGKILL');
   for (const name of readdirSync(folder, { recursive: true })) {
-    if (name !== 'blobs') writeFileSync(join(folder, name), 'damaged'.repeat(1000));
+    if (name !== 'kubedoh-blobs') writeFileSync(join(folder, name), 'damaged'.repeat(1000));
   }
   const third = await startProxy(worker, args, { env });
   await onSocket(third);
@@ -165,4 +167,21 @@ describeWith(['coredns'], 'with upstreams and no fallback', () => {
     expect((await proxy.ask(SHARED)).text).toBe('NOERROR A 198.51.100.1 | A 198.51.100.2');
     expect((await worker.ask('_dns.resolver.arpa')).text).toBe('NOERROR -');
   });
+});
+
+test('a replica whose folder is deleted fills it again, and follows a new token at once', async () => {
+  const worker = await startWorker();
+  const tokenFile = tempFile('token', (await fleetOn(worker)).KUBEDOH_TOKEN);
+  const folder = tempDir();
+  const proxy = await startProxy(worker, ['--replica', folder, '--token-file', tokenFile], { env: {} });
+  await onSocket(proxy);
+  const files = () => globSync('**', { cwd: folder }).sort();
+  await expect.poll(files).toContain('kubedoh-copy.json');
+  const before = files();
+  rmSync(folder, { recursive: true });
+  await expect.poll(files).toEqual(before);
+
+  writeFileSync(tokenFile, await worker.token('replica', 'west'));
+  const sites = async () => (await worker.api('GET', '/v1/replicas')).map(({ site }) => site);
+  await expect.poll(sites, { timeout: 15_000 }).toContain('west');
 });

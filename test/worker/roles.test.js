@@ -53,6 +53,7 @@ const ALLOWED = {
   'POST /v1/feed/blobs': REPLICAS,
 
   'GET /v1/replicas': FLEET_VIEWERS,
+  'POST /v1/replicas/disconnect': ADMINS,
   'GET /v1/clusters': VIEWERS,
   'GET /v1/clusters/{cluster}': VIEWERS,
   'GET /v1/clusters/{cluster}/dns': VIEWERS,

@@ -64,6 +64,8 @@ export interface LinkOptions {
   access: WorkerAccess;
   cluster?: string | undefined;
   fallbacks: ServerAddress[];
+  /** This is the role that the token should have. */
+  role?: 'query' | 'replica';
   log: Log;
 }
 
@@ -183,12 +185,12 @@ class Link implements WorkerLink {
     const response = await this.#connection.request({ ...request, token }, deadline);
     if (isSuccess(response, request)) return response;
     const { status } = response;
-    const { access, cluster } = this.#options;
+    const { access, cluster, role = 'query' } = this.#options;
     const problem = problemIn(response);
     if (!problem) throw new Failure(`${access.url} answered HTTP ${status}, and not as kubedoh does: check --url`);
     if (status === 401 || status === 403) {
       const cause = token ? `the Worker has refused the token (${problem.message})` : 'the Worker needs a token';
-      throw new TokenRefused(`${cause}. Give one with the role query, in KUBEDOH_TOKEN or --token-file`);
+      throw new TokenRefused(`${cause}. Give one with the role ${role}, in KUBEDOH_TOKEN or --token-file`);
     }
     if (cluster && problem.details.isUnknownHome) throw new UnknownCluster(cluster);
     throw new Failure(`the Worker answered HTTP ${status}: ${problem.message}`);

@@ -1,6 +1,7 @@
-// Keeps a copy in a folder: `copy.json`, and each blob in `blobs/` under its hash.
+// Keeps a copy in a folder: `kubedoh-copy.json`, and each blob in `kubedoh-blobs/` under its hash. The folder may
+// hold somebody else's files too, hence those names.
 
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { open, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, UsageError } from '../../base/errors.ts';
@@ -35,16 +36,17 @@ async function flush(path: string): Promise<void> {
 export class DiskStore implements CopyStore {
   readonly #saved: string;
   readonly #blobs: string;
+  readonly #lock: string;
   readonly #unflushed = new Set<string>();
 
   /** Makes the folder if need be, and keeps any other replica out of it for as long as this process runs. */
   constructor(folder: string) {
-    this.#saved = join(folder, 'copy.json');
-    this.#blobs = join(folder, 'blobs');
+    this.#saved = join(folder, 'kubedoh-copy.json');
+    this.#blobs = join(folder, 'kubedoh-blobs');
+    this.#lock = join(folder, 'kubedoh.lock');
     let isOurs: boolean;
     try {
-      mkdirSync(this.#blobs, { recursive: true, mode: FOLDER_MODE });
-      isOurs = takeLock(join(folder, 'lock'));
+      isOurs = this.#claimFolder();
     } catch (error) {
       throw new UsageError(
         `--replica: ${folder} cannot be used (${messageOf(error)}). Give a folder that can be written`,
@@ -65,7 +67,6 @@ export class DiskStore implements CopyStore {
   }
 
   write(hash: string, text: string): void {
-    // Somebody may have emptied the folder, as a cleaner of temporary files does.
     mkdirSync(this.#blobs, { recursive: true, mode: FOLDER_MODE });
     writeFileSync(join(this.#blobs, hash), text, { mode: FILE_MODE });
     this.#unflushed.add(hash);
@@ -88,5 +89,20 @@ export class DiskStore implements CopyStore {
 
   removeSaved(): void {
     remove(this.#saved);
+  }
+
+  reopenIfEmptied(): boolean {
+    if (existsSync(this.#lock) && existsSync(this.#blobs)) return false;
+    try {
+      this.#claimFolder();
+    } catch {
+      // The next write fails too, and says why.
+    }
+    return true;
+  }
+
+  #claimFolder(): boolean {
+    mkdirSync(this.#blobs, { recursive: true, mode: FOLDER_MODE });
+    return takeLock(this.#lock);
   }
 }

@@ -57,8 +57,9 @@ export class WorkerFeed implements FeedLink {
   async connect({ onMessage, onClose }: WireListener): Promise<Wire> {
     const { url: base, ca } = this.#access;
     const url = new URL(withoutFinalSlash(base) + FEED_SOCKET_PATH + this.#search);
+    const token = await this.#token.reread();
     const socket = new WebSocket(url, {
-      headers: { authorization: `Bearer ${await this.#token.reread()}`, 'user-agent': USER_AGENT },
+      headers: { authorization: `Bearer ${token}`, 'user-agent': USER_AGENT },
       handshakeTimeout: HANDSHAKE_MS,
       maxPayload: MAX_MESSAGE_BYTES,
       perMessageDeflate: false,
@@ -69,7 +70,13 @@ export class WorkerFeed implements FeedLink {
     socket.on('error', () => {}).on('close', onClose);
     socket.on('message', (data) => onMessage(String(data)));
     await once(socket, 'open');
-    return { send: (text) => socket.send(text), close: () => socket.terminate() };
+    const close = (): void => socket.terminate();
+    const send = (text: string): void => {
+      socket.send(text);
+      // A new token may have another home, and only a new socket can show it.
+      this.#token.current().then((current) => current !== token && close(), close);
+    };
+    return { send, close };
   }
 
   answersQueries(): Promise<boolean> {

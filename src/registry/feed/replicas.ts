@@ -62,3 +62,7 @@ export function listReplicas(state: State): ReplicaInfo[] {
   }
   return [...replicas].sort(([a], [b]) => compareText(a, b)).map(([, replica]) => replica);
 }
+
+export function disconnectReplicas(state: State): void {
+  for (const socket of state.platform.sockets.all()) socket.close('reconnect');
+}

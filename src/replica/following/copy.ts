@@ -157,6 +157,13 @@ export class Copy {
     this.#isSaving = false;
   }
 
+  /** Notices at once if the files have been deleted, so that they are fetched again. */
+  checkStore(): void {
+    if (!this.#setting.store.reopenIfEmptied?.()) return;
+    for (const hash of [...this.#sizes.keys()]) this.read(hash);
+    this.hasGaps = true;
+  }
+
   /** Reads every blob, so that damage is mended while the Worker is there, and not found in an outage. */
   async scrub(): Promise<void> {
     for (const hashes of inBatches([...this.#sizes.keys()], CHECKS_BETWEEN_PAUSES)) {
@@ -234,5 +241,7 @@ export class Copy {
     const edition = { view: new CatalogView(parseCatalog(catalog)), vouchedAt };
     this.#saved = { edition, vouchedAt, needed: this.#hashesOf(edition) };
     this.edition = edition;
+    const missing = [...this.#saved.needed].filter((hash) => !this.#sizes.has(hash)).length;
+    if (missing > 0) this.#setting.log.warn(`the copy on disk lacks ${missing} of its files, which are fetched again`);
   }
 }

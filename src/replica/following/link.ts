@@ -36,6 +36,8 @@ export interface CopyStore {
   /** Replaces the text in one step, once every blob that has been written would survive a power cut. */
   save(text: string): Promise<void>;
   removeSaved(): void;
+  /** Says whether somebody has deleted the files, as a cleaner of temporary files does. */
+  reopenIfEmptied?(): boolean;
 }
 
 /** No copy can be kept, for a cause that lasts. Asking the Worker for each name may still work. */

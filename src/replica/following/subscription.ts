@@ -33,6 +33,8 @@ const LONGEST_PING_PAUSE_MS = 5000;
 const REPORT_PAUSE_MS = 1000;
 /** Changes that come within this time of each other are fetched together. */
 const SHORTEST_TURN_MS = 10;
+/** Exporters get this long to fill a Worker that has lost its data, from when the first has pushed. */
+const REFILL_MS = 2 * 60_000;
 const SCRUB_EVERY_MS = 3_600_000;
 /** A query waits this long for a poll that may confirm its denial. */
 const CONFIRMATION_WAIT_MS = 1000;
@@ -45,6 +47,12 @@ const RETRY_MS = {
 
 /** With `plain`, the Worker answers queries but no copy can be kept. */
 export type FeedState = 'starting' | 'following' | keyof typeof RETRY_MS;
+
+class DataLost extends Failure {
+  constructor() {
+    super('the Worker has lost its data: restore a backup, or apply the config and let the exporters push again');
+  }
+}
 
 export interface SubscriptionSetting extends CopySetting {
   name: string;
@@ -67,6 +75,8 @@ export class Subscription implements Confirmation {
   #failures = 0;
   #connects = { failures: 0, isAllowed: true };
   #scrubbedAt = 0;
+  #refillingSince: number | undefined;
+  #wasDataLost = false;
   #turn: Promise<unknown> = Promise.resolve();
   #woken = Promise.withResolvers<void>();
   #onChange = (): void => {};
@@ -139,6 +149,7 @@ export class Subscription implements Confirmation {
   /** Gives the time until the next turn. */
   async #takeTurn(): Promise<number> {
     if (this.#isPollDue()) await this.#poll();
+    this.copy.checkStore();
     await this.#catchUp();
     if (this.#failures > 0) this.#setting.log.info('the feed is answering');
     this.#failures = 0;
@@ -211,14 +222,23 @@ export class Subscription implements Confirmation {
       return;
     }
 
-    if (base && base.clusters.length > 0 && catalog.clusters.length === 0 && catalog.epoch !== base.epoch) {
-      throw new Failure('the Worker has lost its data: restore a backup, or let the exporters push again');
-    }
+    if (base) this.#requireNoLoss(base, catalog);
     // A change may have been long on its way, so it is known only to be as fresh as the version before it.
     const wasHeard = this.#latest !== undefined && this.#heard.has(this.#latest.view);
     this.#latest = { view: new CatalogView(catalog), vouchedAt: this.#latest?.vouchedAt ?? 0 };
     if (wasHeard) this.#heard.set(this.#latest.view, this.#latest);
     this.#woken.resolve();
+  }
+
+  /** A Worker that has begun afresh has only the clusters that have pushed since, so the others are given time to. */
+  #requireNoLoss(base: Catalog, catalog: Catalog): void {
+    const ids = new Set(catalog.clusters.map(({ id }) => id));
+    const lacksZones = base.config.hostZones.length > 0 && catalog.config.hostZones.length === 0;
+    if (catalog.epoch !== base.epoch && (lacksZones || base.clusters.some(({ id }) => !ids.has(id)))) {
+      if (ids.size > 0) this.#refillingSince ??= this.#clock.now();
+      if (this.#refillingSince === undefined || !this.#hasPassed(REFILL_MS, this.#refillingSince)) throw new DataLost();
+    }
+    this.#refillingSince = undefined;
   }
 
   /** Only a reply over HTTP says where the replica is. */
@@ -285,7 +305,9 @@ export class Subscription implements Confirmation {
       this.copy.drop();
       this.#onChange();
     }
-    if (state !== this.state && !this.#isClosed) log.warn(`${this.#outlookIn(state)}: ${messageOf(error)}`);
+    const isNews = state !== this.state || (error instanceof DataLost && !this.#wasDataLost);
+    this.#wasDataLost = error instanceof DataLost;
+    if (isNews && !this.#isClosed) log.warn(`${this.#outlookIn(state)}: ${messageOf(error)}`);
     this.state = state;
     return backoffMs(this.#clock, this.#failures, RETRY_MS[state].first, RETRY_MS[state].longest);
   }

@@ -32,7 +32,9 @@ export class Tunnels {
     request.on('error', () => client.destroy());
     request.on('upgrade', (response, workerd, unread) => {
       client.write(Buffer.concat([headOf(statusLine(response.statusCode), response.headers), unread]));
-      pipeline(client, workerd.setNoDelay(), client, ignore);
+      workerd.setNoDelay().on('error', ignore);
+      workerd.on('close', () => client.destroy()).pipe(client);
+      client.on('close', () => workerd.destroy()).pipe(workerd);
     });
     request.on('response', (refusal) => {
       const closing = { ...refusal.headers, 'transfer-encoding': undefined, connection: 'close' };
