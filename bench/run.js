@@ -11,6 +11,7 @@ import { headless } from './headless.js';
 import { heap } from './heap.js';
 import { hostnames } from './hostnames.js';
 import { http2 } from './http2.js';
+import { incidents } from './incidents.js';
 import { polls } from './polls.js';
 import { proxying } from './proxy.js';
 import { queries } from './queries.js';
@@ -33,6 +34,7 @@ const PARTS = {
   hostnames,
   proxy: proxying,
   replica: replicating,
+  incidents,
   stalls,
   cold,
   heap,

@@ -218,6 +218,26 @@ tests:
       - { alertname: KubedohExporterCannotPush, eval_time: 10m }
       - { alertname: KubedohExporterCannotPush, eval_time: 20m }
 
+  - name: one probe is down, and only one site sees another fail
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_probe_down{probe="192.0.2.1 tcp:443"}', values: _ 1x4 }
+      - { series: 'kubedoh_probe_down{probe="192.0.2.2 tcp:443"}', values: _ 0x4 }
+      - series: 'kubedoh_probe_failing_since_timestamp_seconds{probe="192.0.2.1 tcp:443",site="west",cause="timed out"}'
+        values: _ 50x4
+      - series: 'kubedoh_probe_failing_since_timestamp_seconds{probe="192.0.2.1 tcp:443",site="north",cause="timed out"}'
+        values: _ 51x4
+      - series: 'kubedoh_probe_failing_since_timestamp_seconds{probe="192.0.2.2 tcp:443",site="north",cause="no route"}'
+        values: _ 40x4
+    alert_rule_test:
+      - { alertname: KubedohProbeDown, eval_time: 1m }
+      - alertname: KubedohProbeDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical, probe: "192.0.2.1 tcp:443", site: west, cause: timed out }
+            exp_annotations:
+              summary: "The probe 192.0.2.1 tcp:443 is down (timed out). west has seen it fail since 1970-01-01 00:00:50 +0000 UTC."
+
   - name: one replica falls behind, one proxy is cut off, and another is refused
     interval: 1m
     input_series:

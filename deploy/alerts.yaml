@@ -76,6 +76,15 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "The replica {{ $labels.replica }} at {{ $labels.site }} is not taking changes. Its log has the cause."
+      - alert: KubedohProbeDown
+        # Only the first of the sites that see it fail is named, so that one outage is one alert.
+        expr: >-
+          bottomk by (probe) (1, kubedoh_probe_failing_since_timestamp_seconds)
+          and on (probe) kubedoh_probe_down == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The probe {{ $labels.probe }} is down ({{ $labels.cause }}). {{ $labels.site }} has seen it fail since {{ $value | humanizeTimestamp }}."
       - alert: KubedohProxyCutOff
         expr: kubedoh_proxy_worker_up == 0 unless kubedoh_proxy_token_refused == 1
         for: 2m

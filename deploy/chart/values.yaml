@@ -81,6 +81,8 @@ proxy:
     key: token
     # The role of that token. With query the proxy asks the Worker for each name, and with replica it keeps a copy.
     role: query
+  # Whether a replica probes load balancers. A list of CIDRs limits it to those, and covers targets in them too.
+  probe: true
   # The CIDRs that may ask. With none, private addresses may.
   allow: []
   # A fixed cluster IP for its Service, since CoreDNS must be given an address.
@@ -91,7 +93,7 @@ proxy:
     annotations: {}
   replicas: 2
   port: 5353
-  # Plain HTTP, for probes and metrics.
+  # Plain HTTP, for health checks and metrics.
   metricsPort: 9153
   resources:
     requests: { cpu: 20m, memory: 128Mi }

@@ -79,6 +79,8 @@ export const clusterSummary = z.object({
 export const clusterDetail = clusterSummary.extend({
   warnings: z.array(warning),
   drainedNames: z.array(nameDrainInfo).describe('Those that `names drain` has drained.'),
+  neverReached: z.array(z.string()).describe('The probes of its addresses that no replica has seen answer.'),
+  badCertificates: z.array(z.object({ probe: z.string(), cause: z.string() })),
 });
 
 export const clusterDns = z.object({

@@ -15,11 +15,13 @@ export const FEED_SOCKET_PATH = '/v1/feed';
 export const PING = 'ping';
 export const MAX_BLOBS_PER_READ = 64;
 
+export const replicaName = z
+  .string()
+  .regex(/^[-\w.]{1,100}$/)
+  .describe('Lists call the replica this.');
+
 export const feedRequest = z.object({
-  name: z
-    .string()
-    .regex(/^[-\w.]{1,100}$/)
-    .describe('Lists call the replica this.'),
+  name: replicaName,
   have: catalogVersion.optional().describe('The latest version of the catalog that the replica has been sent.'),
   holds: catalogVersion.optional().describe('The version that it answers from, of which it has every blob.'),
 });
@@ -34,6 +36,7 @@ const feedUpdate = z.object({
 
 export const feedReply = feedUpdate.extend({
   home: z.string().nullable().describe("The token's cluster."),
+  reportId: z.string().optional().describe("The id of this replica's report on its probes, if the Registry has one."),
   place: z
     .object({ latitude: z.number(), longitude: z.number() })
     .optional()
@@ -68,7 +71,7 @@ export type BlobsReply = z.output<typeof blobsReply>;
 export type ReplicaInfo = z.output<typeof replicaInfo>;
 
 /** These operations may be called over the socket. */
-export const FEED_OPERATIONS = ['readFeed', 'readFeedBlobs'] as const;
+export const FEED_OPERATIONS = ['readFeed', 'readFeedBlobs', 'reportProbes'] as const;
 export type FeedOperation = (typeof FEED_OPERATIONS)[number];
 
 export const socketCall = z.object({ id: z.int(), operation: z.enum(FEED_OPERATIONS), input: z.unknown() });

@@ -7,6 +7,7 @@ import { clusterId, label } from '../config/fields.ts';
 import { isClaimable } from '../dns/hostname.ts';
 import { MAX_NAME_LENGTH, tidyDomain } from '../dns/name.ts';
 import type { DrainTerms } from '../snapshot/catalog.ts';
+import { probeInfo } from './probe-info.ts';
 
 export const nameText = z
   .string()
@@ -69,6 +70,7 @@ export const sharedNameDetail = sharedNameSummary.extend({
   zone: z.string().nullable().describe("A hostname's host zone."),
   records: z.array(z.object({ type: z.string(), values: z.array(z.string()) })),
   claims: z.array(nameClaim),
+  probes: z.array(probeInfo).describe('Those of its claims that some replica runs, the failing ones first.'),
   taken: z.array(sharedNameSummary).describe('The names below a wildcard that others have.'),
   takenIsPartial: z.boolean().describe('Set if `taken` was cut short.'),
 });

@@ -11,6 +11,7 @@ import * as admin from './admin.ts';
 import * as backup from './backup.ts';
 import * as feed from './feed.ts';
 import * as names from './names.ts';
+import { probeReport } from './probes.ts';
 import * as push from './push.ts';
 import type { NameHealthReport, RegistryMetrics, Times } from './reports.ts';
 import * as reports from './reports.ts';
@@ -447,6 +448,13 @@ export const API_ROUTES = {
     role: 'replica',
     body: feed.blobsRequest,
     result: feed.blobsReply,
+  },
+  reportProbes: {
+    method: 'POST',
+    path: '/v1/feed/probes',
+    summary: "Replace a replica's report on its probes",
+    role: 'replica',
+    body: probeReport,
   },
   listReplicas: {
     method: 'GET',

@@ -8,6 +8,8 @@ import { clusterSummary } from './admin.ts';
 import type { ReplicaInfo } from './feed.ts';
 import { replicaInfo } from './feed.ts';
 import { nameText } from './names.ts';
+import type { ProbeInfo } from './probe-info.ts';
+import { probeInfo } from './probe-info.ts';
 import type { ProblemCode } from './problem.ts';
 import { warning } from './push.ts';
 
@@ -150,6 +152,8 @@ export const overview = z.object({
   conflicts: z.array(warning.extend({ clusters: z.array(z.string()) })).describe('The first few.'),
   conflictCount: z.int(),
   replicas: z.array(replicaInfo).describe('A token that is limited to namespaces is shown none.'),
+  failingProbes: z.array(probeInfo).describe('The first few that some site sees fail. A limited token is shown none.'),
+  failingProbeCount: z.int(),
   recent: eventPage.describe('The latest events, newest first.'),
 });
 
@@ -220,6 +224,7 @@ export type Times = Record<string, { changedAt: number | null; contactAt: number
 export interface RegistryMetrics {
   clusters: ClusterSummary[];
   replicas: ReplicaInfo[];
+  failingProbes: ProbeInfo[];
   kvWritesToday: number;
   rowsWrittenToday: number;
   checkpointLagSeconds: number;

@@ -24,8 +24,8 @@ export function fairShare<Item>(items: Item[], budget: number, sharing: Sharing<
   groups.sort((a, b) => a.size - b.size || compareText(a.name, b.name));
   let room = budget;
   return groups.flatMap(({ members }, at) => {
-    const equalShare = room / (groups.length - at);
-    const share = Math.min(room, Math.max(equalShare, sharing.leastShare));
+    const evenPart = room / (groups.length - at);
+    const share = Math.min(room, Math.max(evenPart, sharing.leastShare));
     const kept = fairShare(members, share, { ...sharing, levels });
     room -= totalOf(kept);
     return kept;
@@ -41,4 +41,15 @@ function firstThatFit<Item>(items: Item[], budget: number, { sizeOf, compare }: 
     kept.push(item);
   }
   return kept;
+}
+
+/** Gives the largest share that lets all fit in `room`, when those that want less than it have all that they want. */
+export function equalShare(wants: number[], room: number): number {
+  let left = room;
+  for (const [at, want] of wants.toSorted((a, b) => a - b).entries()) {
+    const share = left / (wants.length - at);
+    if (want > share) return share;
+    left -= want;
+  }
+  return Infinity;
 }

@@ -1,4 +1,6 @@
 import type { NameClaim, SharedNameDetail, SharedNameSummary } from '../api/names.ts';
+import type { ProbeInfo } from '../api/probe-info.ts';
+import { sightLines } from '../api/probe-info.ts';
 import { shortList } from '../base/lists.ts';
 import { columns, counted } from './output.ts';
 
@@ -51,6 +53,15 @@ function claimTable(claims: NameClaim[]): string {
   return columns([['CLUSTER', 'OBJECT', 'VALUES', 'STATE'], ...rows]);
 }
 
+function probeTable(probes: ProbeInfo[]): string {
+  const rows = probes.flatMap((info) =>
+    sightLines(info).map((line, at) =>
+      at === 0 ? [info.cluster, info.probe, info.verdict, line] : ['', '', '', line],
+    ),
+  );
+  return columns([['CLUSTER', 'PROBE', 'VERDICT', 'SEEN FROM'], ...rows]);
+}
+
 export function nameDetails(detail: SharedNameDetail): string {
   const { name, kind, zone, reservedUntil, records, claims, taken } = detail;
   const facts = [
@@ -65,6 +76,7 @@ export function nameDetails(detail: SharedNameDetail): string {
 
   const parts = [columns(facts)];
   if (claims.length > 0) parts.push(claimTable(claims));
+  if (detail.probes.length > 0) parts.push(probeTable(detail.probes));
   if (taken.length > 0) parts.push(`Others have taken these names from the wildcard:\n${nameTable(taken)}`);
   if (detail.takenIsPartial) parts.push('More names may be taken from it: kubedoh names list finds them all.');
   return parts.join('\n\n');

@@ -24,6 +24,9 @@ export const labelGlob = z
   .string()
   .regex(/^[-a-z0-9*]{1,63}$/, 'must be a name or a pattern, such as payments or pay-*');
 
+/** The highest value of a priority or a weight. */
+export const MAX_RANK = 1_000_000;
+export const rank = z.int().min(0).max(MAX_RANK);
 export const ttlSeconds = z.int().min(0).max(MAX_TTL);
 
 /** Builds the schema of an object, and so decides what becomes of its unknown fields. */

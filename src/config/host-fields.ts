@@ -1,8 +1,10 @@
 import { z } from 'zod';
+import { unique } from '../base/lists.ts';
 import { isClaimable } from '../dns/hostname.ts';
 import { isWithin, tidyDomain } from '../dns/name.ts';
-import { canonicalValue, completedIn, VALUE_FORMS, VALUE_TYPES } from '../dns/zone-values.ts';
-import { clusterDomain, labelGlob, type ObjectOf, ttlSeconds } from './fields.ts';
+import { canonicalValue, completedIn, isDataType, VALUE_FORMS, VALUE_TYPES } from '../dns/zone-values.ts';
+import { clusterDomain, labelGlob, type ObjectOf, rank, ttlSeconds } from './fields.ts';
+import { canonicalProbe, PROBE_FORM } from './probe.ts';
 
 // The parts of a ResolverConfiguration that are about hostnames.
 
@@ -33,11 +35,27 @@ export function staticRecord(object: ObjectOf) {
     type: z.enum(VALUE_TYPES),
     values: z.array(z.string()).min(1).max(MAX_VALUES).describe('Each is written as in a zone file.'),
     ttl: ttlSeconds.optional().describe('By default, sharedTTL.'),
+    probe: z
+      .string()
+      .refine(canonicalProbe, `must be ${PROBE_FORM}`)
+      .optional()
+      .describe('How replicas test each value.'),
+    priority: rank.optional().describe('Of the entries of one name, the lowest that passes its probe answers.'),
+    weight: rank.optional().describe('Of the entries of one name, one is drawn for each answer.'),
   });
 }
 
 export type HostZone = z.output<ReturnType<typeof hostZone>>;
 export type StaticRecord = z.output<ReturnType<typeof staticRecord>>;
+
+/** Whether an entry is chosen among those of its name, as a claim is. */
+export function isSteered({ probe, priority, weight }: StaticRecord): boolean {
+  return (probe ?? priority ?? weight) !== undefined;
+}
+
+export function steeredNames({ records }: HostConfig): string[] {
+  return unique(records.filter(isSteered).map(({ name }) => name));
+}
 
 export interface HostConfig {
   fleetDomain: string;
@@ -70,9 +88,26 @@ function checkZones({ hostZones, fleetDomain }: HostConfig, refuse: Refuse): voi
   }
 }
 
+interface NameTraits {
+  count: number;
+  hasData: boolean;
+  hasSteering: boolean;
+  hasPriority: boolean;
+}
+
+function traitsOf(records: StaticRecord[]): NameTraits {
+  return {
+    count: records.length,
+    hasData: records.some(({ type }) => isDataType(type)),
+    hasSteering: records.some(isSteered),
+    hasPriority: records.some(({ priority }) => priority !== undefined),
+  };
+}
+
 function checkRecords({ hostZones, records }: HostConfig, refuse: Refuse): void {
-  const byName = Map.groupBy(records, ({ name }) => name);
-  for (const [at, { name, type, values }] of records.entries()) {
+  const byName = new Map([...Map.groupBy(records, ({ name }) => name)].map(([name, own]) => [name, traitsOf(own)]));
+  for (const [at, record] of records.entries()) {
+    const { name, type, values } = record;
     if (!hostZones.some(({ domain }) => isWithin(name, domain))) {
       refuse(['records', at, 'name'], 'lies in no host zone: add its domain to hostZones');
     }
@@ -80,10 +115,18 @@ function checkRecords({ hostZones, records }: HostConfig, refuse: Refuse): void 
       if (canonicalValue(type, completedIn('zone', type, value)) !== undefined) continue;
       refuse(['records', at, 'values', valueAt], `must be ${VALUE_FORMS[type]}`);
     }
+    const { count, hasData, hasSteering, hasPriority } = byName.get(name) as NameTraits;
+    if (isDataType(type) && isSteered(record)) {
+      refuse(['records', at, 'type'], 'only A, AAAA and CNAME records take a probe, a priority or a weight');
+    }
+    if (hasPriority && record.weight !== undefined) {
+      refuse(['records', at, 'weight'], `the records of ${name} have a priority too: choose one of the two`);
+    }
     if (type !== 'CNAME') continue;
     if (values.length > 1) refuse(['records', at, 'values'], 'a CNAME has one value: keep one, or use A records');
-    if (byName.get(name)?.length !== 1) {
-      refuse(['records', at, 'type'], `a CNAME must be the only record of ${name}: remove it, or the others`);
+    if (hasData || (count > 1 && !hasSteering)) {
+      const orSteer = hasData ? '' : ', or give each a priority or a weight';
+      refuse(['records', at, 'type'], `a CNAME must be the only record of ${name}: remove it, or the others${orSteer}`);
     }
   }
 }

@@ -33,6 +33,10 @@ export const proxyConfig = z.strictObject({
     .optional()
     .describe('Who may ask; by default, loopback, private addresses and the machine itself.'),
   replica: path.optional().describe("A folder for a copy of the fleet's data, from which names are answered."),
+  probe: z
+    .union([z.boolean(), z.array(subnet).min(1).max(1024)], 'must be true, false or a list of CIDRs')
+    .optional()
+    .describe('Whether a replica probes the addresses of names, or the only ranges that it probes.'),
   metrics: hostAndPort.optional().describe('Where to serve health checks and metrics, over plain HTTP.'),
 });
 

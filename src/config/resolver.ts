@@ -100,6 +100,7 @@ function resolverConfigSchema(object: ObjectOf) {
       .default([])
       .describe('The domains in which the hostnames of Ingresses, routes and annotations are served.'),
     records: z.array(staticRecord(object)).max(MAX_RECORDS).default([]).describe('Fixed records in the host zones.'),
+    probes: z.boolean().default(true).describe('Set this to false to stop and ignore all probes.'),
     steerByLocation: z
       .boolean()
       .default(false)

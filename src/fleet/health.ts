@@ -8,15 +8,20 @@ import type { Home, Reach } from './reach.ts';
 import { FROM_OUTSIDE } from './reach.ts';
 import type { Drain, Reason } from './reasons.ts';
 
-type Judged = Pick<JudgedClaim, 'cluster' | 'drain' | 'fault'>;
+type Judged = Pick<JudgedClaim, 'cluster' | 'drain' | 'fault' | 'probeFault'>;
 
 export function drainOf({ cluster, drain }: Judged): Drain | undefined {
   return cluster.drained ? { kind: 'clusterDrained', terms: cluster.drainTerms } : drain;
 }
 
-/** Says why a claim is not healthy, if it is not. A drain comes first, because somebody meant it. */
-export function troubleOf(claim: Judged): Reason | undefined {
+/** Says why a claim should get no traffic, whatever probes see. A drain comes first, because somebody meant it. */
+export function unfitnessOf(claim: Judged): Reason | undefined {
   return drainOf(claim) ?? (claim.cluster.stale ? { kind: 'clusterStale' } : claim.fault);
+}
+
+/** Says why a claim is not healthy, if it is not. */
+export function troubleOf(claim: Judged): Reason | undefined {
+  return unfitnessOf(claim) ?? claim.probeFault;
 }
 
 /**
@@ -31,8 +36,8 @@ export function decidingClaims<Claim extends JudgedClaim>(claims: readonly Claim
 
 /** Says what is wrong with some claims of one cluster, whatever that cluster's state and drains. One good claim is enough. */
 export function ownFaultOf(claims: readonly JudgedClaim[]): Reason | undefined {
-  const deciding = decidingClaims(claims);
-  return deciding.every(({ fault }) => fault) ? deciding[0]?.fault : undefined;
+  const faults = decidingClaims(claims).map(({ fault, probeFault }) => fault ?? probeFault);
+  return faults.every(Boolean) ? faults[0] : undefined;
 }
 
 /** How one cluster stands for one name. */
@@ -60,9 +65,9 @@ const LAST_RESORTS: LastResort[] = [
   { description: 'all', admits: () => true },
 ];
 
-/** A doubtful answer beats none, so a name fails open if none of its claims is healthy. This says to which of them. */
+/** A doubtful answer beats none, so a name fails open if none of its claims is fit. This says to which of them. */
 export function lastResortAmong(claims: readonly Judged[]): LastResort | undefined {
-  return claims.every(troubleOf) ? LAST_RESORTS.find(({ admits }) => claims.some(admits)) : undefined;
+  return claims.every(unfitnessOf) ? LAST_RESORTS.find(({ admits }) => claims.some(admits)) : undefined;
 }
 
 /**
@@ -83,12 +88,15 @@ export interface Reachable {
 function failingOpenFor(home: Home, all: readonly Reachable[]): JudgedClaim[] {
   const inReach = all.flatMap(({ claim, reachFrom }) => {
     const reach = reachFrom(home);
-    return reach.gap ? [] : [{ claim, isAssumed: reach.isAssumed }];
+    if (reach.gap) return [];
+    // Only outside addresses are probed.
+    return { claim: reach.way === 'outside' ? claim : { ...claim, probeFault: undefined }, isAssumed: reach.isAssumed };
   });
   const staysHome = inReach.some(({ claim }) => isSilentHome(claim, home));
   const claims = inReach.filter(({ isAssumed }) => !(staysHome && isAssumed)).map(({ claim }) => claim);
   const resort = lastResortAmong(claims);
-  return resort ? claims.filter(resort.admits) : [];
+  if (resort) return claims.filter(resort.admits);
+  return claims.every(troubleOf) ? claims.filter((claim) => !unfitnessOf(claim)) : [];
 }
 
 /** Clients whose homes make no offer differ only in their networks, so one of each network stands for the rest. */

@@ -1,4 +1,5 @@
 import type { HostConfig, HostZone, StaticRecord } from '../config/host-fields.ts';
+import { canonicalProbe } from '../config/probe.ts';
 import { parentsOf } from '../dns/hostname.ts';
 import { parentOf } from '../dns/name.ts';
 import { canonicalValue, completedIn } from '../dns/zone-values.ts';
@@ -52,8 +53,12 @@ export class HostZones {
   }
 
   #inStoredForm(record: StaticRecord): StaticRecord {
-    const { name, type, values } = record;
+    const { name, type, values, probe } = record;
     const zone = this.zoneOf(name)?.domain ?? '';
-    return { ...record, values: values.flatMap((value) => canonicalValue(type, completedIn(zone, type, value)) ?? []) };
+    return {
+      ...record,
+      probe: probe && canonicalProbe(probe),
+      values: values.flatMap((value) => canonicalValue(type, completedIn(zone, type, value)) ?? []),
+    };
   }
 }

@@ -4,6 +4,7 @@ import type { ResolverConfig } from '../config/resolver.ts';
 import type { Cluster } from '../snapshot/catalog.ts';
 import type { Family, FleetRow } from '../snapshot/rows.ts';
 import type { Warning } from '../snapshot/warnings.ts';
+import type { OutageOf } from './probes.ts';
 import type { Scope } from './scope.ts';
 
 /** What a family is told when one cluster's rows for a key have changed. */
@@ -50,6 +51,7 @@ export interface FleetFamily<Row = unknown, Indexed extends FleetRow = FleetRow>
 export interface Fleet {
   config: ResolverConfig;
   clusters: ReadonlyMap<string, Cluster>;
+  outageOf: OutageOf;
   now: number;
 }
 

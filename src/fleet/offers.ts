@@ -1,7 +1,11 @@
 // Turns the rows of the fleet index into offers. An offer is one cluster's bid for a shared name, and is the same for
 // every client. Nothing that comes after this needs to know what kind of object an offer came from.
 
-import type { Cluster, DrainedName, Drains, NameDrain } from '../snapshot/catalog.ts';
+import type { StaticRecord } from '../config/host-fields.ts';
+import { isSteered } from '../config/host-fields.ts';
+import { storedProbe } from '../config/probe.ts';
+import { isDataType } from '../dns/zone-values.ts';
+import type { Cluster, DrainedName, Drains, NameDrain, Outage } from '../snapshot/catalog.ts';
 import type { HostClaim, HostRow } from '../snapshot/families/hostnames.ts';
 import {
   DEFAULT_POLICY,
@@ -14,8 +18,11 @@ import { type SharedFleetRow, servicesIn } from '../snapshot/formats.ts';
 import { namespaceOf, type Port, serviceTitle } from '../snapshot/rows.ts';
 import { type ClaimVerdict, hasAddress, judgeClaims } from './app-health.ts';
 import type { Fleet } from './index-family.ts';
+import { nameOf } from './names.ts';
 import type { Standing } from './ownership.ts';
+import { lossOf, outagesAmong, probeMethod } from './probes.ts';
 import type { Drain, ObjectTitle, Reason } from './reasons.ts';
+import { standInFor } from './stand-in.ts';
 
 /** What lists, events and answers all need to know of one object's claim to a shared name. */
 export interface JudgedClaim extends ObjectTitle {
@@ -27,6 +34,12 @@ export interface JudgedClaim extends ObjectTitle {
   ignored?: Reason | undefined;
   /** This says why the object cannot take traffic. `troubleOf` adds its drain, and the state of its cluster. */
   fault?: Reason | undefined;
+  /** This says how its addresses are probed, if they are. */
+  probeMethod?: string | undefined;
+  /** These are those of its probes that are down. */
+  outages?: Outage[] | undefined;
+  /** This is set if they leave some kind of client with no address. */
+  probeFault?: Reason | undefined;
   /** This is set if the claim alone is drained. It then counts as those of a drained cluster do. */
   drain?: Drain | undefined;
   isDrainedByAnnotation?: boolean;
@@ -107,19 +120,35 @@ function serviceFault({ held, ready, podPorts }: SharedService): Reason | undefi
   return ready ? undefined : whyNotServing(podPorts !== undefined);
 }
 
+function probing(
+  addresses: string[],
+  method: string | undefined,
+  { outageOf }: Fleet,
+): Pick<JudgedClaim, 'probeMethod' | 'outages' | 'probeFault'> {
+  const outages = outagesAmong(addresses, method, outageOf);
+  const [outage] = outages;
+  const probeFault: Reason | undefined =
+    outage && lossOf(addresses, outages).grade > 0 ? { kind: 'probe', outage } : undefined;
+  return { probeMethod: method, outages, probeFault };
+}
+
 /** Gives what each cluster offers under a `<service>.<namespace>`. */
-export function serviceOffers(key: string, rows: readonly SharedFleetRow[], { clusters, now }: Fleet): ServiceOffer[] {
+export function serviceOffers(key: string, rows: readonly SharedFleetRow[], fleet: Fleet): ServiceOffer[] {
+  const { clusters, now, config } = fleet;
+  const name = nameOf({ shape: 'balancer', key }, config);
   const object = serviceTitle(key);
   const namespace = namespaceOf(key);
   return servicesIn(rows).flatMap((service) => {
     // A checkpoint of the index may still name a cluster that was removed.
     const cluster = clusters.get(service.cluster);
     if (!cluster) return [];
+    const values = outsideOf(service, now);
     return {
       cluster,
       object,
       namespace,
-      values: outsideOf(service, now),
+      values,
+      ...probing(values, probeMethod(service.probe, name), fleet),
       fault: serviceFault(service),
       drain: ownDrain(cluster, { kind: 'service', name: key }, service),
       isDrainedByAnnotation: service.drained === true,
@@ -137,17 +166,20 @@ export function serviceOffers(key: string, rows: readonly SharedFleetRow[], { cl
 }
 
 /** Gives an offer for each winning claim to a hostname or wildcard. Those that do not count are `ignored`. */
-export function hostOffers(standing: Standing, { clusters }: Fleet): HostOffer[] {
+export function hostOffers(standing: Standing, fleet: Fleet): HostOffer[] {
   return judgeClaims(standing).flatMap((verdict) => {
     const { claim, steering, fault, passedOver, app } = verdict;
-    const cluster = clusters.get(claim.cluster);
+    const cluster = fleet.clusters.get(claim.cluster);
     if (!cluster) return [];
+    // Few replicas could reach a cluster's private addresses, and readiness already speaks for those.
+    const isProbed = !passedOver && !claim.reach && !isDataType(claim.type);
     return {
       cluster,
       object: claim.object,
       namespace: claim.namespace,
       type: claim.type,
       values: claim.values,
+      ...probing(claim.values, isProbed ? probeMethod(claim.probe, standing.name) : undefined, fleet),
       ignored: passedOver,
       fault,
       drain: ownDrain(cluster, { kind: 'hostname', name: standing.name }, claim) ?? appDrain(cluster, app),
@@ -173,4 +205,36 @@ function appDrain(cluster: Cluster, { services, drainedBy }: ClaimVerdict['app']
     if (terms) return { kind: 'backendDrained', service, terms };
   }
   return drainedBy && { kind: 'annotated', on: drainedBy };
+}
+
+function policyOf(records: StaticRecord[]): Policy {
+  if (records.some(({ weight }) => weight !== undefined)) return 'weighted';
+  return records.some(({ priority }) => priority !== undefined) ? 'failover' : 'all';
+}
+
+/** Gives an offer for each of a name's A, AAAA and CNAME records, unless they simply all answer. */
+export function recordOffers({ name, records }: Pick<Standing, 'name' | 'records'>, fleet: Fleet): HostOffer[] {
+  if (!records.some(isSteered)) return [];
+  const leading = records.filter(({ type }) => !isDataType(type));
+  const policy = policyOf(leading);
+  return leading.map(({ type, values, ttl, probe, priority = DEFAULT_PRIORITY, weight = DEFAULT_WEIGHT }, at) => {
+    const cluster = standInFor(at + 1);
+    const object = `static ${type} record`;
+    const stated = { object, namespace: '', values, type: type === 'CNAME' ? type : undefined };
+    const claim: HostClaim = { ...stated, cluster: cluster.id, claim: 0, since: at, ttl };
+    return {
+      ...stated,
+      ...probing(values, probeMethod(storedProbe(probe), name), fleet),
+      cluster,
+      title: object,
+      seniority: claim,
+      policy,
+      priority,
+      weight,
+      ports: [],
+      claim,
+      hasAddress: true,
+      backends: [],
+    };
+  });
 }

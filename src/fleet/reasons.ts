@@ -2,7 +2,7 @@
 
 import { shortList } from '../base/lists.ts';
 import { isoTime } from '../base/time.ts';
-import type { DrainTerms } from '../snapshot/catalog.ts';
+import type { DrainTerms, Outage } from '../snapshot/catalog.ts';
 import type { Admission, Backend } from '../snapshot/families/hostnames.ts';
 import { earlierWording } from '../snapshot/formats.ts';
 import { MAX_SERVICES_PER_LABEL } from '../snapshot/limits.ts';
@@ -65,6 +65,7 @@ export type Reason =
   | { kind: 'wayIn'; service: string }
   | { kind: 'backend'; backend: Backend; lender: ObjectTitle | undefined }
   | { kind: 'reported'; sentence: string }
+  | { kind: 'probe'; outage: Outage }
   | { kind: 'barred'; zone: string; unlisted: 'cluster' | 'namespace'; id: string }
   | { kind: 'owned'; what: 'name' | 'label'; owner: NameOwner }
   | { kind: 'waiting'; name: string; found: string[] | undefined }
@@ -92,6 +93,8 @@ export function wordingOf(reason: Reason): Wording {
     }
     case 'reported':
       return earlierWording(reason.sentence);
+    case 'probe':
+      return say`its probe ${describeOutage(reason.outage)}`;
     case 'barred':
       return say`the host zone ${reason.zone} does not list ${reason.unlisted} ${reason.id}`;
     case 'owned':
@@ -114,6 +117,10 @@ export function explained(reason: Reason, scope: Scope): string {
 export function withTerms(text: string, { until, reason }: DrainTerms = {}): string {
   const end = until === undefined ? '' : `, until ${isoTime(until)}`;
   return `${text}${end}${reason === undefined ? '' : `: ${reason}`}`;
+}
+
+export function describeOutage({ probe, since, cause, sites }: Outage): string {
+  return `${probe} has failed since ${isoTime(since)} (${cause}), as seen from ${sites.join(', ')}`;
 }
 
 /** Finishes a sentence that starts with a name. */

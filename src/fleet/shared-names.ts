@@ -13,7 +13,7 @@ import type { Fleet, FleetFamily } from './index-family.ts';
 import type { NameKey } from './names.ts';
 import { nameOf } from './names.ts';
 import type { JudgedClaim, ServiceOffer } from './offers.ts';
-import { hostOffers, serviceOffers } from './offers.ts';
+import { hostOffers, recordOffers, serviceOffers } from './offers.ts';
 import { labelStandingOf, standingOf } from './ownership.ts';
 import type { Home } from './reach.ts';
 import { exportReach, headlessReach, hostReach, isHeadlessName, outsideReach } from './reach.ts';
@@ -59,7 +59,7 @@ function factsOf({ shape, key }: NameKey, rowsAt: RowsAt, fleet: Fleet): Facts {
 function hostnameFacts(name: string, rows: readonly HostClaim[], fleet: Fleet): Facts {
   const standing = standingOf(name, rows, fleet);
   const { zone, records, owner, losing } = standing;
-  const offers = hostOffers(standing, fleet);
+  const offers = [...recordOffers(standing, fleet), ...hostOffers(standing, fleet)];
   const losers = losing.flatMap(({ claim: { cluster: id, object, namespace, type, values, admission }, reason }) => {
     const cluster = fleet.clusters.get(id);
     return cluster
@@ -74,8 +74,11 @@ function hostnameFacts(name: string, rows: readonly HostClaim[], fleet: Fleet): 
 }
 
 function exportFacts(offers: ServiceOffer[]): Facts {
-  const exported = offers.filter(({ service }) => service.exported);
-  const reachOf = isHeadlessName(exported) ? headlessReach : exportReach;
+  const all = offers.filter(({ service }) => service.exported);
+  const isHeadless = isHeadlessName(all);
+  const reachOf = isHeadless ? headlessReach : exportReach;
+  // A headless name answers with pods alone, and those are not probed.
+  const exported = isHeadless ? all.map((offer) => ({ ...offer, probeMethod: undefined, probeFault: undefined })) : all;
   return {
     records: [],
     claims: exported.map((offer) => ({ ...offer, values: [...offer.service.ips, ...offer.values] })),

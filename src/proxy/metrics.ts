@@ -30,7 +30,10 @@ function registryOf(program: string, { results, gauges }: Status): Registry {
     labelNames: ['result'],
   });
   for (const [result, count] of Object.entries(results)) queries.inc({ result }, count);
-  for (const [name, help, value] of gauges) new Gauge(named(name, help)).set(value);
+  for (const [name, help, value] of gauges) {
+    if (name.endsWith('_total')) new Counter(named(name, help)).inc(value);
+    else new Gauge(named(name, help)).set(value);
+  }
   return registry;
 }
 

@@ -60,7 +60,11 @@ export async function runProxy({ config, access, log, stop }: ProxySetup): Promi
   });
 
   const parts = config.replica === undefined ? undefined : await import('./replica/proxy-replica.ts');
-  const copy = await parts?.ProxyReplica.open(config.replica as string, linkOptions, { worker, fallback });
+  const copy = await parts?.ProxyReplica.open(config.replica as string, linkOptions, {
+    worker,
+    fallback,
+    probe: config.probe,
+  });
   const router = new Router({ link: copy?.link ?? worker, fallback });
   const cache = new Cache(router, systemClock);
   const answerer = copy?.start(router, cache) ?? cache;
@@ -88,5 +92,6 @@ export async function runProxy({ config, access, log, stop }: ProxySetup): Promi
   }
   const [responder, allowed] = [new Responder(answerer), new AllowList(config.allow)];
   await serveDns({ program: 'proxy', addresses, responder, allowed, metrics: config.metrics, status, log, stop });
+  copy?.close();
   router.close();
 }

@@ -17,6 +17,8 @@ import * as refusals from './commands/refusals.ts';
 import * as tokens from './commands/tokens.ts';
 import * as feed from './feed/reads.ts';
 import { disconnectReplicas, listReplicas } from './feed/replicas.ts';
+import { recordConditionsIfQuick } from './index/condition-changes.ts';
+import { reportProbes } from './probes/verdicts.ts';
 import * as clusterReports from './reports/clusters.ts';
 import * as events from './reports/events.ts';
 import * as nameHealth from './reports/name-health.ts';
@@ -46,6 +48,7 @@ const HANDLERS: { [Name in RegistryOperation]: Handler<InputOf<Name>, Returned<R
   ...backup,
   ...restore,
   ...feed,
+  reportProbes,
   listReplicas,
   disconnectReplicas,
   poll: () => {},
@@ -70,5 +73,7 @@ export function perform(state: State, { operation, input = {}, credential }: Reg
   if (!credential || !grant) throw unknownToken();
   requireRole(grant, role, (input as Partial<ForCluster>).cluster);
   state.journal.actor = actorOf(state, credential);
-  return handler(state, input, Scope.of(grant), grant);
+  const result = handler(state, input, Scope.of(grant), grant);
+  recordConditionsIfQuick(state);
+  return result;
 }

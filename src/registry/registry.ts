@@ -12,8 +12,10 @@ import { drainEndDueAt, endDueDrains } from './commands/drains.ts';
 import { addTokenUses } from './commands/tokens.ts';
 import { notePollOverHttp } from './feed/replicas.ts';
 import { FeedSockets } from './feed/sockets.ts';
+import { conditionsDueAt, recordConditions } from './index/condition-changes.ts';
 import { Liveness } from './liveness.ts';
 import { perform } from './operations.ts';
+import { lapseDueAt, lapseReports } from './probes/verdicts.ts';
 import { addQueries } from './reports/clusters.ts';
 import { StartUp } from './start-up.ts';
 import { trimDueAt, trimEvents } from './store/event-table.ts';
@@ -141,6 +143,15 @@ export class Registry {
     if (state.writes !== this.#scheduledAtWrites) await this.#schedule(state);
   }
 
+  /** Is told that a replica's socket has closed, which starts the time after which its report lapses. */
+  async noteClosedSocket(): Promise<void> {
+    const state = await this.#ready(undefined);
+    if (state instanceof Problem) return;
+    state.transaction(() => lapseReports(state));
+    this.#feedOf(state).sendChanges();
+    if (state.writes !== this.#scheduledAtWrites) await this.#schedule(state);
+  }
+
   async alarm(): Promise<void> {
     this.#alarm.noteRung();
     this.#scheduledAtWrites = undefined;
@@ -152,8 +163,10 @@ export class Registry {
     this.#isWritingKv = true;
     try {
       state.transaction(() => endDueDrains(state));
+      state.transaction(() => lapseReports(state));
       this.#feedOf(state).sendChanges();
       if (this.#livenessOf(state).isAnyOverdue) this.#feedOf(state).askForPoll();
+      await state.slices.run(() => state.transaction(() => recordConditions(state)));
       state.transaction(() => dropAbandonedRestore(state));
       await state.slices.run(() => state.transaction(() => trimEvents(state)));
       await checkpoint(state);
@@ -220,7 +233,15 @@ export class Registry {
     }
     this.#scheduledAtWrites = state.writes;
     const tickDueAt = this.#livenessOf(state).tickDueAt();
-    const jobs = [checkpointDueAt, collectionDueAt, drainEndDueAt, restoreEndDueAt, trimDueAt];
+    const jobs = [
+      checkpointDueAt,
+      collectionDueAt,
+      drainEndDueAt,
+      restoreEndDueAt,
+      trimDueAt,
+      lapseDueAt,
+      conditionsDueAt,
+    ];
     const hasReplacedOne = await this.#alarm.ringBy(Math.min(tickDueAt, ...jobs.map((dueAt) => dueAt(state))));
     if (hasReplacedOne) state.rowCount.addAlarm();
   }

@@ -137,7 +137,7 @@ function keyOf(caller: Caller, name: string, type: number): string {
 /** Gives nothing if the catalogs differ in anything else that the resolver looks at. */
 function datasetsWithOtherRows(before: Catalog, after: Catalog): string[] | undefined {
   if (before.clusters.length !== after.clusters.length || !isEqual(before.config, after.config)) return undefined;
-  if (before.hasUpstreams !== after.hasUpstreams) return undefined;
+  if (before.hasUpstreams !== after.hasUpstreams || !isEqual(before.outages, after.outages)) return undefined;
   const datasets = before.fleet?.manifest === after.fleet?.manifest ? [] : [FLEET];
   for (const [at, cluster] of after.clusters.entries()) {
     const earlier = before.clusters[at] as Cluster;

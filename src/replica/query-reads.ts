@@ -3,6 +3,7 @@
 import { type Clock, withTimeout } from '../base/time.ts';
 import { type FleetFamily, scopedIndexRows, type Viewer } from '../fleet/index-family.ts';
 import { isReservation } from '../fleet/ownership.ts';
+import { outagesIn } from '../fleet/probes.ts';
 import { type Scope, scopedRows } from '../fleet/scope.ts';
 import type { CatalogView } from '../resolver/catalog-view.ts';
 import type { Context, RowReader } from '../resolver/context.ts';
@@ -68,8 +69,8 @@ export class QueryReads implements RowReader {
   }
 }
 
-export function viewerOf({ config, clusters }: CatalogView, scope: Scope, now: number): Viewer {
-  return { config, clusters, scope, now };
+export function viewerOf({ config, clusters, catalog }: CatalogView, scope: Scope, now: number): Viewer {
+  return { config, clusters, outageOf: outagesIn(catalog.outages), scope, now };
 }
 
 /** Gives a reader with which the name rules see only the rows in the caller's scope. */

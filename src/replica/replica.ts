@@ -2,6 +2,8 @@ import type { Clock } from '../base/time.ts';
 import { Ede, Rcode, Type } from '../dns/codes.ts';
 import type { Question } from '../dns/query.ts';
 import { emptyReply, type Reply } from '../dns/reply.ts';
+import type { OutageOf } from '../fleet/probes.ts';
+import { outagesIn } from '../fleet/probes.ts';
 import { CatalogView } from '../resolver/catalog-view.ts';
 import type { Caller, Context, RowReader } from '../resolver/context.ts';
 import { touches, withTtlsWithin } from '../resolver/real-zone.ts';
@@ -162,6 +164,7 @@ export class Replica {
       view,
       config,
       clusters: view.clusters,
+      outageOf: outagesFor(caller, view),
       rowReader,
       now: clock.now(),
       random: clock.random,
@@ -172,6 +175,11 @@ export class Replica {
     if (caller.scope.isLimited) context.rowReader = scopedReader(rowReader, context);
     return context;
   }
+}
+
+function outagesFor({ observer }: Caller, { catalog, config }: CatalogView): OutageOf {
+  const ofFleet = outagesIn(catalog.outages);
+  return observer && config.probes ? (probe) => observer.outageOf(probe, ofFleet(probe)) : ofFleet;
 }
 
 /** Whether a reply says that there is no such name, and newer data could say otherwise. */

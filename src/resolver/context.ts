@@ -7,11 +7,21 @@ import type { FleetFamily, Viewer } from '../fleet/index-family.ts';
 import type { Fields } from '../fleet/names.ts';
 import { type Reason, wordingOf } from '../fleet/reasons.ts';
 import { Scope } from '../fleet/scope.ts';
-import type { Cluster } from '../snapshot/catalog.ts';
+import type { Cluster, Outage } from '../snapshot/catalog.ts';
 import type { Family, FleetRow } from '../snapshot/rows.ts';
 import type { CatalogView, RegionRanks } from './catalog-view.ts';
 import type { Records } from './entry.ts';
 import { type Entry, OUTSIDE } from './entry.ts';
+
+/** A replica's own probes, which steer its own clients. */
+export interface Observer {
+  /** This rises whenever answers that were made before should be made again. */
+  readonly generation: number;
+  /** Gives the outage of a probe as this replica sees it or, where it has seen nothing, the fleet's. */
+  outageOf(probe: string, ofFleet: Outage | undefined): Outage | undefined;
+  /** Is told of the probes whose addresses have gone into an answer. */
+  noteUse(probes: string[]): void;
+}
 
 /** Everything about who is asking that can change an answer. */
 export interface CallerFacts {
@@ -25,6 +35,7 @@ export interface CallerFacts {
   hasOwnResolver?: boolean | undefined;
   /** The namespaces that the caller's token may see. */
   scope?: Scope | undefined;
+  observer?: Observer | undefined;
 }
 
 /** Who is asking. A new fact goes into `cacheKey` too, or callers who differ in it would get each other's answers. */
@@ -34,16 +45,26 @@ export class Caller implements CallerFacts {
   readonly regionRanks: RegionRanks | undefined;
   readonly hasOwnResolver: boolean;
   readonly scope: Scope;
+  readonly observer: Observer | undefined;
   /** Two callers with the same key get the same answers. */
   readonly cacheKey: string;
 
-  constructor({ home, namespace, regionRanks, hasOwnResolver = false, scope = Scope.WHOLE_FLEET }: CallerFacts = {}) {
+  constructor(facts: CallerFacts = {}) {
+    const { home, namespace, regionRanks, hasOwnResolver = false, scope = Scope.WHOLE_FLEET, observer } = facts;
     this.home = home;
     this.namespace = namespace;
     this.regionRanks = regionRanks;
     this.hasOwnResolver = hasOwnResolver;
     this.scope = scope;
-    this.cacheKey = `${home ?? ''} ${namespace ?? ''} ${regionRanks?.join('<') ?? ''}${hasOwnResolver ? ' own' : ''} ${scope.key}`;
+    this.observer = observer;
+    this.cacheKey = [
+      home,
+      namespace,
+      regionRanks?.join('<'),
+      hasOwnResolver ? 'own' : '',
+      scope.key,
+      observer?.generation,
+    ].join(' ');
   }
 }
 
@@ -151,6 +172,8 @@ export class Visit {
   absentUntil = Infinity;
   /** This is set if unhealthy clusters were chosen, for want of a healthy one. */
   hasFailedOpen = false;
+  /** These are the outages of addresses that were chosen all the same. */
+  outages: Outage[] = [];
   /** This is set if the name is a federation's, or the target of one, and so is an alias whatever it names. */
   isFederated = false;
   verdicts: Note[] = [];

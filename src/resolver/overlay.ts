@@ -38,6 +38,7 @@ export async function settleContest(visit: Visit): Promise<void> {
     despite: undefined,
   }));
   visit.hasFailedOpen = false;
+  visit.outages = [];
   visit.errors.length = 0;
 }
 

@@ -86,6 +86,20 @@ export const storedIdentity = identityFields(z.object as ObjectOf).extend({
   uid: z.string(),
 });
 
+/** A probe that is down. */
+export const storedOutage = z.object({
+  probe: z.string(),
+  /** This is when the first of its failures was seen. */
+  since: z.number(),
+  cause: z.string(),
+  /** These are the first few of the sites that see it fail. */
+  sites: z.array(z.string()),
+  cluster: z.string().optional(),
+  /** This is set if only one namespace's names use the probe. */
+  namespace: z.string().optional(),
+});
+export type Outage = z.output<typeof storedOutage>;
+
 export const catalogVersion = z.object({
   /** The epoch rises when a lost Registry is replaced, so that the new one's catalogs outrank all earlier ones. */
   epoch: z.number(),
@@ -102,6 +116,7 @@ const storedCatalog = z.object({
   fleet: storedSnapshot.nullable().default(null),
   tokens: z.array(storedToken).default([]),
   identities: z.array(storedIdentity).default([]),
+  outages: z.array(storedOutage).default([]),
   /** Only the copy that is fed to proxies has this, in place of the upstreams' URLs. */
   hasUpstreams: z.boolean().optional(),
   /** Only KV's copy has these hashes, for recovery. */

@@ -39,8 +39,6 @@ export const MAX_OUTSIDE_ADDRESSES = 128;
 export const MAX_PLACES = 256;
 export const MAX_WARNINGS = 200;
 export const MAX_WARNING_LENGTH = 400;
-/** The highest value of `kubedoh/priority` and `kubedoh/weight`. */
-export const MAX_RANK = 1_000_000;
 
 /** The fleet is limited because the catalog lists every cluster, and every isolate reads it whole. */
 export const MAX_CLUSTERS = 1000;

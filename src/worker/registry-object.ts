@@ -96,9 +96,10 @@ export class Registry extends DurableObject<Env> {
     return this.#rules.hear(feedSocketOf(this.ctx, socket), String(message));
   }
 
-  override webSocketClose(socket: WebSocket): void {
+  override webSocketClose(socket: WebSocket): Promise<void> {
     // A connection that has broken off is otherwise left half open.
     socket.close();
+    return this.#rules.noteClosedSocket();
   }
 
   flushToKv(): Promise<void> {

@@ -3,6 +3,8 @@ import { resolverConfig } from '../../src/config/resolver.ts';
 import { Rcode, rcodeName, Type } from '../../src/dns/codes.ts';
 import { emptyReply } from '../../src/dns/reply.ts';
 import { Pusher } from '../../src/exporter/push.ts';
+import { Coverage } from '../../src/prober/coverage.ts';
+import { Prober } from '../../src/prober/prober.ts';
 import { checkManifest, checkShard } from '../../src/registry/commands/push-checks.ts';
 import { grantOf } from '../../src/registry/roles.ts';
 import { FollowingReplica } from '../../src/replica/following/replica.ts';
@@ -113,13 +115,19 @@ export class Follower {
   logs = [];
   /** Told of each request that goes by way of the Worker. */
   onRequest = () => {};
+  /** This replica alone has no path to these addresses. */
+  blocked = new Set();
   replica;
+  prober;
   #world;
   #options;
+  #probe;
   #life;
 
-  constructor(world, { credential = ADMIN, ...options } = {}) {
+  /** With `probe`, which is true or a list of CIDRs, it probes the world's `network`. */
+  constructor(world, { credential = ADMIN, probe, ...options } = {}) {
     this.#world = world;
+    this.#probe = probe;
     this.#options = options;
     this.clock = world.clock;
     this.credential = credential;
@@ -157,17 +165,22 @@ export class Follower {
       answersQueries: async () => !this.isCutOff && registry.mode === 'up',
     };
     const say = (message) => this.logs.push(message);
-    this.replica = new FollowingReplica({
-      name: 'proxy',
-      clients: {},
-      forwardUnder: () => undefined,
-      ...this.#options,
+    const common = {
       clock: { ...clock, after: (ms, callback) => clock.after(ms, () => isAlive() && callback()) },
       log: { info: say, warn: say },
+    };
+    this.prober = this.#probe ? new Prober({ ...common, ...this.#proberMeans(mortal) }) : undefined;
+    this.replica = new FollowingReplica({
+      name: 'proxy',
+      clients: { observer: this.prober },
+      forwardUnder: () => undefined,
+      ...this.#options,
+      ...common,
       store: this.#store(mortal),
       link,
     });
     void this.replica.subscription.run(onChange);
+    void this.prober?.run(this.replica);
     return this;
   }
 
@@ -178,6 +191,19 @@ export class Follower {
 
   ask(name, type = 'A') {
     return askReplica(this, this.replica.admit(), name, type);
+  }
+
+  #proberMeans(mortal) {
+    const { network } = this.#world;
+    const write = async (text) => {
+      this.disk.probes = text;
+    };
+    return {
+      coverage: new Coverage(this.#probe === true ? [] : this.#probe),
+      dial: (target) => mortal(network.dial(target, this.blocked)),
+      lookUp: async (hostname) => network.hostnames.get(hostname),
+      memory: { read: () => this.disk.probes, write },
+    };
   }
 
   #store(mortal) {
@@ -196,6 +222,28 @@ export class Follower {
   }
 }
 
+/** Stands in for the dialler, so that nothing is ever sent to an address in a test. */
+class Network {
+  /** These addresses drop packets. An entry may go on to name a port, and then a host. */
+  dead = new Set();
+  hostnames = new Map();
+  dialled = [];
+  #clock;
+
+  constructor(clock) {
+    this.#clock = clock;
+  }
+
+  async dial(target, blocked) {
+    const { address, port, host } = target;
+    this.dialled.push(target);
+    const isDead = [address, `${address} ${port}`, `${address} ${port} ${host}`].some((each) => this.dead.has(each));
+    const isLost = isDead || blocked.has(address);
+    await this.#clock.sleep(isLost ? 1000 : 20);
+    return isLost ? { passed: false, cause: 'timed out' } : { passed: true };
+  }
+}
+
 /** The real Registry, reader and resolver, on a fake clock and a KV that misbehaves as the real one may. */
 export class World {
   /** Set this to a Map to give each location a Cache API, as on a custom domain. */
@@ -206,6 +254,7 @@ export class World {
     this.clock = new FakeClock(this.random);
     this.kv = new FakeKv({ ...this.clock, now: this.clock.trueNow });
     this.registry = new RegistryHost(this.clock, this.kv);
+    this.network = new Network(this.clock);
     this.home = this.isolate('home');
   }
 

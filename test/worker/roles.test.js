@@ -52,6 +52,7 @@ const ALLOWED = {
   'POST /v1/feed/changes': REPLICAS,
   'POST /v1/feed/blobs': REPLICAS,
 
+  'POST /v1/feed/probes': REPLICAS,
   'GET /v1/replicas': FLEET_VIEWERS,
   'POST /v1/replicas/disconnect': ADMINS,
   'GET /v1/clusters': VIEWERS,

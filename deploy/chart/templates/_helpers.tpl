@@ -129,3 +129,14 @@ spec:
           {{- end }}
     {{- include "kubedoh.bundleVolume" . | nindent 4 }}
 {{- end }}
+
+{{- /* The arguments for a value of `probe`. It is on unless it is false, and a list limits it to those CIDRs. */}}
+{{- define "kubedoh.probeArgs" -}}
+{{- if and (kindIs "slice" .) . }}
+{{- range . }}
+- {{ printf "--probe=%s" . | quote }}
+{{- end }}
+{{- else if ne (toString .) "false" }}
+- --probe
+{{- end }}
+{{- end }}

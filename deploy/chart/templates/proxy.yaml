@@ -83,6 +83,7 @@ spec:
             - --fallback-from=/etc/resolv.conf
             {{- if $keepsCopy }}
             - --replica=/var/lib/kubedoh
+            {{- include "kubedoh.probeArgs" $proxy.probe | nindent 12 }}
             {{- end }}
             {{- range $proxy.allow }}
             - {{ printf "--allow=%s" . | quote }}

@@ -127,6 +127,8 @@ function details(cluster: ClusterDetail): string {
     ['Pod names:', cluster.pods],
     ['UID:', cluster.uid],
     ['Holds:', counted(cluster.counts)],
+    ...cluster.neverReached.map((probe) => ['Never reached:', probe]),
+    ...cluster.badCertificates.map(({ probe, cause }) => ['Bad certificate:', `${probe} (${cause})`]),
     ['Warnings:', warningCount],
   ]);
   const more = warningCount > warnings.length ? [`  and ${warningCount - warnings.length} more`] : [];

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { UsageError } from '../../base/errors.ts';
 import { validated } from '../../config/config-file.ts';
 import { API_VERSION } from '../../config/fields.ts';
 import { type ProxyConfig, proxyConfig } from '../../config/proxy.ts';
@@ -17,6 +18,7 @@ interface ProxyOptions extends WorkerOptions {
   allow?: string[];
   metrics?: string;
   replica?: string;
+  probe?: true | string[];
 }
 
 /** Flags override the file. */
@@ -31,11 +33,13 @@ async function proxyConfigOf(options: ProxyOptions): Promise<ProxyConfig> {
     ['fallbackFrom', '--fallback-from', options.fallbackFrom],
     ['allow', '--allow', splitList(options.allow)],
     ['replica', '--replica', options.replica],
+    ['probe', '--probe', options.probe === true || splitList(options.probe)],
     ['metrics', '--metrics', options.metrics],
   ] as const;
   for (const [field, flag, value] of flags) {
     if (value !== undefined) config[field] = validated<unknown>(proxyConfig.shape[field], value, flag);
   }
+  if (config.probe && !config.replica) throw new UsageError('--probe needs a replica: add --replica DIR');
   return proxyConfig.parse(config);
 }
 
@@ -58,6 +62,7 @@ export function addProxy(program: Command): void {
     .option('--listen <host:port...>', 'where to answer (default: 127.0.0.1:5300 and [::1]:5300)')
     .option('--cluster <id>', "the home cluster (default: the token's)")
     .option('--replica <dir>', "answer from a copy of the fleet's data, kept here (needs the role replica)")
+    .option('--probe [cidr...]', 'probe the addresses of names, or only those in these ranges')
     .option('--fallback <address...>', "resolvers, as IP[:PORT], for names outside kubedoh's zones")
     .option('--fallback-from <file>', 'take fallbacks from this resolv.conf')
     .option('--allow <cidr...>', 'who may ask (default: loopback, private addresses and this machine)')

@@ -3,6 +3,7 @@ import type { ClusterSummary } from '../../api/admin.ts';
 import type { NameClaim, SharedNameDetail } from '../../api/names.ts';
 import type { AnswersByHome } from '../../api/reports.ts';
 import { compareText } from '../../base/lists.ts';
+import { isStaticRecord } from '../../fleet/stand-in.ts';
 import { go, href, type Route } from '../address-bar.ts';
 import { call } from '../api.ts';
 import { Addresses, Capped } from '../parts/capped.tsx';
@@ -12,6 +13,7 @@ import { SelectField } from '../parts/fields.tsx';
 import { Badge, Facts, Page, Section, Table } from '../parts/layout.tsx';
 import { ClusterLink, NameLink, PageLinks } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
+import { Probes } from '../parts/probes.tsx';
 import { StatusBadge, TimeLeft, typeOptions } from '../parts/status.tsx';
 import { useLoad, usePagedLoad } from '../use-load.ts';
 
@@ -40,7 +42,7 @@ function ClaimState({ claim, cluster }: { claim: NameClaim; cluster: ClusterSumm
 function Claims({ detail: { name, claims }, clusters, drains }: Claimed & { drains: Drains }): VNode {
   const clustersById = new Map(clusters.map((cluster) => [cluster.id, cluster]));
   const actionOn = ({ cluster, state, drained }: NameClaim): ComponentChildren => {
-    if (state === 'ignored') return null;
+    if (state === 'ignored' || isStaticRecord(cluster)) return null;
     if (clustersById.get(cluster)?.drained) return drains.button({ verb: 'Undrain', cluster });
     return drains.button({ verb: drained ? 'Undrain' : 'Drain', cluster, name });
   };
@@ -141,6 +143,7 @@ export function NamePage({ name, parameters }: AnswersProps): VNode {
           <>
             <Summary detail={claimed.detail} />
             <Claims {...claimed} drains={drains} />
+            <Probes probes={claimed.detail.probes} />
           </>
         )}
       </Loaded>

@@ -15,6 +15,8 @@ const TONES: Readonly<Record<string, Tone>> = {
   stale: 'bad',
   unhealthy: 'bad',
   refused: 'bad',
+  down: 'bad',
+  up: 'good',
   held: 'warn',
   drained: 'warn',
   removed: 'warn',

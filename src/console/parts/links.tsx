@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Paged } from '../../base/lists.ts';
+import { isStaticRecord } from '../../fleet/stand-in.ts';
 import { href } from '../address-bar.ts';
 
 /** A narrow screen may break the name after a dot. The label keeps a screen reader from taking the breaks for spaces. */
@@ -12,7 +13,7 @@ function DnsNameLink({ name, to }: { name: string; to: string }): VNode {
 }
 
 export function ClusterLink({ id }: { id: string }): VNode {
-  return <a href={href(`/clusters/${id}`)}>{id}</a>;
+  return isStaticRecord(id) ? <span>{id}</span> : <a href={href(`/clusters/${id}`)}>{id}</a>;
 }
 
 /** Leads to the page of a shared name: a hostname, a label or a shared service. */

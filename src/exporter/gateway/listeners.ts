@@ -62,10 +62,12 @@ const MAX_LISTENERS = 256;
 /** This stands for the hostname of a listener or a route that has none, and so takes any. */
 export const ANY_HOST = '';
 
+export const WEB_ROUTES = ['HTTPRoute', 'GRPCRoute'];
+
 /** These are the kinds of route that a listener of each protocol can carry. */
 const ROUTES_BY_PROTOCOL = new Map([
-  ['HTTP', ['HTTPRoute', 'GRPCRoute']],
-  ['HTTPS', ['HTTPRoute', 'GRPCRoute']],
+  ['HTTP', WEB_ROUTES],
+  ['HTTPS', WEB_ROUTES],
   ['TLS', ['TLSRoute', 'TCPRoute']],
   ['TCP', ['TCPRoute']],
   ['UDP', ['UDPRoute']],

@@ -147,3 +147,8 @@ export function addressesOf({ inStatus, targets }: Entrance, related: Related): 
   const outside = inStatus.filter((address) => !clusterIps.includes(address));
   return [{ values: clusterIps, reach: 'clusterIps' }, ...(outside.length > 0 ? [{ values: outside }] : [])];
 }
+
+/** Gives the probe of a web server that has no annotation for one. */
+export function webProbe(hasTls: boolean): string {
+  return hasTls ? 'tcp:443' : 'tcp:80';
+}

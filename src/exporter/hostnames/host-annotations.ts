@@ -2,6 +2,7 @@ import { unique } from '../../base/lists.ts';
 import { parseDuration } from '../../base/time.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
 import { ttlSeconds, withoutFinalSlash } from '../../config/fields.ts';
+import { storedProbe } from '../../config/probe.ts';
 import { canonicalAddress } from '../../dns/address.ts';
 import { isClaimable } from '../../dns/hostname.ts';
 import { tidyDomain } from '../../dns/name.ts';
@@ -33,7 +34,7 @@ const TTL_FORM = `seconds or a duration such as 5m, up to ${ttlSeconds.maxValue}
 const NAME_SOURCES = ['defined-hosts-only', 'annotation-only'] as const;
 
 /** What an object's metadata says about its claims. Whatever it does not say is left out, to save memory. */
-export interface HostAnnotations extends Steering, Pick<HostRow, 'since' | 'ttl' | 'health' | 'drained'> {
+export interface HostAnnotations extends Steering, Pick<HostRow, 'since' | 'ttl' | 'health' | 'drained' | 'probe'> {
   hostnames?: string[];
   internalHostnames?: string[];
   /** These addresses and names replace the object's own. The list is never empty. */
@@ -69,7 +70,7 @@ export function readHostAnnotations(
   const list = (key: string | undefined): string[] => (key && read(key, 'a list with commas', splitAtCommas)) || [];
   const ttlKey = keyOf('ttl');
   const sourceKey = nameSourceKey && keyOf(nameSourceKey);
-  const { policy, priority, weight, drained } = readAnnotations(object, warn) ?? {};
+  const { policy, priority, weight, drained, probe } = readAnnotations(object, warn) ?? {};
 
   const all = {
     hostnames: readHostnames([keyOf('hostname'), HOSTNAME, COREDNS_HOSTNAME].flatMap(list), warn),
@@ -81,6 +82,7 @@ export function readHostAnnotations(
     ttl: (ttlKey && read(ttlKey, TTL_FORM, parseTtl)) || undefined,
     ...withProviderSteering({ policy, priority, weight }, providerSettings(object, config), warn),
     drained,
+    probe,
   };
   const given = Object.entries(all).filter(([, value]) =>
     Array.isArray(value) ? value.length > 0 : value !== undefined,
@@ -140,7 +142,8 @@ export function readTargets(texts: readonly (string | null | undefined)[], warn:
 }
 
 /**
- * Gives the part of a claim that is the same for all of an object's hostnames.
+ * Gives the part of a claim that comes from an object's metadata. Only a web server has a `defaultProbe`, because a
+ * bare connection can make others, such as MySQL, block the host.
  *
  * @example
  * emitClaim(output, hostname, { ...claimOf('Ingress', ingress, annotations), values, backends });
@@ -148,7 +151,8 @@ export function readTargets(texts: readonly (string | null | undefined)[], warn:
 export function claimOf(
   kindName: string,
   { key, namespace }: Pick<Trimmed<unknown>, 'key' | 'namespace'>,
-  { since, health, ttl, policy, priority, weight, set, drained }: HostAnnotations,
+  { since, health, ttl, policy, priority, weight, set, drained, probe }: HostAnnotations,
+  defaultProbe?: string,
 ): Omit<HostRow, 'values'> {
   return {
     namespace,
@@ -162,5 +166,6 @@ export function claimOf(
     weight,
     set,
     drained,
+    probe: storedProbe(probe ?? defaultProbe),
   };
 }

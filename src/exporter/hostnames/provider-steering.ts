@@ -1,7 +1,8 @@
 // People who come from external-dns already steer their traffic, with settings that are meant for their DNS provider.
 
+import { MAX_RANK } from '../../config/fields.ts';
 import type { HostRow } from '../../snapshot/families/hostnames.ts';
-import { MAX_RANK } from '../../snapshot/limits.ts';
+
 import { parseRank } from '../kinds/annotations.ts';
 import { quoted } from '../kinds/fields.ts';
 import type { Warn } from '../kinds/kind.ts';

@@ -1,7 +1,9 @@
+import { MAX_RANK } from '../../config/fields.ts';
+import { canonicalProbe, PROBE_FORM } from '../../config/probe.ts';
 import { isLabel } from '../../dns/name.ts';
 import type { KubeObject } from '../../kube/watch-stream.ts';
 import { POLICIES, type Policy } from '../../snapshot/families/shared.ts';
-import { MAX_RANK } from '../../snapshot/limits.ts';
+
 import { quoted } from './fields.ts';
 import type { Warn } from './kind.ts';
 
@@ -10,10 +12,11 @@ const POLICY = 'kubedoh/policy';
 const PRIORITY = 'kubedoh/priority';
 const WEIGHT = 'kubedoh/weight';
 const DRAIN = 'kubedoh/drain';
+const PROBE = 'kubedoh/probe';
 export const HOSTNAME = 'kubedoh/hostname';
 export const HEALTH = 'kubedoh/health';
 export const IGNORE = 'kubedoh/ignore';
-const OUR_ANNOTATIONS = [EXPORT, POLICY, PRIORITY, WEIGHT, DRAIN, HOSTNAME, HEALTH, IGNORE];
+const OUR_ANNOTATIONS = [EXPORT, POLICY, PRIORITY, WEIGHT, DRAIN, PROBE, HOSTNAME, HEALTH, IGNORE];
 const STATIC_IP = 'service.alpha.kubernetes.io/static-ip';
 const LABEL = 'service.alpha.kubernetes.io/dns-label-name';
 const AZURE_LABEL = 'service.beta.kubernetes.io/azure-dns-label-name';
@@ -26,20 +29,22 @@ export interface Annotations {
   priority: number | undefined;
   weight: number | undefined;
   drained: true | undefined;
+  probe: string | undefined;
 }
 
-/** Gives an annotation's value, or nothing if it is absent or bad. `parse` gets it trimmed and in lower case. */
+/** Gives an annotation's value, or nothing if it is absent or bad. `parse` gets it in lower case, and as given. */
 type ReadAnnotation = <Value>(
   name: string,
   expected: string,
-  parse: (text: string) => Value | undefined,
+  parse: (text: string, asGiven: string) => Value | undefined,
 ) => Value | undefined;
 
 export function annotationReader({ metadata }: KubeObject, warn: Warn): ReadAnnotation {
   return (name, expected, parse) => {
     const given = metadata.annotations?.[name];
     if (given === undefined) return undefined;
-    const value = typeof given === 'object' ? undefined : parse(String(given).trim().toLowerCase());
+    const text = typeof given === 'object' ? undefined : String(given).trim();
+    const value = text === undefined ? undefined : parse(text.toLowerCase(), text);
     if (value === undefined) warn(`the annotation ${name} is ignored: ${quoted(given)} is not ${expected}`);
     return value;
   };
@@ -78,6 +83,7 @@ export function readAnnotations(object: KubeObject, warn: Warn): Annotations | u
     priority: rank(PRIORITY),
     weight: rank(WEIGHT),
     drained: readFlag(read, DRAIN) || undefined,
+    probe: read(PROBE, PROBE_FORM, (_, asGiven) => canonicalProbe(asGiven)),
   };
 }
 

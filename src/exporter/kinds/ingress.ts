@@ -5,7 +5,14 @@ import { parentOf, tidyDomain } from '../../dns/name.ts';
 import type { KubeObject } from '../../kube/watch-stream.ts';
 import { emitClaim } from '../hostnames/claim.ts';
 import type { BackendReference } from '../hostnames/health.ts';
-import { addressesOf, judgedBackends, WEB_PORTS, wayInObstacle, weightObstacle } from '../hostnames/health.ts';
+import {
+  addressesOf,
+  judgedBackends,
+  WEB_PORTS,
+  wayInObstacle,
+  webProbe,
+  weightObstacle,
+} from '../hostnames/health.ts';
 import {
   claimOf,
   type HostAnnotations,
@@ -21,7 +28,7 @@ export interface Ingress {
   annotations: HostAnnotations;
   /** These are its addresses and load balancer hostnames. */
   inStatus: string[];
-  hosts: { hostname: string; backends: BackendReference[] }[];
+  hosts: { hostname: string; backends: BackendReference[]; hasTls: boolean }[];
 }
 
 /** This came before `ingressClassName`, and is still in use. */
@@ -60,8 +67,12 @@ export const INGRESS: Kind<Ingress> = {
     const entrance = { inStatus, targets: annotations.targets, ports: WEB_PORTS };
     const wayIn = wayInObstacle(entrance, related);
     for (const addresses of addressesOf(entrance, related)) {
-      const claim = { ...claimOf('Ingress', ingress, annotations), ...addresses, oneLabel: true as const };
       for (const host of hosts) {
+        const claim = {
+          ...claimOf('Ingress', ingress, annotations, webProbe(host.hasTls)),
+          ...addresses,
+          oneLabel: true as const,
+        };
         const backends = judgedBackends(host.backends, related, output.warn);
         emitClaim(output, host.hostname, { ...claim, backends, obstacle: weightObstacle(host.backends) ?? wayIn });
       }
@@ -80,7 +91,12 @@ function trimIngress(object: KubeObject, warn: Warn, config: ExporterConfig): In
   if (annotations === 'ignored') return undefined;
 
   const backendsFor = backendFinder(object, spec, warn);
-  const hosts = hostnamesOf(spec, annotations, warn).map((hostname) => ({ hostname, backends: backendsFor(hostname) }));
+  const hasTls = tlsFinder(spec);
+  const hosts = hostnamesOf(spec, annotations, warn).map((hostname) => ({
+    hostname,
+    backends: backendsFor(hostname),
+    hasTls: hasTls(hostname),
+  }));
   if (hosts.length === 0) return undefined;
   const inStatus = (status?.loadBalancer?.ingress ?? []).map(({ ip, hostname }) => ip || hostname);
   return { annotations, inStatus: readTargets(inStatus, warn), hosts };
@@ -92,6 +108,13 @@ function hostnamesOf({ rules, tls }: Spec, { hostnames = [], nameSource }: HostA
   const certified = (tls ?? []).flatMap(({ hosts }) => hosts ?? []).filter((host) => !isWildcard(host?.trim() ?? ''));
   const defined = [...(rules ?? []).map(({ host }) => host), ...certified];
   return readHostnames(nameSource === 'defined-hosts-only' ? defined : [...defined, ...hostnames], warn);
+}
+
+/** An entry under `tls` that lists no hosts covers them all. */
+function tlsFinder({ tls }: Spec): (hostname: string) => boolean {
+  const listed = (tls ?? []).flatMap(({ hosts }) => (hosts?.length ? hosts : ['']));
+  const covered = new Set(listed.map((host) => tidyDomain(host?.trim() ?? '')));
+  return (hostname) => ['', hostname, `*.${parentOf(hostname)}`].some((host) => covered.has(host));
 }
 
 /** A request goes by the rules for its host, else for a wildcard over it, else for every host, else to the default. */

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
+import { canonicalProbe } from '../../config/probe.ts';
 import { isWildcard } from '../../dns/hostname.ts';
 import type { KubeObject } from '../../kube/watch-stream.ts';
 import type { Obstacle } from '../../snapshot/families/hostnames.ts';
-import { ANY_HOST, allowsNamespace, intersection, type Listener } from '../gateway/listeners.ts';
+import { ANY_HOST, allowsNamespace, intersection, type Listener, WEB_ROUTES } from '../gateway/listeners.ts';
 import { findParent, type Parent } from '../gateway/parents.ts';
 import {
   agreedParents,
@@ -148,11 +149,19 @@ function emitRoute(kindName: string, route: Trimmed<Route>, output: Output, rela
     for (const [hostname, ports] of portsByHostname(route.value, listeners)) {
       const entrance = { inStatus: parent.inStatus, targets: annotations.targets ?? parent.targets, ports };
       const health = { backends, obstacle: obstacle ?? wayInObstacle(entrance, related) };
+      const claim = claimOf(kindName, route, annotations, defaultProbeOf(kindName, ports));
       for (const addresses of addressesOf(entrance, related)) {
-        emitClaim(output, hostname, { ...claimOf(kindName, route, annotations), ...addresses, ...health });
+        emitClaim(output, hostname, { ...claim, ...addresses, ...health });
       }
     }
   }
+}
+
+/** A route on several listeners is probed on the port that most of its clients use. */
+function defaultProbeOf(kindName: string, ports: string[]): string | undefined {
+  if (!WEB_ROUTES.includes(kindName)) return undefined;
+  const port = ports.includes('tcp/443') ? 'tcp/443' : ports.toSorted()[0];
+  return port && canonicalProbe(port.replace('/', ':'));
 }
 
 function routeObstacle({ backends }: Route, { isUnprogrammed }: Parent, isUnresolved: boolean): Obstacle | undefined {

@@ -1,5 +1,6 @@
 import { inBatches, unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
+import { storedProbe } from '../../config/probe.ts';
 import { isClaimable } from '../../dns/hostname.ts';
 import { blockOf, REVERSE } from '../../snapshot/families/addresses.ts';
 import type { HostRow } from '../../snapshot/families/hostnames.ts';
@@ -112,6 +113,7 @@ function emitSharedRows(key: string, inputs: ServiceInputs, endpointRows: Endpoi
     policy: serviceExport?.annotations?.policy ?? annotations?.policy ?? DEFAULT_POLICY,
     priority: serviceExport?.annotations?.priority ?? annotations?.priority ?? DEFAULT_PRIORITY,
     weight: serviceExport?.annotations?.weight ?? annotations?.weight ?? DEFAULT_WEIGHT,
+    probe: facesOutside ? storedProbe(annotations?.probe) : undefined,
     drained: serviceExport?.annotations?.drained ?? annotations?.drained,
   });
   if (exported) {

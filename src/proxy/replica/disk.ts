@@ -10,10 +10,10 @@ import type { CopyStore } from '../../replica/following/link.ts';
 
 /** The copy lists every name of the fleet, so it is for its owner alone. */
 const FOLDER_MODE = 0o700;
-const FILE_MODE = 0o600;
+export const FILE_MODE = 0o600;
 const BLOB_NAME = /^[0-9a-f]{32}$/;
 
-function textOf(path: string): string | undefined {
+export function textOf(path: string): string | undefined {
   try {
     return readFileSync(path, 'utf8');
   } catch {

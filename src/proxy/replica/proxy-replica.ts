@@ -2,10 +2,12 @@
 
 import type { Hint } from '../../api/stub.ts';
 import { tasksIn } from '../../api/stub.ts';
+import type { ProxyConfig } from '../../config/proxy.ts';
 import { Rcode } from '../../dns/codes.ts';
 import type { Query } from '../../dns/query.ts';
 import { questionOf } from '../../dns/query.ts';
 import type { Reply } from '../../dns/reply.ts';
+import type { Prober } from '../../prober/prober.ts';
 import type { FollowingReplica } from '../../replica/following/replica.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { zoneInfoOf } from '../../resolver/catalog-view.ts';
@@ -19,6 +21,7 @@ import { BUSY } from '../resolver.ts';
 import type { Fallback } from '../routing/fallback.ts';
 import type { Router } from '../routing/router.ts';
 import { forwardToFallback, forwardToWorker, openReplica } from './open.ts';
+import { proberFor } from './probing.ts';
 import { replicaReadings } from './readings.ts';
 import { WireCache } from './wire-cache.ts';
 
@@ -117,6 +120,7 @@ const LINK_STATES = {
 export class ProxyReplica {
   readonly link: WorkerLink;
   readonly #replica: FollowingReplica;
+  readonly #prober: Prober | undefined;
   readonly #options: LinkOptions;
   /** A mistyped --cluster must keep a new proxy out of service. A home that is removed later must not. */
   #home: 'unseen' | 'unknown' | 'known' = 'unseen';
@@ -124,23 +128,25 @@ export class ProxyReplica {
   static async open(
     folder: string,
     options: LinkOptions,
-    { worker, fallback }: { worker: WorkerLink; fallback: Fallback | undefined },
+    { worker, fallback, probe }: { worker: WorkerLink; fallback: Fallback | undefined; probe: ProxyConfig['probe'] },
   ): Promise<ProxyReplica> {
+    const prober = proberFor({ probe, folder, fallback, log: options.log });
     const forward = fallback ? forwardToFallback(fallback) : forwardToWorker(worker);
     const replica = await openReplica({
       ...options,
       folder,
       worker,
-      clients: { hasOwnResolver: fallback !== undefined },
+      clients: { hasOwnResolver: fallback !== undefined, observer: prober },
       // Upstreams change what some names answer, so the replica has them just when the Worker does.
       forwardUnder: (view) => (view.forwards ? forward : undefined),
     });
-    return new ProxyReplica(replica, worker, options);
+    return new ProxyReplica(replica, prober, worker, options);
   }
 
-  private constructor(replica: FollowingReplica, worker: WorkerLink, options: LinkOptions) {
+  private constructor(replica: FollowingReplica, prober: Prober | undefined, worker: WorkerLink, options: LinkOptions) {
     this.link = linkByWayOf(replica, worker);
     this.#replica = replica;
+    this.#prober = prober;
     this.#options = options;
   }
 
@@ -158,6 +164,7 @@ export class ProxyReplica {
     };
     onChange();
     void this.#replica.subscription.run(onChange);
+    void this.#prober?.run(this.#replica);
     return new ReplicaFront(this.#replica, router, cache);
   }
 
@@ -175,7 +182,11 @@ export class ProxyReplica {
   }
 
   readings(): Reading[] {
-    return replicaReadings(this.#replica);
+    return replicaReadings(this.#replica, this.#prober);
+  }
+
+  close(): void {
+    this.#prober?.close();
   }
 
   #lookForHome({ clusters }: CatalogView): void {

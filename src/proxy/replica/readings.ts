@@ -1,8 +1,10 @@
+import type { History } from '../../prober/history.ts';
+import type { Prober } from '../../prober/prober.ts';
 import type { FollowingReplica } from '../../replica/following/replica.ts';
 import type { Reading } from '../metrics.ts';
 
 /** Gives the metrics of a replica. */
-export function replicaReadings(replica: FollowingReplica): Reading[] {
+export function replicaReadings(replica: FollowingReplica, prober: Prober | undefined): Reading[] {
   const { copy, hasSocket, state } = replica.subscription;
   const { edition } = copy;
   return [
@@ -16,5 +18,22 @@ export function replicaReadings(replica: FollowingReplica): Reading[] {
       edition ? Math.max(0, Date.now() - edition.vouchedAt) / 1000 : 0,
     ],
     ['replica_bytes', 'The size of the copy on disk.', copy.bytes],
+    ...(prober ? probeReadings(prober) : []),
+  ];
+}
+
+function probeReadings({ watched, counts }: Prober): Reading[] {
+  const count = (isOfKind: (history: History) => boolean): number =>
+    watched.filter(({ history }) => isOfKind(history)).length;
+  return [
+    ['probes', 'The probes that this replica runs.', watched.length],
+    [
+      'probes_down',
+      'The probes that it has seen answer, and that are now down.',
+      count(({ state }) => state === 'down'),
+    ],
+    ['probes_unanswered', 'The probes that it has never seen answer.', count(({ isUnanswered }) => isUnanswered)],
+    ['probe_passes_total', 'Tries of probes that have passed.', counts.passed],
+    ['probe_failures_total', 'Tries of probes that have failed.', counts.failed],
   ];
 }

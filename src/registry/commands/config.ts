@@ -8,6 +8,7 @@ import { maskResolverConfig } from '../../config/urls.ts';
 import { HOSTNAME_INDEX } from '../../fleet/index-families.ts';
 import type { Scope } from '../../fleet/scope.ts';
 import { resettleFleet } from '../index/writer.ts';
+import { judgeProbes } from '../probes/verdicts.ts';
 import type { Grant } from '../roles.ts';
 import { recordEvent } from '../store/events.ts';
 import type { State } from '../store/state.ts';
@@ -114,6 +115,7 @@ function replaceConfig(state: State, config: ResolverConfig, restores: number | 
     resettleFleet(state, HOSTNAME_INDEX);
   }
 
+  if (fields.includes('probes')) judgeProbes(state);
   // Values stay out of the event, because a URL may hold a secret.
   const change = `changed ${fields.join(', ')}`;
   if (restores === null) recordEvent(state, { type: 'config.applied', message: `revision ${revision} ${change}` });

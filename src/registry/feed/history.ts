@@ -29,7 +29,7 @@ const redactCluster = once<Cluster>(({ drainTerms, drainedNames, ...cluster }) =
 }));
 
 function fedCatalog(state: State): Catalog {
-  const { format, config, clusters, fleet, ...rest } = state.catalog();
+  const { format, config, clusters, fleet, outages, ...rest } = state.catalog();
   return {
     format,
     ...versionOf(rest),
@@ -37,6 +37,7 @@ function fedCatalog(state: State): Catalog {
     hasUpstreams: config.upstreams.length > 0,
     clusters: clusters.map(redactCluster),
     fleet: fleet && redactFleet(fleet),
+    outages,
     tokens: [],
     identities: [],
   };

@@ -3,6 +3,7 @@
 import type { BlobsReply, BlobsRequest, FeedReply, FeedRequest } from '../../api/feed.ts';
 import type { Scope } from '../../fleet/scope.ts';
 import { blobKey, versionOf } from '../../snapshot/catalog.ts';
+import { reportIdOf } from '../probes/verdicts.ts';
 import type { Grant } from '../roles.ts';
 import type { State } from '../store/state.ts';
 import { feedUpdate } from './history.ts';
@@ -10,8 +11,12 @@ import { feedUpdate } from './history.ts';
 /** A reply stops at the blob that takes it past this size, so that a large copy does not hold up pushes. */
 const FULL_REPLY_BYTES = 512 * 1024;
 
-export function readFeed(state: State, { have }: FeedRequest, _: Scope, grant: Grant | undefined): FeedReply {
-  return { ...feedUpdate(state, have), home: grant?.cluster ?? null };
+export function readFeed(state: State, { have, name }: FeedRequest, _: Scope, grant: Grant | undefined): FeedReply {
+  return {
+    ...feedUpdate(state, have),
+    home: grant?.cluster ?? null,
+    reportId: grant && reportIdOf(state, grant, name),
+  };
 }
 
 export function readFeedBlobs(state: State, { blobs }: BlobsRequest): BlobsReply {

@@ -4,6 +4,7 @@ import type { FeedMessage, FeedOperation, FeedRequest } from '../../api/feed.ts'
 import { socketCall } from '../../api/feed.ts';
 import { API_ROUTES } from '../../api/operations.ts';
 import { Problem, parseRequestJson, validRequest } from '../../api/problem.ts';
+import { MAX_BODY_BYTES } from '../../api/push.ts';
 import type { CatalogVersion } from '../../snapshot/catalog.ts';
 import { isExpired, isSameVersion, versionOf } from '../../snapshot/catalog.ts';
 import { addTokenUses } from '../commands/tokens.ts';
@@ -13,11 +14,10 @@ import { grantOfCredential, requireRole, unknownToken } from '../roles.ts';
 import type { FeedSocket, Platform, Subscriber } from '../store/platform.ts';
 import type { State } from '../store/state.ts';
 import { feedHistory, feedUpdate } from './history.ts';
-import { afterPoll, heardAt } from './replicas.ts';
+import { heardAt, notePollOnSocket } from './replicas.ts';
 
 /** `bench/scale.js` measures what this many cost a change. Any further replicas poll. */
 const MAX_SOCKETS = 2000;
-const MAX_CALL_LENGTH = 256 * 1024;
 /** A replica calls at least every five minutes, so a socket that is silent for this long has nobody behind it. */
 const ABANDONED_AFTER_MS = 10 * 60_000;
 
@@ -78,7 +78,7 @@ export class FeedSockets {
   /** Answers one call. Such a call says nothing of whether exporters can get through, so liveness is not told of it. */
   answer(socket: FeedSocket, text: string): void {
     try {
-      if (text.length > MAX_CALL_LENGTH) throw new Problem('too-large', 'the message is too long');
+      if (text.length > MAX_BODY_BYTES) throw new Problem('too-large', 'the message is too long');
       const { id, operation, input } = validRequest(socketCall, parseRequestJson(text, 'the message'));
       socket.send(textOf({ id, result: this.#perform(socket, operation, input) }));
     } catch (error) {
@@ -93,7 +93,7 @@ export class FeedSockets {
     const subscriber = socket.subscriber();
     const { id } = this.#requireAccess(subscriber);
     const input = validRequest<unknown>(API_ROUTES[operation].body, given);
-    if (operation === 'readFeed') socket.remember(afterPoll(state, subscriber, input as FeedRequest));
+    if (operation === 'readFeed') notePollOnSocket(state, socket, input as FeedRequest);
     return state.transaction(() => {
       if (id !== undefined) addTokenUses(state, { [id]: state.clock.now() });
       return perform(state, { operation, input, credential: subscriber.credential });

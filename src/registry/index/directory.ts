@@ -16,6 +16,7 @@ import { standingOf } from '../../fleet/ownership.ts';
 import { explained } from '../../fleet/reasons.ts';
 import { Scope } from '../../fleet/scope.ts';
 import { describeName, type SharedName } from '../../fleet/shared-names.ts';
+import { isStaticRecord } from '../../fleet/stand-in.ts';
 import { FLEET } from '../../snapshot/catalog.ts';
 import {
   type Bucket,
@@ -87,12 +88,12 @@ export class NameDirectory {
     this.#state = state;
   }
 
-  /** Besides its rows, a name's health depends on the config, the clusters' states and the drains. This is their hash. */
+  /** Besides its rows, a name's health depends on the config, the clusters' states, drains and probes. This is their hash. */
   conditions(): string {
     const standings = this.#state.all('cluster').map(({ id, facts, stale, drained, drainedNames = [] }) => {
       return [id, facts, stale, drained, drainedNames.map(({ kind, name }) => [kind, name])];
     });
-    return contentHash(JSON.stringify([this.config, standings]));
+    return contentHash(JSON.stringify([this.config, standings, this.#state.outages().map(({ probe }) => probe)]));
   }
 
   /**
@@ -195,5 +196,6 @@ function isInNoZone({ shape, zone }: SharedName): boolean {
 /** Gives the namespace that has a name, or those that share it. */
 export function ownersOf({ owner, claims }: SharedName): string[] {
   if (owner?.reservedUntil) return [owner.namespace];
-  return unique(claims.filter(({ ignored }) => !ignored).map(({ namespace }) => namespace)).sort();
+  const counting = claims.filter(({ ignored, cluster }) => !ignored && !isStaticRecord(cluster.id));
+  return unique(counting.map(({ namespace }) => namespace)).sort();
 }

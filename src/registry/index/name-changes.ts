@@ -1,14 +1,15 @@
-// Tells what a push has done to the shared names, by comparing the claims that each key had with those that it has.
+// Tells what has happened to the shared names, by comparing the claims that each key had with those that it has.
 
 import { shortList, unique } from '../../base/lists.ts';
 import { ownFaultOf } from '../../fleet/health.ts';
 import { HOSTNAME_INDEX, LABEL_INDEX, SERVICE_INDEX } from '../../fleet/index-families.ts';
 import type { Fleet, FleetFamily } from '../../fleet/index-family.ts';
 import { nameOf } from '../../fleet/names.ts';
-import { hostOffers, type JudgedClaim, serviceOffers } from '../../fleet/offers.ts';
+import { hostOffers, type JudgedClaim, recordOffers, serviceOffers } from '../../fleet/offers.ts';
 import { standingOf } from '../../fleet/ownership.ts';
 import { wordingOf } from '../../fleet/reasons.ts';
 import { labelFacts } from '../../fleet/shared-names.ts';
+import { isStaticRecord } from '../../fleet/stand-in.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import type { LabelClaim } from '../../snapshot/families/shared.ts';
 import type { SharedFleetRow } from '../../snapshot/formats.ts';
@@ -31,7 +32,10 @@ const MAX_LISTED = 16;
 function claimsIn(family: FleetFamily, key: string, rows: FleetRow[], fleet: Fleet): JudgedClaim[] {
   if (family.name === SERVICE_INDEX.name) return serviceOffers(key, rows as SharedFleetRow[], fleet);
   if (family.name === HOSTNAME_INDEX.name) {
-    const counting = hostOffers(standingOf(key, rows as HostClaim[], fleet), fleet).filter(({ ignored }) => !ignored);
+    const standing = standingOf(key, rows as HostClaim[], fleet);
+    const counting = [...recordOffers(standing, fleet), ...hostOffers(standing, fleet)].filter(
+      ({ ignored }) => !ignored,
+    );
     return counting.map((offer) => (offer.claim.reach === 'pods' ? { ...offer, values: [] } : offer));
   }
   if (family.name !== LABEL_INDEX.name) return [];
@@ -40,10 +44,16 @@ function claimsIn(family: FleetFamily, key: string, rows: FleetRow[], fleet: Fle
   return claims.filter(({ ignored }) => !ignored).map((claim) => ({ ...claim, fault: undefined }));
 }
 
-function partiesIn(family: FleetFamily, key: string, rows: FleetRow[], fleet: Fleet): Map<string, Party> {
+/** One key of the index, at one moment. */
+export interface Moment {
+  rows: FleetRow[];
+  fleet: Fleet;
+}
+
+function partiesIn(family: FleetFamily, key: string, { rows, fleet }: Moment): Map<string, Party> {
   const name = family.name === LABEL_INDEX.name ? nameOf({ shape: 'label', key }, fleet.config) : key;
   const parties = new Map<string, Party>();
-  for (const claim of rows.length > 0 ? claimsIn(family, key, rows, fleet) : []) {
+  for (const claim of claimsIn(family, key, rows, fleet)) {
     const { cluster, namespace } = claim;
     const id = `${cluster.id}/${namespace}`;
     const party = parties.get(id) ?? { name, cluster: cluster.id, namespace, claims: [] };
@@ -89,18 +99,16 @@ function* changesTo(after: Party, before: Party | undefined): Generator<Change> 
 }
 
 /** Gives the events that tell of a change to one key of the index. */
-export function nameChanges(
-  fleet: Fleet,
-  family: FleetFamily,
-  key: string,
-  rows: { before: FleetRow[]; after: FleetRow[] },
-): NewEvent[] {
-  if (rows.before === rows.after) return [];
+export function nameChanges(family: FleetFamily, key: string, earlier: Moment, later: Moment): NewEvent[] {
+  if (earlier.rows === later.rows && earlier.fleet === later.fleet) return [];
   const events: NewEvent[] = [];
-  const note = ({ name, cluster, namespace }: Party, change: Change): void =>
-    void events.push({ name, cluster, namespace, ...change });
-  const before = partiesIn(family, key, rows.before, fleet);
-  const after = partiesIn(family, key, rows.after, fleet);
+  const note = ({ name, cluster, namespace }: Party, change: Change): void => {
+    if (isStaticRecord(cluster)) events.push({ name, type: change.type, message: `${cluster}: ${change.message}` });
+    else events.push({ name, cluster, namespace, ...change });
+  };
+
+  const before = partiesIn(family, key, earlier);
+  const after = partiesIn(family, key, later);
   for (const [id, gone] of before) {
     if (!after.has(id)) note(gone, { type: 'name.removed', message: `no longer offered by ${described(gone)}` });
   }

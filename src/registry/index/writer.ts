@@ -22,6 +22,7 @@ import { type Blob, blobOf, writeBuckets } from '../../snapshot/partition.ts';
 import type { FleetRow } from '../../snapshot/rows.ts';
 import { type NewEvent, recordObserved } from '../store/events.ts';
 import { releasing, type State } from '../store/state.ts';
+import { fleetAsJudged } from './condition-changes.ts';
 import { nameChanges } from './name-changes.ts';
 import { clustersToLookUp, listForLookUp, recordConflicts } from './side-tables.ts';
 
@@ -204,7 +205,7 @@ function inParts({ start, end }: KeyRange, keys: string[]): (KeyRange & { keys: 
 }
 
 function planBucket(state: State, family: FleetFamily, edit: Edit, bucket: Bucket, range: KeyRange): BucketPlan {
-  const fleet = state.viewer();
+  const fleet = fleetAsJudged(state);
   const { config, now } = fleet;
   const stored = state.blobs.entries<FleetRow>(FLEET, shardsIn(bucket));
   const rowsByKey = new Map([...stored].filter(([key]) => liesIn(range, key)));
@@ -231,7 +232,7 @@ function planBucket(state: State, family: FleetFamily, edit: Edit, bucket: Bucke
     if (due.length > 0) plan.lookUps.push([key, due]);
     const conflicts = family.conflicts?.(key, rows, now, config);
     if (conflicts) plan.conflicts.push([`${family.name}/${key}`, conflicts]);
-    if (isNews) plan.events.push(...nameChanges(fleet, family, key, { before: standing, after: rows }));
+    if (isNews) plan.events.push(...nameChanges(family, key, { rows: standing, fleet }, { rows, fleet }));
   }
   const buckets = writeBuckets(family.name, range, rowsByKey, (shard) => plan.shards.push(shard));
   return { ...plan, buckets, keysAfter: rowsByKey.size };

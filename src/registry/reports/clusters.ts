@@ -16,6 +16,7 @@ import { heldLoss } from '../commands/holds.ts';
 import { listReplicas } from '../feed/replicas.ts';
 import { currentConflicts } from '../index/side-tables.ts';
 import type { State } from '../store/state.ts';
+import { failingProbes, probeTroublesOf } from './probes.ts';
 import { locationWarnings, reachWarnings, unzonedWarnings } from './warnings.ts';
 
 const iso = (time: number | null): string | null => (time === null ? null : isoTime(time));
@@ -34,7 +35,7 @@ function detailOf(
   cluster: Cluster,
   scope: Scope,
   conflicts: Warning[] = [],
-): Omit<ClusterDetail, 'drainedNames'> {
+): Omit<ClusterDetail, 'drainedNames' | 'neverReached' | 'badCertificates'> {
   const { id, revision, stale, drained, uid, intervalSeconds, checkpoints } = cluster;
   const { places, ...facts } = cluster.facts;
   const { at, changedAt, lease, refusal } = state.contactOf(id);
@@ -89,7 +90,7 @@ export function showCluster(state: State, { cluster: id }: { cluster: string }, 
     ...reachWarnings(state, cluster),
     ...locationWarnings(state, cluster),
   ]);
-  return { ...detail, drainedNames: drainedNamesOf(state, cluster, scope) };
+  return { ...detail, drainedNames: drainedNamesOf(state, cluster, scope), ...probeTroublesOf(state, cluster, scope) };
 }
 
 export function listClusters(state: State, _: unknown, scope: Scope): ClusterSummary[] {
@@ -111,12 +112,16 @@ export function times(state: State): Times {
   return { ...Object.fromEntries(clusters), [FLEET]: { changedAt: state.get('meta').fleetChangedAt, contactAt: null } };
 }
 
+/** Each of these costs Prometheus a series for every site. */
+const MAX_PROBES_IN_METRICS = 100;
+
 export function metrics(state: State, _: unknown, scope: Scope): RegistryMetrics {
   const now = state.clock.now();
   const { [FAILED_OPEN]: failedOpen = 0, [WAITED]: waited = 0, ...queries } = state.get('queries');
   return {
     clusters: listClusters(state, undefined, scope),
     replicas: listReplicas(state),
+    failingProbes: failingProbes(state).slice(0, MAX_PROBES_IN_METRICS),
     kvWritesToday: spentToday(state),
     rowsWrittenToday: state.rowCount.today().rows,
     checkpointLagSeconds: (now - (state.get('publishing').behindSince ?? now)) / 1000,

@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { NameHealth, NameHealthReport } from '../../api/reports.ts';
 import { fairShare } from '../../base/fair-share.ts';
 import { compareText } from '../../base/lists.ts';
+import { steeredNames } from '../../config/host-fields.ts';
 import { decidingClaims, healthByCluster } from '../../fleet/health.ts';
 import { HOSTNAME_INDEX, LABEL_INDEX, SERVICE_INDEX } from '../../fleet/index-families.ts';
 import type { FleetFamily } from '../../fleet/index-family.ts';
@@ -44,7 +45,11 @@ class HealthSurvey {
     this.#forgetIfOutdated(directory.conditions());
     const hostnames = this.#survey(directory, HOSTNAME_INDEX, findHostname);
     const services = this.#survey(directory, SERVICE_INDEX, findService);
-    const names = [...hostnames, ...services].flatMap((finding) => finding.names);
+    // Static records are in no shard, so their names are judged apart.
+    const steered = new Set(steeredNames(directory.config));
+    const records = directory.judgeHostnames('records', [...steered], (name) => [findHostname(directory, name)]);
+    const claimed = hostnames.filter(({ key }) => !steered.has(key));
+    const names = [...claimed, ...records, ...services].flatMap((finding) => finding.names);
     const labels = labelsHealth(directory, services);
     this.size = names.length;
     return names.concat(labels);
@@ -84,8 +89,8 @@ function findService(directory: NameDirectory, key: string): Finding {
     key,
     names: [exported, balancer].flatMap((each) => (each ? healthOf(each.name, each.claims) : [])),
     // The rows themselves are not kept, since they would hold every shard in memory.
-    outside: balancer?.claims.map(({ cluster, object, namespace, values, fault, drain }) => {
-      return { cluster, object, namespace, values, fault, drain };
+    outside: balancer?.claims.map(({ cluster, object, namespace, values, fault, probeFault, drain }) => {
+      return { cluster, object, namespace, values, fault, probeFault, drain };
     }),
   };
 }

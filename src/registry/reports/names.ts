@@ -15,6 +15,7 @@ import { bucketIndexOf, keyPosition, rangeOf } from '../../snapshot/manifest.ts'
 import { clusterOf } from '../commands/clusters.ts';
 import { NameDirectory, ownersOf } from '../index/directory.ts';
 import type { State } from '../store/state.ts';
+import { probesOfClaims } from './probes.ts';
 
 /** Pushes wait while the Registry makes a page, so a page ends with the bucket that takes it past either of these. */
 const NAMES_PER_PAGE = 1000;
@@ -103,6 +104,7 @@ export function showSharedName(state: State, { name }: { name: string }, scope: 
     zone: found.zone ?? null,
     records: found.records.map(({ type, values }) => ({ type, values })),
     claims: found.claims.map((claim) => directory.shownClaim(claim)),
+    probes: probesOfClaims(state, found.claims),
     ...takenFrom(directory, found),
   };
 }

@@ -8,10 +8,12 @@ import type { State } from '../store/state.ts';
 import { conflictsByCluster, listClusters } from './clusters.ts';
 import { listEvents } from './events.ts';
 import { namesByGrade } from './name-health.ts';
+import { failingProbes } from './probes.ts';
 
 const GRID_ROWS = 20;
 const MAX_DOWN_NAMES = 10;
 const MAX_CONFLICTS = 50;
+const MAX_FAILING_PROBES = 20;
 const RECENT_EVENTS = 5;
 
 /** Says whether anything is wrong with the fleet, as far as a token may see. It writes nothing. */
@@ -21,6 +23,7 @@ export function overview(state: State, { page }: PageFilter, scope: Scope): Over
   const grid = pageOf(worstFirst, page, GRID_ROWS);
   const directory = new NameDirectory(state, scope);
   const conflicts = conflictsOf(state, scope);
+  const probes = scope.isLimited ? [] : failingProbes(state);
   return {
     clusters: listClusters(state, undefined, scope),
     totals: { down: down.length, degraded: degraded.length, healthy: healthy.length },
@@ -29,6 +32,8 @@ export function overview(state: State, { page }: PageFilter, scope: Scope): Over
     conflicts: conflicts.slice(0, MAX_CONFLICTS),
     conflictCount: conflicts.length,
     replicas: scope.isLimited ? [] : listReplicas(state),
+    failingProbes: probes.slice(0, MAX_FAILING_PROBES),
+    failingProbeCount: probes.length,
     recent: listEvents(state, { order: 'newest', limit: RECENT_EVENTS }, scope),
   };
 }

@@ -2,6 +2,7 @@
 // Renaming or reshaping a field needs a migration.
 
 import { z } from 'zod';
+import { probeReport } from '../../api/probes.ts';
 import { storedResolverConfig } from '../../config/resolver.ts';
 import {
   catalogVersion,
@@ -9,6 +10,7 @@ import {
   storedCluster,
   storedDrains,
   storedIdentity,
+  storedOutage,
   storedRevision,
   storedSnapshot,
   storedToken,
@@ -129,6 +131,16 @@ const recovery = z.object({
 /** During a recovery, this is the part of KV's catalog that starts at the character `at`. */
 const recoveredText = z.object({ at: z.int(), text: z.string() });
 
+/** What one replica last said of its probes. */
+const storedReport = probeReport.extend({
+  site: z.string(),
+  /** This is when the Registry found that it had no connection from the replica. */
+  goneAt: time.optional(),
+});
+
+/** The events of names tell of everything up to these conditions. */
+const judged = z.object({ outages: z.array(storedOutage) });
+
 /** The kinds in the `documents` table. There is one each of those before `cluster`, and the rest have ids. */
 export const DOCUMENTS = {
   meta,
@@ -141,16 +153,20 @@ export const DOCUMENTS = {
   restore,
   queries: z.record(z.string(), z.number()),
   tokenUses: z.record(z.string(), time),
+  outages: z.object({ list: z.array(storedOutage) }),
+  judged,
   cluster: storedCluster,
   contact,
   collectionDue,
   identity: storedIdentity,
+  probeReport: storedReport,
   recoveredText,
   token: storedToken,
 };
 
 export type DocumentKind = keyof typeof DOCUMENTS;
 export type Documents = { [Kind in DocumentKind]: z.output<(typeof DOCUMENTS)[Kind]> };
+export type StoredReport = Documents['probeReport'];
 export type Contact = Documents['contact'];
 
 /** A document in which the fields that have defaults may be left out. */

@@ -2,6 +2,7 @@
 // need be to keep ids rising, so the primary key serves for ordering, paging and expiry alike.
 
 import { Buffer } from 'node:buffer';
+import { equalShare } from '../../base/fair-share.ts';
 import { DAY_MS } from '../../base/time.ts';
 import type { Journal, StoredEvent } from './events.ts';
 import { DRAIN_EVENTS, eventsThatFit } from './events.ts';
@@ -106,17 +107,6 @@ function sharesOf({ json }: EventRow): { events: StoredEvent[]; bytesByNamespace
   const groups = [...Map.groupBy(events, ({ namespace = '' }) => namespace)];
   const bytes = groups.map(([namespace, own]) => [namespace, JSON.stringify(own).length * scale] as const);
   return { events, bytesByNamespace: new Map(bytes) };
-}
-
-/** Gives the largest share that lets all fit in `room`, when those that want less than it have all that they want. */
-function equalShare(wants: number[], room: number): number {
-  let left = room;
-  for (const [at, want] of wants.toSorted((a, b) => a - b).entries()) {
-    const share = left / (wants.length - at);
-    if (want > share) return share;
-    left -= want;
-  }
-  return Infinity;
 }
 
 type Store = { platform: Platform; slices: Slices };

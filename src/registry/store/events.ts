@@ -16,6 +16,7 @@ export type EventType =
   | `push.${'held' | 'refused'}`
   | `name.${'added' | 'moved' | 'removed' | 'healthy' | 'unhealthy' | 'drained' | 'undrained'}`
   | `name.${'waiting' | 'allowed' | 'released' | 'omitted'}`
+  | `probe.${'down' | 'up'}`
   | `token.${'created' | 'revoked'}`
   | `config.${'applied' | 'rolledBack'}`
   | `backup.${'started' | 'restored'}`;

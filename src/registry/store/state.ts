@@ -1,6 +1,8 @@
 import type { Clock } from '../../base/time.ts';
 import type { Viewer } from '../../fleet/index-family.ts';
+import { outagesIn } from '../../fleet/probes.ts';
 import { Scope } from '../../fleet/scope.ts';
+import type { Outage } from '../../snapshot/catalog.ts';
 import {
   type Catalog,
   type Checkpoint,
@@ -20,15 +22,25 @@ import type { Platform } from './platform.ts';
 import { Slices } from './slices.ts';
 
 type Kind = DocumentKind;
-/** The kinds of which there is just one document. */
+/** The kinds of which there is always just one document. */
 type Single = Exclude<
   Kind,
-  'cluster' | 'collectionDue' | 'contact' | 'identity' | 'recoveredText' | 'token' | 'tokenUses'
+  | 'cluster'
+  | 'collectionDue'
+  | 'contact'
+  | 'identity'
+  | 'judged'
+  | 'outages'
+  | 'probeReport'
+  | 'recoveredText'
+  | 'token'
+  | 'tokenUses'
 >;
 
 /** The catalog holds these documents. A change to any but a cluster goes to KV ahead of the budget's pace. */
 const IN_CATALOG: readonly Kind[] = ['cluster', 'config', 'token', 'identity'];
 
+const NO_OUTAGES: Outage[] = [];
 const NO_CONTACT = parseDocument('contact', {});
 
 /** Holds the Registry's documents in memory. They are read once from SQLite, and written when a transaction ends. */
@@ -98,7 +110,7 @@ export class State {
   put<K extends Kind>(kind: K, id: string, document: Documents[K]): void {
     this.#write(() => {
       const changesIndex = kind === 'meta' && (document as Documents['meta']).fleet !== this.find('meta')?.fleet;
-      if (kind === 'cluster' || changesIndex) this.#catalogChange ??= 'paced';
+      if (kind === 'cluster' || kind === 'outages' || changesIndex) this.#catalogChange ??= 'paced';
       else if (IN_CATALOG.includes(kind)) this.#catalogChange = 'urgent';
       this.#documents.set(kind, id, document);
     });
@@ -156,7 +168,11 @@ export class State {
   /** Gives the fleet as it stands, for the judgements in `fleet/`. */
   viewer(scope = Scope.WHOLE_FLEET): Viewer {
     const clusters = (this.#documents.ofKind('cluster') ?? new Map()) as ReadonlyMap<string, Cluster>;
-    return { scope, config: this.get('config'), clusters, now: this.clock.now() };
+    return { scope, config: this.get('config'), clusters, outageOf: outagesIn(this.outages()), now: this.clock.now() };
+  }
+
+  outages(): Outage[] {
+    return this.find('outages')?.list ?? NO_OUTAGES;
   }
 
   storedOf(dataset: string): Stored | undefined {
@@ -182,6 +198,7 @@ export class State {
       fleet,
       tokens: this.all('token'),
       identities: this.all('identity'),
+      outages: this.outages(),
     };
   }
 

@@ -20,14 +20,16 @@ const BACKGROUND: Background = { waitUntil() {} };
 
 export interface FollowingSetting extends SubscriptionSetting {
   /** This is all that is known of the replica's clients, apart from where they are. */
-  clients: Pick<CallerFacts, 'hasOwnResolver'>;
+  clients: Pick<CallerFacts, 'hasOwnResolver' | 'observer'>;
   forwardUnder(view: CatalogView): Forward | undefined;
 }
 
 export class FollowingReplica extends Replica {
   readonly subscription: Subscription;
   readonly #setting: FollowingSetting;
-  #latestCaller: { view: CatalogView; whereabouts: Whereabouts; caller: Caller } | undefined;
+  #latestCaller:
+    | { view: CatalogView; whereabouts: Whereabouts; generation: number | undefined; caller: Caller }
+    | undefined;
 
   /** Opens the copy, which can answer at once. Nothing is sent until `subscription.run` is called. */
   constructor(setting: FollowingSetting) {
@@ -51,11 +53,14 @@ export class FollowingReplica extends Replica {
   /** All of a replica's clients are taken to be where it is. */
   #callerUnder(view: CatalogView): Caller {
     const { home, whereabouts } = this.subscription.copy;
-    if (this.#latestCaller?.view !== view || this.#latestCaller.whereabouts !== whereabouts) {
+    const generation = this.#setting.clients.observer?.generation;
+    let latest = this.#latestCaller;
+    if (latest?.view !== view || latest.whereabouts !== whereabouts || latest.generation !== generation) {
       const { place } = whereabouts;
       const regionRanks = place && view.placeMatters(home) ? view.regionMap?.ranksFrom(place) : undefined;
-      this.#latestCaller = { view, whereabouts, caller: new Caller({ ...this.#setting.clients, home, regionRanks }) };
+      latest = { view, whereabouts, generation, caller: new Caller({ ...this.#setting.clients, home, regionRanks }) };
+      this.#latestCaller = latest;
     }
-    return this.#latestCaller.caller;
+    return latest.caller;
   }
 }

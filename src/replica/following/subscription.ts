@@ -6,6 +6,7 @@
 
 import type { FeedReply, FeedUpdate } from '../../api/feed.ts';
 import { FEED_FORMAT } from '../../api/feed.ts';
+import type { ProbeReport } from '../../api/probes.ts';
 import { isProblem } from '../../api/problem.ts';
 import { Failure, messageOf } from '../../base/errors.ts';
 import type { Clock } from '../../base/time.ts';
@@ -28,6 +29,8 @@ const POLL_ON_SOCKET_MS = 5 * 60_000;
 const POLL_AFTER_SHARE = 0.8;
 /** With one, it is confirmed several times in that span, so that a dead socket is found before the copy is stale. */
 const PING_AFTER_SHARE = 0.25;
+/** Without a socket, polls are what keeps a replica's report on its probes from lapsing. */
+const REPORTER_POLL_MS = 8000;
 const LONGEST_PING_PAUSE_MS = 5000;
 /** The Registry is told which version the replica holds no more often than this. */
 const REPORT_PAUSE_MS = 1000;
@@ -72,6 +75,9 @@ export class Subscription implements Confirmation {
   #wantsPoll: 'anyhow' | 'overHttp' | undefined = 'anyhow';
   #polledAt = 0;
   #reported: Edition | undefined;
+  /** The Registry has the report on probes that has this id. */
+  #reportId: string | undefined;
+  #isReporter = false;
   #failures = 0;
   #connects = { failures: 0, isAllowed: true };
   #scrubbedAt = 0;
@@ -146,6 +152,17 @@ export class Subscription implements Confirmation {
     return this.#socket?.isOpen ? this.#socket.call(name, input).catch(overHttp) : overHttp();
   };
 
+  /** Whether the Registry can be told of this replica's probes, and has some other report or none. */
+  lacksReport(id: string): boolean {
+    return this.state === 'following' && id !== this.#reportId;
+  }
+
+  async report(report: Omit<ProbeReport, 'name'>): Promise<void> {
+    this.#isReporter = true;
+    await this.call('reportProbes', { ...report, name: this.#setting.name });
+    this.#reportId = report.id;
+  }
+
   /** Gives the time until the next turn. */
   async #takeTurn(): Promise<number> {
     if (this.#isPollDue()) await this.#poll();
@@ -176,7 +193,8 @@ export class Subscription implements Confirmation {
   #untilPollMs(): number {
     const isReportDue = this.#reported !== this.copy.edition;
     const onSocketMs = isReportDue ? REPORT_PAUSE_MS : POLL_ON_SOCKET_MS;
-    const pauseMs = this.hasSocket ? onSocketMs : this.#freshnessMs * POLL_AFTER_SHARE;
+    const overHttpMs = Math.min(this.#freshnessMs * POLL_AFTER_SHARE, this.#isReporter ? REPORTER_POLL_MS : Infinity);
+    const pauseMs = this.hasSocket ? onSocketMs : overHttpMs;
     return Math.max(0, pauseMs - Math.abs(this.#clock.now() - this.#polledAt));
   }
 
@@ -199,6 +217,7 @@ export class Subscription implements Confirmation {
     const have = base && versionOf(base.view.catalog);
     const reply = await call('readFeed', { name, have, holds: held && versionOf(held.view.catalog) });
     this.#reported = held;
+    this.#reportId = reply.reportId;
 
     // A reply over HTTP may have been overtaken by a change on the socket.
     if (this.#latest === base) this.#takeUpdate(reply);

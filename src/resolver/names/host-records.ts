@@ -1,8 +1,11 @@
 import { unique } from '../../base/lists.ts';
 import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
+import { isIPv6 } from '../../dns/address.ts';
 import { Type } from '../../dns/codes.ts';
 import { type DataType, dataOfValue, isDataType } from '../../dns/zone-values.ts';
 import type { HostOffer } from '../../fleet/offers.ts';
+import { recordOffers } from '../../fleet/offers.ts';
+import { isStaticRecord } from '../../fleet/stand-in.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import type { Lookup, Visit } from '../context.ts';
 import type { Entry, Records } from '../entry.ts';
@@ -34,9 +37,11 @@ export async function claimedEntry(
   claims: readonly HostOffer[],
   lookup: Lookup,
 ): Promise<Entry> {
+  const steered = recordOffers({ name: key, records }, visit.context);
+  const fixed = steered.length > 0 ? records.filter(({ type }) => isDataType(type)) : records;
   const writtenRecords = new Map<number, () => Records>();
   const dataClaims = claims.filter(({ hasAddress, ignored }) => hasAddress && !ignored);
-  for (const type of unique([...records, ...dataClaims.map(({ claim }) => claim)].map((each) => each.type))) {
+  for (const type of unique([...fixed, ...dataClaims.map(({ claim }) => claim)].map((each) => each.type))) {
     if (type === undefined || type === 'CNAME') continue;
     writtenRecords.set(Type[type], () => writtenEntry(visit, type, records, dataClaims));
   }
@@ -45,7 +50,8 @@ export async function claimedEntry(
     entry,
     isWrittenAlias,
     offered = [],
-  } = staticDestination(visit, records) ?? (await steeredDestination(visit, claims, lookup));
+  } = staticDestination(visit, fixed) ??
+  (await steeredDestination(visit, steered.length > 0 ? steered : claims, lookup));
   // A CNAME must be the only record of its name, and an apex always has others.
   const hasOtherRecords = visit.name === zone.domain || writtenRecords.size > 0;
   const aliasesEveryType = entry.kind === 'alias' && isWrittenAlias && !hasOtherRecords;
@@ -83,11 +89,7 @@ async function steeredDestination(visit: Visit, claims: readonly HostOffer[], lo
   }
   const given = confined(visit, hostCandidates(visit, leading));
   const candidates = await Promise.all(given.map((candidate) => withOwnTargetsResolved(visit, candidate, lookup)));
-  const chosen: HostCandidate[] = select(visit, candidates, {
-    health: 'fail open',
-    usePolicy: true,
-    exclude: ({ offer }) => offer.ignored,
-  });
+  const chosen = chooseAmong(visit, candidates);
   const chosenClaims = chosen.map(({ offer }) => offer.claim);
   const ttl = Math.min(lowestTtl(visit, chosenClaims), ...chosen.map((candidate) => candidate.ttl ?? Infinity));
   // A target that could not be looked up must not make the name look as if it had no address.
@@ -97,6 +99,21 @@ async function steeredDestination(visit: Visit, claims: readonly HostOffer[], lo
     isWrittenAlias: chosenClaims.every(({ type }) => type === 'CNAME'),
     offered: candidates.flatMap(({ addresses }) => addresses),
   };
+}
+
+/** Static AAAA records are chosen apart from the A records, so that a failure in one family leaves no client without. */
+function chooseAmong(visit: Visit, candidates: HostCandidate[]): HostCandidate[] {
+  const choose = (some: HostCandidate[]): HostCandidate[] =>
+    select(visit, some, { health: 'fail open', usePolicy: true, exclude: ({ offer }) => offer.ignored });
+  const isAlias = ({ offer }: HostCandidate): boolean => offer.type === 'CNAME';
+  const isStaticAaaa = ({ offer }: HostCandidate): boolean =>
+    isStaticRecord(offer.cluster.id) && offer.values.some(isIPv6);
+
+  const aaaa = candidates.filter(isStaticAaaa);
+  const others = candidates.filter((candidate) => !isStaticAaaa(candidate));
+  if (aaaa.length === 0 || others.every(isAlias)) return choose(candidates);
+  const chosen = choose(others);
+  return chosen.some(isAlias) ? chosen : [...chosen, ...choose(aaaa)];
 }
 
 /** Gives the records of one type just as they were written. A type has static records or claims, and never both. */

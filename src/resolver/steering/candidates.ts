@@ -4,7 +4,7 @@ import { isHostname } from '../../dns/address.ts';
 import { PARENT_INDEX, SERVICE_INDEX } from '../../fleet/index-families.ts';
 import { type HostOffer, mostSeniorFirst, type Offer, type ServiceOffer, serviceOffers } from '../../fleet/offers.ts';
 import { type Home, headlessReach, hostReach, portMismatchOf, type Reach } from '../../fleet/reach.ts';
-import type { Cluster } from '../../snapshot/catalog.ts';
+import type { Cluster, Outage } from '../../snapshot/catalog.ts';
 import type { Remark, Visit } from '../context.ts';
 import { type PortTarget, portTargets } from '../entry.ts';
 
@@ -12,6 +12,8 @@ export interface Candidate<Offered extends Offer = Offer> {
   offer: Offered;
   /** These are addresses, and the hostnames of load balancers. */
   addresses: string[];
+  /** These are the probes of its addresses that are down. */
+  outages?: Outage[] | undefined;
   /** This is set if the candidate answers with pods. It then has no addresses until `withPods` has read them. */
   pods?: {
     /** The pods' SRV targets are named `<endpoint>.<parent>`. */
@@ -48,7 +50,14 @@ export function hostCandidates({ home }: Visit, offers: readonly HostOffer[]): C
     if (reach.gap) return outOfReachBy(reach.gap, offer);
     const written = offer.type ? `its ${offer.type} record` : 'its addresses';
     const via = reach.way === 'outside' ? written : PRIVATE_ADDRESSES[reach.way];
-    return { offer, addresses: offer.values, via, isReachAssumed: reach.isAssumed, portTargets: () => [] };
+    return {
+      offer,
+      addresses: offer.values,
+      outages: offer.outages,
+      via,
+      isReachAssumed: reach.isAssumed,
+      portTargets: () => [],
+    };
   });
 }
 
@@ -105,5 +114,5 @@ function outsideCandidate(visit: Visit, offer: ServiceOffer): ServiceCandidate {
     return portTargets(ports, outside.length === 1 ? hostname : ownName(visit, offer, 'lb'), []);
   };
   const via = validUntil === undefined ? 'its outside addresses' : 'its retained static address';
-  return { offer, via, addresses: outside, portTargets: targets };
+  return { offer, via, addresses: outside, outages: offer.outages, portTargets: targets };
 }

@@ -5,6 +5,7 @@ import { unique } from '../../base/lists.ts';
 import { isHostname } from '../../dns/address.ts';
 import { Ede, Rcode } from '../../dns/codes.ts';
 import type { HostOffer } from '../../fleet/offers.ts';
+import { outagesAmong } from '../../fleet/probes.ts';
 import { privateReach } from '../../fleet/reach.ts';
 import type { Cluster } from '../../snapshot/catalog.ts';
 import type { AsTarget, Lookup, Visit } from '../context.ts';
@@ -25,7 +26,7 @@ export interface HostCandidate extends Candidate<HostOffer> {
 }
 
 /** What one address or hostname of a claim comes to. */
-interface End extends Pick<HostCandidate, 'addresses' | 'ttl' | 'failure' | 'isReachAssumed'> {
+interface End extends Pick<HostCandidate, 'addresses' | 'outages' | 'ttl' | 'failure' | 'isReachAssumed'> {
   whyNone?: string;
   isUnhealthy?: boolean;
 }
@@ -45,7 +46,7 @@ export async function withOwnTargetsResolved(
     const end = await follow(visit, lookup, offer.cluster, value, { confinedTo: offer.cluster, trail });
     // A mere alias has no app of its own in the cluster, so it fails over together with its target.
     const isMereAlias = !offer.claim.backends?.length;
-    const mustLeave = isMereAlias && (end.isUnhealthy || end.whyNone !== undefined);
+    const mustLeave = isMereAlias && (end.isUnhealthy || end.outages?.length || end.whyNone !== undefined);
     return mustLeave ? follow(visit, lookup, offer.cluster, value, { confinedTo: undefined, trail }) : end;
   };
   const ends = await Promise.all(given.map(endOf));
@@ -61,6 +62,10 @@ export async function withOwnTargetsResolved(
   return {
     ...candidate,
     addresses,
+    outages: [
+      ...outagesAmong(addresses, offer.probeMethod, visit.context.outageOf),
+      ...ends.flatMap((end) => end.outages ?? []),
+    ],
     via: `what its target ${targets} leads to`,
     ttl: Math.min(...ends.map(({ ttl = Infinity }) => ttl)),
     drawback: isUnhealthy ? `its target ${targets} is not healthy in this cluster` : undefined,
@@ -83,7 +88,7 @@ async function follow(visit: Visit, lookup: Lookup, cluster: Cluster, name: stri
   if (target.overlay?.contest && context.caller.hasOwnResolver) return leftAsItIs;
   await settleContest(target);
 
-  const { entry, hasFailedOpen } = target;
+  const { entry, hasFailedOpen, outages } = target;
   switch (entry.kind) {
     case 'outside':
       return leftAsItIs;
@@ -95,14 +100,19 @@ async function follow(visit: Visit, lookup: Lookup, cluster: Cluster, name: stri
       return target.verdicts.length > 0 ? { addresses: [], whyNone: entry.cause } : leftAsItIs;
     case 'alias': {
       const end = await follow(visit, lookup, cluster, entry.target, { ...asTarget, trail: [...asTarget.trail, name] });
-      return { ...end, ttl: Math.min(entry.ttl, end.ttl ?? Infinity), isUnhealthy: hasFailedOpen || end.isUnhealthy };
+      return {
+        ...end,
+        outages: [...outages, ...(end.outages ?? [])],
+        ttl: Math.min(entry.ttl, end.ttl ?? Infinity),
+        isUnhealthy: hasFailedOpen || end.isUnhealthy,
+      };
     }
     case 'records': {
       const addresses = [...(entry.addresses ?? []), ...(entry.hostnames ?? [])];
       if (addresses.length === 0) return leftAsItIs;
       const reach = entry.reach && target.cluster && privateReach(target.cluster, entry.reach, visit.home);
       if (reach?.gap) return { addresses: [], whyNone: visit.worded(reach.gap) };
-      return { addresses, ttl: entry.ttl, isUnhealthy: hasFailedOpen, isReachAssumed: reach?.isAssumed };
+      return { addresses, outages, ttl: entry.ttl, isUnhealthy: hasFailedOpen, isReachAssumed: reach?.isAssumed };
     }
   }
 }

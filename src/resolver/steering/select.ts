@@ -1,7 +1,9 @@
 import { Ede } from '../../dns/codes.ts';
-import { isSilentHome, lastResortAmong, troubleOf } from '../../fleet/health.ts';
+import { isSilentHome, lastResortAmong, unfitnessOf } from '../../fleet/health.ts';
 import type { Offer } from '../../fleet/offers.ts';
+import { addressOfProbe, lossOf, probesOf } from '../../fleet/probes.ts';
 import type { Reason } from '../../fleet/reasons.ts';
+import type { Outage } from '../../snapshot/catalog.ts';
 import type { Policy } from '../../snapshot/families/shared.ts';
 import type { Remark, Visit } from '../context.ts';
 import type { Candidate } from './candidates.ts';
@@ -21,7 +23,7 @@ export interface Steering<Offered extends Offer = Offer> {
 type Objection<Offered extends Offer> = (candidate: Candidate<Offered>) => Remark | undefined;
 
 function healthFault({ offer }: Candidate): Reason | undefined {
-  return troubleOf(offer);
+  return unfitnessOf(offer);
 }
 
 /** Whether a candidate has addresses for the caller, and nothing wrong with its cluster or its offer. */
@@ -77,23 +79,24 @@ export function select<Offered extends Offer>(
   const outranked = outrankedByHome(visit, rivals);
   shortlist.drop(outranked);
   const hasFailedOpen = narrowByHealth(shortlist, health);
-  narrowByPort(
-    shortlist,
-    rivals.filter((rival) => !outranked(rival)),
-  );
+  const alternatives = rivals.filter((rival) => !outranked(rival) && isUsable(rival));
+  narrowByPort(shortlist, alternatives);
   if (shortlist.candidates.some(({ drawback }) => !drawback)) shortlist.drop(({ drawback }) => drawback);
 
+  if (health !== 'ignore') narrowByProbes(shortlist, health === 'require' ? alternatives : []);
   const healthyCount = candidates.filter((candidate) => !healthFault(candidate)).length;
-  const adjective = !hasFailedOpen && shortlist.candidates.length === healthyCount ? 'healthy' : 'remaining';
+  const isEveryHealthyOne = !hasFailedOpen && shortlist.candidates.length === healthyCount;
+  const adjective = isEveryHealthyOne && !shortlist.candidates.some(probeFault) ? 'healthy' : 'remaining';
   const byPolicy = usePolicy ? narrowByPolicy(shortlist, senior.offer.policy, adjective) : undefined;
   for (const candidate of shortlist.candidates) {
     shortlist.note(
       candidate,
       true,
       whyChosen(candidate, { health, hasFailedOpen, byPolicy }),
-      hasFailedOpen ? healthFault(candidate) : undefined,
+      hasFailedOpen ? healthFault(candidate) : probeFault(candidate),
     );
   }
+  noteProbes(visit, shortlist.candidates, health);
   const mismatched = shortlist.candidates.find(({ portMismatch }) => portMismatch);
   if (mismatched) {
     const text = `in ${mismatched.offer.cluster.id} the ${mismatched.portMismatch}: SRV records give the port to dial`;
@@ -118,6 +121,9 @@ function whyChosen(
 ): string {
   const answer = `it answers with ${candidate.via}`;
   if (health === 'ignore') return `health plays no part in this name, so ${answer}`;
+  if (!hasFailedOpen && probeFault(candidate)) {
+    return ['no candidate passes its probes, so they are ignored', byPolicy, answer].filter(Boolean).join('; ');
+  }
   if (!hasFailedOpen) return byPolicy ? `${byPolicy}; ${answer}` : `it is healthy, so ${answer}`;
   return ['no cluster is healthy, so the name is failing open', byPolicy, answer].filter(Boolean).join('; ');
 }
@@ -128,10 +134,44 @@ function outrankedByHome({ home }: Visit, rivals: Candidate[]): Objection<Offer>
 }
 
 /** An address record carries no port, so addresses that listen on another answer only for want of any as healthy. */
-function narrowByPort<Offered extends Offer>(shortlist: Shortlist<Offered>, rivals: Candidate[]): void {
-  const alternatives = [...shortlist.candidates, ...rivals.filter(isUsable)];
-  if (alternatives.every(({ portMismatch }) => portMismatch)) return;
+function narrowByPort<Offered extends Offer>(shortlist: Shortlist<Offered>, alternatives: Candidate[]): void {
+  if ([...shortlist.candidates, ...alternatives].every(({ portMismatch }) => portMismatch)) return;
   shortlist.drop(({ portMismatch }) => portMismatch && `its ${portMismatch}`);
+}
+
+function probeFault({ outages: [outage] = [] }: Pick<Candidate, 'outages'>): Reason | undefined {
+  return outage && { kind: 'probe', outage };
+}
+
+/**
+ * Keeps the candidates that probes have cost least, and takes their failing addresses away. This comes after health,
+ * so it can bring nothing back. It always leaves a candidate, here or among the `alternatives`.
+ */
+function narrowByProbes<Offered extends Offer>(shortlist: Shortlist<Offered>, alternatives: Candidate[]): void {
+  if (!shortlist.candidates.some(probeFault)) return;
+  const gradeOf = ({ addresses, outages }: Candidate): number => lossOf(addresses, outages).grade;
+  const best = Math.min(...[...shortlist.candidates, ...alternatives].map(gradeOf));
+  shortlist.drop((candidate) => (gradeOf(candidate) > best ? probeFault(candidate) : undefined));
+
+  shortlist.candidates = shortlist.candidates.map((candidate) => {
+    const { kept } = lossOf(candidate.addresses, candidate.outages);
+    const isKept = ({ probe }: Outage): boolean => kept.includes(addressOfProbe(probe));
+    for (const outage of candidate.outages?.filter((each) => !isKept(each)) ?? []) {
+      shortlist.note({ ...candidate, addresses: [addressOfProbe(outage.probe)] }, false, { kind: 'probe', outage });
+    }
+    return { ...candidate, addresses: kept, outages: candidate.outages?.filter(isKept) };
+  });
+}
+
+/** Tells the prober which addresses are in use, and the client if any of those is failing. */
+function noteProbes(visit: Visit, chosen: Candidate[], health: Steering['health']): void {
+  visit.context.caller.observer?.noteUse(
+    chosen.flatMap(({ addresses, offer }) => probesOf(addresses, offer.probeMethod)),
+  );
+  const outages = chosen.flatMap((candidate) => candidate.outages ?? []);
+  visit.outages.push(...outages);
+  if (outages.length === 0 || health === 'ignore') return;
+  visit.errors.push({ code: Ede.OTHER, text: 'no candidate passes its probes, so they are ignored' });
 }
 
 /** Drops the unhealthy candidates, unless there are no others. It says whether the name has failed open. */

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { label, ttlSeconds } from '../../config/fields.ts';
+import { label, rank, ttlSeconds } from '../../config/fields.ts';
+import { probeInRow } from '../../config/probe.ts';
 import { isClaimable, parentsOf } from '../../dns/hostname.ts';
 import { canonicalValue, type DataType } from '../../dns/zone-values.ts';
-import { ENDPOINTS_PER_ROW, MAX_BACKENDS, MAX_RANK } from '../limits.ts';
+import { ENDPOINTS_PER_ROW, MAX_BACKENDS } from '../limits.ts';
 import type { Claim, Family, FleetRow } from '../rows.ts';
 import { isStoredAddress, unixSeconds } from '../rows.ts';
 import { POLICIES, type Policy } from './shared.ts';
@@ -55,6 +56,8 @@ export interface HostRow {
   policy?: Policy | undefined;
   priority?: number | undefined;
   weight?: number | undefined;
+  /** Replicas test each of the values in this way. */
+  probe?: string | undefined;
   /** This is Route 53's set identifier. Claims of one cluster that differ in it are weighed apart. */
   set?: string | undefined;
   /** This is set by the annotation `kubedoh/drain`. */
@@ -81,7 +84,6 @@ export const MAX_CLAIM_TEXT = 400;
 export const hostnameKey = z.string().refine(isClaimable, 'must be a hostname');
 
 const claimText = z.string().min(1).max(MAX_CLAIM_TEXT);
-const rank = z.int().min(0).max(MAX_RANK).optional();
 
 const mark = z.literal(true).optional();
 
@@ -114,8 +116,9 @@ const hostRow = z
     oneLabel: mark,
     ttl: ttlSeconds.optional(),
     policy: z.enum(POLICIES).optional(),
-    priority: rank,
-    weight: rank,
+    priority: rank.optional(),
+    weight: rank.optional(),
+    probe: probeInRow.optional(),
     set: claimText.optional(),
     drained: mark,
   })

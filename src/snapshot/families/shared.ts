@@ -1,9 +1,10 @@
 // The families in which a cluster tells the fleet of its shared services and labels.
 
 import { z } from 'zod';
-import { label } from '../../config/fields.ts';
+import { label, rank } from '../../config/fields.ts';
+import { probeInRow } from '../../config/probe.ts';
 import { isDomain } from '../../dns/name.ts';
-import { MAX_OUTSIDE_ADDRESSES, MAX_PORTS, MAX_RANK } from '../limits.ts';
+import { MAX_OUTSIDE_ADDRESSES, MAX_PORTS } from '../limits.ts';
 import type { Claim, Family, FleetRow } from '../rows.ts';
 import {
   clusterIps,
@@ -41,6 +42,8 @@ export interface SharedRow {
   policy: Policy;
   priority: number;
   weight: number;
+  /** Replicas test each of its outside addresses in this way. */
+  probe?: string | undefined;
   /** This is set by the annotation `kubedoh/drain`. */
   drained?: true | undefined;
   /** The Registry sets this on a service that has been deleted, while the deletion is held. */
@@ -70,7 +73,6 @@ export function podPortsOf(rows: readonly EndpointsRow[]): Port[] | undefined {
 export const addressOrHostname = z
   .string()
   .refine((text) => isStoredAddress(text) || isDomain(text), 'must be an address or hostname');
-const rank = z.int().min(0).max(MAX_RANK);
 
 const sharedRow = z.strictObject({
   ips: clusterIps,
@@ -84,6 +86,7 @@ const sharedRow = z.strictObject({
   policy: z.enum(POLICIES),
   priority: rank,
   weight: rank,
+  probe: probeInRow.optional(),
   drained: z.literal(true).optional(),
   held: z.literal(true).optional(),
 });

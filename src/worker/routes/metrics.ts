@@ -1,5 +1,6 @@
 // Serves `/metrics`.
 
+import type { ProbeInfo } from '../../api/probe-info.ts';
 import { isProblem } from '../../api/problem.ts';
 import type { NameHealthReport, RegistryMetrics } from '../../api/reports.ts';
 import { systemClock, withTimeout } from '../../base/time.ts';
@@ -78,9 +79,33 @@ function catalogMetrics({ clusters, tokens, config }: Catalog, env: Env): Metric
   ];
 }
 
+function probeMetrics(failing: ProbeInfo[]): Metric[] {
+  const labelsOf = ({ probe, cluster }: ProbeInfo): Sample[0] => ({ probe, cluster: cluster ?? '' });
+  return [
+    metric(
+      'probe_down',
+      "1 if the fleet's verdict is down, for each probe that some site sees fail.",
+      failing.map((info) => [labelsOf(info), Number(info.verdict === 'down')]),
+    ),
+    metric(
+      'probe_failing_since_timestamp_seconds',
+      'When a site first saw a probe fail.',
+      failing.flatMap((info) =>
+        info.sites.map(
+          ({ site, since, cause }): Sample => [
+            { ...labelsOf(info), site, cause: cause ?? '' },
+            Date.parse(since ?? '') / 1000,
+          ],
+        ),
+      ),
+    ),
+  ];
+}
+
 function registryMetrics({
   clusters,
   replicas,
+  failingProbes,
   kvWritesToday,
   rowsWrittenToday,
   checkpointLagSeconds,
@@ -113,6 +138,7 @@ function registryMetrics({
       'How long a replica that follows the feed has lacked a change.',
       replicas.map(({ name, site, transport, behindSeconds }) => [{ replica: name, site, transport }, behindSeconds]),
     ),
+    ...probeMetrics(failingProbes),
     metric('kv_writes_today', 'KV writes since midnight UTC.', kvWritesToday),
     metric('registry_rows_written_today', 'Rows that the Registry has written since midnight UTC.', rowsWrittenToday),
     metric('checkpoint_lag_seconds', 'The age of the oldest change that KV lacks.', checkpointLagSeconds),

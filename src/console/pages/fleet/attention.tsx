@@ -5,6 +5,7 @@ import { unique } from '../../../base/lists.ts';
 import { Capped } from '../../parts/capped.tsx';
 import { Badge, Section, type Tone } from '../../parts/layout.tsx';
 import { ClusterLink, NameLink } from '../../parts/links.tsx';
+import { probeItem } from '../../parts/probes.tsx';
 import { Ago, ClusterState, DrainTerms } from '../../parts/status.tsx';
 import { replicaItem } from './replicas.tsx';
 
@@ -83,7 +84,14 @@ export function Attention({ overview }: { overview: Overview }): VNode {
   const warned = clusters.filter(({ warningCount }) => warningCount > 0);
   const behind = overview.replicas.filter(({ isBehind }) => isBehind);
   const isCalm =
-    troubled.length + behind.length + refusals.length + totals.down + totals.degraded + conflictCount === 0;
+    troubled.length +
+      behind.length +
+      refusals.length +
+      totals.down +
+      totals.degraded +
+      conflictCount +
+      overview.failingProbeCount ===
+    0;
   return (
     <Section title="Needs attention" aside={isCalm && <Badge tone="good">all healthy</Badge>}>
       <ul class="tiles">
@@ -99,6 +107,11 @@ export function Attention({ overview }: { overview: Overview }): VNode {
           title="Names with no healthy cluster"
           total={totals.down}
           items={downNames.map((name) => <NameLink name={name} />)}
+        />
+        <Group
+          title="Probes that fail"
+          total={overview.failingProbeCount}
+          items={overview.failingProbes.map(probeItem)}
         />
         <Group title="Pushes that were refused or held" items={refusals} />
         <Group title="Replicas that are behind" items={behind.map(replicaItem)} />
