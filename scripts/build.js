@@ -78,7 +78,7 @@ async function emit(options) {
 async function emitBundle() {
   const { outputFiles } = await build({ ...forImage, minifyIdentifiers: true });
   const modules = JSON.stringify(Object.fromEntries(outputFiles.map(({ path, text }) => [basename(path), text])));
-  const path = join(root, 'deploy/chart/files/bundle.br');
+  const path = join(root, 'deploy/chart/charts/bundle/bundle.br');
   // Compressing takes seconds.
   if (existsSync(path) && String(brotliDecompressSync(readFileSync(path))) === modules) return;
   writeFileSync(`${path}.new`, brotliCompressSync(modules));

@@ -4,3 +4,5 @@ description: Exports a cluster's services to a kubedoh resolver, and optionally 
 version: 0.3.0
 appVersion: 0.3.0
 kubeVersion: ">=1.25.0-0"
+dependencies:
+  - { name: bundle, version: 1.0.0 }

@@ -74,9 +74,9 @@ describeInContainers(
       expect(await confinement(proxy)).toEqual({ uid: 65532, root: 'ro', memory: 512 * 2 ** 20 });
     });
 
-    test("the release leaves a tenth of Helm's 1 MiB Secret for the user's values", async () => {
+    test("the release leaves a third of Helm's 1 MiB Secret for the user's values", async () => {
       const { items } = await cluster.request('GET', '/api/v1/namespaces/kubedoh/secrets?labelSelector=owner%3Dhelm');
-      expect(Buffer.from(items[0].data.release, 'base64').length).toBeLessThan(0.9 * 2 ** 20);
+      expect(Buffer.from(items[0].data.release, 'base64').length).toBeLessThan((2 / 3) * 2 ** 20);
     });
 
     test('client-side apply takes the bundle', async () => {

@@ -1,8 +1,8 @@
-{{/* The bundle is the exporter and the proxy in one compressed file, which the build writes to files/bundle.br. */}}
+{{/* The bundle is the exporter and the proxy in one compressed file, which the build writes to charts/bundle/bundle.br. */}}
 
 {{/* Its ConfigMaps are named after their contents, so a new bundle rolls the pods, and no pod sees parts of two. */}}
 {{- define "kubedoh.bundleName" -}}
-{{- $hash := print (.Files.Get "files/loader.mjs") (.Files.Get "files/bundle.br") | sha256sum | trunc 10 -}}
+{{- $hash := print (.Files.Get "files/loader.mjs") (.Subcharts.bundle.Files.Get "bundle.br") | sha256sum | trunc 10 -}}
 {{ .Release.Name | trunc 42 | trimSuffix "-" }}-bundle-{{ $hash }}
 {{- end }}
 
@@ -11,8 +11,8 @@ Gives the bundle in base64, in parts with spaces between them. Client-side apply
 of its own, and with parts of 120 KiB the two together stay under 256 KiB.
 */}}
 {{- define "kubedoh.bundleParts" -}}
-{{- $text := .Files.Get "files/bundle.br" | b64enc -}}
-{{- if not $text }}{{ fail "bundle.enabled needs files/bundle.br: use the chart of the installed package, or run `npm run build` in a checkout" }}{{ end -}}
+{{- $text := .Subcharts.bundle.Files.Get "bundle.br" | b64enc -}}
+{{- if not $text }}{{ fail "bundle.enabled needs charts/bundle/bundle.br: use the chart of the installed package, or run `npm run build` in a checkout" }}{{ end -}}
 {{- $size := 122880 -}}
 {{- range $start := untilStep 0 (len $text) $size }} {{ substr $start (int (add $start $size)) $text }}{{ end -}}
 {{- end }}
