@@ -63,6 +63,19 @@ describeWith(['helm'], "the chart's values", () => {
   });
 
   test.for([
+    [false, []],
+    [
+      ['10.0.0.0/8', 'fd00::/8'],
+      ['--probe=10.0.0.0/8', '--probe=fd00::/8'],
+    ],
+  ])('proxy.probe %j gives the flags %j', async ([probe, flags]) => {
+    const args = podsOf(await render({ proxy: { enabled: true, probe } })).flatMap(
+      ({ spec }) => spec.containers[0].args,
+    );
+    expect(args.filter((arg) => arg.startsWith('--probe'))).toEqual(flags);
+  });
+
+  test.for([
     [{}, true],
     [{ name: 'laptops' }, false],
     [{ name: 'replicas', role: 'replica' }, true],
@@ -71,6 +84,7 @@ describeWith(['helm'], "the chart's values", () => {
       ({ spec }) => spec.containers[0].args,
     );
     expect(args.includes('--replica=/var/lib/kubedoh')).toBe(keepsOne);
+    expect(args.includes('--probe')).toBe(keepsOne);
   });
 
   test('a release keeps its own image, and what is no image is refused', () => {
@@ -100,7 +114,7 @@ describeWith(['helm'], "the chart's values", () => {
   test("the bundle's ConfigMaps hold it whole, and each is under 256 KiB with client-side apply's copy", async () => {
     const maps = ofKind(await render(BUNDLE), 'ConfigMap').filter((map) => map.binaryData);
     const parts = maps.flatMap((map) => Object.values(map.binaryData)).map((text) => Buffer.from(text, 'base64'));
-    expect(Buffer.concat(parts).equals(readFileSync('deploy/chart/files/bundle.br'))).toBe(true);
+    expect(Buffer.concat(parts).equals(readFileSync('deploy/chart/charts/bundle/bundle.br'))).toBe(true);
     for (const map of maps) expect(2 * JSON.stringify(map).length).toBeLessThan(256 * 1024);
   });
 
@@ -108,10 +122,10 @@ describeWith(['helm'], "the chart's values", () => {
     const chart = copyOfChart();
     const values = { ...BUNDLE, proxy: { enabled: true } };
     const before = podsOf(await render(values, chart));
-    appendFileSync(join(chart, 'files/bundle.br'), 'more');
+    appendFileSync(join(chart, 'charts/bundle/bundle.br'), 'more');
     const after = podsOf(await render(values, chart));
     for (const at of [0, 1]) expect(after[at]).not.toEqual(before[at]);
-    rmSync(join(chart, 'files/bundle.br'));
+    rmSync(join(chart, 'charts/bundle/bundle.br'));
     await expect(render(values, chart)).rejects.toThrow(/npm run build/);
   });
 

@@ -182,6 +182,7 @@ describe('the claims of a route', () => {
       {
         namespace: 'shop',
         object: 'HTTPRoute shop/web',
+        probe: 'tcp:80',
         kind: 'HTTPRoute',
         since: 1767225600,
         values: ['192.0.2.1'],
