@@ -1,4 +1,4 @@
-// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, h2load, dnsperf, and a machine that is otherwise idle.
+// Usage: npm run bench -- [part...]. It needs Linux, two cores, wrk, h2load, dnsperf, Knot, nft, and a machine that is otherwise idle.
 
 import { cpus, totalmem } from 'node:os';
 import installPrograms from '../test/support/install-programs.ts';
@@ -12,6 +12,7 @@ import { heap } from './heap.js';
 import { hostnames } from './hostnames.js';
 import { http2 } from './http2.js';
 import { incidents } from './incidents.js';
+import { nameServing } from './nameserver.js';
 import { polls } from './polls.js';
 import { proxying } from './proxy.js';
 import { queries } from './queries.js';
@@ -34,6 +35,7 @@ const PARTS = {
   hostnames,
   proxy: proxying,
   replica: replicating,
+  nameserver: nameServing,
   incidents,
   stalls,
   cold,
@@ -55,12 +57,12 @@ if (unknown) {
 }
 
 installPrograms();
-const missing = ['wrk', 'h2load', 'dnsperf', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter(
+const missing = ['wrk', 'h2load', 'dnsperf', 'knotd', 'nft', 'taskset', 'kube-apiserver', 'etcd', 'coredns'].filter(
   (name) => !findProgram(name),
 );
 if (missing.length > 0) {
   console.error(
-    `The benchmarks need ${missing.join(', ')}: install wrk, nghttp2-client, dnsperf and util-linux, and micromamba for the rest.`,
+    `The benchmarks need ${missing.join(', ')}: install wrk, nghttp2-client, dnsperf, knot, nftables and util-linux, and micromamba for the rest.`,
   );
   process.exit(1);
 }

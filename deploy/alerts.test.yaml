@@ -218,6 +218,19 @@ tests:
       - { alertname: KubedohExporterCannotPush, eval_time: 10m }
       - { alertname: KubedohExporterCannotPush, eval_time: 20m }
 
+  - name: a name server is cut off
+    interval: 1m
+    input_series:
+      - { series: 'kubedoh_nameserver_replica_following{instance="ns1"}', values: 1 0x4 }
+    alert_rule_test:
+      - { alertname: KubedohNameServerCutOff, eval_time: 2m }
+      - alertname: KubedohNameServerCutOff
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: ns1 }
+            exp_annotations:
+              summary: The name server ns1 is not following the Worker, and stops answering after 7 days.
+
   - name: one probe is down, and only one site sees another fail
     interval: 1m
     input_series:

@@ -85,6 +85,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "The probe {{ $labels.probe }} is down ({{ $labels.cause }}). {{ $labels.site }} has seen it fail since {{ $value | humanizeTimestamp }}."
+      - alert: KubedohNameServerCutOff
+        expr: kubedoh_nameserver_replica_following == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The name server {{ $labels.instance }} is not following the Worker, and stops answering after 7 days."
       - alert: KubedohProxyCutOff
         expr: kubedoh_proxy_worker_up == 0 unless kubedoh_proxy_token_refused == 1
         for: 2m

@@ -71,6 +71,30 @@ podMonitor:
   # Prometheus' own by default.
   interval: ""
 
+# kubedoh nameserver, which answers the Internet for the host zones that have a delegation.
+nameserver:
+  enabled: false
+  # An existing Secret that holds a token with the role replica. With none, it sends the proxy's ServiceAccount token.
+  tokenSecret:
+    name: ""
+    key: token
+  # As proxy.probe.
+  probe: true
+  # Identical UDP replies a second for one network. 0 means no limit.
+  rateLimit: 50
+  service:
+    annotations: {}
+    loadBalancerIP: ""
+    loadBalancerClass: ""
+    # Makes a second Service for TCP, where a load balancer cannot have both protocols. Give the two one address.
+    separateTCP: false
+  replicas: 2
+  port: 5353
+  metricsPort: 9153
+  resources:
+    requests: { cpu: 20m, memory: 128Mi }
+    limits: { cpu: "1", memory: 512Mi }
+
 # kubedoh proxy, which takes plain DNS from CoreDNS and pods. It runs from the exporter's image, and shares caConfigMap
 # and podAnnotations with it. Outside names go to the node's resolvers.
 proxy:

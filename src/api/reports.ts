@@ -20,6 +20,7 @@ export const explainQuery = question
     cluster: label.optional().describe('The home cluster.'),
     namespace: label.optional().describe("Apply this namespace's search path."),
     from: coordinatesText.optional().describe("The client's place, as LAT,LON. By default, this request's."),
+    view: z.enum(['public']).optional().describe('Answer as a name server does. The cluster is then its --cluster.'),
   })
   .refine(({ cluster, namespace }) => cluster || !namespace, { path: ['namespace'], error: 'needs a cluster' });
 

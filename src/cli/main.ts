@@ -6,6 +6,7 @@ await run({
   check: async () => (await import('./commands/check.ts')).addCheck,
   export: async () => (await import('./commands/export.ts')).addExport,
   proxy: async () => (await import('./commands/proxy.ts')).addProxy,
+  nameserver: async () => (await import('./commands/nameserver.ts')).addNameServer,
   query: async () => (await import('./commands/query.ts')).addQuery,
   tokens: async () => (await import('./commands/tokens.ts')).addTokens,
   clusters: async () => (await import('./commands/clusters.ts')).addClusters,

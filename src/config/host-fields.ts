@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { unique } from '../base/lists.ts';
-import { isClaimable } from '../dns/hostname.ts';
+import { canonicalAddress, isHostname } from '../dns/address.ts';
+import { isClaimable, isInternalName } from '../dns/hostname.ts';
 import { isWithin, tidyDomain } from '../dns/name.ts';
-import { canonicalValue, completedIn, isDataType, VALUE_FORMS, VALUE_TYPES } from '../dns/zone-values.ts';
+import { isPrivateAddress } from '../dns/subnets.ts';
+import { canonicalValue, completedIn, isDataType, RECORD_TYPES, VALUE_FORMS } from '../dns/zone-values.ts';
 import { clusterDomain, labelGlob, type ObjectOf, rank, ttlSeconds } from './fields.ts';
 import { canonicalProbe, PROBE_FORM } from './probe.ts';
 
@@ -16,6 +18,17 @@ const MAX_PATTERNS = 1000;
 /** These zones are kubedoh's own, beside the fleet's. */
 export const RESERVED_ZONES = ['cluster.local', 'clusterset.local', 'arpa'];
 
+/** More would not fit a referral of 512 bytes. */
+const MAX_NAME_SERVERS = 13;
+
+function delegation(object: ObjectOf) {
+  return object({
+    nameServers: z.array(clusterDomain).min(1).max(MAX_NAME_SERVERS).describe("The names in the zone's NS records."),
+    acmeChallenges: clusterDomain.optional().describe('_acme-challenge.NAME is a CNAME to NAME under this domain.'),
+    privateAddresses: z.boolean().default(false).describe('Whether the name servers give out private addresses.'),
+  });
+}
+
 export function hostZone(object: ObjectOf) {
   const patterns = z.array(labelGlob).max(MAX_PATTERNS).optional();
   return object({
@@ -26,13 +39,14 @@ export function hostZone(object: ObjectOf) {
       .describe('What becomes of a name that nothing claims.'),
     namespaces: patterns.describe('Only these namespaces may claim names here, and they share them.'),
     clusters: patterns.describe('Only these clusters may claim names here.'),
-  });
+    delegation: delegation(object).optional().describe('kubedoh nameserver serves the zone, which is wholly ours.'),
+  }).overwrite((zone) => (zone.delegation ? { ...zone, unclaimed: 'nxdomain' as const } : zone));
 }
 
 export function staticRecord(object: ObjectOf) {
   return object({
     name: z.string().overwrite(tidyDomain).refine(isClaimable, 'must be a hostname, such as db.corp.example'),
-    type: z.enum(VALUE_TYPES),
+    type: z.enum(RECORD_TYPES),
     values: z.array(z.string()).min(1).max(MAX_VALUES).describe('Each is written as in a zone file.'),
     ttl: ttlSeconds.optional().describe('By default, sharedTTL.'),
     probe: z
@@ -46,6 +60,7 @@ export function staticRecord(object: ObjectOf) {
 }
 
 export type HostZone = z.output<ReturnType<typeof hostZone>>;
+export type Delegation = NonNullable<HostZone['delegation']>;
 export type StaticRecord = z.output<ReturnType<typeof staticRecord>>;
 
 /** Whether an entry is chosen among those of its name, as a claim is. */
@@ -69,6 +84,7 @@ type Refuse = (path: (string | number)[], message: string) => void;
 export function checkHostConfig(config: HostConfig, context: z.RefinementCtx): void {
   const refuse: Refuse = (path, message) => context.addIssue({ code: 'custom', path, message });
   checkZones(config, refuse);
+  checkDelegations(config, refuse);
   checkRecords(config, refuse);
 }
 
@@ -86,6 +102,47 @@ function checkZones({ hostZones, fleetDomain }: HostConfig, refuse: Refuse): voi
     if (seen.has(domain)) refuse(path, `${domain} is listed twice: merge the two entries`);
     seen.add(domain);
   }
+}
+
+function checkDelegations({ hostZones, records, fleetDomain }: HostConfig, refuse: Refuse): void {
+  const delegatedZoneOf = (name: string): HostZone | undefined =>
+    hostZones.find(({ domain, delegation }) => delegation && isWithin(name, domain));
+
+  for (const [at, { delegation }] of hostZones.entries()) {
+    const path = ['hostZones', at, 'delegation'];
+    const { nameServers = [], acmeChallenges } = delegation ?? {};
+    for (const [serverAt, server] of nameServers.entries()) {
+      const refuseServer = (message: string): void => refuse([...path, 'nameServers', serverAt], message);
+      const zone = delegatedZoneOf(server);
+      if (!isHostname(server)) refuseServer('must be a name, such as ns1.example.com, and not an address');
+      if (nameServers.indexOf(server) < serverAt) refuseServer(`${server} is listed twice: remove one`);
+      if (!zone) continue;
+      const glue = glueAmong(records.filter(({ name }) => name === server));
+      if (glue.length === 0)
+        refuseServer(`lies in ${zone.domain}, and needs glue: add an A or AAAA record for it to records`);
+      else if (!zone.delegation?.privateAddresses && glue.every(isPrivateAddress)) {
+        refuseServer(
+          'has only private addresses, which are not given out: give it a public one, or set privateAddresses',
+        );
+      }
+    }
+    const taken =
+      acmeChallenges && (delegatedZoneOf(acmeChallenges)?.domain ?? ownZoneOverlapping(acmeChallenges, fleetDomain));
+    if (taken)
+      refuse([...path, 'acmeChallenges'], `lies in ${taken}, which kubedoh serves: name a domain at your DNS provider`);
+    else if (acmeChallenges && isInternalName(acmeChallenges) && !delegation?.privateAddresses) {
+      refuse(
+        [...path, 'acmeChallenges'],
+        'lies under .local or .internal, which no authority can reach: name a public domain',
+      );
+    }
+  }
+}
+
+/** Gives the addresses in some records. */
+export function glueAmong(records: readonly StaticRecord[]): string[] {
+  const values = records.flatMap(({ type, values }) => (type === 'A' || type === 'AAAA' ? values : []));
+  return values.flatMap((value) => canonicalAddress(value.trim()) ?? []);
 }
 
 interface NameTraits {

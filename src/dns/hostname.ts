@@ -1,4 +1,4 @@
-import { MAX_NAME_LENGTH, parentOf } from './name.ts';
+import { isWithin, MAX_NAME_LENGTH, parentOf } from './name.ts';
 
 // A hostname is a name that people choose, such as `shop.corp.example`. Its first label may be the wildcard `*`.
 
@@ -46,4 +46,17 @@ const COUNTRY_REGISTRY = /^(ac|co|com|edu|go|gob|gov|ne|net|or|org)\.[a-z]{2}$/;
 /** Whether strangers may own the names directly below a domain. */
 export function mayBePublicSuffix(domain: string): boolean {
   return TOP_LEVEL_DOMAINS.has(domain) || INTERNATIONALISED.test(domain) || COUNTRY_REGISTRY.test(domain);
+}
+
+/** AWS names its internal load balancers in this way, and publishes their private addresses. */
+const INTERNAL_AWS_BALANCER = /^(dualstack\.)?internal-[^.]+\.[^.]+\.elb\.amazonaws\.com(\.cn)?$/;
+
+/** Whether a name is of use only inside some network. */
+export function isInternalName(name: string): boolean {
+  return (
+    isWithin(name, 'local') ||
+    isWithin(name, 'internal') ||
+    isWithin(name, 'localhost') ||
+    INTERNAL_AWS_BALANCER.test(name)
+  );
 }

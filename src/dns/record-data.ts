@@ -34,6 +34,8 @@ export function parseType(text: string): number | undefined {
 
 /** Nothing transfers our zones, so these timers only have to look sane. */
 const SOA_TIMERS = { refresh: 7200, retry: 1800, expire: 86_400 };
+/** Registries and zone checkers hold a public zone to RFC 1912. A copy does last for a week. */
+const DELEGATED_SOA_TIMERS = { refresh: 14_400, retry: 3600, expire: 604_800 };
 const SRV_PRIORITY = 0;
 const SRV_WEIGHT = 100;
 
@@ -68,12 +70,13 @@ function writeService(writer: WireWriter, { port, target }: ServiceData): void {
   writer.name(target, false);
 }
 
-function writeAuthority(writer: WireWriter, zone: string, { serial, negativeTtl }: AuthorityData): void {
-  writer.name(nameServerOf(zone));
+function writeAuthority(writer: WireWriter, zone: string, { serial, negativeTtl, primary }: AuthorityData): void {
+  const { refresh, retry, expire } = primary ? DELEGATED_SOA_TIMERS : SOA_TIMERS;
+  writer.name(primary ?? nameServerOf(zone));
   writer.name(`hostmaster.${zone}`);
   writer.u32(serial);
-  writer.u32(SOA_TIMERS.refresh);
-  writer.u32(SOA_TIMERS.retry);
-  writer.u32(SOA_TIMERS.expire);
+  writer.u32(refresh);
+  writer.u32(retry);
+  writer.u32(expire);
   writer.u32(negativeTtl);
 }

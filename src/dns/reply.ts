@@ -9,6 +9,8 @@ export interface ServiceData {
 export interface AuthorityData {
   serial: number;
   negativeTtl: number;
+  /** This is the first name server of a zone that is delegated. */
+  primary?: string | undefined;
 }
 
 export interface ResourceRecord {
@@ -43,6 +45,8 @@ export interface Reply {
   isSteady?: boolean;
   /** For an answer that was drawn by weight, this number stands for all that it could have been. */
   drawnFrom?: number | undefined;
+  /** This is set if a wildcard has answered, and names it. */
+  wildcard?: string | undefined;
   /** This JSON travels beside the message too, and says what a proxy must still do to it. */
   tasks?: string;
   /** The answer leads to unhealthy clusters. The mark stays with a cached reply, so that each use is counted. */

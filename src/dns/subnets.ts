@@ -25,3 +25,13 @@ export function isInAny(text: string, subnets: readonly Subnet[]): boolean {
   const address = ipaddr.process(text.replace(/%.*/, ''));
   return subnets.some((subnet) => subnet[0].kind() === address.kind() && address.match(subnet));
 }
+
+const PRIVATE = subnetsOf([
+  ...['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '100.64.0.0/10', 'fc00::/7'],
+  ...['127.0.0.0/8', '::1', '169.254.0.0/16', 'fe80::/10', '0.0.0.0/8', '::'],
+]);
+
+/** Whether an address means something only on its own network or machine. */
+export function isPrivateAddress(address: string): boolean {
+  return isInAny(address, PRIVATE);
+}

@@ -8,7 +8,9 @@ import { recordText } from './record-layouts.ts';
 // Reads the values of records as people write them in a zone file.
 
 export const VALUE_TYPES = ['A', 'AAAA', 'CNAME', 'TXT', 'SRV', 'MX'] as const;
-export type ValueType = (typeof VALUE_TYPES)[number];
+/** A CAA record decides who may issue the zone's certificates, so only the config can have one. */
+export const RECORD_TYPES = [...VALUE_TYPES, 'CAA'] as const;
+export type ValueType = (typeof RECORD_TYPES)[number];
 
 /** These types are neither addresses nor aliases, so they are answered just as they were written. */
 export type DataType = Exclude<ValueType, 'A' | 'AAAA' | 'CNAME'>;
@@ -25,11 +27,12 @@ export const VALUE_FORMS: Record<ValueType, string> = {
   CNAME: 'a name, such as db.example.net',
   TXT: `plain text or quoted strings, of at most ${MAX_TXT_BYTES} bytes`,
   SRV: 'a priority, weight, port and name, such as "10 5 5432 db.example.net"',
+  CAA: 'flags, a tag and a value, such as 0 issue "letsencrypt.org"',
   MX: 'a preference and a name, such as "10 mail.example.net"',
 };
 
 export function isDataType(type: string | undefined): type is DataType {
-  return type === 'TXT' || type === 'SRV' || type === 'MX';
+  return type === 'TXT' || type === 'SRV' || type === 'MX' || type === 'CAA';
 }
 
 /** The name at the end of a value, if it has no dot at all. */
@@ -50,7 +53,7 @@ export function canonicalValue(type: ValueType, text: string): string | undefine
   if (isDataType(type)) {
     const data = dataOfValue(type, text);
     const value = data && recordText({ type: Type[type], data });
-    return type !== 'TXT' && RELATIVE_TARGET.test(text) ? value?.slice(0, -'.'.length) : value;
+    return (type === 'MX' || type === 'SRV') && RELATIVE_TARGET.test(text) ? value?.slice(0, -'.'.length) : value;
   }
   const address = canonicalAddress(text.trim());
   return address && isIPv6(address) === (type === 'AAAA') ? address : undefined;
@@ -59,6 +62,7 @@ export function canonicalValue(type: ValueType, text: string): string | undefine
 /** Gives a value's bytes on the wire, or nothing if it does not suit the type. */
 export function dataOfValue(type: DataType, text: string): Uint8Array | undefined {
   if (type === 'TXT') return textData(text);
+  if (type === 'CAA') return authorisationData(text);
   return numbersAndName(text, type === 'SRV' ? 3 : 1);
 }
 
@@ -79,6 +83,16 @@ function numbersAndName(text: string, numberCount: number): Uint8Array | undefin
   const numberBytes = words.map(Number).flatMap((number) => [number >> 8, number & 0xff]);
   const nameBytes = labels.flatMap((label) => [label.length, ...Buffer.from(label)]);
   return Uint8Array.from([...numberBytes, ...nameBytes, 0]);
+}
+
+const AUTHORISATION = /^\s*(\d{1,3})\s+([a-z0-9]{1,15})\s+(\S.*?)\s*$/is;
+
+/** A value with no spaces needs no quotes (RFC 8659, 4.1.1). */
+function authorisationData(text: string): Uint8Array | undefined {
+  const [, flags, tag = '', given = ''] = AUTHORISATION.exec(text) ?? [];
+  const [value, ...more] = quotedStrings(/^[^"\s]+$/.test(given) ? `"${given}"` : given) ?? [];
+  if (!value || more.length > 0 || Number(flags) > 0xff || value.length > MAX_TXT_BYTES) return undefined;
+  return Uint8Array.from([Number(flags), tag.length, ...Buffer.from(tag.toLowerCase()), ...value]);
 }
 
 /** A zone file spreads a long value over several lines within parentheses, and a comment may follow them. */

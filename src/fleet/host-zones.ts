@@ -8,6 +8,7 @@ const indexes = new WeakMap<HostConfig, HostZones>();
 
 /** A config's host zones and static records, indexed by name. */
 export class HostZones {
+  readonly delegated: readonly HostZone[];
   readonly #zones: Map<string, HostZone>;
   readonly #records: Map<string, StaticRecord[]>;
   readonly #parents: Set<string>;
@@ -21,6 +22,7 @@ export class HostZones {
 
   private constructor({ hostZones, records }: HostConfig) {
     this.#zones = new Map(hostZones.map((zone) => [zone.domain, zone]));
+    this.delegated = hostZones.filter(({ delegation }) => delegation);
     this.#records = Map.groupBy(
       records.map((record) => this.#inStoredForm(record)),
       ({ name }) => name,
@@ -36,6 +38,13 @@ export class HostZones {
       if (zone) return zone;
     }
     return undefined;
+  }
+
+  /** Gives the longest delegated zone that a name lies in, even if a longer one that is not delegated has the name. */
+  delegatedZoneOf(name: string): HostZone | undefined {
+    let zone = this.zoneOf(name);
+    while (zone && !zone.delegation) zone = this.zoneOf(parentOf(zone.domain));
+    return zone;
   }
 
   isZone(domain: string): boolean {

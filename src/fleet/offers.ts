@@ -212,9 +212,13 @@ function policyOf(records: StaticRecord[]): Policy {
   return records.some(({ priority }) => priority !== undefined) ? 'failover' : 'all';
 }
 
-/** Gives an offer for each of a name's A, AAAA and CNAME records, unless they simply all answer. */
-export function recordOffers({ name, records }: Pick<Standing, 'name' | 'records'>, fleet: Fleet): HostOffer[] {
-  if (!records.some(isSteered)) return [];
+/** Gives an offer for each of a name's A, AAAA and CNAME records. Unless some are steered, none are needed. */
+export function recordOffers(
+  { name, records }: Pick<Standing, 'name' | 'records'>,
+  fleet: Fleet,
+  areNeeded = records.some(isSteered),
+): HostOffer[] {
+  if (!areNeeded) return [];
   const leading = records.filter(({ type }) => !isDataType(type));
   const policy = policyOf(leading);
   return leading.map(({ type, values, ttl, probe, priority = DEFAULT_PRIORITY, weight = DEFAULT_WEIGHT }, at) => {

@@ -47,6 +47,14 @@ export async function exchangePlain(server: ServerAddress, question: Question, s
   }
 }
 
+export async function exchangeOverTcp(server: ServerAddress, question: Question, signal: AbortSignal): Promise<Reply> {
+  try {
+    return checkedReply(await overTcp(server, encodeQuery(question), signal), question, 0);
+  } catch (error) {
+    throw asUpstreamFailure(error, signal);
+  }
+}
+
 /** Any other datagram is a stray or a forgery, and the real reply may still follow it. */
 function isReplyTo({ name, type }: Question, id: number, datagram: Buffer): boolean {
   try {

@@ -52,11 +52,6 @@ interface Running extends Watched, Pick<Demand, 'payer'> {
   cancel?: (() => void) | undefined;
 }
 
-/** Most pushes change only pods, and so leave the fleet index as it is. */
-function hasSameProbes({ catalog, config }: CatalogView, earlier: CatalogView | undefined): boolean {
-  return config === earlier?.config && catalog.fleet?.manifest === earlier.catalog.fleet?.manifest;
-}
-
 export class Prober implements Observer {
   generation = 0;
   readonly counts = { passed: 0, failed: 0 };
@@ -113,7 +108,7 @@ export class Prober implements Observer {
         refreshedAt = this.#clock.now();
         this.generation++;
       }
-      if (view && (isRefreshDue || !hasSameProbes(view, this.#view))) await this.#follow(view, planner, replica);
+      if (view && (isRefreshDue || !view.hasSameIndexAs(this.#view))) await this.#follow(view, planner, replica);
       else this.#view = view ?? this.#view;
       if (this.#hasNewUses) this.#shareBudget();
 

@@ -11,6 +11,8 @@ import { addressText, isOwn } from './listen/addresses.ts';
 /** The file is polled, because programs replace a resolv.conf, or the target of its link, and do not write into it. */
 const POLL_MS = 1000;
 
+type FallbackConfig = Pick<ProxyConfig, 'fallback' | 'fallbackFrom'>;
+
 function reaches(server: ServerAddress, listener: ServerAddress): boolean {
   if (server.port !== listener.port) return false;
   const takesAll = listener.address === '::' || (listener.address === '0.0.0.0' && !isIPv6(server.address));
@@ -18,7 +20,7 @@ function reaches(server: ServerAddress, listener: ServerAddress): boolean {
 }
 
 /** Gives the fallbacks of the flag and then of the file. None of them is the proxy itself. */
-export async function fallbackAddresses(config: ProxyConfig, listeners: ServerAddress[]): Promise<ServerAddress[]> {
+export async function fallbackAddresses(config: FallbackConfig, listeners: ServerAddress[]): Promise<ServerAddress[]> {
   const isSelf = (server: ServerAddress): boolean => listeners.some((listener) => reaches(server, listener));
   const given = config.fallback.flatMap((text) => parseServerAddress(text) ?? []);
   const self = given.find(isSelf);
@@ -39,7 +41,7 @@ export async function fallbackAddresses(config: ProxyConfig, listeners: ServerAd
 }
 
 interface Following {
-  config: ProxyConfig;
+  config: FallbackConfig;
   listeners: ServerAddress[];
   log: Log;
   onChange(): void;

@@ -112,8 +112,10 @@ export class Replica {
     const attempt = withoutDoubtfulDenial(await this.#resolveOrStepBack(view, work));
     const { caller, question } = work;
     const { reply, context, reads } = attempt;
-    // A zone's serial number is the catalog's version.
-    const datasets = reply.rrset[0]?.type === Type.SOA ? [WHOLE_CATALOG] : [...reads.datasets];
+    // A zone's serial number changes with each version of the catalog, and outsiders may compare those in denials too.
+    const hasSerial =
+      reply.rrset[0]?.type === Type.SOA || (caller.outsider !== undefined && reply.authority.length > 0);
+    const datasets = hasSerial ? [WHOLE_CATALOG] : [...reads.datasets];
     const { draws = [], isSample = false } = context;
     const answer = { reply, datasets, isSample, draw: draws[0] };
     const chances = draws.length + Number(isSample);

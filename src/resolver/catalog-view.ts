@@ -83,6 +83,11 @@ export class CatalogView {
     return this.config.steerByLocation && (home === undefined || !this.clusters.has(home));
   }
 
+  /** Most pushes change only pods, and so leave the config and the fleet index as they are. */
+  hasSameIndexAs(other: CatalogView | undefined): boolean {
+    return this.config === other?.config && this.catalog.fleet?.manifest === other.catalog.fleet?.manifest;
+  }
+
   /** Whether a zone's name alone could be taken for some other place. */
   isAmbiguous({ zone = '', region }: Place): boolean {
     const isInSeveralRegions = (this.zones.get(zone)?.size ?? 0) > 1;

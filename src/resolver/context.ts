@@ -23,6 +23,14 @@ export interface Observer {
   noteUse(probes: string[]): void;
 }
 
+/** Anybody at all, who asks a name server. They see only the delegated zones, and only what is public in them. */
+export interface Outsider {
+  /** The policy `nearest` prefers this cluster. */
+  near?: string | undefined;
+  /** Lists the names below a name that may be public. Without this, any name below it counts. */
+  namesBelow?(view: CatalogView, name: string): Promise<string[]>;
+}
+
 /** Everything about who is asking that can change an answer. */
 export interface CallerFacts {
   /** The id of the caller's home cluster. A token may name one that has not pushed yet. */
@@ -36,6 +44,7 @@ export interface CallerFacts {
   /** The namespaces that the caller's token may see. */
   scope?: Scope | undefined;
   observer?: Observer | undefined;
+  outsider?: Outsider | undefined;
 }
 
 /** Who is asking. A new fact goes into `cacheKey` too, or callers who differ in it would get each other's answers. */
@@ -46,17 +55,27 @@ export class Caller implements CallerFacts {
   readonly hasOwnResolver: boolean;
   readonly scope: Scope;
   readonly observer: Observer | undefined;
+  readonly outsider: Outsider | undefined;
   /** Two callers with the same key get the same answers. */
   readonly cacheKey: string;
 
   constructor(facts: CallerFacts = {}) {
-    const { home, namespace, regionRanks, hasOwnResolver = false, scope = Scope.WHOLE_FLEET, observer } = facts;
+    const {
+      home,
+      namespace,
+      regionRanks,
+      hasOwnResolver = false,
+      scope = Scope.WHOLE_FLEET,
+      observer,
+      outsider,
+    } = facts;
     this.home = home;
     this.namespace = namespace;
     this.regionRanks = regionRanks;
-    this.hasOwnResolver = hasOwnResolver;
+    this.hasOwnResolver = hasOwnResolver || outsider !== undefined;
     this.scope = scope;
     this.observer = observer;
+    this.outsider = outsider;
     this.cacheKey = [
       home,
       namespace,
@@ -64,6 +83,7 @@ export class Caller implements CallerFacts {
       hasOwnResolver ? 'own' : '',
       scope.key,
       observer?.generation,
+      outsider && `near:${outsider.near}`,
     ].join(' ');
   }
 }
@@ -120,6 +140,8 @@ interface Overlay {
   /** Whether an unclaimed name has claimed names below it. */
   isParent?: boolean;
   claimed?: {
+    /** This is the name itself, or the wildcard that stands for it. */
+    key: string;
     /** Makes the records of each type that somebody wrote out, in the config or in a DNSEndpoint. */
     writtenRecords: Map<number, () => Records>;
     aliasesEveryType: boolean;

@@ -13,7 +13,8 @@ import { NAME_RULES } from './names/index.ts';
 /** Finds what a name is. `previous` is the cluster whose CNAME led to it. */
 export async function lookup(context: Context, name: string, previous?: Cluster, asTarget?: AsTarget): Promise<Visit> {
   const visit = new Visit(context, name, previous, asTarget);
-  visit.entry = (await inFederationDomains(visit)) ?? (await inLongestZone(visit));
+  if (context.caller.outsider && !asTarget) visit.entry = await inDelegatedZone(visit);
+  else visit.entry = (await inFederationDomains(visit)) ?? (await inLongestZone(visit));
   if (visit.entry.kind === 'outside') {
     if (!visit.overlay) visit.rule = 'outside name';
     visit.cluster = undefined;
@@ -42,6 +43,18 @@ async function askRules(visit: Visit, kind: ZoneKind): Promise<Entry | undefined
 /** In a zone that is wholly ours, a name that no rule answers does not exist, unless it is the apex. */
 async function inOwnZone(visit: Visit, kind: ZoneKind): Promise<Entry> {
   return (await askRules(visit, kind)) ?? (visit.name === visit.zone ? PARENT : NO_SUCH_SHAPE);
+}
+
+/** An outsider sees nothing of any other zone, even one that lies inside a delegated one. */
+async function inDelegatedZone(visit: Visit): Promise<Entry> {
+  const { name, context } = visit;
+  const { hostZones } = context.view;
+  const zone = hostZones.delegatedZoneOf(name);
+  if (!zone) return OUTSIDE;
+  visit.zone = zone.domain;
+  if (hostZones.zoneOf(name) === zone) return inOwnZone(visit, '<host zone>');
+  const isAboveDelegated = hostZones.delegated.some(({ domain }) => isWithin(domain, name));
+  return isAboveDelegated ? PARENT : absent('the name lies in a host zone that is not delegated');
 }
 
 /** A federation's domain may be anybody's, so only the names that a rule answers there are ours. */

@@ -1,4 +1,6 @@
 import { unique } from '../base/lists.ts';
+import type { Delegation } from '../config/host-fields.ts';
+import { glueAmong } from '../config/host-fields.ts';
 import { isIPv6 } from '../dns/address.ts';
 import { Rcode, Type } from '../dns/codes.ts';
 import { fitsOnWire, parentOf } from '../dns/name.ts';
@@ -6,16 +8,39 @@ import { nameServerOf } from '../dns/record-data.ts';
 import { emptyReply, type Reply, type ResourceRecord } from '../dns/reply.ts';
 import type { Visit } from './context.ts';
 import { portNumber, type Records } from './entry.ts';
+import { mayShow } from './outsiders.ts';
 
 /** The one RRset that answers ANY (RFC 8482) is the first of these that the name has. */
-const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV, Type.MX];
+const ANY_ORDER = [Type.SOA, Type.A, Type.AAAA, Type.PTR, Type.TXT, Type.SRV, Type.MX, Type.CAA];
 const APEX_TTL = 300;
 
-function soaOf({ zone, context, absentUntil }: Visit): ResourceRecord {
+function delegationOf({ zone, context }: Visit): Delegation | undefined {
+  const hostZone = context.view.hostZones.zoneOf(zone);
+  return hostZone?.domain === zone ? hostZone.delegation : undefined;
+}
+
+function soaOf(visit: Visit): ResourceRecord {
+  const { zone, context, absentUntil } = visit;
   const { catalog, config } = context.view;
   const ttl = Math.min(config.negativeTTL, Math.floor((absentUntil - context.now) / 1000));
-  const data = { serial: catalog.version >>> 0, negativeTtl: ttl };
-  return { name: zone, type: Type.SOA, ttl, data };
+  const primary = delegationOf(visit)?.nameServers[0];
+  // A version starts again if the Registry is lost, and those who watch a public zone expect its serial only to rise.
+  const serial = (primary ? catalog.madeAt / 1000 : catalog.version) >>> 0;
+  return { name: zone, type: Type.SOA, ttl, data: { serial, negativeTtl: ttl, primary } };
+}
+
+/** Gives a zone's NS records, and adds their glue to the reply's additional section. */
+function nsRecords(visit: Visit, reply: Reply): ResourceRecord[] {
+  const { zone, context } = visit;
+  const { hostZones } = context.view;
+  const servers = delegationOf(visit)?.nameServers ?? [nameServerOf(zone)];
+  for (const server of servers.filter((each) => hostZones.zoneOf(each)?.delegation)) {
+    const records = hostZones.recordsAt(server);
+    const ttl = Math.min(...records.map((record) => record.ttl ?? context.config.sharedTTL));
+    const glue = glueAmong(records).filter((address) => !context.caller.outsider || mayShow(address, server, context));
+    reply.additional.push(...glue.map((address) => addressRecord(server, ttl, address)));
+  }
+  return servers.map((data) => ({ name: zone, type: Type.NS, ttl: APEX_TTL, data }));
 }
 
 /**
@@ -24,7 +49,7 @@ function soaOf({ zone, context, absentUntil }: Visit): ResourceRecord {
  */
 export function keepNameServerName(visit: Visit): void {
   const { name, zone, entry } = visit;
-  if (entry.kind !== 'absent') return;
+  if (entry.kind !== 'absent' || delegationOf(visit)) return;
   // A cluster may have a domain such as `dns.cluster.local`, which holds the name server of the zone above.
   const servers = [nameServerOf(zone), nameServerOf(parentOf(zone))];
   if (!servers.includes(name) && name !== parentOf(nameServerOf(zone))) return;
@@ -57,7 +82,7 @@ function rrsetOf(visit: Visit, type: number, reply: Reply): ResourceRecord[] {
   const { name, zone, entry } = visit;
   if (entry.kind === 'empty' && name === zone) {
     if (type === Type.SOA) return [soaOf(visit)];
-    if (type === Type.NS) return [{ name, type, ttl: APEX_TTL, data: nameServerOf(zone) }];
+    if (type === Type.NS) return nsRecords(visit, reply);
   }
   if (entry.kind !== 'records') return [];
   if (entry.written?.type === type) return entry.written.data.map((data) => ({ name, type, ttl: entry.ttl, data }));

@@ -12,6 +12,7 @@ import { CnameChain, followsCnames, type NextNameOrReply } from './chain.ts';
 import type { Context, Visit } from './context.ts';
 import { absent, type Entry, OUT_OF_SCOPE, type Records } from './entry.ts';
 import { lookup } from './lookup.ts';
+import { mayShow } from './outsiders.ts';
 import { hintsAbout, narrowToType, settleContest, tasksAfter } from './overlay.ts';
 import { isAnswer } from './real-zone.ts';
 import { addRecords, keepNameServerName } from './records.ts';
@@ -55,7 +56,9 @@ async function mergeHostnames(
   const hostnames = (entry.hostnames ?? []).slice(0, MAX_HOSTNAMES);
   const replies = await Promise.all(hostnames.map((hostname) => resolve(hostname, type)));
   const records = replies.flatMap(({ answers, rrset }) => [...answers, ...rrset]);
-  const found = addressesIn(records.filter((record) => record.type === type));
+  const { name, context } = visit;
+  const isShown = (address: string): boolean => !context.caller.outsider || mayShow(address, name, context);
+  const found = addressesIn(records.filter((record) => record.type === type)).filter(isShown);
   const addresses = unique([...(entry.addresses ?? []), ...found]);
 
   const failed = replies.find((reply) => !isAnswer(reply));
@@ -163,7 +166,11 @@ class Resolution {
   #answerOurselves(visit: Visit): NextNameOrReply {
     const { name, entry } = visit;
     const { reply } = this.#chain;
-    if (this.#isAtFirstName) reply.authoritative = true;
+    if (this.#isAtFirstName) {
+      reply.authoritative = true;
+      const key = visit.overlay?.claimed?.key;
+      if (key && key !== name) reply.wildcard = key;
+    }
     this.#chain.takeOwn();
 
     if (entry.kind !== 'alias') {

@@ -76,6 +76,28 @@ describeWith(['helm'], "the chart's values", () => {
   });
 
   test.for([
+    [false, { 'dns-nameserver': ['UDP', 'TCP'] }],
+    [true, { 'dns-nameserver': ['UDP'], 'dns-nameserver-tcp': ['TCP'] }],
+  ])(
+    "the name server runs as the proxy's account, behind load balancers (separateTCP: %s)",
+    async ([separateTCP, protocols]) => {
+      const objects = await render({ nameserver: { enabled: true, rateLimit: 0, service: { separateTCP } } });
+      const { spec } = podsOf(objects).find((pod) => pod.spec.containers[0].name === 'nameserver');
+      expect(spec.containers[0].args).toEqual(
+        expect.arrayContaining(['nameserver', '--replica=/var/lib/kubedoh', '--probe', '--rate-limit=0']),
+      );
+      expect(ofKind(objects, 'ServiceAccount').map(({ metadata }) => metadata.name)).toContain(spec.serviceAccountName);
+      expect(spec.serviceAccountName).toBe('dns-proxy');
+      const balancers = ofKind(objects, 'Service').filter((each) => each.spec.type === 'LoadBalancer');
+      expect(
+        Object.fromEntries(
+          balancers.map((each) => [each.metadata.name, each.spec.ports.map(({ protocol }) => protocol)]),
+        ),
+      ).toEqual(protocols);
+    },
+  );
+
+  test.for([
     [{}, true],
     [{ name: 'laptops' }, false],
     [{ name: 'replicas', role: 'replica' }, true],

@@ -28,14 +28,20 @@ describeInContainers(
 
     beforeAll(async () => {
       [cluster, worker] = await Promise.all([startKubernetes(), startWorker()]);
-      ports = { exporter: await freePort(), dns: await freePort(), metrics: await freePort(), node: await freePort() };
+      ports = {
+        exporter: await freePort(),
+        dns: await freePort(),
+        metrics: await freePort(),
+        node: await freePort(),
+        authority: await freePort(),
+      };
       await cluster.apply(node('n', 'us', 'us-1'), service('default/web', { ips: ['10.96.0.10'] }));
       // A CoreDNS stands in for the resolvers of the pods, so that this machine's own are never asked.
       await startCoreDns(`.:${ports.node} {\n bind 127.0.0.1\n hosts {\n 192.0.2.7 db.vpc.example\n }\n}`);
       const resolvConf = `search kubedoh.svc.cluster.local svc.cluster.local cluster.local\nnameserver 127.0.0.1:${ports.node}\n`;
 
       const PATH = dirname(findProgram('helm')) + delimiter + process.env.PATH;
-      joined = startCli(['clusters', 'join', 'east', '--kubeconfig', cluster.kubeconfig, '--proxy'], {
+      joined = startCli(['clusters', 'join', 'east', '--kubeconfig', cluster.kubeconfig, '--proxy', '--nameserver'], {
         env: { ...worker.env, PATH, HOME: tempDir() },
       });
 
@@ -54,6 +60,7 @@ describeInContainers(
       }
       exporter = await runDeployment('kubedoh-exporter', { 8443: ports.exporter });
       proxy = await runDeployment('kubedoh-proxy', { 5353: ports.dns, 9153: ports.metrics });
+      await runDeployment('kubedoh-nameserver', { 5353: ports.authority, 9153: await freePort() });
       await exporter.output(/pushed revision/);
     });
 
@@ -65,7 +72,17 @@ describeInContainers(
       await expect.poll(async () => (await fetch(`http://127.0.0.1:${ports.metrics}/readyz`)).status).toBe(200);
       expect((await askPlain(ports.dns, 'web.default.svc.cluster.local')).text).toBe('NOERROR A 10.96.0.10');
       expect((await askPlain(ports.dns, 'db.vpc.example')).text).toBe('NOERROR A 192.0.2.7');
-      await expect.poll(() => worker.api('GET', '/v1/replicas')).toMatchObject([{ site: 'east', transport: 'socket' }]);
+      await expect
+        .poll(() => worker.api('GET', '/v1/replicas'))
+        .toContainEqual(expect.objectContaining({ site: 'east', transport: 'socket' }));
+    });
+
+    test("the name server follows the feed by the proxy's ServiceAccount", async () => {
+      await worker.configure({
+        hostZones: [{ domain: 'apps.example', delegation: { nameServers: ['ns1.example'] } }],
+        records: [{ name: 'apps.example', type: 'A', values: ['192.0.2.9'] }],
+      });
+      await expect.poll(async () => (await askPlain(ports.authority, 'apps.example')).text).toBe('NOERROR A 192.0.2.9');
     });
 
     test('the pods are not root, cannot write, and have their memory limits', async () => {

@@ -91,8 +91,10 @@ describeInContainers(['buildah'], 'the Dockerfile, built with buildah on a stand
 describeWith(['systemd-analyze'], 'the systemd unit', () => {
   const unit = join(root, 'deploy/kubedoh.service');
 
-  test("systemd's checker finds nothing wrong with it", async () => {
-    expect(await run('systemd-analyze', ['verify', unit])).toMatchObject({ code: 0, stderr: '' });
+  test("systemd's checker finds nothing wrong with it, or with the name server's", async () => {
+    expect(
+      await run('systemd-analyze', ['verify', unit, join(root, 'deploy/kubedoh-nameserver.service')]),
+    ).toMatchObject({ code: 0, stderr: '' });
   });
 
   test("it runs the server image's command, with its data in the unit's state directory", () => {

@@ -18,12 +18,12 @@ export async function exchangeUdp(port, bytes, { host = '127.0.0.1', from, timeo
 }
 
 /**
- * `kubedoh proxy`, as a user runs it, for the Worker that `worker.env` names. It waits until the Worker has answered
+ * `kubedoh proxy` or `nameserver`, as a user runs it, for the Worker that `worker.env` names. It waits until the Worker has answered
  * the proxy, unless `ready` is false.
  */
-export async function startProxy(worker, args = [], { env, ready = true } = {}) {
+export async function startProxy(worker, args = [], { env, ready = true, command = 'proxy' } = {}) {
   const listen = args.includes('--listen') ? [] : ['--listen', '127.0.0.1:0'];
-  const server = startCli(['proxy', ...listen, '--metrics', '127.0.0.1:0', ...args], {
+  const server = startCli([command, ...listen, '--metrics', '127.0.0.1:0', ...args], {
     env: { ...worker.env, ...env },
   });
   const port = Number((await server.output(/listening on \S+:(\d+), over/))[1]);
@@ -40,7 +40,7 @@ export async function startProxy(worker, args = [], { env, ready = true } = {}) 
     /** Reads one sample, such as `queries_total{result="hit"}`. */
     async metric(name) {
       const lines = (await (await fetch(`${metricsUrl}/metrics`)).text()).split('\n');
-      return Number(lines.find((line) => line.startsWith(`kubedoh_proxy_${name} `))?.split(' ')[1]);
+      return Number(lines.find((line) => line.startsWith(`kubedoh_${command}_${name} `))?.split(' ')[1]);
     },
   };
 }

@@ -63,8 +63,11 @@ test('a push shows in the next scrape', async () => {
 
 test('every metric that an alert uses exists', async () => {
   const proxy = await startProxy(worker, ['--replica', tempDir()]);
-  const ofProxy = await (await fetch(`${proxy.metricsUrl}/metrics`)).text();
-  const exposed = text + ofProxy + (await exporterMetrics('east', {}).metrics());
+  const nameServer = await startProxy(worker, ['--replica', tempDir()], { command: 'nameserver' });
+  const ofServers = await Promise.all(
+    [proxy, nameServer].map(async (each) => (await fetch(`${each.metricsUrl}/metrics`)).text()),
+  );
+  const exposed = text + ofServers.join('') + (await exporterMetrics('east', {}).metrics());
   const used = readFileSync(`${root}deploy/alerts.yaml`, 'utf8').match(/kubedoh_\w+/g);
   expect(used.filter((name) => !exposed.includes(`# TYPE ${name} `))).toEqual([]);
 });

@@ -23,6 +23,10 @@
 {{ .Release.Name | trunc 42 | trimSuffix "-" }}-proxy
 {{- end }}
 
+{{- define "kubedoh.nameserver" -}}
+{{ .Release.Name | trunc 42 | trimSuffix "-" }}-nameserver
+{{- end }}
+
 {{/* For objects outside the release's namespace. */}}
 {{- define "kubedoh.globalName" -}}
 {{ .Release.Namespace }}:{{ .Release.Name }}

@@ -19,7 +19,7 @@ spec:
 
 {{- if (.Values.podMonitor).enabled }}
 {{- $exporterHasMetrics := and (eq .Values.mode "watch") (ne (toString .Values.watch.metrics) "false") }}
-{{- if not (or $exporterHasMetrics (.Values.proxy).enabled) }}
+{{- if not (or $exporterHasMetrics (.Values.proxy).enabled (.Values.nameserver).enabled) }}
 {{- fail "podMonitor.enabled has nothing to scrape: it needs mode=watch with watch.metrics=true, or proxy.enabled=true" }}
 {{- end }}
 {{- if $exporterHasMetrics }}
@@ -63,9 +63,11 @@ subjects:
       authorization:
         credentials: {name: {{ $scraper }}, key: token}
 {{- end }}
-{{- if (.Values.proxy).enabled }}
+{{- range $component := list "proxy" "nameserver" }}
+{{- if (index $.Values $component | default dict).enabled }}
 ---
-{{ include "kubedoh.podMonitor" (list . "proxy") }}
+{{ include "kubedoh.podMonitor" (list $ $component) }}
       port: metrics
+{{- end }}
 {{- end }}
 {{- end }}

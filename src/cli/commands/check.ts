@@ -8,6 +8,7 @@ import { type WorkerAccess, WorkerClient } from '../../node/worker-client.ts';
 import { checkChallenges, checkDoh, checkTransport, checkUpload } from '../check/clients.ts';
 import { attempt, type Finding, failure, ok, report, warning } from '../check/findings.ts';
 import * as health from '../check/health.ts';
+import { checkNameServers } from '../check/name-servers.ts';
 import {
   command,
   type OutputOption,
@@ -74,6 +75,7 @@ async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
   if (!facts.selfHosted) yield health.checkRequestBudget(clusters);
   yield* health.checkClusters(clusters, facts.identities);
   yield* (await client.call('listReplicas')).map((replica) => health.checkReplica(replica, facts));
+  yield* checkNameServers(client);
 }
 
 function whyNotInside(error: unknown): Finding {

@@ -45,6 +45,8 @@ function addJoinAndLeave(clusters: Command): void {
     .addOption(new Option('--mode <mode>', 'push each change, or on a schedule').choices(['watch', 'cron']))
     .option('--proxy', "run kubedoh proxy too, for the cluster's pods")
     .option('--no-proxy', 'stop running the proxy')
+    .option('--nameserver', 'run kubedoh nameserver too, behind a LoadBalancer Service')
+    .option('--no-nameserver', 'stop running the name server')
     .option('--image <image>', 'run this image in place of the bundle')
     .option('--values <file>', "more of the chart's values, as YAML")
     .option('--no-wait', 'do not wait for a push')

@@ -9,7 +9,7 @@ import { createLog } from '../../node/terminal.ts';
 import { splitList } from '../cluster-options.ts';
 import { command, type WorkerOptions, withWorkerOptions, workerAccess } from '../options.ts';
 
-interface ProxyOptions extends WorkerOptions {
+export interface ProxyOptions extends WorkerOptions {
   config?: string;
   listen?: string[];
   cluster?: string;
@@ -22,7 +22,7 @@ interface ProxyOptions extends WorkerOptions {
 }
 
 /** Flags override the file. */
-async function proxyConfigOf(options: ProxyOptions): Promise<ProxyConfig> {
+export async function proxyConfigOf(options: ProxyOptions): Promise<ProxyConfig> {
   const config: Record<string, unknown> = options.config
     ? { ...(await readConfigOfKind([options.config], 'ProxyConfiguration')) }
     : { apiVersion: API_VERSION, kind: 'ProxyConfiguration' };

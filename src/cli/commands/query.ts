@@ -120,6 +120,7 @@ interface QueryOptions extends WorkerOptions, OutputOption {
   short?: boolean;
   explain?: boolean;
   from?: string;
+  public?: boolean;
 }
 
 function questionOf(text: string | undefined, typeText: string | undefined, reverse: string | undefined): Question {
@@ -145,10 +146,12 @@ async function ask(question: Question, options: QueryOptions): Promise<string> {
   const { cluster, namespace, from } = options;
   if (namespace && !cluster) throw new UsageError('--namespace needs --cluster');
   if (from && !options.explain) throw new UsageError('--from needs --explain: a real query cannot choose its place');
+  if (options.public && !options.explain)
+    throw new UsageError('--public needs --explain: for a real query, ask a name server');
   const client = await workerClient(options);
   if (options.explain) {
     const asked = { name: `${question.name}.`, type: String(question.type), cluster, namespace, from };
-    const explanation = await client.call('explain', asked);
+    const explanation = await client.call('explain', { ...asked, view: options.public ? 'public' : undefined });
     print(options, explanation, explanationText);
     return explanation.status;
   }
@@ -172,6 +175,7 @@ export function addQuery(program: Command): void {
     .option('--namespace <name>', 'apply the search path of a pod in this namespace', checkedBy(label, '--namespace'))
     .addOption(new Option('--short', 'print only the values, as dig +short does').conflicts(['explain', 'output']))
     .option('--explain', 'say why the name answers as it does (needs the role view)')
+    .option('--public', 'with --explain: answer as kubedoh nameserver does')
     .option('--from <lat,lon>', 'with --explain: answer as for a client there', checkedBy(coordinatesText, '--from'))
     .addOption(outputOption())
     .action(async (name: string | undefined, type: string | undefined, options: QueryOptions) => {

@@ -20,6 +20,7 @@ export interface ChartValues extends ProgramValues {
   mode?: string;
   config?: { network?: string };
   proxy?: { enabled?: boolean };
+  nameserver?: { enabled?: boolean };
   caConfigMap?: string;
   caCertificate?: string;
 }
@@ -56,7 +57,7 @@ export interface Release extends Where {
 }
 
 /** The chart names its objects after the release, cut short so that a CronJob's name fits. */
-export function objectName({ name }: Release, component: 'exporter' | 'proxy'): string {
+export function objectName({ name }: Release, component: 'exporter' | 'proxy' | 'nameserver'): string {
   return `${name.slice(0, 42).replace(/-$/, '')}-${component}`;
 }
 

@@ -10,7 +10,7 @@ import type { YesOption } from '../losses.ts';
 import { lastNamesOf, requireConsent } from '../losses.ts';
 import { type WorkerOptions, workerAccess } from '../options.ts';
 import { proxyAddressCommand, startJob, waitForPush } from './first-push.ts';
-import { clustersCommand, install, installedValues, render, uninstall } from './helm.ts';
+import { clustersCommand, install, installedValues, kubectlCommand, objectName, render, uninstall } from './helm.ts';
 import { type Membership, type ReleaseOptions, readMembership, registerIdentity, releaseOf } from './membership.ts';
 import { chartAndValues, type ValueOptions } from './values.ts';
 
@@ -40,6 +40,7 @@ async function printManifests(id: string, worker: WorkerAccess, options: JoinOpt
     if (options[flag]) register.push(`--${flag}`, options[flag]);
   }
   if (values.proxy?.enabled) register.push('--proxy');
+  if (values.nameserver?.enabled) register.push('--nameserver');
   tell('Nothing was changed. The Worker accepts these pods once you register their identity:');
   tell(`  ${clustersCommand(release, ...register)}`);
 }
@@ -61,7 +62,12 @@ async function installAndWait(membership: Membership, worker: WorkerAccess, opti
   render(release, chart, values, await kubeVersionOf(kube));
 
   // The identity goes first, so that an id which is taken installs nothing, and the first push is not refused.
-  const proxy = { hasProxy: values.proxy?.enabled === true, isProxyAskedFor: options.proxy === true };
+  // The name server runs as the proxy's ServiceAccount, and cannot do without the role replica.
+  const hasNameServer = values.nameserver?.enabled === true;
+  const proxy = {
+    hasProxy: hasNameServer || values.proxy?.enabled === true,
+    isProxyAskedFor: hasNameServer || options.proxy === true,
+  };
   const { areKeysProven, notice } = await registerIdentity(membership, proxy);
   tell(notice);
   try {
@@ -78,6 +84,10 @@ async function installAndWait(membership: Membership, worker: WorkerAccess, opti
     tell("To send pods' queries to the proxy, add what this prints to CoreDNS's config:");
     tell(`  kubedoh client-config coredns --cluster ${id} --forwarder "$(${proxyAddressCommand(release)})"`);
   }
+  if (hasNameServer) {
+    tell("Give the name server's address an A record, and list that name under the zone's delegation. This shows it:");
+    tell(`  ${kubectlCommand(release, 'get', 'service', objectName(release, 'nameserver'))}`);
+  }
   if (!options.wait) return tell(`To see whether it has pushed, run: kubedoh clusters show ${id}`);
 
   if (values.mode === 'cron') await startJob(membership);
@@ -92,8 +102,9 @@ export async function join(id: string, options: JoinOptions): Promise<void> {
   if (options.dryRun) return printManifests(id, worker, options);
   const membership = await readMembership(id, new WorkerClient(worker), options);
   if (!options.identityOnly) return installAndWait(membership, worker, options);
-  const hasProxy = options.proxy ?? membership.joined?.proxySubject !== undefined;
-  tell((await registerIdentity(membership, { hasProxy, isProxyAskedFor: options.proxy === true })).notice);
+  const isProxyAskedFor = options.proxy === true || options.nameserver === true;
+  const hasProxy = isProxyAskedFor || (options.proxy ?? membership.joined?.proxySubject !== undefined);
+  tell((await registerIdentity(membership, { hasProxy, isProxyAskedFor })).notice);
 }
 
 /** Undoes `join`. A kubeconfig or URL that points at the wrong place must delete nothing. */
@@ -128,6 +139,9 @@ export async function leave(id: string, options: WorkerOptions & ReleaseOptions 
   }
   if (installed?.proxy?.enabled) {
     tell("warning: if CoreDNS's config forwards to this release, take that out.");
+  }
+  if (installed?.nameserver?.enabled) {
+    tell("warning: take this release's name server out of each delegation, in the config and at your DNS provider.");
   }
   if (isAnotherClusters)
     return tell(

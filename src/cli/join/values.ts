@@ -17,6 +17,7 @@ export interface ValueOptions {
   network?: string;
   mode?: string;
   proxy?: boolean;
+  nameserver?: boolean;
   image?: string;
   values?: string;
 }
@@ -108,6 +109,7 @@ export async function chartAndValues(
     mode: options.mode,
     config: network && { network },
     proxy: options.proxy === undefined ? undefined : { enabled: options.proxy },
+    nameserver: options.nameserver === undefined ? undefined : { enabled: options.nameserver },
   };
   const values = overlaid(given, fromFlags) as ChartValues;
   if (isLoopback(String(values.url))) {

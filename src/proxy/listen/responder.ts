@@ -9,10 +9,8 @@ const QUESTION_COUNT_AT = 4;
 /** The text is short, so that a forged source address gains a stranger next to nothing. */
 const NOT_ALLOWED = emptyReply(Rcode.REFUSED, { code: Ede.PROHIBITED, text: 'see --allow' });
 
-type Transport = 'udp' | 'tcp';
-
-function maxBytesFor({ edns }: Query, transport: Transport): number {
-  if (transport === 'tcp') return MAX_MESSAGE_BYTES;
+function maxBytesFor({ edns }: Query, isOverUdp: boolean): number {
+  if (!isOverUdp) return MAX_MESSAGE_BYTES;
   return Math.min(UDP_SIZE, Math.max(UDP_SIZE_WITHOUT_EDNS, edns?.udpSize ?? 0));
 }
 
@@ -22,11 +20,14 @@ function isNoise({ bytes, class: questionClass }: Query): boolean {
   return promisesQuestions && questionClass === 0;
 }
 
-/** Answers the queries that are well formed and allowed. */
+/** Only a response over UDP may be withheld. */
+export type Outgoing = Uint8Array | undefined;
+
+/** Answers the queries that are well formed and allowed. `udpSource` is the address that a datagram claims to be from. */
 export interface Answerer {
   /** Gives a response of at most `maxBytes`. It is a promise only if something has to be waited for, and never rejects. */
-  respond(query: Query, maxBytes: number): Uint8Array | Promise<Uint8Array>;
-  encode(query: Query, reply: Reply, maxBytes: number): Uint8Array;
+  respond(query: Query, maxBytes: number, udpSource?: string): Outgoing | Promise<Outgoing>;
+  encode(query: Query, reply: Reply, maxBytes: number, udpSource?: string): Outgoing;
 }
 
 /** Decides what becomes of each message that a listener receives. */
@@ -39,7 +40,7 @@ export class Responder {
   }
 
   /** Gives nothing for a message that is not a query, since answering a response could start an endless exchange. */
-  respond(message: Buffer, transport: Transport, isAllowed: boolean): Uint8Array | Promise<Uint8Array> | undefined {
+  respond(message: Buffer, udpSource: string | undefined, isAllowed: boolean): Outgoing | Promise<Outgoing> {
     const query = message.length >= HEADER_BYTES ? parseQuery(message) : undefined;
     if (!query || query.flags & Flag.QR || isNoise(query)) {
       this.counts.dropped++;
@@ -47,10 +48,10 @@ export class Responder {
     }
     // Padding hides sizes on an encrypted transport, and here it would only amplify (RFC 7830, 6).
     if (query.edns) query.edns.padded = false;
-    const maxBytes = maxBytesFor(query, transport);
+    const maxBytes = maxBytesFor(query, udpSource !== undefined);
     const rejection = isAllowed ? query.rejection : NOT_ALLOWED;
-    if (!rejection) return this.#answerer.respond(query, maxBytes);
+    if (!rejection) return this.#answerer.respond(query, maxBytes, udpSource);
     this.counts[isAllowed ? 'invalid' : 'refused']++;
-    return this.#answerer.encode(query, rejection, maxBytes);
+    return this.#answerer.encode(query, rejection, maxBytes, udpSource);
   }
 }

@@ -74,7 +74,7 @@ class Connection {
   }
 
   #answer(message: Buffer): void {
-    const response = this.#responder.respond(message, 'tcp', true);
+    const response = this.#responder.respond(message, undefined, true);
     if (!response) return;
     this.#idle.refresh();
     if (!(response instanceof Promise)) {
@@ -84,7 +84,7 @@ class Connection {
     this.#waiting++;
     void response.then((bytes) => {
       this.#waiting--;
-      this.#send(bytes);
+      if (bytes) this.#send(bytes);
       this.#advance();
     });
   }

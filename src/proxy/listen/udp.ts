@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { isIPv6 } from '../../dns/address.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
 import type { Allowed } from './allow-list.ts';
-import type { Responder } from './responder.ts';
+import type { Outgoing, Responder } from './responder.ts';
 
 /** This holds a burst of queries while the garbage collector runs. The kernel may grant less. */
 const RECEIVE_BUFFER_BYTES = 2 ** 20;
@@ -18,7 +18,7 @@ export class UdpListener {
     socket.on('error', () => {});
     socket.on('message', (message, client) => {
       if (client.port === 0) return;
-      const response = responder.respond(message, 'udp', allowed.has(client.address));
+      const response = responder.respond(message, client.address, allowed.has(client.address));
       if (response instanceof Promise) this.#sendLater(response, client);
       else if (response) socket.send(response, client.port, client.address);
     });
@@ -31,9 +31,9 @@ export class UdpListener {
     await once(this.#socket.close(), 'close');
   }
 
-  #sendLater(response: Promise<Uint8Array>, { port, address }: RemoteInfo): void {
+  #sendLater(response: Promise<Outgoing>, { port, address }: RemoteInfo): void {
     const sent: Promise<void> = response.then((bytes) => {
-      this.#socket.send(bytes, port, address);
+      if (bytes) this.#socket.send(bytes, port, address);
       this.#waiting.delete(sent);
     });
     this.#waiting.add(sent);

@@ -30,11 +30,11 @@ export class WorkerFeed implements FeedLink {
   readonly #access: WorkerAccess;
   readonly #connection: Connection;
   readonly #token: KeptToken;
-  readonly #queries: WorkerLink;
+  readonly #queries: WorkerLink | undefined;
   /** The cluster tells the Worker whose keys to try first on a ServiceAccount token. */
   readonly #search: string;
 
-  constructor({ access, cluster, fallbacks }: LinkOptions, queries: WorkerLink) {
+  constructor({ access, cluster, fallbacks }: LinkOptions, queries: WorkerLink | undefined) {
     this.#access = access;
     this.#connection = new Connection(access, fallbacks);
     this.#token = new KeptToken(() => access.token());
@@ -79,7 +79,8 @@ export class WorkerFeed implements FeedLink {
     return { send, close };
   }
 
-  answersQueries(): Promise<boolean> {
+  async answersQueries(): Promise<boolean> {
+    if (!this.#queries) return false;
     return this.#queries.clientInfo().then(
       () => true,
       () => false,

@@ -22,8 +22,8 @@ import { WorkerFeed } from './feed-link.ts';
 
 interface ReplicaOptions extends LinkOptions, Pick<FollowingSetting, 'clients' | 'forwardUnder'> {
   folder: string;
-  /** This is the link for queries, which tells a token that lacks a role from one that is of no use at all. */
-  worker: WorkerLink;
+  /** This link for queries tells a token that lacks a role from one that is of no use. With none, a copy is never dropped. */
+  worker?: WorkerLink;
 }
 
 /** In a pod, the machine's name is the pod's. The folder tells apart two replicas on one machine. */

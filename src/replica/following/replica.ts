@@ -5,7 +5,7 @@ import type { CatalogView } from '../../resolver/catalog-view.ts';
 import type { CallerFacts } from '../../resolver/context.ts';
 import { Caller } from '../../resolver/context.ts';
 import type { Background } from '../query-reads.ts';
-import type { Admitted, Forward } from '../replica.ts';
+import type { Admitted, Confirmation, Forward } from '../replica.ts';
 import { Replica } from '../replica.ts';
 import { Snapshots } from '../snapshots.ts';
 import type { Whereabouts } from './copy.ts';
@@ -18,9 +18,12 @@ export const MAX_COPY_AGE_MS = 7 * DAY_MS;
 /** On Node, work goes on whether or not anything waits for it. */
 const BACKGROUND: Background = { waitUntil() {} };
 
+/** A name server denies names from its copy, as any secondary does. Resolvers that minimise names depend on that. */
+const ALWAYS_CONFIRMED: Confirmation = { confirms: () => true, confirmed: async () => undefined };
+
 export interface FollowingSetting extends SubscriptionSetting {
   /** This is all that is known of the replica's clients, apart from where they are. */
-  clients: Pick<CallerFacts, 'hasOwnResolver' | 'observer'>;
+  clients: Pick<CallerFacts, 'hasOwnResolver' | 'observer' | 'outsider'>;
   forwardUnder(view: CatalogView): Forward | undefined;
 }
 
@@ -36,8 +39,9 @@ export class FollowingReplica extends Replica {
     const { clock, forwardUnder } = setting;
     const subscription = new Subscription(setting);
     const snapshots = new Snapshots(clock, subscription.readBlob, { sharesPromises: true });
+    const confirmation = setting.clients.outsider ? ALWAYS_CONFIRMED : subscription;
     // Every query for a name that cannot be read would log the same line, and the subscription logs the cause.
-    super({ clock, snapshots, confirmation: subscription, forwardUnder, log() {} });
+    super({ clock, snapshots, confirmation, forwardUnder, log() {} });
     this.subscription = subscription;
     this.#setting = setting;
   }
@@ -50,15 +54,21 @@ export class FollowingReplica extends Replica {
     return { view: edition.view, caller: this.#callerUnder(edition.view), askedAt, background: BACKGROUND };
   }
 
-  /** All of a replica's clients are taken to be where it is. */
+  /** A proxy's clients are taken to be where it is, and a name server's could be anywhere. */
   #callerUnder(view: CatalogView): Caller {
     const { home, whereabouts } = this.subscription.copy;
-    const generation = this.#setting.clients.observer?.generation;
+    const { clients } = this.#setting;
+    const generation = clients.observer?.generation;
     let latest = this.#latestCaller;
     if (latest?.view !== view || latest.whereabouts !== whereabouts || latest.generation !== generation) {
       const { place } = whereabouts;
       const regionRanks = place && view.placeMatters(home) ? view.regionMap?.ranksFrom(place) : undefined;
-      latest = { view, whereabouts, generation, caller: new Caller({ ...this.#setting.clients, home, regionRanks }) };
+      latest = {
+        view,
+        whereabouts,
+        generation,
+        caller: new Caller(clients.outsider ? clients : { ...clients, home, regionRanks }),
+      };
       this.#latestCaller = latest;
     }
     return latest.caller;

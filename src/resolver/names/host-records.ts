@@ -1,5 +1,6 @@
 import { unique } from '../../base/lists.ts';
 import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
+import { isSteered } from '../../config/host-fields.ts';
 import { isIPv6 } from '../../dns/address.ts';
 import { Type } from '../../dns/codes.ts';
 import { type DataType, dataOfValue, isDataType } from '../../dns/zone-values.ts';
@@ -9,6 +10,7 @@ import { isStaticRecord } from '../../fleet/stand-in.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import type { Lookup, Visit } from '../context.ts';
 import type { Entry, Records } from '../entry.ts';
+import { mayAliasTo, mayShowRecord } from '../outsiders.ts';
 import { hostCandidates } from '../steering/candidates.ts';
 import { type HostCandidate, withOwnTargetsResolved } from '../steering/own-targets.ts';
 import { confined, select } from '../steering/select.ts';
@@ -23,11 +25,13 @@ interface Destination {
   isWrittenAlias: boolean;
   /** These are the addresses that the claims lead to, whether or not they were chosen. */
   offered?: string[];
+  /** This is set if some claim has an address for this caller, or may have one that could not be looked up. */
+  isOffered?: boolean;
 }
 
 /**
  * Gives the name's addresses or alias, and leaves its other records in `visit.overlay` for those who ask.
- * `key` is what was claimed: the name itself, or a wildcard over it.
+ * `key` is what was claimed: the name itself, or a wildcard over it. It gives nothing if the caller may see none of it.
  */
 export async function claimedEntry(
   visit: Visit,
@@ -36,31 +40,33 @@ export async function claimedEntry(
   records: readonly StaticRecord[],
   claims: readonly HostOffer[],
   lookup: Lookup,
-): Promise<Entry> {
-  const steered = recordOffers({ name: key, records }, visit.context);
+): Promise<Entry | undefined> {
+  const { context } = visit;
+  const { outsider } = context.caller;
+  // For an outsider, every static record must pass the tests that a claim does.
+  const steered = recordOffers({ name: key, records }, context, outsider !== undefined || records.some(isSteered));
   const fixed = steered.length > 0 ? records.filter(({ type }) => isDataType(type)) : records;
-  const writtenRecords = new Map<number, () => Records>();
-  const dataClaims = claims.filter(({ hasAddress, ignored }) => hasAddress && !ignored);
-  for (const type of unique([...fixed, ...dataClaims.map(({ claim }) => claim)].map((each) => each.type))) {
-    if (type === undefined || type === 'CNAME') continue;
-    writtenRecords.set(Type[type], () => writtenEntry(visit, type, records, dataClaims));
-  }
+  const writtenRecords = writtenRecordsOf(visit, fixed, claims);
 
-  const {
-    entry,
-    isWrittenAlias,
-    offered = [],
-  } = staticDestination(visit, fixed) ??
-  (await steeredDestination(visit, steered.length > 0 ? steered : claims, lookup));
+  let destination =
+    staticDestination(visit, fixed) ?? (await steeredDestination(visit, steered.length > 0 ? steered : claims, lookup));
+  if (outsider) {
+    if (!destination.isOffered && writtenRecords.size === 0) return undefined;
+    if (destination.isOffered) destination = aliasWithinDelegation(visit, records) ?? destination;
+  }
+  const { entry, isWrittenAlias, offered = [] } = destination;
+
   // A CNAME must be the only record of its name, and an apex always has others.
   const hasOtherRecords = visit.name === zone.domain || writtenRecords.size > 0;
-  const aliasesEveryType = entry.kind === 'alias' && isWrittenAlias && !hasOtherRecords;
+  const mustFlatten =
+    entry.kind === 'alias' && (hasOtherRecords || (outsider !== undefined && !mayAliasTo(entry.target, context)));
+  const aliasesEveryType = entry.kind === 'alias' && !mustFlatten && (isWrittenAlias || outsider !== undefined);
   const hasDestination = entry.kind !== 'records' || entry.addresses !== undefined;
-  const mustFlatten = entry.kind === 'alias' && hasOtherRecords;
-  const { forward } = visit.context;
+  // A proxy may flatten what the Worker cannot, but nobody comes after a name server.
+  const isFlattenedHere = mustFlatten && (context.forward !== undefined || outsider !== undefined);
   visit.overlay = {
     zone,
-    claimed: { writtenRecords, aliasesEveryType, hasDestination, mustFlatten: mustFlatten && !forward },
+    claimed: { key, writtenRecords, aliasesEveryType, hasDestination, mustFlatten: mustFlatten && !isFlattenedHere },
   };
 
   const isWildcardClaim = key !== visit.name && records.length === 0;
@@ -69,7 +75,29 @@ export async function claimedEntry(
     const values = unique([...offered, ...leading.flatMap(({ claim }) => claim.values)]);
     visit.overlay.contest = { name: visit.name, wildcard: key, values };
   }
-  return mustFlatten && forward ? { kind: 'records', ttl: entry.ttl, hostnames: [entry.target] } : entry;
+  return isFlattenedHere ? { kind: 'records', ttl: entry.ttl, hostnames: [entry.target] } : entry;
+}
+
+function writtenRecordsOf(
+  visit: Visit,
+  records: readonly StaticRecord[],
+  claims: readonly HostOffer[],
+): Map<number, () => Records> {
+  const written = new Map<number, () => Records>();
+  const dataClaims = claims.filter(({ hasAddress, ignored }) => hasAddress && !ignored);
+  for (const { type, values } of [...records, ...dataClaims]) {
+    if (type === undefined || type === 'CNAME' || !values.some((value) => mayShowRecord(visit, type, value))) continue;
+    written.set(Type[type], () => writtenEntry(visit, type, records, dataClaims));
+  }
+  return written;
+}
+
+/** A plain static CNAME from one public name to another stays as it was written. */
+function aliasWithinDelegation(visit: Visit, records: readonly StaticRecord[]): Destination | undefined {
+  const written = records.some(isSteered) ? undefined : staticDestination(visit, records);
+  const isDelegated =
+    written?.entry.kind === 'alias' && visit.context.view.hostZones.zoneOf(written.entry.target)?.delegation;
+  return isDelegated ? written : undefined;
 }
 
 function staticDestination(visit: Visit, records: readonly StaticRecord[]): Destination | undefined {
@@ -98,6 +126,7 @@ async function steeredDestination(visit: Visit, claims: readonly HostOffer[], lo
     entry: failure ?? sharedEntry(visit, { candidates, chosen, ttl }),
     isWrittenAlias: chosenClaims.every(({ type }) => type === 'CNAME'),
     offered: candidates.flatMap(({ addresses }) => addresses),
+    isOffered: chosen.length > 0 || failure !== undefined,
   };
 }
 
@@ -128,7 +157,9 @@ function writtenEntry(
   const ttl = lowestTtl(visit, [...statics, ...chosen]);
   const values = unique([...statics, ...chosen].flatMap((each) => each.values));
   if (!isDataType(type)) return { kind: 'records', ttl, addresses: values };
-  const data = values.flatMap((value) => dataOfValue(type, value) ?? []);
+  const data = values
+    .filter((value) => mayShowRecord(visit, type, value))
+    .flatMap((value) => dataOfValue(type, value) ?? []);
   return { kind: 'records', ttl, written: { type: Type[type], data } };
 }
 

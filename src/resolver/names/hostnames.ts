@@ -1,6 +1,6 @@
 import type { HostZone, StaticRecord } from '../../config/host-fields.ts';
 import { wildcardsOver } from '../../dns/hostname.ts';
-import { parentOf } from '../../dns/name.ts';
+import { fitsOnWire, parentOf } from '../../dns/name.ts';
 import { HOST_PARENT_INDEX, HOSTNAME_INDEX } from '../../fleet/index-families.ts';
 import { type HostOffer, hostOffers } from '../../fleet/offers.ts';
 import { type Standing, standingOf, whyBarred } from '../../fleet/ownership.ts';
@@ -8,6 +8,7 @@ import { describeOwner } from '../../fleet/reasons.ts';
 import type { HostClaim } from '../../snapshot/families/hostnames.ts';
 import type { Lookup, NameRule, Remark, Visit } from '../context.ts';
 import { absent, type Entry, PARENT } from '../entry.ts';
+import { hasPublicNamesBelow, isPublished } from '../outsiders.ts';
 import { claimedEntry } from './host-records.ts';
 
 /** An explanation lists no more losing claims than this. `names show` has them all. */
@@ -28,7 +29,9 @@ export const HOST_NAMES: NameRule = {
     const zone = visit.context.view.hostZones.zoneOf(visit.name);
     if (!zone) return undefined;
     const exact = await matchOf(visit, visit.name);
-    if (hasAnswer(exact)) return answerFrom(visit, zone, exact, lookup);
+    const challenge = exact.records.length === 0 ? await challengeAlias(visit, zone, lookup) : undefined;
+    const own = challenge ?? (hasAnswer(exact) ? await answerFrom(visit, zone, exact, lookup) : undefined);
+    if (own) return own;
 
     const [wildcards, isParent] = await Promise.all([
       Promise.all(wildcardsOver(visit.name, zone.domain).map((wildcard) => matchOf(visit, wildcard))),
@@ -37,20 +40,49 @@ export const HOST_NAMES: NameRule = {
     const causes: string[] = [];
     // These teams have the name, or a longer wildcard over it, and have no address for it just now.
     const holders: string[] = [];
-    for (const match of [exact, ...wildcards]) {
+    // A name that has an answer, and has not given it, is private. It is then treated as if nobody had claimed it.
+    for (const match of hasAnswer(exact) ? wildcards : [exact, ...wildcards]) {
       if (!hasAnswer(match)) {
         causes.push(...noteWhyNoAnswer(visit, match));
         holders.push(...holdersOf(match));
       } else if (mayAnswerFor(match, holders)) {
-        return answerFrom(visit, zone, match, lookup);
+        const entry = await answerFrom(visit, zone, match, lookup);
+        if (entry) return entry;
       } else {
         for (const { claim } of match.winning)
           noteSkipped(visit, claim, 'another team has the name below its wildcard');
       }
     }
-    return unclaimedEntry(visit, zone, isParent, causes[0] ?? 'nothing claims the name');
+
+    const isAskedByOutsider = visit.context.caller.outsider && !visit.asTarget && visit.name !== zone.domain;
+    const isShownParent = isParent && (!isAskedByOutsider || (await hasPublicNamesBelow(visit, lookup)));
+    const whyElse =
+      [exact, ...wildcards].some(hasAnswer) && isAskedByOutsider
+        ? 'all that it leads to is private'
+        : 'nothing claims the name';
+    return unclaimedEntry(visit, zone, isShownParent, causes[0] ?? whyElse);
   },
 };
+
+const CHALLENGE_LABEL = '_acme-challenge.';
+
+/** Sends an ACME challenge to a zone at the user's DNS provider, where their present credentials can answer it. */
+async function challengeAlias(visit: Visit, zone: HostZone, lookup: Lookup): Promise<Entry | undefined> {
+  const { name, context } = visit;
+  const domain = zone.delegation?.acmeChallenges;
+  if (!domain || !name.startsWith(CHALLENGE_LABEL) || name === zone.domain) return undefined;
+  const certified = parentOf(name);
+  const target = `${certified}.${domain}`;
+  if (certified.startsWith('_') || !fitsOnWire(target)) return undefined;
+
+  const mayHaveCertificate =
+    certified === zone.domain ||
+    (await isPublished(visit, certified, lookup)) ||
+    (await isPublished(visit, `*.${certified}`, lookup));
+  if (!mayHaveCertificate) return undefined;
+  visit.rule = 'ACME challenge';
+  return { kind: 'alias', target, ttl: context.config.sharedTTL };
+}
 
 async function matchOf({ context, name }: Visit, key: string): Promise<Match> {
   const rows = await context.rowReader.fleet(HOSTNAME_INDEX, key);
@@ -80,7 +112,7 @@ function mayAnswerFor({ records, winning }: Match, holders: string[]): boolean {
   return records.length > 0 || holders.every(isOwn);
 }
 
-async function answerFrom(visit: Visit, zone: HostZone, match: Match, lookup: Lookup): Promise<Entry> {
+async function answerFrom(visit: Visit, zone: HostZone, match: Match, lookup: Lookup): Promise<Entry | undefined> {
   const source = match.winning.length > 0 ? 'hostname' : 'static record';
   visit.rule = match.key === visit.name ? source : `${source} ${match.key}`;
   const entry = await claimedEntry(visit, zone, match.key, match.records, match.winning, lookup);

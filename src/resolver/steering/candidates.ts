@@ -30,6 +30,8 @@ export interface Candidate<Offered extends Offer = Offer> {
   /** If this is set, the candidate answers only for want of another as healthy, and this says why. */
   drawback?: string | undefined;
   isReachAssumed?: boolean | undefined;
+  /** This is set if it answers with cluster IPs or pods. */
+  isInsideCluster?: boolean | undefined;
   /** Gives the ports that go with the addresses, each under a name that leads to this cluster alone. */
   portTargets(): PortTarget[];
 }
@@ -56,6 +58,7 @@ export function hostCandidates({ home }: Visit, offers: readonly HostOffer[]): C
       outages: offer.outages,
       via,
       isReachAssumed: reach.isAssumed,
+      isInsideCluster: reach.way !== 'outside',
       portTargets: () => [],
     };
   });
@@ -91,7 +94,7 @@ export function serviceCandidate(
 
   const { ips, ports, podPorts } = offer.service;
   const parent = ownName(visit, offer, 'svc');
-  const common = { offer, via: PRIVATE_ADDRESSES[reach.way], isReachAssumed: reach.isAssumed };
+  const common = { offer, via: PRIVATE_ADDRESSES[reach.way], isReachAssumed: reach.isAssumed, isInsideCluster: true };
   if (reach.way === 'clusterIps')
     return { ...common, addresses: ips, portTargets: () => portTargets(ports, parent, ips) };
   // A client that expects a cluster IP wants any one pod that works, on the service's own port.

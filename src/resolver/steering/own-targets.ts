@@ -85,7 +85,7 @@ async function follow(visit: Visit, lookup: Lookup, cluster: Cluster, name: stri
 
   const target = await lookup(context, name, cluster, asTarget);
   // Only the caller can find out whether the real zone takes this name from a wildcard.
-  if (target.overlay?.contest && context.caller.hasOwnResolver) return leftAsItIs;
+  if (target.overlay?.contest && context.caller.hasOwnResolver && !context.caller.outsider) return leftAsItIs;
   await settleContest(target);
 
   const { entry, hasFailedOpen, outages } = target;
@@ -110,6 +110,10 @@ async function follow(visit: Visit, lookup: Lookup, cluster: Cluster, name: stri
     case 'records': {
       const addresses = [...(entry.addresses ?? []), ...(entry.hostnames ?? [])];
       if (addresses.length === 0) return leftAsItIs;
+      // Of a cluster's own names, only its load balancers are chosen by `select`, and only those may be published.
+      const isInsideCluster =
+        entry.reach !== undefined || (target.cluster !== undefined && target.verdicts.length === 0);
+      if (isInsideCluster && context.caller.outsider) return { addresses: [], whyNone: 'it is private to a cluster' };
       const reach = entry.reach && target.cluster && privateReach(target.cluster, entry.reach, visit.home);
       if (reach?.gap) return { addresses: [], whyNone: visit.worded(reach.gap) };
       return { addresses, outages, ttl: entry.ttl, isUnhealthy: hasFailedOpen, isReachAssumed: reach?.isAssumed };

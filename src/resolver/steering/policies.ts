@@ -23,7 +23,8 @@ function everyOffer(whyChosen: string): Preference {
 }
 
 function nearest(visit: Visit, field: Field): Preference {
-  const { home } = visit;
+  const { caller, clusters } = visit.context;
+  const home = visit.home ?? clusters.get(caller.outsider?.near ?? '');
   if (!home) return closestToClient(visit, field);
   const { places } = home.facts;
   const { offers, adjective } = field;

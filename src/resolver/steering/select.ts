@@ -6,6 +6,7 @@ import type { Reason } from '../../fleet/reasons.ts';
 import type { Outage } from '../../snapshot/catalog.ts';
 import type { Policy } from '../../snapshot/families/shared.ts';
 import type { Remark, Visit } from '../context.ts';
+import { forOutsiders } from '../outsiders.ts';
 import type { Candidate } from './candidates.ts';
 import { type Field, PREFERENCES } from './policies.ts';
 
@@ -64,9 +65,10 @@ class Shortlist<Offered extends Offer> {
  */
 export function select<Offered extends Offer>(
   visit: Visit,
-  candidates: Candidate<Offered>[],
+  given: Candidate<Offered>[],
   { health, usePolicy, exclude }: Steering<NoInfer<Offered>>,
 ): Candidate<Offered>[] {
+  const candidates = given.map((candidate) => forOutsiders(visit, candidate));
   const shortlist = new Shortlist(visit, confined(visit, candidates));
   if (exclude) shortlist.drop(exclude);
   // The senior sets the policy for every caller, including those who cannot reach it.

@@ -17,7 +17,8 @@ const TIMES_TIMEOUT_MS = 1000;
 /** Each home costs a whole look-up, and a request has little CPU time. */
 const HOMES_PER_PAGE = 10;
 
-interface Wanted extends Omit<InputOf<'explain'>, 'cluster'> {
+interface Wanted extends Omit<InputOf<'explain'>, 'cluster' | 'view'> {
+  isPublic?: boolean;
   view: CatalogView;
   home: string | undefined;
   homeReason: string;
@@ -29,9 +30,10 @@ async function explainFor(c: RequestContext, wanted: Wanted): Promise<Explanatio
   const namedPlace = from === undefined ? undefined : parseCoordinates(from);
   const location = explainedPlace(view, home, namedPlace, placeOfClient(c.req.raw, c.env));
   const regionRanks = location?.place ? view.regionMap?.ranksFrom(location.place) : undefined;
+  const scope = Scope.of(c.var.grant);
   const explained = await explainAnswer(isolateOf(c.env).replica, {
     view,
-    caller: new Caller({ home, namespace, regionRanks, scope: Scope.of(c.var.grant) }),
+    caller: new Caller(wanted.isPublic ? { scope, outsider: { near: home } } : { scope, home, namespace, regionRanks }),
     homeReason,
     question: questionIn(new URLSearchParams({ name, type })),
     times,
@@ -53,11 +55,24 @@ function answerRow({ home, status, outcome, summary, answers, steps }: Explanati
   };
 }
 
-export async function explain(c: RequestContext, { cluster, ...query }: InputOf<'explain'>): Promise<Explanation> {
+export async function explain(
+  c: RequestContext,
+  { cluster, view: whose, ...query }: InputOf<'explain'>,
+): Promise<Explanation> {
   // An explanation is wanted most in an outage, so it goes on without the ages.
   const times = await withTimeout(systemClock, TIMES_TIMEOUT_MS, c.var.callRegistry('times')).catch(() => ({}));
   const view = await viewOf(c);
   checkCaller({ home: cluster }, view);
+  if (whose === 'public') {
+    return explainFor(c, {
+      ...query,
+      view,
+      home: cluster,
+      homeReason: "a name server's clients have none",
+      times,
+      isPublic: true,
+    });
+  }
   const home = cluster ?? c.var.grant.cluster ?? undefined;
   const tokenReason = home ? 'the token is bound to it' : 'neither the request nor the token names one';
   const homeReason = cluster ? 'the request names it' : tokenReason;
