@@ -10,12 +10,12 @@
   resources: [serviceexports, serviceimports]
   verbs: {{ last . }}
 {{- $config := (first .).Values.config }}
-{{- $known := list "service" "ingress" "dnsendpoint" "gateway" }}
+{{- $known := list "service" "ingress" "dnsendpoint" "gateway" "istio" "traefik" "openshift" }}
 {{- $sources := ternary $config.sources $known (hasKey $config "sources") }}
 {{- range $sources }}
 {{- if not (has . $known) }}{{ fail (printf "config.sources must be some of %s" (join ", " $known)) }}{{ end }}
 {{- end }}
-{{- if has "ingress" $sources }}
+{{- if or (has "ingress" $sources) (has "istio" $sources) }}
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
   verbs: {{ last . }}
@@ -26,6 +26,21 @@
   verbs: {{ last . }}
 - apiGroups: [gateway.networking.x-k8s.io]
   resources: [xlistenersets]
+  verbs: {{ last . }}
+{{- end }}
+{{- if has "istio" $sources }}
+- apiGroups: [networking.istio.io]
+  resources: [gateways, virtualservices]
+  verbs: {{ last . }}
+{{- end }}
+{{- if has "traefik" $sources }}
+- apiGroups: [traefik.io]
+  resources: [ingressroutes, ingressroutetcps, traefikservices]
+  verbs: {{ last . }}
+{{- end }}
+{{- if has "openshift" $sources }}
+- apiGroups: [route.openshift.io]
+  resources: [routes]
   verbs: {{ last . }}
 {{- end }}
 {{- if has "dnsendpoint" $sources }}

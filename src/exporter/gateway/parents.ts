@@ -11,20 +11,25 @@ export type Parent = Omit<Gateway, 'listenerSetNamespaces'>;
 /** Finds a route's parent. It gives nothing if that is refused, left out, or of another kind, such as a mesh's Service. */
 export function findParent(reference: ParentReference, related: Related, warn: Output['warn']): Parent | undefined {
   const isNamed = ({ group, name }: Kind): boolean => group === reference.group && name === reference.kind;
-  if (isNamed(GATEWAY)) return lookUp(GATEWAY, reference.key, related, warn);
+  if (isNamed(GATEWAY)) return lookUpParent(GATEWAY, reference.key, related, warn);
   const setKind = [LISTENER_SET, EXPERIMENTAL_LISTENER_SET].find(isNamed);
-  const set = setKind && lookUp(setKind, reference.key, related, warn);
+  const set = setKind && lookUpParent(setKind, reference.key, related, warn);
   return set && throughGateway(set, related, warn);
 }
 
 function throughGateway(set: ListenerSet, related: Related, warn: Output['warn']): Parent | undefined {
-  const gateway = lookUp(GATEWAY, set.gatewayKey, related, warn);
+  const gateway = lookUpParent(GATEWAY, set.gatewayKey, related, warn);
   if (!gateway || !allowsNamespace(gateway.listenerSetNamespaces, set.namespace, related)) return undefined;
   return { ...gateway, listeners: set.listeners, targets: set.targets ?? gateway.targets };
 }
 
-/** A controller has accepted the route for this parent, so one that is missing may only be hidden by RBAC. */
-function lookUp<Value>(kind: Kind<Value>, key: string, related: Related, warn: Output['warn']): Value | undefined {
+/** A parent that seems to be missing may only be hidden by RBAC, so the warning names the right. */
+export function lookUpParent<Value>(
+  kind: Kind<Value>,
+  key: string,
+  related: Related,
+  warn: Output['warn'],
+): Value | undefined {
   const found = related.get(kind, key);
   if (found === undefined && !related.isLeftOut(kind, key)) {
     const rights = `the rights to list and watch ${kind.plural}.${kind.group} across the cluster`;

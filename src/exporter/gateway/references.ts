@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { type ExporterConfig, readsSource } from '../../config/exporter.ts';
 import { optionalList, optionalText } from '../kinds/fields.ts';
+import { addOnTraits } from '../kinds/kind.ts';
 
 // The Gateway API's objects point at each other with references, and a controller answers with conditions.
 
@@ -79,11 +79,4 @@ function areCompatible(a: ParentReference, b: ParentReference): boolean {
 }
 
 /** Every kind of the Gateway API has these traits. */
-export const GATEWAY_API_KIND = {
-  group: GATEWAY_GROUP,
-  namespaced: true,
-  optional: true,
-  mayBeForbidden: true,
-  requiredField: 'spec',
-  isWanted: (config: ExporterConfig): boolean => readsSource(config, 'gateway'),
-};
+export const GATEWAY_API_KIND = addOnTraits('gateway', GATEWAY_GROUP);

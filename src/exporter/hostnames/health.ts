@@ -1,11 +1,14 @@
 // Finds the facts that a claim's health rests on. The verdict comes later, once it is known who owns the name.
 
 import { compareText } from '../../base/lists.ts';
+import { canonicalProbe } from '../../config/probe.ts';
 import type { Backend, HostRow, Obstacle } from '../../snapshot/families/hostnames.ts';
 import { MAX_BACKENDS } from '../../snapshot/limits.ts';
+import { objectNamed, say } from '../../snapshot/warnings.ts';
 import { ENDPOINT_SLICE, isServing } from '../kinds/endpoint-slice.ts';
 import { capped } from '../kinds/fields.ts';
-import type { Lookups, Question, Related, Warn } from '../kinds/kind.ts';
+import type { Kind, Lookups, Output, Question, Related, Warn } from '../kinds/kind.ts';
+import { namespaceOfObject } from '../kinds/kind.ts';
 import { SERVICE_OBJECTS, type Service } from '../kinds/service-object.ts';
 import { storableText } from './claim.ts';
 
@@ -15,10 +18,12 @@ export interface BackendReference {
   service?: string | undefined;
   role?: Backend['role'];
   isWeightless?: true | undefined;
+  /** This is set if `service` names an object that should have led to the backends, and does not exist. */
+  isDeadEnd?: true;
 }
 
 /** Where an object's traffic arrives. */
-interface Entrance {
+export interface Entrance {
   /** These are addresses and the hostnames of load balancers, as a controller wrote them in a status. */
   inStatus: string[];
   /** These replace the addresses in the status, if there are any. */
@@ -34,6 +39,10 @@ const ROOT_PATH = /^\^?(\/\??)?(\(\))?(\*|\.\*|\(\.\*\))?\$?$/;
 
 export function isRootPath(path: string | null | undefined): boolean {
   return ROOT_PATH.test(path ?? '');
+}
+
+export function onSidePath<Reference extends BackendReference>(reference: Reference): Reference {
+  return { ...reference, role: 'side' };
 }
 
 type BackendFacts = Pick<Backend, 'state' | 'drained'>;
@@ -68,6 +77,7 @@ export function judgedBackends(
   const judged = references.map((reference): Backend => {
     const { service, role, isWeightless } = reference;
     if (service === undefined || isWeightless) return { role, state: 'unjudged' };
+    if (reference.isDeadEnd) return { service: serviceKeyOf(service), role, state: 'missing' };
     const { state, drained } = related.ask(BACKEND_FACTS, service);
     const isRefused = service === refused?.service && state !== 'missing';
     return { service: serviceKeyOf(service), role, state: isRefused ? 'unresolved' : state, drained };
@@ -75,6 +85,14 @@ export function judgedBackends(
   const byText = new Map(judged.map((backend) => [`${backend.role ?? ''} ${backend.service}`, backend]));
   const sorted = [...byText].sort(([a], [b]) => compareText(a, b)).map(([, backend]) => backend);
   return sorted.length > 0 ? capped(sorted, MAX_BACKENDS, 'backends', warn) : undefined;
+}
+
+/** Stands for the backends behind an object, such as a delegate, that was not found. */
+export function unfollowed(kind: Kind, key: string, related: Related, warn: Output['warn']): BackendReference {
+  if (related.isLeftOut(kind, key)) return {};
+  const title = { object: `${kind.name} ${key}`, namespace: namespaceOfObject(kind, key) ?? '' };
+  warn(say`its ${objectNamed(title, kind.name)} does not exist or cannot be read, so it counts as a missing backend`);
+  return { service: key, isDeadEnd: true };
 }
 
 function serviceKeyOf(objectKey: string): string {
@@ -129,6 +147,11 @@ export function wayInObstacle(
   return undefined;
 }
 
+/** Judges Services that are known to be a way in, though they do not have the claim's address. */
+export function wayInThrough(serviceKeys: string[], related: Related): Obstacle | undefined {
+  return wayInObstacle({ inStatus: serviceKeys.map((key) => `${serviceKeyOf(key)}.svc`), targets: undefined }, related);
+}
+
 const IS_ONLY_CLUSTER_IP: Question<boolean> = {
   name: 'cluster IP',
   answer(address, related) {
@@ -146,6 +169,12 @@ export function addressesOf({ inStatus, targets }: Entrance, related: Related): 
   if (clusterIps.length === 0) return [{ values: inStatus }];
   const outside = inStatus.filter((address) => !clusterIps.includes(address));
   return [{ values: clusterIps, reach: 'clusterIps' }, ...(outside.length > 0 ? [{ values: outside }] : [])];
+}
+
+/** A web server on several ports, each written as in `tcp/443`, is probed on the one that most of its clients use. */
+export function probeAmong(ports: string[]): string | undefined {
+  const port = ports.includes('tcp/443') ? 'tcp/443' : ports.toSorted()[0];
+  return port && canonicalProbe(port.replace('/', ':'));
 }
 
 /** Gives the probe of a web server that has no annotation for one. */

@@ -128,6 +128,15 @@ export function readHostnames(texts: readonly (string | null | undefined)[], war
   return unique(names).sort();
 }
 
+/** Gives an object's hostnames: those that its spec defines, those in its annotations, or both. */
+export function chosenHostnames(
+  { hostnames = [], nameSource }: HostAnnotations,
+  readDefined: () => string[],
+): string[] {
+  if (nameSource === 'annotation-only') return hostnames;
+  return nameSource === 'defined-hosts-only' ? readDefined() : unique([...readDefined(), ...hostnames]).sort();
+}
+
 /** Gives addresses and the names of load balancers in their stored form, and in order. An empty text is no target. */
 export function readTargets(texts: readonly (string | null | undefined)[], warn: Warn): string[] {
   const targets = texts.flatMap((given) => {

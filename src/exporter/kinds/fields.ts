@@ -15,7 +15,12 @@ const MAX_QUOTED_LENGTH = 80;
 export const optionalText = z.string().nullish();
 export const optionalList = <Item>(item: z.ZodType<Item>) => z.array(item).nullish();
 export const portsShape = optionalList(
-  z.object({ name: optionalText, protocol: optionalText, port: z.number().nullish() }),
+  z.object({
+    name: optionalText,
+    protocol: optionalText,
+    port: z.number().nullish(),
+    targetPort: z.unknown().optional(),
+  }),
 );
 export const balancerShape = z.object({
   ingress: optionalList(z.object({ ip: optionalText, hostname: optionalText })),

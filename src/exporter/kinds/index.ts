@@ -6,14 +6,17 @@ import { DNS_ENDPOINT } from './dns-endpoint.ts';
 import { ENDPOINT_SLICE } from './endpoint-slice.ts';
 import { GATEWAY } from './gateway.ts';
 import { INGRESS } from './ingress.ts';
+import { ISTIO_KINDS } from './istio.ts';
 import { isRead, type Kind, kindTag } from './kind.ts';
 import { EXPERIMENTAL_LISTENER_SET, LISTENER_SET } from './listener-set.ts';
 import { GKE_SERVICE_EXPORT, GKE_SERVICE_IMPORT, SERVICE_EXPORT, SERVICE_IMPORT } from './multicluster.ts';
 import { NAMESPACE } from './namespace.ts';
 import { NODE } from './node.ts';
+import { OPENSHIFT_ROUTE } from './openshift.ts';
 import { POD } from './pod.ts';
 import { ROUTES } from './route.ts';
 import { SERVICE } from './service.ts';
+import { TRAEFIK_KINDS } from './traefik.ts';
 
 /** Every kind that the exporter reads. A one-shot export lists them in this order. */
 export const KINDS: readonly Kind[] = [
@@ -32,6 +35,9 @@ export const KINDS: readonly Kind[] = [
   LISTENER_SET,
   EXPERIMENTAL_LISTENER_SET,
   ...ROUTES,
+  ...ISTIO_KINDS,
+  ...TRAEFIK_KINDS,
+  OPENSHIFT_ROUTE,
 ];
 
 export function kindsToRead(config: ExporterConfig): Kind[] {

@@ -1,19 +1,15 @@
 import { z } from 'zod';
+import { unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
+import { readsSource } from '../../config/exporter.ts';
 import { isWildcard } from '../../dns/hostname.ts';
 import { parentOf, tidyDomain } from '../../dns/name.ts';
 import type { KubeObject } from '../../kube/watch-stream.ts';
-import { emitClaim } from '../hostnames/claim.ts';
+import { MAX_BACKENDS } from '../../snapshot/limits.ts';
 import type { BackendReference } from '../hostnames/health.ts';
+import { WEB_PORTS, webProbe } from '../hostnames/health.ts';
 import {
-  addressesOf,
-  judgedBackends,
-  WEB_PORTS,
-  wayInObstacle,
-  webProbe,
-  weightObstacle,
-} from '../hostnames/health.ts';
-import {
+  chosenHostnames,
   claimOf,
   type HostAnnotations,
   readHostAnnotations,
@@ -21,13 +17,21 @@ import {
   readTargets,
 } from '../hostnames/host-annotations.ts';
 import { backendShape, backendsOfPath } from '../hostnames/ingress-backends.ts';
+import { emitRoutedClaim } from '../hostnames/routed-claim.ts';
 import { balancerShape, optionalList, optionalText, readShape } from './fields.ts';
 import type { Kind, Warn } from './kind.ts';
+import { ownNamespaceOf } from './kind.ts';
 
 export interface Ingress {
-  annotations: HostAnnotations;
   /** These are its addresses and load balancer hostnames. */
   inStatus: string[];
+  /** These are the Services that it leads to. An Istio Gateway behind it has them as its way in. */
+  services: string[];
+  claims: Claims | undefined;
+}
+
+interface Claims {
+  annotations: HostAnnotations;
   hosts: { hostname: string; backends: BackendReference[]; hasTls: boolean }[];
 }
 
@@ -60,31 +64,39 @@ export const INGRESS: Kind<Ingress> = {
   mayBeForbidden: true,
   requiredField: 'spec',
   source: { name: 'ingress' },
+  // An Istio Gateway may take its addresses from an Ingress, even from one that claims nothing.
+  isWanted: (config) => readsSource(config, 'ingress') || readsSource(config, 'istio'),
   trim: trimIngress,
-
   emitRelated(ingress, output, related) {
-    const { annotations, inStatus, hosts } = ingress.value;
-    const entrance = { inStatus, targets: annotations.targets, ports: WEB_PORTS };
-    const wayIn = wayInObstacle(entrance, related);
-    for (const addresses of addressesOf(entrance, related)) {
-      for (const host of hosts) {
-        const claim = {
-          ...claimOf('Ingress', ingress, annotations, webProbe(host.hasTls)),
-          ...addresses,
-          oneLabel: true as const,
-        };
-        const backends = judgedBackends(host.backends, related, output.warn);
-        emitClaim(output, host.hostname, { ...claim, backends, obstacle: weightObstacle(host.backends) ?? wayIn });
-      }
+    if (!ingress.value.claims) return;
+    const { annotations, hosts } = ingress.value.claims;
+    const entrance = { inStatus: ingress.value.inStatus, targets: annotations.targets, ports: WEB_PORTS };
+    for (const { hostname, backends, hasTls } of hosts) {
+      const claim = { ...claimOf('Ingress', ingress, annotations, webProbe(hasTls)), oneLabel: true as const };
+      emitRoutedClaim({ hostname, claim, entrance, backends }, output, related);
     }
   },
 };
 
 function trimIngress(object: KubeObject, warn: Warn, config: ExporterConfig): Ingress | undefined {
-  const { ingressClasses } = config;
   const ingress = readShape(ingressShape, object, warn);
   if (!ingress) return undefined;
   const { spec, status } = ingress;
+  const claims = readsSource(config, 'ingress') ? readClaims(object, spec, warn, config) : undefined;
+  const inStatus = (status?.loadBalancer?.ingress ?? []).map(({ ip, hostname }) => ip || hostname);
+  return { inStatus: readTargets(inStatus, claims ? warn : () => {}), services: servicesOf(object, spec), claims };
+}
+
+function servicesOf(object: KubeObject, { defaultBackend, rules }: Spec): string[] {
+  const ofRules = (rules ?? []).flatMap(({ http }) => http?.paths ?? []).map(({ backend }) => backend);
+  const names = [defaultBackend, ...ofRules].flatMap((backend) => backend?.service?.name ?? []);
+  return unique(names)
+    .slice(0, MAX_BACKENDS)
+    .map((name) => `${ownNamespaceOf(object)}/${name}`);
+}
+
+function readClaims(object: KubeObject, spec: Spec, warn: Warn, config: ExporterConfig): Claims | undefined {
+  const { ingressClasses } = config;
   const className = spec.ingressClassName || object.metadata.annotations?.[CLASS_ANNOTATION];
   if (ingressClasses.length > 0 && !ingressClasses.some((wanted) => wanted === className)) return undefined;
   const annotations = readHostAnnotations(object, warn, config, 'ingress-hostname-source');
@@ -92,22 +104,18 @@ function trimIngress(object: KubeObject, warn: Warn, config: ExporterConfig): In
 
   const backendsFor = backendFinder(object, spec, warn);
   const hasTls = tlsFinder(spec);
-  const hosts = hostnamesOf(spec, annotations, warn).map((hostname) => ({
+  const hosts = chosenHostnames(annotations, () => definedHostnames(spec, warn)).map((hostname) => ({
     hostname,
     backends: backendsFor(hostname),
     hasTls: hasTls(hostname),
   }));
-  if (hosts.length === 0) return undefined;
-  const inStatus = (status?.loadBalancer?.ingress ?? []).map(({ ip, hostname }) => ip || hostname);
-  return { annotations, inStatus: readTargets(inStatus, warn), hosts };
+  return hosts.length > 0 ? { annotations, hosts } : undefined;
 }
 
-function hostnamesOf({ rules, tls }: Spec, { hostnames = [], nameSource }: HostAnnotations, warn: Warn): string[] {
-  if (nameSource === 'annotation-only') return hostnames;
+function definedHostnames({ rules, tls }: Spec, warn: Warn): string[] {
   // A wildcard under `tls` says what the certificate covers, and not what the Ingress serves.
   const certified = (tls ?? []).flatMap(({ hosts }) => hosts ?? []).filter((host) => !isWildcard(host?.trim() ?? ''));
-  const defined = [...(rules ?? []).map(({ host }) => host), ...certified];
-  return readHostnames(nameSource === 'defined-hosts-only' ? defined : [...defined, ...hostnames], warn);
+  return readHostnames([...(rules ?? []).map(({ host }) => host), ...certified], warn);
 }
 
 /** An entry under `tls` that lists no hosts covers them all. */

@@ -67,6 +67,8 @@ export type ObjectsOf = <Value>(kind: Kind<Value>) => ReadonlyMap<string, Value 
 export interface Kind<Value = unknown> {
   /** Kinds in different groups may have the same name. */
   name: string;
+  /** The second kind of one name has this too, for the records that do not hold a group. */
+  distinctName?: string;
   /** The core group is ''. */
   group: string;
   plural: string;
@@ -174,6 +176,21 @@ export function kindTag({ name, group }: Kind): string {
 }
 
 /** This tag records that a revision rests on objects of a kind from namespaces that the filters leave out. */
-export function outsideTag({ name }: Kind): string {
-  return `${name}Outside`;
+export function outsideTag({ name, distinctName = name }: Kind): string {
+  return `${distinctName}Outside`;
+}
+
+/** Gives the traits that the kinds of a source have in common, where a cluster may lack that source's API. */
+export function addOnTraits(
+  source: string,
+  group: string,
+): Pick<Kind, 'group' | 'namespaced' | 'optional' | 'mayBeForbidden' | 'requiredField' | 'isWanted'> {
+  return {
+    group,
+    namespaced: true,
+    optional: true,
+    mayBeForbidden: true,
+    requiredField: 'spec',
+    isWanted: (config) => readsSource(config, source),
+  };
 }

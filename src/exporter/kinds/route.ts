@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { unique } from '../../base/lists.ts';
 import type { ExporterConfig } from '../../config/exporter.ts';
-import { canonicalProbe } from '../../config/probe.ts';
 import { isWildcard } from '../../dns/hostname.ts';
 import type { KubeObject } from '../../kube/watch-stream.ts';
 import type { Obstacle } from '../../snapshot/families/hostnames.ts';
@@ -24,10 +23,17 @@ import {
   type BackendReference,
   isMissing,
   judgedBackends,
+  probeAmong,
   wayInObstacle,
   weightObstacle,
 } from '../hostnames/health.ts';
-import { claimOf, type HostAnnotations, readHostAnnotations, readHostnames } from '../hostnames/host-annotations.ts';
+import {
+  chosenHostnames,
+  claimOf,
+  type HostAnnotations,
+  readHostAnnotations,
+  readHostnames,
+} from '../hostnames/host-annotations.ts';
 import { capped, optionalList, optionalText, readShape } from './fields.ts';
 import { GATEWAY } from './gateway.ts';
 import { type Kind, type Output, ownNamespaceOf, type Related, type Trimmed, type Warn } from './kind.ts';
@@ -100,10 +106,10 @@ function trimRoute(object: KubeObject, warn: Warn, config: ExporterConfig): Rout
   };
 }
 
-function hostnamesOf({ spec }: GivenRoute, { hostnames = [], nameSource }: HostAnnotations, warn: Warn): string[] {
-  if (nameSource === 'annotation-only') return hostnames;
-  const defined = spec.hostnames?.length ? readHostnames(spec.hostnames, warn) : [ANY_HOST];
-  return nameSource === 'defined-hosts-only' ? defined : unique([...defined, ...hostnames]);
+function hostnamesOf({ spec }: GivenRoute, annotations: HostAnnotations, warn: Warn): string[] {
+  return chosenHostnames(annotations, () =>
+    spec.hostnames?.length ? readHostnames(spec.hostnames, warn) : [ANY_HOST],
+  );
 }
 
 function parentsOf({ spec, status }: GivenRoute, namespace: string): ParentReference[] {
@@ -149,19 +155,17 @@ function emitRoute(kindName: string, route: Trimmed<Route>, output: Output, rela
     for (const [hostname, ports] of portsByHostname(route.value, listeners)) {
       const entrance = { inStatus: parent.inStatus, targets: annotations.targets ?? parent.targets, ports };
       const health = { backends, obstacle: obstacle ?? wayInObstacle(entrance, related) };
-      const claim = claimOf(kindName, route, annotations, defaultProbeOf(kindName, ports));
+      const claim = claimOf(
+        kindName,
+        route,
+        annotations,
+        WEB_ROUTES.includes(kindName) ? probeAmong(ports) : undefined,
+      );
       for (const addresses of addressesOf(entrance, related)) {
         emitClaim(output, hostname, { ...claim, ...addresses, ...health });
       }
     }
   }
-}
-
-/** A route on several listeners is probed on the port that most of its clients use. */
-function defaultProbeOf(kindName: string, ports: string[]): string | undefined {
-  if (!WEB_ROUTES.includes(kindName)) return undefined;
-  const port = ports.includes('tcp/443') ? 'tcp/443' : ports.toSorted()[0];
-  return port && canonicalProbe(port.replace('/', ':'));
 }
 
 function routeObstacle({ backends }: Route, { isUnprogrammed }: Parent, isUnresolved: boolean): Obstacle | undefined {

@@ -42,6 +42,28 @@ export interface Service {
   /** The addresses and hostnames of its load balancer. */
   balancer: string[];
   hosts: ServiceHosts | undefined;
+  balanced: Balanced | undefined;
+}
+
+/** These facts tell whose way in a LoadBalancer Service is. Other Services do without them, to save memory. */
+export interface Balanced {
+  /** Each is written as in `istio=ingressgateway`. */
+  selector: string[];
+  isTraefik: boolean;
+  /** Maps a port of its pods to the port on which clients reach that. */
+  portsByTarget: Record<string, number>;
+}
+
+export const TRAEFIK_GROUP = 'named traefik';
+
+export function selectorGroup(pair: string): string {
+  return `selects ${pair}`;
+}
+
+export function selectorPairs(selector: unknown): string[] {
+  return Object.entries(selector ?? {})
+    .map(([key, value]) => `${key}=${value}`)
+    .sort();
 }
 
 const specShape = z.object({
@@ -71,8 +93,12 @@ export const SERVICE_OBJECTS: Kind<Service> = {
   source: { name: 'service' },
   isWanted: () => true,
   trim: trimService,
-  // A claim to a hostname finds its way in by the address.
-  groupsOf: ({ value }) => unique([...value.balancer, ...value.row.ips]),
+  // A claim to a hostname finds its way in by the address, or else by a selector or a label.
+  groupsOf: ({ value: { balancer, row, balanced } }) => [
+    ...unique([...balancer, ...row.ips]),
+    ...(balanced?.selector.map(selectorGroup) ?? []),
+    ...(balanced?.isTraefik ? [TRAEFIK_GROUP] : []),
+  ],
 };
 
 function trimService(object: KubeObject, warn: Warn, config: ExporterConfig): Service | undefined {
@@ -94,6 +120,16 @@ function trimService(object: KubeObject, warn: Warn, config: ExporterConfig): Se
     externalIPs,
     balancer,
     hosts: readsSource(config, 'service') ? readServiceHosts(object, addressed, warn, config) : undefined,
+    balanced: service.spec.type === 'LoadBalancer' ? readBalanced(object, service.spec) : undefined,
+  };
+}
+
+function readBalanced({ metadata }: KubeObject, { selector, ports }: z.output<typeof specShape>): Balanced {
+  const forwarded = (ports ?? []).filter(({ port, targetPort }) => port && typeof targetPort === 'number');
+  return {
+    selector: selectorPairs(selector),
+    isTraefik: metadata.labels?.['app.kubernetes.io/name'] === 'traefik',
+    portsByTarget: Object.fromEntries(forwarded.map(({ port, targetPort }) => [targetPort, port])),
   };
 }
 
