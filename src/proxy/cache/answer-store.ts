@@ -113,7 +113,7 @@ export class AnswerStore {
     if (!stored || stored.deniesName) return undefined;
     if (this.#clock.now() - stored.storedAt > stored.lifetime * 1000 + MAX_STALE_MS) return undefined;
     if (stored.generation < this.#trustedFrom && this.#resolver.needsWorker(query)) return undefined;
-    const reply = stored.toReply(query, (ttl) => Math.max(1, Math.min(ttl, MAX_STALE_TTL)));
+    const reply = stored.toReply(query, (ttl) => (stored.isDrawn ? 0 : Math.max(1, Math.min(ttl, MAX_STALE_TTL))));
     return { ...reply, errors: [STALE, ...reply.errors.filter(({ code }) => code !== STALE.code)] };
   }
 

@@ -32,6 +32,13 @@ export function answerAfter(error: unknown): Answer {
   return failure(error instanceof TokenRefused ? Ede.PROHIBITED : Ede.NO_REACHABLE_AUTHORITY, messageOf(error));
 }
 
+/** A cache behind the proxy would send all of its clients to one cluster, so a draw by weight gets a TTL of 0. */
+export function replyForClients({ reply, hints }: Answer): Reply {
+  if (!hints.includes('drawn')) return reply;
+  const unkept = (records: Reply['answers']): Reply['answers'] => records.map((record) => ({ ...record, ttl: 0 }));
+  return { ...reply, answers: unkept(reply.answers), authority: unkept(reply.authority) };
+}
+
 /** Answers queries from memory where it can, and from the resolver where it must. */
 export class Cache implements Answerer {
   readonly counts = { hit: 0, miss: 0, stale: 0, failed: 0, shed: 0 };
@@ -124,10 +131,11 @@ export class Cache implements Answerer {
     return this.encode(query, this.#orStale(query, await asked), maxBytes);
   }
 
-  #orStale(query: Query, { reply }: Answer): Reply {
+  #orStale(query: Query, answer: Answer): Reply {
+    const { reply } = answer;
     if (reply.rcode !== Rcode.SERVFAIL) {
       this.counts.miss++;
-      return reply;
+      return replyForClients(answer);
     }
     const stale = this.#store.staleReply(query);
     if (stale) this.counts.stale++;

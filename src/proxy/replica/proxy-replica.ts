@@ -12,7 +12,7 @@ import type { FollowingReplica } from '../../replica/following/replica.ts';
 import type { CatalogView } from '../../resolver/catalog-view.ts';
 import { zoneInfoOf } from '../../resolver/catalog-view.ts';
 import type { Cache } from '../cache/cache.ts';
-import { answerAfter } from '../cache/cache.ts';
+import { answerAfter, replyForClients } from '../cache/cache.ts';
 import type { LinkOptions } from '../link/worker-link.ts';
 import type { Answerer } from '../listen/responder.ts';
 import type { Reading } from '../metrics.ts';
@@ -80,12 +80,12 @@ class ReplicaFront implements Answerer {
     const finish = (reply: Reply): Uint8Array | Promise<Uint8Array> => {
       if (this.#router.isFinal(reply, question)) {
         if (isConfirmed) this.#known.keep(caller, query, reply);
-        return this.#counted(query, reply, isConfirmed, maxBytes);
+        return this.#counted(query, replyForClients(answerOf(reply)), isConfirmed, maxBytes);
       }
       return this.#router
         .ask(question, answerOf(reply))
         .catch(answerAfter)
-        .then((answer) => this.#counted(query, answer.reply, isConfirmed, maxBytes));
+        .then((answer) => this.#counted(query, replyForClients(answer), isConfirmed, maxBytes));
     };
     const reply = this.#replica.answer(admitted, question);
     return reply instanceof Promise ? reply.then(finish, (error) => finish(answerAfter(error).reply)) : finish(reply);
