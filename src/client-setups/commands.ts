@@ -1,6 +1,14 @@
-import { shellCommand } from '../base/quoting.ts';
+import { shellCommand, shellWord } from '../base/quoting.ts';
 import { unbracketed } from '../dns/address.ts';
 import { exampleName, type Setup, type SetupInput } from './setup.ts';
+
+/** Debian, Red Hat and macOS keep the authorities that they trust in these files. */
+const SYSTEM_AUTHORITIES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/cert.pem',
+];
+const JOINED_AUTHORITIES = 'kubedoh-curl.crt';
 
 function trustOf({ url, caFile }: SetupInput): string[] {
   return caFile && url.protocol === 'https:' ? ['--cacert', caFile] : [];
@@ -10,14 +18,20 @@ function trustOf({ url, caFile }: SetupInput): string[] {
 export function curl(input: SetupInput): Setup {
   const name = exampleName(input);
   const page = /^https?:\/\//.test(name) ? name : `https://${name}${name.includes('/') ? '' : '/'}`;
-  const trust = trustOf(input);
   const warnings = [
     'curl goes on to connect to the address that it gets, so that must be routable from here. To see only the answer, use the json set-up.',
   ];
-  if (trust.length > 0) {
-    warnings.push(`For an https page, add the page's authority to ${input.caFile}: curl trusts no other file.`);
-  }
-  return { text: shellCommand(['curl', '--doh-url', input.url.href, ...trust, page]), warnings };
+  const command = ['curl', '--doh-url', input.url.href];
+  const [, caFile] = trustOf(input);
+  if (!caFile) return { text: shellCommand([...command, page]), warnings };
+
+  // curl has one list of authorities for the DoH server and the page, so the set-up joins the two.
+  const files = `${shellWord(caFile)} "\${CURL_CA_BUNDLE:-}" ${SYSTEM_AUTHORITIES.join(' ')}`;
+  const join = `for file in ${files}; do [ ! -f "$file" ] || { cat "$file"; echo; }; done > ${JOINED_AUTHORITIES}`;
+  warnings.push(
+    `It writes ${JOINED_AUTHORITIES} in the current folder. If a private authority signed the page's certificate, set CURL_CA_BUNDLE to that authority's file first.`,
+  );
+  return { text: `${join}\n${shellCommand([...command, '--cacert', JOINED_AUTHORITIES, page])}`, warnings };
 }
 
 /** Asks for the answer as JSON, which needs neither TLS nor a DNS client. */

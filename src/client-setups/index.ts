@@ -1,13 +1,15 @@
 import { withoutFinalSlash } from '../config/fields.ts';
 import { apple } from './apple.ts';
 import { chrome, firefox } from './browsers.ts';
+import { coredns, openshift } from './cluster-dns.ts';
 import { curl, dig, json, kdig } from './commands.ts';
 import { dnsdist, dnsproxy } from './forwarders.ts';
 import { macos } from './macos.ts';
-import { coredns, unbound } from './resolvers.ts';
+import { bind, dnsmasq, unbound } from './resolvers.ts';
 import { routeTo, SAVED_CERTIFICATE } from './serve-tls.ts';
 import type { TokenRole } from './setup.ts';
 import { type DohPathParts, type Setup, type SetupInput, type SetupRequest, writeFile } from './setup.ts';
+import { tailscale, windows } from './split-dns.ts';
 import { systemdResolved } from './systemd-resolved.ts';
 import { hostZoneWarnings } from './zones.ts';
 
@@ -41,17 +43,24 @@ const SETUPS = {
   coredns,
   'systemd-resolved': systemdResolved,
   macos,
+  windows,
   unbound,
+  bind,
+  dnsmasq,
+  tailscale,
+  openshift,
 };
 
 export type Client = keyof typeof SETUPS;
 export const CLIENTS = Object.keys(SETUPS) as Client[];
 
+/** These are resolvers, or their settings, that forward to a proxy which runs apart from them. */
+const FORWARDING_CLIENTS: Client[] = ['windows', 'unbound', 'bind', 'dnsmasq', 'tailscale', 'openshift'];
 /** These ask `kubedoh proxy`, which applies no search path and needs no HTTPS. */
-export const PROXY_CLIENTS: Client[] = ['systemd-resolved', 'macos', 'unbound'];
+export const PROXY_CLIENTS: Client[] = ['systemd-resolved', 'macos', ...FORWARDING_CLIENTS];
 
 /** These set-ups only point at a forwarder, so they hold neither the URL nor a token. */
-export const TOKENLESS_CLIENTS: Client[] = ['coredns', 'unbound'];
+export const TOKENLESS_CLIENTS: Client[] = ['coredns', ...FORWARDING_CLIENTS];
 
 /** These set-ups are commands that ask for one name. */
 export const ASKING_CLIENTS: Client[] = ['curl', 'dig', 'kdig', 'json'];
@@ -76,7 +85,6 @@ type PlacedToken = Partial<Record<'token' | 'urlToken' | 'fault', string | undef
 
 export interface ClientSetup extends Setup {
   url: string;
-  /** What keeps the set-up from working as it stands. */
   obstacles: string[];
   /** A shell command to run first, where the text is no command line and so cannot begin with it. */
   preparation?: string;
@@ -126,7 +134,7 @@ export function clientSetup(client: Client, request: SetupRequest): ClientSetup 
     forwarder: request.forwarder ?? (asksProxy ? PROXY_ADDRESS : FORWARDER_ADDRESS),
   };
   const setup: ClientSetup = { url: input.url.href, obstacles: [], ...SETUPS[client](input) };
-  setup.warnings.push(...hostZoneWarnings(info, asksProxy));
+  setup.warnings.push(...hostZoneWarnings(info, asksProxy || client === 'coredns'));
   if (TOKENLESS_CLIENTS.includes(client)) return setup;
 
   if (fault) setup.obstacles.push(fault);

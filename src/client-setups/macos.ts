@@ -1,6 +1,6 @@
 import { shellCommand } from '../base/quoting.ts';
 import { nested, plist, plistString } from './apple.ts';
-import { SERVICE_PATH, scriptStart, serviceCommand, storeCredentials, TOKEN_FILE } from './proxy-service.ts';
+import { SERVICE_PATH, scriptStart, serviceCommand, storeCredentials, TOKEN_FILE, vpnNote } from './proxy-service.ts';
 import { forwarderParts, type Setup, type SetupInput, writeFile } from './setup.ts';
 import { proxyZones } from './zones.ts';
 
@@ -57,6 +57,7 @@ export function macos(input: SetupInput): Setup {
     warnings: [
       "Save this script, read it, and run it with sudo sh. Only kubedoh's zones go to the proxy.",
       `macOS also asks multicast DNS for names under .local: prefer the names under ${input.info.fleetDomain}.`,
+      vpnNote(JOB_FILE),
       'dig and nslookup ignore /etc/resolver, so try a name with: dscacheutil -q host -a name NAME',
       `To undo it: launchctl unload ${JOB_FILE}; rm ${JOB_FILE} $(grep -lxF '${MARK}' /etc/resolver/*)`,
     ],

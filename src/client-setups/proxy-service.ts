@@ -1,7 +1,9 @@
 // What the scripts that install `kubedoh proxy` as a service have in common.
 
-import { shellWord } from '../base/quoting.ts';
+import { shellCommand, shellWord } from '../base/quoting.ts';
+import { isLoopbackHost } from '../dns/address.ts';
 import type { SetupInput } from './setup.ts';
+import { forwarderParts } from './setup.ts';
 
 export const TOKEN_FILE = '/etc/kubedoh/proxy-token';
 const CA_FILE = '/etc/kubedoh/proxy-ca.crt';
@@ -55,4 +57,30 @@ export function storeCredentials({ token, caFile }: SetupInput, owner: string): 
   }
   if (caFile) lines.push(`install -m 644 ${shellWord(caFile)} ${CA_FILE}`);
   return lines;
+}
+
+/** Tells how to run the proxy for a client that only forwards to it. */
+export function separateProxyNotes(input: SetupInput, client: string): string[] {
+  const proxy = shellCommand(proxyArguments(input, { tokenFile: 'FILE', caFile: input.caFile }));
+  return [
+    `${client} can send no token, so it forwards to the proxy. With a query token in FILE, run: ${proxy} --fallback IP`,
+    `The fallback answers the names in these zones that are not kubedoh's. It must be a resolver that does not lead back to ${client}.`,
+  ];
+}
+
+/** Says why a client cannot use the proxy's address, if it cannot. */
+export function forwarderObstacles(
+  input: SetupInput,
+  client: string,
+  needs: { port53?: true; isRemote?: true },
+): string[] {
+  const { address, port } = forwarderParts(input);
+  const way = "Give the proxy's address as the forwarder";
+  if (needs.isRemote && isLoopbackHost(address)) return [`${client} cannot reach a proxy at ${address}. ${way}.`];
+  return needs.port53 && port !== '53' ? [`${client} can ask only port 53. ${way}, with that port.`] : [];
+}
+
+/** The file of resolvers that the service follows does not list those that a VPN has for some domains alone. */
+export function vpnNote(serviceFile: string): string {
+  return `The proxy cannot see a VPN's split DNS servers. If they have names in these zones, put --fallback and their address in place of --fallback-from and its file, in ${serviceFile}.`;
 }

@@ -37,6 +37,8 @@ export interface Setup {
   text: string;
   /** This client's traps. */
   warnings: string[];
+  /** What keeps the set-up from working as it stands. */
+  obstacles?: string[];
 }
 
 /** Gives the name that was asked for, or else one that every cluster has. */

@@ -30,6 +30,16 @@ const OBJECTS = [
   service('shop/web', { ips: ['10.96.0.2'], endpoints: ['10.1.0.1'], exported: true, balancer: ['127.0.0.80'] }),
   alias('shop/db', 'www.outside.example'),
   ingress('shop/storefront', { 'shop.corp.example': ['web'] }, { balancer: ['127.0.0.80'] }),
+  ...[9, 1].map((weight, at) =>
+    ingress(
+      `shop/canary-${at}`,
+      { 'canary.corp.example': ['web'] },
+      {
+        balancer: [`192.0.2.2${at + 1}`],
+        annotations: { 'aws-weight': String(weight), 'set-identifier': `set-${at}` },
+      },
+    ),
+  ),
 ];
 
 /** Each of these prints the address that the system's resolver gives for a name. */
@@ -135,8 +145,54 @@ ${await setUp('unbound', '--forwarder', PROXY)}`;
     });
   });
 
+  /** A cache that kept one draw would send all 200 to one cluster. */
+  async function expectCanarySplit(server) {
+    const questions = Array(200).fill('canary.corp.example');
+    const addresses = (await machine.mustRun('dig', [`@${server}`, '+short', ...questions])).trim().split('\n');
+    const toCanary = addresses.filter((address) => address === '192.0.2.22').length;
+    expect([addresses.length, toCanary > 2 && toCanary < 50]).toEqual([200, true]);
+  }
+
+  describeWith(['named'], 'BIND', () => {
+    test('resolves with the printed config, though it validates, and keeps a canary split', async () => {
+      const [inOptions, zones] = (await setUp('bind', '--forwarder', PROXY)).split('\n\n');
+      const config = `
+options {
+  directory "${tempDir()}"; pid-file none; session-keyfile none; listen-on { 127.0.0.1; }; listen-on-v6 { none; };
+  dnssec-validation yes; forward only; forwarders { ${OFFICE_RESOLVER}; };
+  ${inOptions}
+};
+controls { };
+trust-anchors { "local." static-ds 1 8 2 "${'0'.repeat(64)}"; };
+${zones}`;
+      const named = machine.start('named', ['-g', '-n', 1, '-c', tempFile('named.conf', config)]);
+      await expectNames((name) => addressFrom('127.0.0.1', name));
+      await expectCanarySplit('127.0.0.1');
+      await named.stop();
+    });
+  });
+
+  describeWith(['dnsmasq'], 'dnsmasq', () => {
+    test('resolves with the printed config, though it filters private addresses, and keeps a canary split', async () => {
+      const own = [
+        'listen-address=127.0.0.7',
+        'bind-interfaces',
+        'no-resolv',
+        `server=${OFFICE_RESOLVER}`,
+        'stop-dns-rebind',
+      ];
+      const config = tempFile('dnsmasq.conf', [...own, await setUp('dnsmasq', '--forwarder', PROXY)].join('\n'));
+      machine.start('dnsmasq', ['--no-daemon', `--conf-file=${config}`]);
+      await expectNames(
+        (name) => addressFrom('127.0.0.7', name),
+        Object.keys(NAMES).filter((name) => !name.includes('outside')),
+      );
+      await expectCanarySplit('127.0.0.7');
+    });
+  });
+
   describeWith(['firefox-esr'], 'Firefox', () => {
-    test('loads a page by DoH alone, from a Worker that has no upstream', async () => {
+    test("loads a page under the network's suffix by DoH alone, from a Worker that has no upstream", async () => {
       const serve = `http.createServer((request, response) => {
         console.log(request.headers.host);
         response.end();
@@ -149,7 +205,7 @@ ${await setUp('unbound', '--forwarder', PROXY)}`;
       expect(preferences).toContain('user_pref("network.trr.confirmationNS", "skip");');
       const policies = { Certificates: { Install: [caFile] } };
       await machine.write('/etc/firefox/policies/policies.json', JSON.stringify({ policies }));
-      await machine.write('/etc/resolv.conf', `nameserver ${OFFICE_RESOLVER}\n`);
+      await machine.write('/etc/resolv.conf', `nameserver ${OFFICE_RESOLVER}\nsearch corp.example\n`);
 
       // The certificate is installed while Firefox starts, so this page asks until the name resolves.
       const asking = "<script>setInterval(() => fetch(`http://shop.corp.example/`, { mode: 'no-cors' }), 500)</script>";
@@ -166,7 +222,7 @@ ${await setUp('unbound', '--forwarder', PROXY)}`;
       kubedoh: `exec '${process.execPath}' '${BIN}' "$@"`,
       systemctl: '',
       launchctl: '',
-      resolvectl: 'echo "Global: $GLOBAL_SERVERS"',
+      resolvectl: 'echo "Global: $GLOBAL_SERVERS"; echo "Link 2 (eth0): $LINK_DOMAINS"',
       // The namespace has only one user.
       install: 'exec /usr/bin/install $(echo "$@" | sed "s/-o nobody//")',
     };
@@ -206,7 +262,11 @@ ${await setUp('unbound', '--forwarder', PROXY)}`;
         code: 1,
         stderr: expect.stringContaining('has global DNS servers'),
       });
-      expect(await runScript(script)).toMatchObject({ code: 0, stderr: '' });
+      expect(await runScript(script, { LINK_DOMAINS: 'lan ~corp.example' })).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining('A link has the domain corp.example'),
+      });
+      expect(await runScript(script, { LINK_DOMAINS: 'eng.corp.example' })).toMatchObject({ code: 0, stderr: '' });
       expect(await machine.read('/etc/systemd/resolved.conf.d/kubedoh.conf')).toBe(
         '[Resolve]\nDNS=127.0.0.1:5300\nDomains=~fleet.internal ~clusterset.local ~svc.cluster.local ~pod.cluster.local ~corp.example\n',
       );

@@ -5,7 +5,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { openPage } from '../support/browser.ts';
 import { ingress } from '../support/hostnames.ts';
 import { alias, service } from '../support/objects.ts';
-import { mustRun, serveOnLoopback, tempFile } from '../support/processes.ts';
+import { mustRun, serveOnLoopback, tempDir, tempFile } from '../support/processes.ts';
 import { describeWith } from '../support/programs.ts';
 import { RESOLVER, startServe } from '../support/worker.ts';
 
@@ -31,7 +31,7 @@ beforeAll(async () => {
 const clientConfig = (client, ...flags) =>
   worker.cli(['client-config', client, '--url', worker.tlsUrl, '--ca-file', worker.caFile, ...flags]);
 const setUp = async (...args) => (await clientConfig(...args)).stdout.trim();
-const shell = (line) => mustRun('sh', ['-c', line]);
+const shell = (line) => mustRun('sh', ['-c', `cd '${tempDir()}'\n${line}`]);
 /** Each printed command ends with an example, which a user replaces. */
 const asking = (line, target) => line.replace(/\S+$/, target);
 
@@ -65,6 +65,19 @@ describeWith(['curl'], 'curl, as client-config sets it up', () => {
       `Hello, ${name}:${pagePort}`,
     );
   });
+
+  test("loads an https page that another authority signed, each time it is pasted, and keeps the system's", async () => {
+    const page = await startServe(['--tls-port', 0, '--tls-host', 'shop.corp.example']);
+    const printed = (await worker.cli(['client-config', 'curl'])).stdout.trim();
+    const line = asking(
+      printed,
+      `-sS -o /dev/null -w '%{http_code} ' https://shop.corp.example:${new URL(page.tlsUrl).port}/healthz`,
+    );
+    const output = await shell(
+      `export CURL_CA_BUNDLE='${page.caFile}'\n${line}\n${line}\ngrep -c BEGIN kubedoh-curl.crt`,
+    );
+    expect(output).toMatch(/^200 200 \d\d+\n$/);
+  });
 });
 
 describeWith(['chromium'], "Chromium, with client-config's settings", () => {
@@ -95,11 +108,6 @@ test.for([
     /--upstream=(https:\/\/localhost:\d+\/dns-query\/kdh_\S+) --use-private-rdns --private-rdns-upstream=\1\n/,
     /query string/,
   ],
-  [
-    'coredns',
-    /^fleet.internal:53 clusterset.local:53 fed.svc.cluster.local:53 corp.example:53 \{/,
-    /can send no token/,
-  ],
 ])(
   'the set-up of %s is filled in, warns of its traps, and never holds the admin token',
   async ([client, text, warning]) => {
@@ -109,6 +117,26 @@ test.for([
     expect(stdout).not.toContain(worker.env.KUBEDOH_TOKEN);
   },
 );
+
+test.for([
+  ['coredns', /^fleet.internal:53 clusterset.local:53 fed.svc.cluster.local:53 corp.example:53 \{/],
+  ['windows', /^Add-DnsClientNrptRule -Namespace '.corp.example', 'corp.example' -NameServers '10.0.0.53' /m],
+  ['tailscale', /-X PATCH .*"corp.example":\["10.0.0.53"\].*\/dns\/split-dns/],
+  ['openshift', /zones: \[.*"fed.svc.cluster.local","corp.example"\]\n.*\n +upstreams: \["10.0.0.53:53"\]/],
+])("the set-up of %s leads to the proxy, whose fallback has the zone's other names", async ([client, text]) => {
+  const { stdout, stderr } = await clientConfig(client, '--forwarder', '10.0.0.53');
+  expect(stdout).toMatch(text);
+  expect(stderr).toContain("Other names in corp.example go to the proxy's fallback");
+  expect(stdout + stderr).not.toMatch(/set upstreams|kdh_|cannot reach|only port 53/);
+});
+
+test.for([
+  ['windows', '10.0.0.53:5300', /only port 53/],
+  ['tailscale', '127.0.0.1', /cannot reach a proxy at 127.0.0.1/],
+  ['openshift', '127.0.0.1', /cannot reach a proxy at 127.0.0.1/],
+])('%s cannot use a proxy at %s, and is told so', async ([client, forwarder, obstacle]) => {
+  expect((await clientConfig(client, '--forwarder', forwarder)).stderr).toMatch(obstacle);
+});
 
 test("CoreDNS is not sent to kubedoh for the Worker's own name", async () => {
   const blocks = async (url) => (await setUp('coredns', '--public-url', url)).split(/(?<=\})\n/).slice(1);
