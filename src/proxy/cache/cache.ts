@@ -36,7 +36,7 @@ export function answerAfter(error: unknown): Answer {
 export function replyForClients({ reply, hints }: Answer): Reply {
   if (!hints.includes('drawn')) return reply;
   const unkept = (records: Reply['answers']): Reply['answers'] => records.map((record) => ({ ...record, ttl: 0 }));
-  return { ...reply, answers: unkept(reply.answers), authority: unkept(reply.authority) };
+  return { ...reply, answers: unkept(reply.answers), rrset: unkept(reply.rrset), authority: unkept(reply.authority) };
 }
 
 /** Answers queries from memory where it can, and from the resolver where it must. */
