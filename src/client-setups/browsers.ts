@@ -22,6 +22,8 @@ export function firefox(input: SetupInput): Setup {
     'network.trr.allow-rfc1918': true,
     // Otherwise Firefox uses no DoH for names under the network's DNS suffix, which is often a host zone.
     'network.trr.split_horizon_mitigations': false,
+    // Otherwise one failed look-up leaves a name to the system's resolver for a minute.
+    'network.trr.temp_blocklist': false,
   };
   // Firefox stops using a DoH server that cannot resolve the public name with which it probes.
   if (!input.info.forwards) preferences['network.trr.confirmationNS'] = 'skip';

@@ -150,7 +150,9 @@ ${await setUp('unbound', '--forwarder', PROXY)}`;
     const questions = Array(200).fill('canary.corp.example');
     const addresses = (await machine.mustRun('dig', [`@${server}`, '+short', ...questions])).trim().split('\n');
     const toCanary = addresses.filter((address) => address === '192.0.2.22').length;
-    expect([addresses.length, toCanary > 2 && toCanary < 50]).toEqual([200, true]);
+    expect(addresses).toHaveLength(200);
+    expect(toCanary).toBeGreaterThan(2);
+    expect(toCanary).toBeLessThan(50);
   }
 
   describeWith(['named'], 'BIND', () => {

@@ -67,12 +67,9 @@ describeWith(['curl'], 'curl, as client-config sets it up', () => {
   });
 
   test("loads an https page that another authority signed, each time it is pasted, and keeps the system's", async () => {
-    const page = await startServe(['--tls-port', 0, '--tls-host', 'shop.corp.example']);
+    const page = await startServe(['--tls-port', 0]);
     const printed = (await worker.cli(['client-config', 'curl'])).stdout.trim();
-    const line = asking(
-      printed,
-      `-sS -o /dev/null -w '%{http_code} ' https://shop.corp.example:${new URL(page.tlsUrl).port}/healthz`,
-    );
+    const line = asking(printed, `-sS -o /dev/null -w '%{http_code} ' ${page.tlsUrl}/healthz`);
     const output = await shell(
       `export CURL_CA_BUNDLE='${page.caFile}'\n${line}\n${line}\ngrep -c BEGIN kubedoh-curl.crt`,
     );

@@ -8,6 +8,7 @@ import {
   traefikService,
   virtualService,
 } from '../support/add-ons.ts';
+import { gatewayCrd } from '../support/gateways.ts';
 import { ingress } from '../support/hostnames.ts';
 import { multiclusterCrd, startKubernetes } from '../support/kubernetes.ts';
 import { list, namespace, service, slices } from '../support/objects.ts';
@@ -34,7 +35,7 @@ const SOURCES = {
     ],
   },
   openshift: {
-    crds: [multiclusterCrd('Route', 'v1', 'route.openshift.io')],
+    crds: [gatewayCrd('Route', 'v1', 'route.openshift.io')],
     objects: [
       openshiftRoute('shop/web', [{ host: 'openshift.corp.example' }], { annotations: { target: '192.0.2.2' } }),
     ],

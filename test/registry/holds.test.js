@@ -90,7 +90,9 @@ test.for([
   const fromFile = (settings) => ({ ...snapshotOf(rest, settings), unlisted: [kindTag(kindOf(missing))] });
   await expectHeld(fromFile());
   await world.clock.advance(2 * MINUTE);
-  await expect(world.push('a', fromFile())).rejects.toThrow(new RegExp(`no ${kind},.*--sources ${sources} or --force`));
+  await expect(world.push('a', fromFile())).rejects.toThrow(
+    new RegExp(`no ${kind},.*--sources ${sources},istio,traefik,openshift or --force`),
+  );
   await expectPushed(fromFile({ sources: sources.split(',') }));
 });
 

@@ -72,8 +72,8 @@ export function route(path, hostnames, options = {}) {
 }
 
 /** A minimal CRD, which takes any fields and keeps the status apart as the real ones do. */
-export function gatewayCrd(kind, version = 'v1') {
-  const crd = multiclusterCrd(kind, version, GATEWAY_GROUP);
+export function gatewayCrd(kind, version = 'v1', group = GATEWAY_GROUP) {
+  const crd = multiclusterCrd(kind, version, group);
   crd.spec.versions[0].subresources = { status: {} };
   return crd;
 }
