@@ -68,6 +68,8 @@ const event = z.object({
   mentions: z.array(mention).optional(),
   actor: z.string().nullable(),
   isObserved: z.literal(true).optional(),
+  standIn: z.string().optional(),
+  byProbe: z.literal(true).optional(),
   repeats: z.object({ times: z.int(), lastAt: time }).optional(),
 });
 

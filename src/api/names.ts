@@ -63,6 +63,7 @@ const nameClaim = z.object({
   state: z.enum(['healthy', 'unhealthy', 'ignored']),
   reason: z.string().nullable().describe('Why the claim is unhealthy or ignored.'),
   drained: z.literal(true).optional(),
+  drainedAs: z.string().optional().describe('The name to undrain, if `names drain` has drained the claim.'),
   waiting: z.literal(true).optional(),
 });
 
@@ -110,6 +111,7 @@ export const drainRequest = z.strictObject({
     .max(MAX_DRAIN_DAYS * 86_400)
     .optional()
     .describe('Without this, the drain lasts until it is undone.'),
+  ifNotDrained: z.boolean().optional().describe('Refuse to replace a drain that is there already.'),
 });
 
 export const nameDrainRequest = drainRequest.extend({ cluster: clusterId });
@@ -118,6 +120,7 @@ export const nameUndrainRequest = z.strictObject({ cluster: clusterId });
 export const drainInfo = z.object({
   reason: z.string().nullable().describe('Null for a token that is limited to namespaces.'),
   until: z.iso.datetime().nullable(),
+  since: z.iso.datetime().optional().describe('A drain that was made before 0.3.0 has none.'),
 });
 
 export const nameDrainInfo = drainInfo.extend({ kind: z.enum(['service', 'hostname']), name: z.string() });
@@ -155,8 +158,12 @@ export function drainWarningsFor(cluster: string, names: SharedNameSummary[]): D
   };
 }
 
-export function drainInfoOf({ reason, until }: DrainTerms): DrainInfo {
-  return { reason: reason ?? null, until: until === undefined ? null : isoTime(until) };
+export function drainInfoOf({ reason, until, since }: DrainTerms): DrainInfo {
+  return {
+    reason: reason ?? null,
+    until: until === undefined ? null : isoTime(until),
+    since: since === undefined ? undefined : isoTime(since),
+  };
 }
 
 export const serviceFilter = z.object({

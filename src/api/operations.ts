@@ -13,8 +13,10 @@ import * as feed from './feed.ts';
 import * as names from './names.ts';
 import { probeReport } from './probes.ts';
 import * as push from './push.ts';
+import { rehearsalPage, rehearsalQuery } from './rehearsal.ts';
 import type { NameHealthReport, RegistryMetrics, Times } from './reports.ts';
 import * as reports from './reports.ts';
+import { nameTimeline } from './timeline.ts';
 
 /** An operation that has a route. Its input is its `params`, `query` and `body` together, as one object. */
 export interface ApiRoute {
@@ -184,6 +186,16 @@ export const API_ROUTES = {
     params: ofCluster,
     body: names.drainRequest.optional(),
   },
+  rehearse: {
+    method: 'GET',
+    path: '/v1/clusters/{cluster}/rehearsal',
+    summary: 'Tell what a drain or a removal would do to the answers, and change nothing',
+    role: 'view',
+    needsWholeFleet: 'a rehearsal',
+    params: ofCluster,
+    query: rehearsalQuery,
+    result: rehearsalPage,
+  },
   undrainCluster: {
     method: 'POST',
     path: '/v1/clusters/{cluster}/undrain',
@@ -239,6 +251,14 @@ export const API_ROUTES = {
     role: 'view',
     params: ofName,
     result: names.sharedNameDetail,
+  },
+  nameTimeline: {
+    method: 'GET',
+    path: '/v1/shared-names/{name}/timeline',
+    summary: 'Tell how each cluster has stood for a name, and which were answering',
+    role: 'view',
+    params: ofName,
+    result: nameTimeline,
   },
   releaseName: {
     method: 'POST',

@@ -7,7 +7,7 @@ import type { ClusterSummary } from './admin.ts';
 import { clusterSummary } from './admin.ts';
 import type { ReplicaInfo } from './feed.ts';
 import { replicaInfo } from './feed.ts';
-import { nameText } from './names.ts';
+import { nameDrainInfo, nameText, searchText } from './names.ts';
 import type { ProbeInfo } from './probe-info.ts';
 import { probeInfo } from './probe-info.ts';
 import type { ProblemCode } from './problem.ts';
@@ -89,8 +89,10 @@ const fleetEvent = z.object({
 
 export const eventFilter = z.object({
   since: z.iso.datetime({ offset: true }).optional(),
+  until: z.iso.datetime({ offset: true }).optional(),
   cluster: clusterId.optional(),
   name: nameText.optional(),
+  search: searchText.optional().describe('Only the events of names that hold this text.'),
   after: z
     .string()
     .regex(/^\d{1,16}(-\d{1,9})?$/, 'must be the next or cursor of an earlier page')
@@ -149,6 +151,12 @@ export const overview = z.object({
     .object({ down: z.int(), degraded: z.int(), healthy: z.int() })
     .describe('How many shared names have none, some and all of their clusters healthy.'),
   downNames: z.array(z.string()).describe('The first few names with no healthy cluster.'),
+  downSince: z.record(z.string(), z.iso.datetime()).describe('When each of those went down, where the events say.'),
+  vanishedNames: z
+    .array(z.object({ name: z.string(), since: z.iso.datetime() }))
+    .describe('Names that have left their last cluster within the hour.'),
+  drainedNames: z.array(nameDrainInfo.extend({ cluster: z.string() })),
+  unzoned: z.array(z.object({ cluster: z.string(), message: z.string() })).describe('Hostnames in no host zone.'),
   grid: paging.extend({ rows: z.array(gridRow).describe('The shared names, with the least healthy first.') }),
   conflicts: z.array(warning.extend({ clusters: z.array(z.string()) })).describe('The first few.'),
   conflictCount: z.int(),

@@ -70,3 +70,12 @@ export function exactDuration(ms: number): string {
   });
   return parts.join('') || '0s';
 }
+
+const CLOCK_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:Z|UTC|([+-]\d\d:\d\d))?)?$/i;
+
+/** Reads a date, with or without a time of day. Without an offset it is in UTC, as every time that kubedoh shows is. */
+export function parseClockTime(text: string): number | undefined {
+  const [, date, time = '00:00', offset = 'Z'] = CLOCK_TIME.exec(text.trim()) ?? [];
+  const parsed = date ? Date.parse(`${date}T${time}${offset}`) : NaN;
+  return Number.isNaN(parsed) ? undefined : parsed;
+}

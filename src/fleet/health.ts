@@ -2,13 +2,16 @@
 
 import { unique } from '../base/lists.ts';
 import { isDataType } from '../dns/zone-values.ts';
+import type { Cluster } from '../snapshot/catalog.ts';
 import type { Fleet } from './index-family.ts';
 import type { JudgedClaim } from './offers.ts';
 import type { Home, Reach } from './reach.ts';
 import { FROM_OUTSIDE } from './reach.ts';
 import type { Drain, Reason } from './reasons.ts';
 
-type Judged = Pick<JudgedClaim, 'cluster' | 'drain' | 'fault' | 'probeFault'>;
+export interface Judged extends Pick<JudgedClaim, 'drain' | 'fault' | 'probeFault'> {
+  cluster: Pick<Cluster, 'stale' | 'drained' | 'drainTerms'>;
+}
 
 export function drainOf({ cluster, drain }: Judged): Drain | undefined {
   return cluster.drained ? { kind: 'clusterDrained', terms: cluster.drainTerms } : drain;
@@ -70,6 +73,13 @@ export function lastResortAmong(claims: readonly Judged[]): LastResort | undefin
   return claims.every(unfitnessOf) ? LAST_RESORTS.find(({ admits }) => claims.some(admits)) : undefined;
 }
 
+/** Gives the claims that a policy chooses among: the healthy ones, else those that only probes fault, else a last resort. */
+export function bestAmong<Claim extends Judged>(claims: readonly Claim[]): Claim[] {
+  const resort = lastResortAmong(claims);
+  if (resort) return claims.filter(resort.admits);
+  return claims.filter((claim) => !(claims.every(troubleOf) ? unfitnessOf(claim) : troubleOf(claim)));
+}
+
 /**
  * Whether a claim is the client's own, and its cluster's silence is all that is wrong with it. That most often means
  * a lost exporter, so the claim is a safer answer than addresses which the client is only assumed to reach.
@@ -94,9 +104,7 @@ function failingOpenFor(home: Home, all: readonly Reachable[]): JudgedClaim[] {
   });
   const staysHome = inReach.some(({ claim }) => isSilentHome(claim, home));
   const claims = inReach.filter(({ isAssumed }) => !(staysHome && isAssumed)).map(({ claim }) => claim);
-  const resort = lastResortAmong(claims);
-  if (resort) return claims.filter(resort.admits);
-  return claims.every(troubleOf) ? claims.filter((claim) => !unfitnessOf(claim)) : [];
+  return claims.every(troubleOf) ? bestAmong(claims) : [];
 }
 
 /** Clients whose homes make no offer differ only in their networks, so one of each network stands for the rest. */

@@ -40,9 +40,9 @@ export class Scope {
     );
   }
 
-  /** A drain's reason is free text that may speak of any namespace, so a limited token learns only when it ends. */
+  /** A drain's reason is free text that may speak of any namespace, so a limited token learns only its times. */
   drainTerms(terms: DrainTerms = {}): DrainTerms {
-    return this.isLimited ? { until: terms.until } : terms;
+    return this.isLimited ? { until: terms.until, since: terms.since } : terms;
   }
 
   /** Keeps the warnings about objects in this scope. One about a whole cluster sums up every namespace, so it goes. */

@@ -1,5 +1,7 @@
 import type { RegistryCall } from '../api/registry.ts';
 import { exactDuration, formatDuration } from '../base/time.ts';
+import type { Cluster } from '../snapshot/catalog.ts';
+import { recordConditionsIfQuick } from './index/condition-changes.ts';
 import { recordObserved } from './store/events.ts';
 import type { State } from './store/state.ts';
 
@@ -10,6 +12,10 @@ const MAX_TICK_MS = 3_600_000;
 /** Uptime is a clock that stands still while the Registry is down. A cluster's silence is measured by it. */
 export function uptimeOf(state: State): number {
   return state.clock.now() - state.get('uptime').downtime;
+}
+
+function staleAtUptime(state: State, { id, intervalSeconds }: Cluster): number {
+  return state.contactOf(id).uptime + INTERVALS_UNTIL_STALE * intervalSeconds * 1000;
 }
 
 /** What liveness needs to know of all the clusters. */
@@ -23,11 +29,10 @@ interface Survey {
 function surveyOf(state: State): Survey {
   const survey = { lastReportAt: 0, shortestIntervalMs: Infinity, firstStaleAtUptime: Infinity };
   for (const { at } of state.all('contact')) survey.lastReportAt = Math.max(survey.lastReportAt, at ?? 0);
-  for (const { id, stale, intervalSeconds } of state.all('cluster')) {
-    if (stale) continue;
-    const staleAtUptime = state.contactOf(id).uptime + INTERVALS_UNTIL_STALE * intervalSeconds * 1000;
-    survey.shortestIntervalMs = Math.min(survey.shortestIntervalMs, intervalSeconds * 1000);
-    survey.firstStaleAtUptime = Math.min(survey.firstStaleAtUptime, staleAtUptime);
+  for (const cluster of state.all('cluster')) {
+    if (cluster.stale) continue;
+    survey.shortestIntervalMs = Math.min(survey.shortestIntervalMs, cluster.intervalSeconds * 1000);
+    survey.firstStaleAtUptime = Math.min(survey.firstStaleAtUptime, staleAtUptime(state, cluster));
   }
   return survey;
 }
@@ -90,16 +95,24 @@ export class Liveness {
     return uptimeOf(this.#state) > this.#survey().firstStaleAtUptime;
   }
 
+  /** Only a call proves a silence, and it may come much later. Each event bears the time at which the silence began to count. */
   markStale(): void {
     const state = this.#state;
     if (!this.isAnyOverdue) return;
-    for (const cluster of state.all('cluster')) {
-      const silenceMs = uptimeOf(state) - state.contactOf(cluster.id).uptime;
-      const isSilent = silenceMs > INTERVALS_UNTIL_STALE * cluster.intervalSeconds * 1000;
-      if (!isSilent || cluster.stale) continue;
-      state.updateCluster(cluster, { stale: true });
-      const message = `no report for ${formatDuration(silenceMs)}, with one promised every ${exactDuration(cluster.intervalSeconds * 1000)}`;
-      recordObserved(state, { type: 'cluster.stale', cluster: cluster.id, message });
+    const overdue = state
+      .all('cluster')
+      .map((cluster) => ({ cluster, overdueMs: uptimeOf(state) - staleAtUptime(state, cluster) }))
+      .filter(({ cluster, overdueMs }) => overdueMs > 0 && !cluster.stale)
+      .sort((a, b) => b.overdueMs - a.overdueMs);
+    for (const { cluster, overdueMs } of overdue) {
+      state.transaction(() => {
+        state.journal.time = state.clock.now() - overdueMs;
+        state.updateCluster(cluster, { stale: true });
+        const intervalMs = cluster.intervalSeconds * 1000;
+        const message = `no report for ${formatDuration(INTERVALS_UNTIL_STALE * intervalMs)}, with one promised every ${exactDuration(intervalMs)}`;
+        recordObserved(state, { type: 'cluster.stale', cluster: cluster.id, message });
+        if (cluster === overdue.at(-1)?.cluster) recordConditionsIfQuick(state);
+      });
     }
   }
 

@@ -24,11 +24,18 @@ import * as events from './reports/events.ts';
 import * as nameHealth from './reports/name-health.ts';
 import * as nameReports from './reports/names.ts';
 import * as overview from './reports/overview.ts';
+import { rehearse } from './reports/rehearsal.ts';
+import { nameTimeline } from './reports/timeline.ts';
 import { actorOf, type Grant, grantOfCredential, requireRole, unknownToken } from './roles.ts';
 import type { State } from './store/state.ts';
 
 /** A handler may return a `Problem` rather than throw it, when what it wrote before refusing must be kept. */
-type Handler<Input, Result> = (state: State, input: Input, scope: Scope, grant: Grant | undefined) => Result | Problem;
+type Handler<Input, Result> = (
+  state: State,
+  input: Input,
+  scope: Scope,
+  grant: Grant | undefined,
+) => Result | Promise<Result> | Problem;
 // biome-ignore lint/suspicious/noConfusingVoidType: A handler with no result returns nothing.
 type Returned<Result> = Result extends undefined ? void : Result;
 
@@ -48,6 +55,8 @@ const HANDLERS: { [Name in RegistryOperation]: Handler<InputOf<Name>, Returned<R
   ...backup,
   ...restore,
   ...feed,
+  rehearse,
+  nameTimeline,
   reportProbes,
   listReplicas,
   disconnectReplicas,

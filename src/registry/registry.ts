@@ -108,6 +108,8 @@ export class Registry {
 
     const outcome = run(state, this.#livenessOf(state), call);
     const reply = { ...(outcome instanceof Promise ? await outcome : outcome), ...this.#catalogFor(call, state) };
+    // A rehearsal runs the resolver, whose functions are asynchronous. It writes nothing, and waits for no I/O.
+    if (reply.result instanceof Promise) reply.result = await reply.result;
     this.#feedOf(state).sendChanges();
     if (call.operation === 'readFeed' && call.credential && !reply.problem) {
       notePollOverHttp(state, call.credential, call.input as FeedRequest);
@@ -251,10 +253,10 @@ export class Registry {
 function run(state: State, liveness: Liveness, call: RegistryCall): RegistryReply | Promise<RegistryReply> {
   state.transaction(() => {
     liveness.beginCall(call);
-    liveness.markStale();
     if (call.queries) addQueries(state, call.queries);
     if (call.tokenUses) addTokenUses(state, call.tokenUses);
   });
+  liveness.markStale();
   return state.slices.run((): RegistryReply => {
     try {
       const result = state.transaction(() => perform(state, call));

@@ -119,6 +119,8 @@ export interface Context extends Viewer {
   isSample?: boolean;
   /** These are the draws by weight that the answer has come from. A lot that had no rival is not among them. */
   draws?: Draw[];
+  /** A rehearsal sets this, to learn all that a draw by weight could give. */
+  takesEveryLot?: boolean;
   /** This counts the look-ups of claims' targets. */
   targetsFollowed?: number;
 }

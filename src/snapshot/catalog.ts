@@ -31,6 +31,7 @@ export const drainTerms = z.object({
   reason: z.string().optional(),
   /** The Registry ends the drain at this time. Replicas never end one by their own clocks. */
   until: z.number().optional(),
+  since: z.number().optional(),
 });
 
 export const nameDrain = drainTerms.extend({

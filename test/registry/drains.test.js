@@ -156,7 +156,7 @@ describe.for([
 test('a drain outlives its name, and can be undone without it', async () => {
   await drain(HOST);
   await world.push('a', [service('shop/idle')], { force: true });
-  expect((await show('a')).drainedNames).toEqual([{ kind: 'hostname', name: HOST, reason: null, until: null }]);
+  expect((await show('a')).drainedNames).toMatchObject([{ kind: 'hostname', name: HOST, reason: null, until: null }]);
   await undrain(HOST);
   expect((await show('a')).drainedNames).toEqual([]);
 });

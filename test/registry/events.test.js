@@ -40,7 +40,9 @@ test('a name is added, moves, fails, heals and goes, and endpoint churn writes n
     'name.added: offered by Service shop/web at 192.0.2.1',
     'name.moved: moved from 192.0.2.1 to 192.0.2.2',
     expect.stringMatching(/^name.unhealthy: .*endpoint/),
+    'name.down: no cluster is healthy, so it fails open to a',
     'name.healthy: it can take traffic',
+    'name.up: it is healthy again in a',
     'cluster.removed: removed, with all of its names',
     'name.removed: no longer offered by Service shop/web at 192.0.2.2',
   ]);
@@ -56,7 +58,13 @@ test('the annotation drains and undrains a service and a hostname', async () => 
   }
   for (const name of ['web.shop', 'w.corp.example']) {
     const own = (await events({ name })).filter((event) => event.name === name);
-    expect(own.map(({ type }) => type)).toEqual(['name.added', 'name.drained', 'name.undrained']);
+    expect(own.map(({ type }) => type)).toEqual([
+      'name.added',
+      'name.drained',
+      'name.down',
+      'name.undrained',
+      'name.up',
+    ]);
   }
 });
 
@@ -89,7 +97,13 @@ test("a cluster's silence is part of the story of its own names alone", async ()
   await world.push('b', many('other', 1), { intervalMs: 10 * SECOND });
   await wait(MINUTE);
   await world.push('a', [web('192.0.2.1')]);
-  expect(await story({ name: 'web.shop' })).toEqual(['name.added a', 'cluster.stale a', 'cluster.active a']);
+  expect(await story({ name: 'web.shop' })).toEqual([
+    'name.added a',
+    'cluster.stale a',
+    'name.down null',
+    'cluster.active a',
+    'name.up null',
+  ]);
 });
 
 test('a push that is held again and again is one event', async () => {
@@ -203,7 +217,7 @@ test('the newest come first across many rows, and `since` still bounds them', as
   }
   const all = await events();
   expect(await events({ order: 'newest', limit: 19 })).toEqual(all.toReversed());
-  expect(await events({ order: 'newest', since: all.at(-3).time })).toEqual(all.slice(-3).reverse());
+  expect(await events({ order: 'newest', since: all.at(-4).time })).toEqual(all.slice(-4).reverse());
 });
 
 test("a push that changes who gets a cluster's addresses is in the story of its names", async () => {

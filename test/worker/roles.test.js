@@ -65,6 +65,8 @@ const ALLOWED = {
   'GET /v1/names': VIEWERS,
   'GET /v1/shared-names': VIEWERS,
   'GET /v1/shared-names/{name}': VIEWERS,
+  'GET /v1/shared-names/{name}/timeline': VIEWERS,
+  'GET /v1/clusters/{cluster}/rehearsal': FLEET_VIEWERS,
   'GET /v1/config': FLEET_VIEWERS,
   'GET /v1/config/history': FLEET_VIEWERS,
   'GET /v1/config/history/{revision}': FLEET_VIEWERS,

@@ -7,7 +7,16 @@ import { validated } from '../../config/config-file.ts';
 import { clusterId, duration, label } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
 import { withKubeOptions } from '../cluster-options.ts';
-import { type DrainOptions, drainRequestOf, drainText, warnOfFailingOpen, withDrainOptions } from '../drains.ts';
+import type { DryRunOptions } from '../drains.ts';
+import {
+  type DrainOptions,
+  drainRequestOf,
+  drainText,
+  printRehearsal,
+  warnOfFailingOpen,
+  withDrainOptions,
+  withDryRun,
+} from '../drains.ts';
 import type { YesOption } from '../losses.ts';
 import { lastNamesOf, requireConsent, yesOption } from '../losses.ts';
 import {
@@ -146,6 +155,7 @@ function checkedId(id: string): string {
 async function drainCluster(id: string, options: WorkerOptions & DrainOptions): Promise<void> {
   const cluster = checkedId(id);
   const client = await workerClient(options);
+  if (options.dryRun) return printRehearsal(client, { cluster, action: 'drain' }, options);
   await client.call('drainCluster', { cluster, ...drainRequestOf(options) });
   tell(`${id} is drained${options.for ? ` for ${options.for}` : ''}.`);
   // The drain has been made, so a list that cannot be read must not make the command fail.
@@ -153,9 +163,10 @@ async function drainCluster(id: string, options: WorkerOptions & DrainOptions): 
   warnOfFailingOpen(drainWarningsFor(cluster, names));
 }
 
-async function removeCluster(id: string, options: WorkerOptions & YesOption): Promise<void> {
+async function removeCluster(id: string, options: WorkerOptions & YesOption & DryRunOptions): Promise<void> {
   const cluster = checkedId(id);
   const client = await workerClient(options);
+  if (options.dryRun) return printRehearsal(client, { cluster, action: 'remove' }, options);
   const isReporting = (await client.call('listClusters')).some((each) => each.id === cluster && !each.stale);
   const losses = isReporting
     ? [`${id} is still reporting, and all of its names would be deleted`, ...(await lastNamesOf(client, cluster))]
@@ -195,7 +206,7 @@ export function addClusters(program: Command): void {
 
   const description = 'Delete a cluster, its identity and all of its names.';
   const remove = command(clusters, 'remove <id>', description, 'kubedoh clusters remove east');
-  withWorkerOptions(remove).addOption(yesOption()).action(removeCluster);
+  withDryRun(withWorkerOptions(remove)).addOption(yesOption()).action(removeCluster);
 
   for (const [action, { operation, description, outcome }] of Object.entries(ACTIONS)) {
     withWorkerOptions(command(clusters, `${action} <id>`, description, `kubedoh clusters ${action} east`)).action(

@@ -1,11 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
-import type { Command } from 'commander';
-import { nameText } from '../../api/names.ts';
+import { type Command, Option } from 'commander';
+import { nameText, searchText } from '../../api/names.ts';
 import type { RequestOf } from '../../api/operations.ts';
 import { isProblem, Problem } from '../../api/problem.ts';
 import type { FleetEvent } from '../../api/reports.ts';
 import { messageOf } from '../../base/errors.ts';
-import { isoTime, parseDuration } from '../../base/time.ts';
+import { isoTime, parseClockTime, parseDuration } from '../../base/time.ts';
 import { clusterId, duration } from '../../config/fields.ts';
 import { safeText, tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
@@ -22,6 +22,8 @@ import { columns, print } from '../output.ts';
 
 interface EventsOptions extends WorkerOptions, OutputOption {
   since?: string;
+  until?: string;
+  search?: string;
   cluster?: string;
   name?: string;
   follow?: boolean;
@@ -71,9 +73,15 @@ async function follow(first: Batch, readAfter: (cursor: string) => Promise<Batch
   }
 }
 
+/** Reads a clock time, or else a duration that is counted back from now. */
+function timeOption(flag: string): (text: string) => string {
+  const checkedDuration = checkedBy(duration('1s', '3650d'), flag);
+  return (text) => isoTime(parseClockTime(text) ?? Date.now() - parseDuration(checkedDuration(text)));
+}
+
 async function showEvents(options: EventsOptions): Promise<void> {
-  const { since, cluster, name } = options;
-  const filter = { since: since && isoTime(Date.now() - parseDuration(since)), cluster, name };
+  const { since, until, cluster, name, search } = options;
+  const filter = { since, until, cluster, name, search };
   const client = await workerClient(options);
   const batch = await readEvents(client, filter);
   if (options.follow) return follow(batch, (cursor) => readEvents(client, filter, cursor), options);
@@ -91,7 +99,13 @@ export function addEvents(program: Command): void {
       'kubedoh events --since 2h --name web.shop',
     ),
   )
-    .option('--since <duration>', 'how far back to go, such as 2h', checkedBy(duration('1s', '3650d'), '--since'))
+    .option('--since <when>', 'how far back to go, such as 2h or 2026-03-01T12:00Z', timeOption('--since'))
+    .addOption(
+      new Option('--until <when>', 'where to stop, in the same form')
+        .argParser(timeOption('--until'))
+        .conflicts('follow'),
+    )
+    .option('--search <text>', 'only the events of names that hold this text', checkedBy(searchText, '--search'))
     .option('--cluster <id>', "only this cluster's events", checkedBy(clusterId, '--cluster'))
     .option('--name <name>', 'only what bears on this service, label or hostname', checkedBy(nameText, '--name'))
     .option('--follow', 'go on printing new events; with -o json, one object on each line')

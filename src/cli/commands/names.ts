@@ -8,7 +8,7 @@ import { validated } from '../../config/config-file.ts';
 import { clusterId } from '../../config/fields.ts';
 import { tell } from '../../node/terminal.ts';
 import type { WorkerClient } from '../../node/worker-client.ts';
-import { type DrainOptions, drainRequestOf, warnOfFailingOpen, withDrainOptions } from '../drains.ts';
+import { type DrainOptions, drainRequestOf, printRehearsal, warnOfFailingOpen, withDrainOptions } from '../drains.ts';
 import { nameDetails, nameTable } from '../name-text.ts';
 import {
   checkedBy,
@@ -47,6 +47,8 @@ type InCluster = WorkerOptions & { cluster: string };
 async function drain(text: string, options: InCluster & DrainOptions): Promise<void> {
   const request = { name: checkedName(text), cluster: options.cluster, ...drainRequestOf(options) };
   const client = await workerClient(options);
+  if (options.dryRun)
+    return printRehearsal(client, { cluster: request.cluster, action: 'drain', name: request.name }, options);
   const { name, cluster, until, hostnames, ...warnings } = await client.call('drainName', request);
   tell(`${name} is drained in ${cluster}${until ? ` until ${until}` : ''}.`);
   tellHostnames(hostnames);

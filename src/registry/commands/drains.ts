@@ -23,8 +23,14 @@ import type { State } from '../store/state.ts';
 import { clusterOf } from './clusters.ts';
 import { hostnamesDrainedWith, offeredTarget, offersOf, sharedNamesOf, targetsOf } from './drain-targets.ts';
 
-function termsOf({ clock }: State, { reason, forSeconds }: DrainRequest): DrainTerms {
-  return { reason, until: forSeconds === undefined ? undefined : Math.round(clock.now() + forSeconds * 1000) };
+/** `existing` is the drain that the request would replace, if there is one. */
+function termsOf({ clock }: State, request: DrainRequest, existing: DrainTerms | undefined): DrainTerms {
+  const { reason, forSeconds, ifNotDrained } = request;
+  if (existing && ifNotDrained) {
+    throw new Problem('conflict', withTerms('it has been drained meanwhile, and that drain stands', existing));
+  }
+  const until = forSeconds === undefined ? undefined : Math.round(clock.now() + forSeconds * 1000);
+  return { reason, until, since: existing?.since ?? Math.round(clock.now()) };
 }
 
 function isSameTerms(a: DrainTerms, b: DrainTerms = {}): boolean {
@@ -34,7 +40,7 @@ function isSameTerms(a: DrainTerms, b: DrainTerms = {}): boolean {
 /** Draining a drained cluster replaces the reason and the end that it had. */
 export function drainCluster(state: State, request: ForCluster<DrainRequest>): void {
   const cluster = clusterOf(state, request.cluster);
-  const drainTerms = termsOf(state, request);
+  const drainTerms = termsOf(state, request, cluster.drained ? (cluster.drainTerms ?? {}) : undefined);
   if (cluster.drained && isSameTerms(drainTerms, cluster.drainTerms)) return;
   state.updateCluster(cluster, { drained: true, drainTerms });
   state.publishAtOnce();
@@ -60,8 +66,8 @@ export function drainName(state: State, request: ForCluster<{ name: string } & D
   const cluster = clusterOf(state, request.cluster);
   const directory = new NameDirectory(state);
   const target = offeredTarget(state, directory, request.name, cluster);
-  const drain = { ...target, ...termsOf(state, request) };
   const before = findNameDrain(cluster, target);
+  const drain = { ...target, ...termsOf(state, request, before) };
   if (!before) requireRoom(state);
 
   const changed = !before || !isSameTerms(drain, before);

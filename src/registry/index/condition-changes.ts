@@ -1,6 +1,7 @@
-// A name's health can change with no change to its rows, when a probe goes down or comes back. This finds the names
-// that such a change bears on. In a large fleet that takes seconds, and is left to the alarm. The `judged` document
-// says what the events have told so far, and pushes are judged by it meanwhile, so that no change is told twice.
+// A name's health can change with no change to its rows, when a probe, a drain or a cluster's silence begins or ends.
+// This finds the names that such a change bears on. In a large fleet that takes seconds, and is left to the alarm. The
+// `judged` document says what the events have told so far, and pushes are judged by it meanwhile, so that no change is
+// told twice.
 
 import { steeredNames } from '../../config/host-fields.ts';
 import { HOSTNAME_INDEX, SERVICE_INDEX } from '../../fleet/index-families.ts';
@@ -20,12 +21,20 @@ import { nameChanges } from './name-changes.ts';
 const QUICK_BUCKETS = 32;
 const FAMILIES: FleetFamily[] = [HOSTNAME_INDEX, SERVICE_INDEX];
 
+/** This stands where a cluster's mark has its id, and no id can be the same. */
+const PROBES = '(probes)';
+
 type Conditions = Documents['judged'];
 
-const ALL_CLEAR: Conditions = { outages: [] };
+const ALL_CLEAR: Conditions = { outages: [], clusters: [] };
+const IN_SERVICE = { stale: false, drained: false, drainedNames: undefined };
 
 function conditionsNow(state: State): Conditions {
-  return { outages: state.outages() };
+  const clusters = state
+    .all('cluster')
+    .filter(({ stale, drained, drainedNames }) => stale || drained || drainedNames?.length)
+    .map(({ id, stale, drained, drainedNames }) => ({ id, stale, drained, drainedNames }));
+  return { outages: state.outages(), clusters };
 }
 
 function conditionsJudged(state: State): Conditions {
@@ -34,12 +43,21 @@ function conditionsJudged(state: State): Conditions {
 
 /** Gives the fleet as the events have described it so far. */
 export function fleetAsJudged(state: State): Fleet {
-  return { ...state.viewer(), outageOf: outagesIn(conditionsJudged(state).outages) };
+  const judged = conditionsJudged(state);
+  const standings = new Map(judged.clusters.map((standing) => [standing.id, standing]));
+  const clusters = state
+    .all('cluster')
+    .map((each) => [each.id, { ...each, ...IN_SERVICE, ...standings.get(each.id) }] as const);
+  return { ...state.viewer(), clusters: new Map(clusters), outageOf: outagesIn(judged.outages) };
 }
 
-/** Two sets of conditions with the same marks give every name the same health. */
-function marksOf({ outages }: Conditions): Set<string> {
-  return new Set(outages.map(({ probe }) => probe));
+/** Two sets of conditions with the same marks give every name the same health. Each begins with whose it is. */
+function marksOf({ outages, clusters }: Conditions): Set<string> {
+  const ofClusters = clusters.flatMap(({ id, stale, drained, drainedNames = [] }) => [
+    ...(stale || drained ? [`${id} stale=${stale} drained=${drained}`] : []),
+    ...drainedNames.map(({ kind, name }) => `${id} ${kind} ${name}`),
+  ]);
+  return new Set([...ofClusters, ...outages.map(({ probe }) => `${PROBES} ${probe}`)]);
 }
 
 /** Most calls write nothing, and those need not compare the conditions again. */
@@ -77,7 +95,8 @@ export function recordConditions(state: State): void {
 
   const steered = new Set(steeredNames(config));
   const purpose = `conditions ${contentHash([...changed].join())} ${directory.conditions()}`;
-  const mayBeAffected = (row: FleetRow): boolean => 'probe' in row;
+  const owners = new Set([...changed].map((mark) => mark.split(' ')[0]));
+  const mayBeAffected = (row: FleetRow): boolean => owners.has(row.cluster) || (owners.has(PROBES) && 'probe' in row);
   const eventsIn = (family: FleetFamily, bucket: Bucket): NewEvent[] =>
     [...index.rowsIn(bucket)].flatMap(([key, rows]) =>
       rows.some(mayBeAffected) && !(family === HOSTNAME_INDEX && steered.has(key)) ? changesOf(family, key, rows) : [],
@@ -91,6 +110,21 @@ export function recordConditions(state: State): void {
     changesOf(HOSTNAME_INDEX, name, [...index.rowsAt(HOSTNAME_INDEX, name)]),
   );
 
-  for (const event of [...ofClaims, ...ofRecords]) recordObserved(state, event);
+  recordNetChanges(state, [...ofClaims, ...ofRecords]);
   state.put('judged', '', conditionsNow(state));
+}
+
+/** A push from a stale cluster is judged first, and its return second. No client saw the moment in between. */
+function recordNetChanges(state: State, events: NewEvent[]): void {
+  const namesIn = (some: NewEvent[]): Set<string | undefined> =>
+    new Set(some.filter(isDownOrUp).map(({ name }) => name));
+  const [ofPush, ofConditions] = [namesIn(state.journal.events), namesIn(events)];
+  const stands = (event: NewEvent): boolean =>
+    !(isDownOrUp(event) && ofPush.has(event.name) && ofConditions.has(event.name));
+  state.journal.events = state.journal.events.filter(stands);
+  for (const event of events.filter(stands)) recordObserved(state, event);
+}
+
+function isDownOrUp({ type }: NewEvent): boolean {
+  return type === 'name.down' || type === 'name.up';
 }

@@ -184,9 +184,15 @@ export class NameDirectory {
       state: ignored ? 'ignored' : health,
       reason: reason ? explained(reason, this.viewer.scope) : null,
       ...(!ignored && drainOf(claim) && { drained: true }),
+      ...(!ignored && drainedNameOf(claim) && { drainedAs: drainedNameOf(claim) }),
       ...(claim.isWaiting && { waiting: true }),
     };
   }
+}
+
+/** Gives the name that `names drain` was given, if that is what drains a claim. */
+function drainedNameOf({ drain }: JudgedClaim): string | undefined {
+  return drain?.terms && 'name' in drain.terms ? String(drain.terms.name) : undefined;
 }
 
 function isInNoZone({ shape, zone }: SharedName): boolean {

@@ -1,12 +1,13 @@
 // Tells what has happened to the shared names, by comparing the claims that each key had with those that it has.
 
 import { shortList, unique } from '../../base/lists.ts';
-import { ownFaultOf } from '../../fleet/health.ts';
+import { bestAmong, decidingClaims, healthByCluster, ownFaultOf, troubleOf } from '../../fleet/health.ts';
 import { HOSTNAME_INDEX, LABEL_INDEX, SERVICE_INDEX } from '../../fleet/index-families.ts';
 import type { Fleet, FleetFamily } from '../../fleet/index-family.ts';
 import { nameOf } from '../../fleet/names.ts';
 import { hostOffers, type JudgedClaim, recordOffers, serviceOffers } from '../../fleet/offers.ts';
 import { standingOf } from '../../fleet/ownership.ts';
+import type { Reason } from '../../fleet/reasons.ts';
 import { wordingOf } from '../../fleet/reasons.ts';
 import { labelFacts } from '../../fleet/shared-names.ts';
 import { isStaticRecord } from '../../fleet/stand-in.ts';
@@ -24,7 +25,7 @@ interface Party {
   claims: JudgedClaim[];
 }
 
-type Change = Pick<NewEvent, 'type' | 'message' | 'mentions'>;
+type Change = Pick<NewEvent, 'type' | 'message' | 'mentions' | 'byProbe'>;
 
 const MAX_LISTED = 16;
 
@@ -77,6 +78,45 @@ function described(party: Party): string {
   return values.length > 0 ? `${objects} at ${listed(values)}` : objects;
 }
 
+/** A probe's sites and its error may change while it stays down, and that is no new cause. */
+function causeOf(fault: Reason | undefined): string | undefined {
+  return fault?.kind === 'probe' ? fault.outage.probe : fault && wordingOf(fault).message;
+}
+
+/** Tells whether the name as a whole has lost its last healthy cluster, or has one again. */
+function outageChange(before: Party[], after: Party[]): NewEvent | undefined {
+  const [earlier, later] = [answerableClaims(before), answerableClaims(after)];
+  const [first] = later;
+  const name = after[0]?.name;
+  if (!first || isDown(earlier) === isDown(later)) return undefined;
+  const namespace = first.namespace || undefined;
+  const idsOf = (claims: JudgedClaim[]): string => listed(unique(claims.map(({ cluster }) => cluster.id)).sort());
+  if (!isDown(later)) {
+    return {
+      type: 'name.up',
+      name,
+      namespace,
+      message: `it is healthy again in ${idsOf(later.filter((claim) => !troubleOf(claim)))}`,
+    };
+  }
+  return {
+    type: 'name.down',
+    name,
+    namespace,
+    message: `no cluster is healthy, so it fails open to ${idsOf(bestAmong(later))}`,
+  };
+}
+
+/** A claim that still awaits its address, or its look-up, has not begun to answer. So a new name is neither down nor up. */
+function answerableClaims(parties: Party[]): JudgedClaim[] {
+  const claims = decidingClaims(parties.flatMap((party) => party.claims));
+  return claims.filter(({ fault }) => fault?.kind !== 'noAddress' && fault?.kind !== 'pending');
+}
+
+function isDown(claims: JudgedClaim[]): boolean {
+  return claims.length > 0 && claims.every(troubleOf);
+}
+
 /** Of a name that is new, it also tells if it starts out unhealthy or drained. */
 function* changesTo(after: Party, before: Party | undefined): Generator<Change> {
   if (!before) yield { type: 'name.added', message: `offered by ${described(after)}` };
@@ -86,8 +126,13 @@ function* changesTo(after: Party, before: Party | undefined): Generator<Change> 
 
   const fault = ownFaultOf(after.claims);
   const earlierFault = before && ownFaultOf(before.claims);
-  if (fault && !earlierFault) yield { type: 'name.unhealthy', ...wordingOf(fault) };
-  if (!fault && earlierFault) yield { type: 'name.healthy', message: 'it can take traffic' };
+  if (fault && causeOf(fault) !== causeOf(earlierFault)) {
+    yield { type: 'name.unhealthy', ...wordingOf(fault), byProbe: fault.kind === 'probe' || undefined };
+  }
+  if (!fault && earlierFault) {
+    const isDrained = healthByCluster(after.claims)[0]?.state === 'drained';
+    yield { type: 'name.healthy', message: isDrained ? 'it is ready, but still drained' : 'it can take traffic' };
+  }
 
   const isDrained = (party: Party | undefined): boolean =>
     party?.claims.some((claim) => claim.isDrainedByAnnotation) ?? false;
@@ -103,7 +148,14 @@ export function nameChanges(family: FleetFamily, key: string, earlier: Moment, l
   if (earlier.rows === later.rows && earlier.fleet === later.fleet) return [];
   const events: NewEvent[] = [];
   const note = ({ name, cluster, namespace }: Party, change: Change): void => {
-    if (isStaticRecord(cluster)) events.push({ name, type: change.type, message: `${cluster}: ${change.message}` });
+    if (isStaticRecord(cluster))
+      events.push({
+        name,
+        type: change.type,
+        message: `${cluster}: ${change.message}`,
+        standIn: cluster,
+        byProbe: change.byProbe,
+      });
     else events.push({ name, cluster, namespace, ...change });
   };
 
@@ -115,5 +167,6 @@ export function nameChanges(family: FleetFamily, key: string, earlier: Moment, l
   for (const [id, party] of after) {
     for (const change of changesTo(party, before.get(id))) note(party, change);
   }
-  return events;
+  const outage = outageChange([...before.values()], [...after.values()]);
+  return outage && family.name !== LABEL_INDEX.name ? [...events, outage] : events;
 }

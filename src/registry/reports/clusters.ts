@@ -17,7 +17,7 @@ import { listReplicas } from '../feed/replicas.ts';
 import { currentConflicts } from '../index/side-tables.ts';
 import type { State } from '../store/state.ts';
 import { failingProbes, probeTroublesOf } from './probes.ts';
-import { locationWarnings, reachWarnings, unzonedWarnings } from './warnings.ts';
+import { warningFinder } from './warnings.ts';
 
 const iso = (time: number | null): string | null => (time === null ? null : isoTime(time));
 
@@ -84,22 +84,29 @@ export function conflictsByCluster(state: State, scope: Scope): Map<string, Warn
 export function showCluster(state: State, { cluster: id }: { cluster: string }, scope: Scope): ClusterDetail {
   const cluster = clusterOf(state, id);
   const conflicts = conflictsByCluster(state, scope).get(id) ?? [];
-  const detail = detailOf(state, cluster, scope, [
-    ...unzonedWarnings(state, cluster),
-    ...conflicts,
-    ...reachWarnings(state, cluster),
-    ...locationWarnings(state, cluster),
-  ]);
+  const { unzoned, others } = warningFinder(state, false)(cluster);
+  const detail = detailOf(state, cluster, scope, [...unzoned, ...conflicts, ...others]);
   return { ...detail, drainedNames: drainedNamesOf(state, cluster, scope), ...probeTroublesOf(state, cluster, scope) };
 }
 
 export function listClusters(state: State, _: unknown, scope: Scope): ClusterSummary[] {
+  const findWarnings = warningFinder(state, true);
+  return summaries(state, scope, (cluster) => {
+    const { unzoned, others } = findWarnings(cluster);
+    return [...unzoned, ...others];
+  });
+}
+
+function summaries(state: State, scope: Scope, moreWarnings: (cluster: Cluster) => Warning[]): ClusterSummary[] {
   const conflicts = conflictsByCluster(state, scope);
   return state
     .all('cluster')
     .sort((a, b) => compareText(a.id, b.id))
     .map((cluster) => {
-      const { warnings: _, ...summary } = detailOf(state, cluster, scope, conflicts.get(cluster.id));
+      const { warnings: _, ...summary } = detailOf(state, cluster, scope, [
+        ...(conflicts.get(cluster.id) ?? []),
+        ...moreWarnings(cluster),
+      ]);
       return summary;
     });
 }
@@ -119,7 +126,8 @@ export function metrics(state: State, _: unknown, scope: Scope): RegistryMetrics
   const now = state.clock.now();
   const { [FAILED_OPEN]: failedOpen = 0, [WAITED]: waited = 0, ...queries } = state.get('queries');
   return {
-    clusters: listClusters(state, undefined, scope),
+    // A scrape must stay cheap, so it reads no snapshot for warnings.
+    clusters: summaries(state, scope, () => []),
     replicas: listReplicas(state),
     failingProbes: failingProbes(state).slice(0, MAX_PROBES_IN_METRICS),
     kvWritesToday: spentToday(state),

@@ -14,15 +14,7 @@ import { NameDirectory } from '../index/directory.ts';
 import { EVENT_LIFETIME_MS, firstIdAt, rowsBackFrom, rowsFrom, timeOfId } from '../store/event-table.ts';
 import { DRAIN_EVENTS, type EventType, type StoredEvent } from '../store/events.ts';
 import type { State } from '../store/state.ts';
-
-/** These change the answer for every name that a cluster offers. */
-const CLUSTER_WIDE: EventType[] = [
-  'cluster.stale',
-  'cluster.active',
-  'cluster.drained',
-  'cluster.undrained',
-  'cluster.changed',
-];
+import { CLUSTER_WIDE, historyOf } from './name-history.ts';
 
 const CONFIG_CHANGES: EventType[] = ['config.applied', 'config.rolledBack'];
 
@@ -44,15 +36,18 @@ function keysBehind(name: string, directory: NameDirectory): NameKey[] {
   ];
 }
 
-/** Matches a name's own events and, while it exists, the changes to the config and to its clusters that bear on it. */
+/** Matches a name's own events, those of the clusters that have offered it and, while it exists, the config's changes. */
 function storyOf(state: State, name: string, scope: Scope): (event: StoredEvent) => boolean {
   const directory = new NameDirectory(state, scope);
   const keys = keysBehind(name, directory);
   const names = new Set(keys.map((at) => (at.shape === 'label' ? nameOf(at, directory.config) : at.key)));
   const existing = keys.flatMap((at) => directory.describe(at) ?? []);
-  const clusters = new Set(
-    existing.flatMap(({ claims }) => claims.filter(({ ignored }) => !ignored).map(({ cluster }) => cluster.id)),
-  );
+  const offering = existing.flatMap(({ claims }) => claims.filter(({ ignored }) => !ignored));
+  const formerOffers = historyOf(state, [...names]).events.filter(({ type }) => type === 'name.removed');
+  const clusters = new Set([
+    ...offering.map(({ cluster }) => cluster.id),
+    ...formerOffers.flatMap((event) => asSeenIn(scope, event)).map(({ cluster }) => cluster),
+  ]);
   const backends = keys.flatMap(({ shape, key }) => (shape === 'hostname' ? directory.backendsOf(key) : []));
   const drainsBackend = ({ type, name, cluster }: StoredEvent): boolean =>
     DRAIN_EVENTS.includes(type) && backends.some((backend) => backend.service === name && backend.cluster === cluster);
@@ -77,7 +72,7 @@ const PLAIN_MESSAGES: Partial<Record<EventType, string>> = {
   'cluster.removed': 'the cluster was removed',
 };
 
-function asSeenIn(scope: Scope, event: StoredEvent): StoredEvent[] {
+export function asSeenIn<Event extends StoredEvent>(scope: Scope, event: Event): Event[] {
   if (!scope.isLimited) return [event];
   const { type, namespace, mentions } = event;
   const isOwn = namespace !== undefined && scope.allows(namespace);
@@ -100,7 +95,10 @@ export function listEvents(state: State, filter: EventFilter, scope: Scope): Eve
   const since = Math.max(now - EVENT_LIFETIME_MS, filter.since ? Date.parse(filter.since) : 0);
   const isInStory = filter.name === undefined ? () => true : storyOf(state, filter.name, scope);
   const matches = (event: StoredEvent): boolean =>
-    (filter.cluster === undefined || event.cluster === filter.cluster) && isInStory(event);
+    (filter.cluster === undefined || event.cluster === filter.cluster) &&
+    (!filter.search || Boolean(event.name?.includes(filter.search))) &&
+    isInStory(event);
+  const lastId = filter.until ? firstIdAt(Date.parse(filter.until) + 1) - 1 : Number.MAX_SAFE_INTEGER;
 
   const events: FleetEvent[] = [];
   const endAt = (cursor: string): EventPage => ({ events, next: cursor, cursor });
@@ -109,10 +107,10 @@ export function listEvents(state: State, filter: EventFilter, scope: Scope): Eve
   let resumeId = Math.max(cursorId, firstIdAt(now));
   const isNewestFirst = filter.order === 'newest';
   const rows = isNewestFirst
-    ? rowsBackFrom(state.platform, cursorId || undefined)
+    ? rowsBackFrom(state.platform, Math.min(cursorId || Infinity, lastId))
     : rowsFrom(state.platform, Math.max(cursorId, firstIdAt(since)));
   for (const { id, json } of rows) {
-    if (id < firstIdAt(since)) break;
+    if (id < firstIdAt(since) || id > lastId) break;
     if (bytesSearched > MAX_BYTES_SEARCHED) return endAt(String(id));
     bytesSearched += json.length;
     const visible = (JSON.parse(json) as StoredEvent[]).flatMap((event) => asSeenIn(scope, event));

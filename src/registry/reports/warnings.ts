@@ -1,5 +1,5 @@
-// The warnings that depend on the rows of several clusters, or on the config. They are worked out for `clusters show`
-// alone, and so cost a push no time and no writes.
+// The warnings that depend on the rows of several clusters, or on the config. They are worked out only when somebody
+// asks, and so cost a push no time and no writes.
 
 import { compareText, unique } from '../../base/lists.ts';
 import { ownZoneOverlapping } from '../../config/host-fields.ts';
@@ -12,7 +12,7 @@ import type { Cluster } from '../../snapshot/catalog.ts';
 import { addressIn, PODS, type PodRow, REVERSE, type ReverseRow } from '../../snapshot/families/addresses.ts';
 import { HOSTNAMES } from '../../snapshot/families/hostnames.ts';
 import { podPortsOf, SHARED, type SharedRow } from '../../snapshot/families/shared.ts';
-import { bucketsOf, shardsIn, UNDECLARED_NETWORK } from '../../snapshot/manifest.ts';
+import { bucketsOf, contentHash, shardsIn, UNDECLARED_NETWORK } from '../../snapshot/manifest.ts';
 import { type EndpointsRow, isEndpoints, isSummary, serviceObject, serviceTitle } from '../../snapshot/rows.ts';
 import { clusterWarning, type Warning } from '../../snapshot/warnings.ts';
 import { takesClusterNames } from '../commands/domains.ts';
@@ -21,13 +21,45 @@ import type { State } from '../store/state.ts';
 /** One look at a cluster reads at most this many shards for each kind of warning, which is about 4 MB. */
 const MAX_SHARDS_READ = 128;
 
+/** Pods come and go all the time, so a list of clusters trusts what was found of them for this long. */
+const KEPT_MS = 5 * 60_000;
+
+export interface DerivedWarnings {
+  unzoned: Warning[];
+  others: Warning[];
+}
+
+const keptByState = new WeakMap<State, Map<string, DerivedWarnings & { basis: string; madeAt: number }>>();
+
+/** Gives a function that finds a cluster's warnings, or recalls them while all that they rest on but pods is the same. */
+export function warningFinder(state: State, mayRecall: boolean): (cluster: Cluster) => DerivedWarnings {
+  const kept = keptByState.get(state) ?? new Map();
+  keptByState.set(state, kept);
+  const setting = contentHash(
+    JSON.stringify([state.get('config'), state.all('cluster').map(({ id, facts }) => [id, facts])]),
+  );
+  const now = state.clock.now();
+  return (cluster) => {
+    const families = state.blobs.manifest(cluster.id, cluster.manifest)?.families;
+    const basis = contentHash(JSON.stringify([setting, families?.[HOSTNAMES.name], families?.[SHARED.name]]));
+    const earlier = kept.get(cluster.id);
+    if (mayRecall && earlier?.basis === basis && Math.abs(now - earlier.madeAt) < KEPT_MS) return earlier;
+    const found = {
+      unzoned: unzonedWarnings(state, cluster),
+      others: [...reachWarnings(state, cluster), ...locationWarnings(state, cluster)],
+    };
+    kept.set(cluster.id, { ...found, basis, madeAt: now });
+    return found;
+  };
+}
+
 /** An exported service that other clusters are sent to by its private addresses. */
 interface PrivateExport {
   key: string;
   portMismatch: string | undefined;
 }
 
-export function reachWarnings(state: State, cluster: Cluster): Warning[] {
+function reachWarnings(state: State, cluster: Cluster): Warning[] {
   const { id, facts } = cluster;
   const peers = state.all('cluster').filter((other) => other.id !== id && other.facts.network === facts.network);
   const exports = privateExports(state, cluster);
@@ -109,7 +141,7 @@ function podAddresses({ blobs }: State, { id, manifest: hash }: Cluster, maxShar
 }
 
 /** Warns of a cluster whose place is unknown, because that turns steering by location off for all of its names. */
-export function locationWarnings(state: State, { id, facts }: Cluster): Warning[] {
+function locationWarnings(state: State, { id, facts }: Cluster): Warning[] {
   const config = state.get('config');
   if (!config.steerByLocation) return [];
   const regions = facts.places.flatMap(({ region }) => region ?? []);
@@ -126,8 +158,8 @@ export function locationWarnings(state: State, { id, facts }: Cluster): Warning[
 const MAX_BUCKETS_READ = 1024;
 const MAX_DOMAINS_NAMED = 10;
 
-/** Counts a cluster's hostnames that lie in no host zone, by domain. This is worked out for `clusters show` alone. */
-export function unzonedWarnings(state: State, { id, manifest }: Cluster): Warning[] {
+/** Counts a cluster's hostnames that lie in no host zone, by domain. */
+function unzonedWarnings(state: State, { id, manifest }: Cluster): Warning[] {
   const buckets = bucketsOf(state.blobs.manifest(id, manifest), HOSTNAMES.name);
   const zones = HostZones.of(state.get('config'));
   const suggestZone = zoneSuggester(state);

@@ -139,7 +139,11 @@ const storedReport = probeReport.extend({
 });
 
 /** The events of names tell of everything up to these conditions. */
-const judged = z.object({ outages: z.array(storedOutage) });
+const judged = z.object({
+  outages: z.array(storedOutage),
+  /** These are the clusters that are stale, or have any drain. */
+  clusters: z.array(storedDrains.extend({ id: z.string(), stale: z.boolean() })).default([]),
+});
 
 /** The kinds in the `documents` table. There is one each of those before `cluster`, and the rest have ids. */
 export const DOCUMENTS = {

@@ -42,7 +42,10 @@ function newestIn({ sql }: Platform, pool: Pool): { id: number; total: number } 
 
 /** Gives the id that the first row of a journal will have. */
 export function idOf(platform: Platform, journal: Journal): number {
-  journal.id ??= Math.max(firstIdAt(platform.clock.now()), ...POOLS.map((pool) => newestIn(platform, pool).id + 1));
+  journal.id ??= Math.max(
+    firstIdAt(journal.time ?? platform.clock.now()),
+    ...POOLS.map((pool) => newestIn(platform, pool).id + 1),
+  );
   return journal.id;
 }
 

@@ -15,7 +15,7 @@ export type EventType =
   | `cluster.${'joined' | 'registered' | 'adopted' | 'rebuilt' | 'changed' | 'stale' | 'active' | 'drained' | 'undrained' | 'removed'}`
   | `push.${'held' | 'refused'}`
   | `name.${'added' | 'moved' | 'removed' | 'healthy' | 'unhealthy' | 'drained' | 'undrained'}`
-  | `name.${'waiting' | 'allowed' | 'released' | 'omitted'}`
+  | `name.${'down' | 'up' | 'waiting' | 'allowed' | 'released' | 'omitted'}`
   | `probe.${'down' | 'up'}`
   | `token.${'created' | 'revoked'}`
   | `config.${'applied' | 'rolledBack'}`
@@ -30,6 +30,10 @@ export interface NewEvent {
   namespace?: string | undefined;
   message: string;
   mentions?: Mention[] | undefined;
+  /** An event about a static record has its stand-in here, and no cluster. */
+  standIn?: string | undefined;
+  /** This is set on `name.unhealthy` if only probes find fault, which decides whether the cluster is a last resort. */
+  byProbe?: true | undefined;
 }
 
 export interface StoredEvent extends NewEvent {
@@ -52,6 +56,8 @@ export class Journal {
   events: StoredEvent[] = [];
   /** The id of its first row, once that has been chosen. */
   id: number | undefined;
+  /** This is set if what it tells of happened before it was noticed. */
+  time: number | undefined;
 }
 
 /** The Registry's `State` is one of these. */

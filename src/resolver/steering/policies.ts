@@ -100,6 +100,13 @@ function weighted({ context }: Visit, { offers }: Field): Preference {
   if ([...weights.values()].every((weight) => weight === 0)) {
     for (const lot of weights.keys()) weights.set(lot, 1);
   }
+  if (context.takesEveryLot) {
+    return {
+      prefers: (offer) => weights.get(lotOf(offer)) !== 0,
+      whyChosen: 'it may be drawn',
+      whySkipped: 'its weight is 0',
+    };
+  }
   const total = [...weights.values()].reduce((sum, weight) => sum + weight, 0);
 
   let ticket = context.random() * total;
