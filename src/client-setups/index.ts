@@ -1,4 +1,6 @@
+import { matchesAnyGlob } from '../base/matching.ts';
 import { withoutFinalSlash } from '../config/fields.ts';
+import { canonicalAddress, unbracketed } from '../dns/address.ts';
 import { apple } from './apple.ts';
 import { chrome, firefox } from './browsers.ts';
 import { coredns, openshift } from './cluster-dns.ts';
@@ -100,8 +102,25 @@ function placeToken(client: Client, { token, tokenRole }: SetupRequest): PlacedT
   return { token: usable, urlToken: suitsUrl && client !== 'json' ? usable : undefined, fault };
 }
 
-function obstaclesOf(client: Client, { url, tlsName, token }: SetupInput): string[] {
-  const obstacles: string[] = [];
+/** Says what is wrong with the name that a command would ask for, if anything is. */
+function nameObstacle(client: Client, { name, tokenNamespaces }: SetupInput): string | undefined {
+  if (!ASKING_CLIENTS.includes(client)) return undefined;
+  if (!name) {
+    const isRefused = tokenNamespaces && !matchesAnyGlob(tokenNamespaces, 'default');
+    return isRefused
+      ? `This token cannot see the example's namespace, default. Ask for a name in ${tokenNamespaces.join(', ')}.`
+      : undefined;
+  }
+  if (canonicalAddress(unbracketed(name)))
+    return `${name} is an address, and ${client} would not ask kubedoh about it as one. Give a name.`;
+  return client !== 'curl' && /[/:\s]/.test(name)
+    ? `${client} takes only a name, with no scheme, port or path. To fetch a URL, use curl.`
+    : undefined;
+}
+
+function obstaclesOf(client: Client, input: SetupInput): string[] {
+  const { url, tlsName, token } = input;
+  const obstacles = [nameObstacle(client, input) ?? []].flat();
   if (token === TOKEN_PLACEHOLDER) {
     obstacles.push(`Replace ${TOKEN_PLACEHOLDER} with the output of: kubedoh tokens create --role query`);
   }
@@ -135,6 +154,9 @@ export function clientSetup(client: Client, request: SetupRequest): ClientSetup 
   };
   const setup: ClientSetup = { url: input.url.href, obstacles: [], ...SETUPS[client](input) };
   setup.warnings.push(...hostZoneWarnings(info, asksProxy || client === 'coredns'));
+  if (info.home && !info.clusters.some(({ id }) => id === info.home)) {
+    setup.obstacles.push(`The fleet has no cluster ${info.home}. Choose another home, or none.`);
+  }
   if (TOKENLESS_CLIENTS.includes(client)) return setup;
 
   if (fault) setup.obstacles.push(fault);

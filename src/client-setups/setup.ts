@@ -1,6 +1,6 @@
 import type { ClientInfo } from '../api/admin.ts';
 import { shellWord } from '../base/quoting.ts';
-import { unbracketed } from '../dns/address.ts';
+import { bracketed, canonicalAddress, unbracketed } from '../dns/address.ts';
 import type { Role } from '../snapshot/catalog.ts';
 
 export interface DohPathParts {
@@ -21,6 +21,8 @@ export interface SetupRequest extends DohPathParts {
   clusterset?: boolean;
   /** The role of `token`, if the Worker has been asked for it. */
   tokenRole?: TokenRole | undefined;
+  /** The namespaces that `token` is limited to, if it is. */
+  tokenNamespaces?: string[] | undefined;
   /** The name that a command asks for. curl also takes a port and a path after it, or a whole URL. */
   name?: string | undefined;
 }
@@ -45,6 +47,13 @@ export interface Setup {
 export function exampleName({ info, name }: Pick<SetupRequest, 'info' | 'name'>): string {
   const { clusters, home, fleetDomain } = info;
   return name || `kubernetes.default.svc.${home ?? clusters[0]?.id ?? 'CLUSTER'}.${fleetDomain}`;
+}
+
+/** Reads an IP address, with or without a port, as `ADDRESS:PORT`. */
+export function forwarderIn(text: string): string | undefined {
+  const [, host = text, port = '53'] = canonicalAddress(text) ? [] : (/^(.+):(\d{1,5})$/.exec(text) ?? []);
+  const address = canonicalAddress(unbracketed(host));
+  return address && Number(port) <= 65_535 ? `${bracketed(address)}:${port}` : undefined;
 }
 
 export function forwarderParts({ forwarder }: SetupInput): { address: string; port: string } {

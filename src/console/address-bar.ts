@@ -14,7 +14,9 @@ export interface Route {
 export function currentRoute(): Route {
   const [path = '', ...search] = location.hash.slice(1).split('?');
   const [, page = '', subject = ''] = path.split('/');
-  return { page, subject, parameters: Object.fromEntries(new URLSearchParams(search.join('?'))) };
+  // A query string's decoder leaves a stray percent sign as it is, where decodeURIComponent would throw.
+  const decoded = new URLSearchParams(`subject=${subject}`).get('subject') ?? '';
+  return { page, subject: decoded, parameters: Object.fromEntries(new URLSearchParams(search.join('?'))) };
 }
 
 /** @example <a href={href('/query', { name, cluster: 'east' })}>Ask</a> */
@@ -22,9 +24,17 @@ export function href(path: string, parameters: Record<string, string | number | 
   return `#${path}${searchOf(parameters)}`;
 }
 
-/** Goes to an address, as a click on a link would. */
+/** This is the address that a menu has led to, for as long as that menu keeps the focus. */
+let chosenInMenu: string | undefined;
+addEventListener('focusout', () => {
+  chosenInMenu = undefined;
+});
+
+/** Goes to an address, as a click on a link would. All the arrow keys of one visit to a menu make one step for Back. */
 export function go(address: string): void {
-  location.assign(address);
+  if (location.href === chosenInMenu && document.activeElement instanceof HTMLSelectElement) location.replace(address);
+  else location.assign(address);
+  chosenInMenu = document.activeElement instanceof HTMLSelectElement ? location.href : undefined;
 }
 
 /** Changes the address and adds no step for Back, which suits text that is still being typed. */

@@ -1,5 +1,5 @@
 import { type ComponentChildren, render, type VNode } from 'preact';
-import { useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks';
+import { useErrorBoundary } from 'preact/hooks';
 import { messageOf } from '../base/errors.ts';
 import { currentRoute, href, type Route } from './address-bar.ts';
 import { call } from './api.ts';
@@ -8,6 +8,7 @@ import { Failure, Loaded } from './parts/loaded.tsx';
 import { ClientInfoContext, closeSession, currentSession, SESSION_CHANGED } from './session.ts';
 import { SignIn } from './sign-in.tsx';
 import { useLoad, useRedrawOn } from './use-load.ts';
+import { usePlace } from './use-place.ts';
 
 function Header({ children }: { children?: ComponentChildren }): VNode {
   return (
@@ -35,12 +36,7 @@ function SignedIn(): VNode {
   const load = useLoad([], () => call('clientInfo'));
   const { data: info, error } = load;
 
-  // A new page starts at its top, for the keyboard and for screen readers as well as for the eye.
-  const main = useRef<HTMLElement>(null);
-  useLayoutEffect(() => {
-    main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }, [path]);
+  const main = usePlace(path);
 
   return (
     <>

@@ -37,6 +37,7 @@ export async function explainAnswer(replica: Replica, request: ExplainRequest): 
     type: typeName(question.type),
     status: rcodeName(response.rcode),
     ...summaryOf(question, response),
+    ...deadEndSummary(question, context.visits.at(-1)),
     answers: response.answers.map((record) => ({
       name: `${record.name}.`,
       ttl: record.ttl,
@@ -47,6 +48,15 @@ export async function explainAnswer(replica: Replica, request: ExplainRequest): 
     home: { cluster: caller.home ?? null, reason: request.homeReason },
     steps: await Promise.all(context.visits.map((visit) => stepOf(replica, visit, question.type))),
     revisions: revisionsUsed(context, times, askedAt),
+  };
+}
+
+/** A federation makes a CNAME of any name at all, so one whose service no cluster has is most likely misspelt. */
+function deadEndSummary({ name }: Question, last: Visit | undefined): Partial<Explanation> {
+  if (last?.unofferedTarget === undefined || last.entry.kind !== 'outside' || last.name === name) return {};
+  return {
+    outcome: 'no-name',
+    summary: `${name} is an alias for ${last.name}, but no cluster offers ${last.unofferedTarget}.`,
   };
 }
 

@@ -110,8 +110,10 @@ describeWith(['chromium'], 'the console, in Chromium', () => {
         .text('.tiles')
         .toMatch(/^1 name is down 7 names are degraded 1 cluster is stale 2 clusters are drained 1 conflict$/);
       const attention = await ui.wordsIn(ui.section('Needs attention'));
-      expect(attention).toMatch(/old stale drained Its last contact was \d+[sm] ago/);
-      expect(attention).toContain(`west drained It is drained with no time limit: ${MARKUP}`);
+      expect(attention).toMatch(/old stale drained Its last contact was \S+Z \(\d+[sm] ago\)/);
+      expect(attention).toMatch(
+        /west drained It is drained since \S+Z \(\d+[sm] ago\), with no time limit: <img src=x /,
+      );
       expect(attention).toContain('Names with no healthy cluster (1) down.secret.lb.fleet.internal');
       expect(attention).toContain(`Ingress secret/late: conflict: its claim to ${SHOP} is ignored`);
       await ui.text(ui.section('Recent events').getByRole('listitem').first()).toContain('cluster.drained west');
@@ -129,7 +131,7 @@ describeWith(['chromium'], 'the console, in Chromium', () => {
         await ui.text('.pager').toContain(`${range} of 68`);
         await link('Next').press('Enter');
       }
-      await ui.text('.pager').toBe('61 to 68 of 68 Previous');
+      await ui.text('.pager').toBe('61 to 68 of 68 Page of 4 Previous Next');
     });
 
     test('a cluster in two regions is under both', async () => {
@@ -142,22 +144,22 @@ describeWith(['chromium'], 'the console, in Chromium', () => {
       await ui.text(rowOf('Claims', /^lab/)).toMatch(/Ingress secret\/late .* ignored/);
       await ui.text(rowOf('Answer from each cluster', /^west/)).toBe('west NOERROR 203.0.113.15 east Explain');
       await ui.text(rowOf('Answer from each cluster', /^eu/)).toBe('eu NOERROR 203.0.113.35 eu Explain');
-      await ui.text(ui.section('Timeline')).toContain(`name.added ${SHOP} in east`);
+      await ui.text(ui.section('Latest events')).toContain(`name.added ${SHOP} in east`);
       expect(await page.getByRole('button', { name: /drain/i }).count()).toBe(0);
     });
 
     test('an operator drains a name with a reason, and undrains it, by keyboard', async () => {
       await open(`/names/${SHOP}`, await worker.token('operator'));
       await button(`Drain ${SHOP} in eu`).press('Enter');
-      await page.getByRole('dialog').waitFor();
+      await ui.text('dialog').toContain('1 name would move');
       await page.keyboard.type('a bad release');
       await page.keyboard.press('Enter');
       await ui.text(rowOf('Claims', /^eu/)).toMatch(/drained .*a bad release/);
       await ui.refreshed(rowOf('Answer from each cluster', /^eu/)).toContain('203.0.113.15 east');
       await ui.text(ui.section('Timeline')).toContain('a bad release');
 
-      await expect.poll(() => page.evaluate(() => document.activeElement.ariaLabel)).toBe(`Undrain ${SHOP} in eu`);
-      await page.keyboard.press('Enter');
+      await ui.text(':focus').toBe(`Drained ${SHOP} in eu.`);
+      await button(`Undrain ${SHOP} in eu`).press('Enter');
       await page.getByRole('dialog').waitFor();
       await page.keyboard.press('Enter');
       await ui.text(rowOf('Claims', /^eu/)).toContain('healthy');
@@ -172,7 +174,7 @@ describeWith(['chromium'], 'the console, in Chromium', () => {
       await button('Drain').click();
       await ui.text('dialog [role=alert]').toContain('did not confirm it');
       await button('Drain').click();
-      await ui.text(ui.section('Status')).toMatch(/drained for another (3h 59m|4h): new nodes/);
+      await ui.text(ui.section('Status')).toMatch(/drained since .*, for another (3h 59m|4h): new nodes/);
       await button('Undrain cluster lab').click();
       await button('Undrain').click();
       await ui.text(ui.section('Status')).toMatch(/^Status active/);
@@ -239,7 +241,7 @@ describeWith(['chromium'], 'the console, in Chromium', () => {
       for (let left = events.length; left > 0; left -= 50) {
         if (shown.length > 0) await link('Older').click();
         await ui.text('.events > :first-child').toContain(events[left - 1].message);
-        await ui.text('.pager').toMatch(left > 50 ? /^50 events.*Older$/ : /and none older Newest$/);
+        await ui.text('.pager').toMatch(left > 50 ? /^50 events/ : /and none older/);
         shown.push(...(await page.locator('.events .badge').allInnerTexts()));
       }
       expect(shown).toEqual(events.map(({ type }) => type).reverse());
@@ -251,10 +253,10 @@ describeWith(['chromium'], 'the console, in Chromium', () => {
       await worker.push('brief', []);
       await open('/');
       const card = page.getByRole('article', { name: 'Cluster brief' });
-      await ui.text(card).toMatch(/^brief active Last contact \d+s ago/);
+      await ui.text(card).toMatch(/^brief active Last contact \S+Z \(\d+s ago/);
       await worker.push('brief', [], { intervalMs: 1000 });
       await goesStale('brief');
-      await ui.refreshed(card).toMatch(/^brief stale Last contact \d+s ago/);
+      await ui.refreshed(card).toMatch(/^brief stale Last contact \S+Z \(\d+s ago/);
     });
 
     test('menus gain new clusters and lose removed ones', async () => {

@@ -13,10 +13,9 @@ import {
   TOKEN_PLACEHOLDER,
   TOKENLESS_CLIENTS,
 } from '../../client-setups/index.ts';
-import type { TokenRole } from '../../client-setups/setup.ts';
-import { parseListenAddress } from '../../config/exporter.ts';
+import type { SetupRequest } from '../../client-setups/setup.ts';
+import { forwarderIn } from '../../client-setups/setup.ts';
 import { label, webUrl } from '../../config/fields.ts';
-import { bracketed, canonicalAddress } from '../../dns/address.ts';
 import { asUsageError, readText } from '../../node/files.ts';
 import { tell } from '../../node/terminal.ts';
 import { type WorkerAccess, WorkerClient } from '../../node/worker-client.ts';
@@ -43,11 +42,9 @@ interface ClientConfigOptions extends WorkerOptions, OutputOption {
 }
 
 function parseForwarder(text: string): string {
-  const { host, port } = canonicalAddress(text) ? { host: text, port: 53 } : (parseListenAddress(text) ?? {});
-  if (!host || !canonicalAddress(host)) {
-    throw new UsageError('--forwarder: must be an IP address, with or without :PORT');
-  }
-  return `${bracketed(host)}:${port}`;
+  const forwarder = forwarderIn(text);
+  if (!forwarder) throw new UsageError('--forwarder: must be an IP address, with or without :PORT');
+  return forwarder;
 }
 
 /** Finds or makes the token for the client's URL. Only a query token may stand there, and the caller's may be another. */
@@ -71,15 +68,19 @@ async function queryToken(
 }
 
 /** Asks the Worker what a token is for. The token goes in a header, because it may be one that no URL should hold. */
-async function roleOf(token: string, access: WorkerAccess): Promise<TokenRole | undefined> {
+async function rightsOf(
+  token: string,
+  access: WorkerAccess,
+): Promise<Pick<SetupRequest, 'tokenRole' | 'tokenNamespaces'>> {
   try {
     const client = new WorkerClient({ ...access, token: async () => token });
-    return (await client.call('clientInfo')).role;
+    const { role, namespaces } = await client.call('clientInfo');
+    return { tokenRole: role, tokenNamespaces: namespaces };
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
-    if (error.document.code === 'forbidden') return 'push or metrics';
+    if (error.document.code === 'forbidden') return { tokenRole: 'push or metrics' };
     tell(`warning: the Worker refuses the token of --query-token-file: ${error.document.detail}`);
-    return undefined;
+    return {};
   }
 }
 
@@ -107,7 +108,8 @@ async function clientConfig(client: Client, options: ClientConfigOptions): Promi
     cluster: info.role === 'query' ? cluster : (home ?? undefined),
     namespace,
     token,
-    tokenRole: token && options.queryTokenFile ? await roleOf(token, access) : undefined,
+    tokenNamespaces: info.role === 'query' ? info.namespaces : undefined,
+    ...(token && options.queryTokenFile && (await rightsOf(token, access))),
     caFile: caFile && resolve(caFile),
     forwarder,
     clusterset,

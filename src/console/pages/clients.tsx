@@ -12,7 +12,7 @@ import {
   TOKENLESS_CLIENTS,
 } from '../../client-setups/index.ts';
 import type { TokenRole } from '../../client-setups/setup.ts';
-import { exampleName } from '../../client-setups/setup.ts';
+import { exampleName, forwarderIn } from '../../client-setups/setup.ts';
 import { go, href, type Route, replaceAddress } from '../address-bar.ts';
 import { BASE_URL, call, callWith, Refusal } from '../api.ts';
 import { ClusterField, Form, SelectField, TextField } from '../parts/fields.tsx';
@@ -54,6 +54,7 @@ function Copyable({ text, action = 'Copy' }: { text: string; action?: string }):
 interface TokenCheck {
   role?: TokenRole;
   home?: string | null;
+  namespaces?: string[] | undefined;
   fault?: string;
 }
 
@@ -62,8 +63,8 @@ async function checkToken(token: string): Promise<TokenCheck> {
   if (token === '') return {};
   if (!/^[ -~]+$/.test(token)) return { fault: 'A token has only ASCII characters, so copy it again.' };
   try {
-    const { role, home } = await callWith(token)('clientInfo');
-    return { role, home };
+    const { role, home, namespaces } = await callWith(token)('clientInfo');
+    return { role, home, namespaces };
   } catch (error) {
     if (error instanceof Refusal && error.status === 401) return { fault: `This will not work: ${error.message}.` };
     if (error instanceof Refusal && error.status === 403) return { role: 'push or metrics' };
@@ -123,6 +124,9 @@ export function ClientsPage({ parameters }: Pick<Route, 'parameters'>): VNode {
   const address = (changed: object): string => href('/clients', { ...parameters, ...changed });
   const [name, setName] = useTyped(parameters.name ?? '', (text) => replaceAddress(address({ name: text })));
 
+  const [forwarder, setForwarder] = useTyped(parameters.forwarder ?? '', (text) =>
+    replaceAddress(address({ forwarder: text })),
+  );
   // The token is never part of the page's address, and enters the set-up only once the Worker has vouched for it.
   const [typedToken, setToken] = useState('');
   const [made, setMade] = useState<NewToken>();
@@ -137,6 +141,8 @@ export function ClientsPage({ parameters }: Pick<Route, 'parameters'>): VNode {
     cluster,
     token: check?.role ? token : tokenStandIn,
     tokenRole: check?.role,
+    tokenNamespaces: check?.namespaces,
+    forwarder: needsToken ? undefined : forwarderIn(forwarder.trim()),
   };
   // An Apple profile gets new ids each time that it is written, and must not change while it is being copied.
   const setup = useMemo(
@@ -163,6 +169,15 @@ export function ClientsPage({ parameters }: Pick<Route, 'parameters'>): VNode {
               onChange={setName}
             />
           )}
+          {!needsToken && (
+            <TextField
+              label="The proxy's address"
+              placeholder="10.96.0.53"
+              maxLength={MAX_FIELD_LENGTH}
+              value={forwarder}
+              onChange={setForwarder}
+            />
+          )}
           {needsToken && (
             <TextField
               label="Query token"
@@ -178,6 +193,9 @@ export function ClientsPage({ parameters }: Pick<Route, 'parameters'>): VNode {
           <p class="note" role="status">
             This token is shown only now. To revoke it: <code>{`kubedoh tokens revoke ${made.id}`}</code>
           </p>
+        )}
+        {!needsToken && forwarder.trim() && !request.forwarder && (
+          <Failure>The proxy's address must be an IP address, with or without :PORT.</Failure>
         )}
         {check?.fault && <Failure>{check.fault}</Failure>}
         {token && !check && error && <Failure>{`The token could not be checked, because ${error}.`}</Failure>}

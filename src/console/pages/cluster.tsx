@@ -5,11 +5,11 @@ import { href } from '../address-bar.ts';
 import { call } from '../api.ts';
 import { Capped } from '../parts/capped.tsx';
 import { type Drains, useDrains } from '../parts/drain.tsx';
-import { Timeline } from '../parts/event-list.tsx';
+import { LatestEvents } from '../parts/event-list.tsx';
 import { Facts, Page, Section } from '../parts/layout.tsx';
 import { NameLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
-import { Ago, ClusterState, DrainTerms } from '../parts/status.tsx';
+import { ClusterState, DrainTerms, When } from '../parts/status.tsx';
 import { useLoad } from '../use-load.ts';
 
 const SHOWN_AT_FIRST = 10;
@@ -22,9 +22,9 @@ interface Props {
 function Status({ cluster, drains }: Props): VNode {
   const { id, stale, drain, lastRefusal, counts } = cluster;
   const facts = {
-    'Last contact': <Ago time={cluster.lastContact} />,
+    'Last contact': <When time={cluster.lastContact} />,
     'Reports every': exactDuration(cluster.intervalSeconds * 1000),
-    'Last change': <Ago time={cluster.changedAt} />,
+    'Last change': <When time={cluster.changedAt} />,
     Revision: cluster.revision,
     Watcher: cluster.watcher,
     Regions: cluster.regions.join(', '),
@@ -44,7 +44,11 @@ function Status({ cluster, drains }: Props): VNode {
   );
   return (
     <Section title="Status" aside={aside}>
-      {stale && <p class="notice bad">It has missed three reports, so shared names prefer the other clusters.</p>}
+      {stale && (
+        <p class="notice bad">
+          It has been silent since <When time={cluster.lastContact} />, so shared names prefer the other clusters.
+        </p>
+      )}
       {drain && (
         <p class="notice warn">
           It is drained <DrainTerms drain={drain} />
@@ -53,7 +57,7 @@ function Status({ cluster, drains }: Props): VNode {
       <Facts facts={facts} />
       {lastRefusal && (
         <p>
-          A push was last refused or held <Ago time={lastRefusal.time} />: {lastRefusal.cause}
+          A push was last refused or held <When time={lastRefusal.time} />: {lastRefusal.cause}
         </p>
       )}
       <ul class="words">
@@ -115,7 +119,7 @@ export function ClusterPage({ id }: { id: string }): VNode {
           </>
         )}
       </Loaded>
-      <Timeline cluster={id} />
+      <LatestEvents cluster={id} />
     </Page>
   );
 }

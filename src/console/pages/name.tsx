@@ -8,13 +8,14 @@ import { go, href, type Route } from '../address-bar.ts';
 import { call } from '../api.ts';
 import { Addresses, Capped } from '../parts/capped.tsx';
 import { type Drains, useDrains } from '../parts/drain.tsx';
-import { Timeline } from '../parts/event-list.tsx';
+import { LatestEvents } from '../parts/event-list.tsx';
 import { SelectField } from '../parts/fields.tsx';
 import { Badge, Facts, Page, Section, Table } from '../parts/layout.tsx';
 import { ClusterLink, NameLink, PageLinks } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { Probes } from '../parts/probes.tsx';
 import { StatusBadge, TimeLeft, typeOptions } from '../parts/status.tsx';
+import { Timeline } from '../parts/timeline.tsx';
 import { useLoad, usePagedLoad } from '../use-load.ts';
 
 const CLAIMS_AT_FIRST = 10;
@@ -39,14 +40,21 @@ function ClaimState({ claim, cluster }: { claim: NameClaim; cluster: ClusterSumm
   );
 }
 
-function Claims({ detail: { name, claims }, clusters, drains }: Claimed & { drains: Drains }): VNode {
+function Claims({ detail: { name, kind, claims }, clusters, drains }: Claimed & { drains: Drains }): VNode {
   const clustersById = new Map(clusters.map((cluster) => [cluster.id, cluster]));
-  const actionOn = ({ cluster, state, drained }: NameClaim): ComponentChildren => {
+  const actionOn = ({ cluster, state, drained, drainedAs, object, namespace }: NameClaim): ComponentChildren => {
     if (state === 'ignored' || isStaticRecord(cluster)) return null;
     if (clustersById.get(cluster)?.drained) return drains.button({ verb: 'Undrain', cluster });
-    return drains.button({ verb: drained ? 'Undrain' : 'Drain', cluster, name });
+    if (drainedAs) return drains.button({ verb: 'Undrain', cluster, name: drainedAs });
+    if (drained) return <span class="note">Remove the annotation to undrain it.</span>;
+    // A label is drained through its service.
+    return drains.button({
+      verb: 'Drain',
+      cluster,
+      name: kind === 'label' ? `${object.split('/').at(-1)}.${namespace}` : name,
+    });
   };
-  // Rows that are all in sight keep their places, so that a drain does not move the button that has the focus.
+  // Rows that are all in sight keep their places, so that a refresh does not move the button that has the focus.
   const rank = ({ state }: NameClaim): number => (claims.length > CLAIMS_AT_FIRST ? WORST_FIRST.indexOf(state) : 0);
   const rows = claims
     .toSorted((a, b) => rank(a) - rank(b) || compareText(a.cluster, b.cluster))
@@ -150,6 +158,7 @@ export function NamePage({ name, parameters }: AnswersProps): VNode {
       {/* The address may hold a short form such as `web.shop`, which only the claims can spell out. */}
       {(load.data || load.error) && <Answers name={load.data?.detail.name ?? name} parameters={parameters} />}
       <Timeline name={name} />
+      <LatestEvents name={name} />
     </Page>
   );
 }

@@ -10,7 +10,7 @@ import { Loaded } from '../parts/loaded.tsx';
 import { type Filter, findServices, findSharedNames, PAGE_SIZE } from '../search.ts';
 import { useClientInfo } from '../session.ts';
 import { useTyped } from '../use-input.ts';
-import { REFRESH_MS, useLoad } from '../use-load.ts';
+import { REFRESH_MS, useLoad, usePagedLoad } from '../use-load.ts';
 
 const MOST_OWNERS = 3;
 
@@ -67,7 +67,7 @@ function SharedNameList({ filter, page, addressOf }: ListProps): VNode {
 }
 
 function ServiceList({ filter, page, addressOf }: ListProps): VNode {
-  const load = useLoad([filter, page], () => findServices(filter, page), useRefreshMs());
+  const load = usePagedLoad([filter], String(page), () => findServices(filter, page), useRefreshMs());
   return (
     <Section title="Services in each cluster">
       <Loaded load={load} what="the services">

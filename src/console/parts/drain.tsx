@@ -3,11 +3,12 @@ import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { DrainRequest } from '../../api/names.ts';
 import { messageOf } from '../../base/errors.ts';
 import { shortList } from '../../base/lists.ts';
-import { call } from '../api.ts';
+import { call, Refusal } from '../api.ts';
 import { useClientInfo } from '../session.ts';
 import { refreshNow } from '../use-load.ts';
 import { Form, SelectField, TextField } from './fields.tsx';
-import { Failure } from './loaded.tsx';
+import { Failure, Loaded } from './loaded.tsx';
+import { RehearsedDrain, useRehearsal } from './rehearsal.tsx';
 
 const LENGTHS = [
   ['', 'Until it is undrained'],
@@ -29,8 +30,8 @@ function titleOf({ verb, cluster, name }: DrainAction): string {
 }
 
 function effectOf({ verb, cluster, name }: DrainAction): string {
-  const names = name ? 'this name' : 'every shared name';
-  if (verb === 'Undrain') return `This lets ${cluster} answer for ${names} again, wherever it is healthy.`;
+  const names = name ? `${name}, and every other name that rests on it` : 'every shared name';
+  if (verb === 'Undrain') return `This lets ${cluster} answer for ${names} wherever it is healthy.`;
   const failOpen = 'If no healthy cluster is left, a drained one may still answer.';
   return `This leaves ${cluster} out of the answers for ${names}. ${failOpen}`;
 }
@@ -56,11 +57,11 @@ async function perform({ verb, cluster, name }: DrainAction, terms: DrainRequest
 
 interface DialogProps {
   action: DrainAction;
-  /** There is no report if the user cancelled. */
-  onClose: (report: string) => void;
+  onCancel: () => void;
+  onDone: (report: string) => void;
 }
 
-function DrainDialog({ action, onClose }: DialogProps): VNode {
+function DrainDialog({ action, onCancel, onDone }: DialogProps): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   const [reason, setReason] = useState('');
@@ -69,38 +70,67 @@ function DrainDialog({ action, onClose }: DialogProps): VNode {
   const [failure, setFailure] = useState<string>();
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const isDrain = action.verb === 'Drain';
+  const rehearsal = useRehearsal(action.cluster, action.name, isDrain);
+  // If the rehearsal fails the drain is still allowed, since it may be what ends an incident.
+  const isWaiting = isDrain && !rehearsal.data && !rehearsal.error;
 
   async function submit(): Promise<void> {
-    if (isSending) return;
+    if (isSending || isWaiting) return;
     setSending(true);
     setFailure(undefined);
     try {
-      const terms = isDrain ? { reason: reason.trim(), forSeconds: Number(seconds) || undefined } : {};
-      const report = await perform(action, terms);
-      dialog.current?.close(report);
+      const terms = isDrain
+        ? { reason: reason.trim(), forSeconds: Number(seconds) || undefined, ifNotDrained: true }
+        : {};
+      onDone(await perform(action, terms));
     } catch (error) {
-      setFailure(`The Worker did not confirm it: ${messageOf(error)}.`);
+      const outcome =
+        error instanceof Refusal && error.status < 500 ? 'Nothing changed' : 'The Worker did not confirm it';
+      setFailure(`${outcome}: ${messageOf(error)}.`);
     }
     setSending(false);
     refreshNow();
   }
 
   return (
-    <dialog ref={dialog} aria-labelledby={titleId} onClose={(event) => onClose(event.currentTarget.returnValue)}>
+    // A request that has been sent cannot be called back, so the dialog stays until its answer has come.
+    <dialog
+      ref={dialog}
+      aria-labelledby={titleId}
+      onClose={() => (isSending ? dialog.current?.showModal() : onCancel())}
+    >
       <h2 id={titleId}>{titleOf(action)}</h2>
       <p>{effectOf(action)}</p>
+      {isDrain && (
+        <Loaded load={rehearsal} what="what it would do">
+          {(found) => found && <RehearsedDrain rehearsal={found} />}
+        </Loaded>
+      )}
       <Form onSubmit={submit}>
         {isDrain && <TextField label="Reason" required maxLength={200} value={reason} onChange={setReason} />}
         {isDrain && <SelectField label="How long" options={LENGTHS} value={seconds} onChange={setSeconds} />}
         <div class="buttons">
-          <button type="submit">{isSending ? 'Sending…' : action.verb}</button>
-          <button type="button" class="quiet" onClick={() => dialog.current?.close()}>
+          <button type="submit" disabled={isWaiting}>
+            {isSending ? 'Sending…' : action.verb}
+          </button>
+          <button type="button" class="quiet" disabled={isSending} onClick={() => dialog.current?.close()}>
             Cancel
           </button>
         </div>
       </Form>
       {failure && <Failure>{failure}</Failure>}
     </dialog>
+  );
+}
+
+/** The report takes the focus, which brings it into sight. The button that was pressed may be another cluster's by now. */
+function Report({ text }: { text: string }): VNode {
+  const report = useRef<HTMLParagraphElement>(null);
+  useLayoutEffect(() => report.current?.focus(), []);
+  return (
+    <p ref={report} class="notice plain report" role="status" tabIndex={-1}>
+      {text}
+    </p>
   );
 }
 
@@ -117,6 +147,10 @@ export function useDrains(): Drains {
   const isAllowed = ['operator', 'admin'].includes(useClientInfo().role);
   const [pending, setPending] = useState<DrainAction>();
   const [report, setReport] = useState('');
+  const begin = (action: DrainAction): void => {
+    setReport('');
+    setPending(action);
+  };
   const finish = (text: string): void => {
     setPending(undefined);
     setReport(text);
@@ -125,14 +159,14 @@ export function useDrains(): Drains {
     isAllowed,
     button: (action) =>
       isAllowed && (
-        <button type="button" class="quiet" aria-label={titleOf(action)} onClick={() => setPending(action)}>
+        <button type="button" class="quiet" aria-label={titleOf(action)} onClick={() => begin(action)}>
           {action.name ? action.verb : `${action.verb} cluster`}
         </button>
       ),
     outlet: (
       <>
-        <div role="status">{report && <p class="notice plain">{report}</p>}</div>
-        {pending && <DrainDialog action={pending} onClose={finish} />}
+        {pending && <DrainDialog action={pending} onCancel={() => setPending(undefined)} onDone={finish} />}
+        {report && <Report text={report} />}
       </>
     ),
   };

@@ -6,9 +6,9 @@ import { useLoad } from '../use-load.ts';
 import { Badge, Section, type Tone } from './layout.tsx';
 import { ClusterLink, NameLink } from './links.tsx';
 import { Loaded } from './loaded.tsx';
-import { Ago } from './status.tsx';
+import { When } from './status.tsx';
 
-const TIMELINE_EVENTS = 10;
+const LATEST_EVENTS = 10;
 
 /** These go by the second half of an event's type. */
 const TONES: Readonly<Record<string, Tone>> = {
@@ -29,7 +29,7 @@ function EventItem({ event: { time, type, actor, cluster, name, message } }: { e
   return (
     <li>
       <span class="note">
-        <Ago time={time} />
+        <When time={time} />
       </span>
       <span>
         <Badge tone={TONES[type.split('.')[1] ?? ''] ?? 'plain'}>{type}</Badge>
@@ -60,11 +60,11 @@ export function EventList({ page: { events, next } }: { page: EventPage }): VNod
 }
 
 /** The latest events of one cluster or one name. */
-export function Timeline(filter: { cluster?: string; name?: string }): VNode {
-  const load = useLoad([filter], () => call('listEvents', { ...filter, order: 'newest', limit: TIMELINE_EVENTS }));
+export function LatestEvents(filter: { cluster?: string; name?: string }): VNode {
+  const load = useLoad([filter], () => call('listEvents', { ...filter, order: 'newest', limit: LATEST_EVENTS }));
   return (
-    <Section title="Timeline" aside={<a href={href('/events', filter)}>All of its events</a>}>
-      <Loaded load={load} what="the timeline">
+    <Section title="Latest events" aside={<a href={href('/events', filter)}>All of its events</a>}>
+      <Loaded load={load} what="the events">
         {(page) => <EventList page={page} />}
       </Loaded>
     </Section>

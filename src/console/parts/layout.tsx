@@ -67,7 +67,7 @@ export function Table({ titles, rows, most }: TableProps): VNode {
               <tr>
                 {row.map((cell, at) => (
                   <td data-title={titles[at]}>
-                    <div>{cell}</div>
+                    <div class={typeof cell === 'string' ? 'text' : undefined}>{cell}</div>
                   </td>
                 ))}
               </tr>

@@ -1,7 +1,10 @@
 import type { VNode } from 'preact';
 import type { Paged } from '../../base/lists.ts';
+import { lastPageOf } from '../../base/lists.ts';
 import { isStaticRecord } from '../../fleet/stand-in.ts';
-import { href } from '../address-bar.ts';
+import { go, href } from '../address-bar.ts';
+import { useDraft } from '../use-input.ts';
+import { Form } from './fields.tsx';
 
 /** A narrow screen may break the name after a dot. The label keeps a screen reader from taking the breaks for spaces. */
 function DnsNameLink({ name, to }: { name: string; to: string }): VNode {
@@ -32,15 +35,44 @@ interface Props {
   addressOf: (page: number) => string;
 }
 
-/** Says which rows of how many are shown, and links to the pages on either side. */
+/** A link that leads nowhere stays in its place, so that the keyboard's focus is not lost on the last page. */
+export function StepLink({ to, children }: { to: string | undefined; children: string }): VNode {
+  return (
+    <a href={to ?? (location.hash || href('/'))} aria-disabled={to === undefined}>
+      {children}
+    </a>
+  );
+}
+
+/** Says which rows of how many are shown, and leads to any other page. */
 export function PageLinks({ paged: { page, pageSize, total }, addressOf }: Props): VNode {
   const [first, last] = [(page - 1) * pageSize + 1, Math.min(page * pageSize, total)];
   const [from, to, all] = [first, last, total].map((count) => count.toLocaleString('en'));
+  const lastPage = lastPageOf(total, pageSize);
+  const [typed, setTyped] = useDraft(String(page));
   return (
     <div class="pager">
       <span class="note" role="status">{`${from} to ${to} of ${all}`}</span>
-      {page > 1 && <a href={addressOf(page - 1)}>Previous</a>}
-      {last < total && <a href={addressOf(page + 1)}>Next</a>}
+      {lastPage > 1 && (
+        <>
+          <Form onSubmit={() => go(addressOf(Number(typed)))}>
+            <label>
+              Page{' '}
+              <input
+                type="number"
+                required
+                min={1}
+                max={lastPage}
+                value={typed}
+                onInput={(event) => setTyped(event.currentTarget.value)}
+              />
+              {` of ${lastPage}`}
+            </label>
+          </Form>
+          <StepLink to={page > 1 ? addressOf(page - 1) : undefined}>Previous</StepLink>
+          <StepLink to={page < lastPage ? addressOf(page + 1) : undefined}>Next</StepLink>
+        </>
+      )}
     </div>
   );
 }

@@ -12,9 +12,17 @@ const MINUTE_MS = 60_000;
 
 // These are drawn inside `<Loaded>`, which draws them again every second.
 
-export function Ago({ time }: { time: string | null }): VNode {
+/** Shows a time in UTC, in a form that one click selects and that the filter of events reads, and then its age. */
+export function When({ time }: { time: string | null }): VNode {
   if (time === null) return <span>never</span>;
-  return <time dateTime={time} title={time}>{`${formatDuration(serverNow() - Date.parse(time))} ago`}</time>;
+  return (
+    <span>
+      <time class="clock" dateTime={time}>
+        {time.replace(/\.\d+Z$/, 'Z')}
+      </time>{' '}
+      <span class="age">{`(${formatDuration(serverNow() - Date.parse(time))} ago)`}</span>
+    </span>
+  );
 }
 
 export function TimeLeft({ until }: { until: string }): VNode {
@@ -37,9 +45,14 @@ export function ClusterState({ cluster: { stale, drained } }: { cluster: Cluster
 }
 
 /** Ends a sentence that begins "drained". */
-export function DrainTerms({ drain: { until, reason } }: { drain: DrainInfo }): VNode {
+export function DrainTerms({ drain: { since, until, reason } }: { drain: DrainInfo }): VNode {
   return (
     <>
+      {since && (
+        <>
+          since <When time={since} />,{' '}
+        </>
+      )}
       {until ? (
         <>
           for <TimeLeft until={until} />

@@ -6,7 +6,7 @@ import { Capped } from '../../parts/capped.tsx';
 import { Badge, Section, type Tone } from '../../parts/layout.tsx';
 import { ClusterLink, NameLink } from '../../parts/links.tsx';
 import { probeItem } from '../../parts/probes.tsx';
-import { Ago, ClusterState, DrainTerms } from '../../parts/status.tsx';
+import { ClusterState, DrainTerms, When } from '../../parts/status.tsx';
 import { replicaItem } from './replicas.tsx';
 
 const SHOWN_AT_FIRST = 5;
@@ -44,7 +44,7 @@ function outOfService(cluster: ClusterSummary): VNode {
       <ClusterLink id={id} /> <ClusterState cluster={cluster} />{' '}
       {stale && (
         <>
-          Its last contact was <Ago time={lastContact} />.{' '}
+          Its last contact was <When time={lastContact} />.{' '}
         </>
       )}
       {drain && (
@@ -61,9 +61,30 @@ function refusedPush({ id, lastRefusal, lastContact }: ClusterSummary): VNode[] 
   if (!lastRefusal || (lastContact && lastRefusal.time < lastContact)) return [];
   return [
     <>
-      <ClusterLink id={id} />, <Ago time={lastRefusal.time} />: {lastRefusal.cause}
+      <ClusterLink id={id} />, <When time={lastRefusal.time} />: {lastRefusal.cause}
     </>,
   ];
+}
+
+function nameSince({ name, since }: { name: string; since: string | undefined }): VNode {
+  return (
+    <>
+      <NameLink name={name} />{' '}
+      {since && (
+        <>
+          since <When time={since} />
+        </>
+      )}
+    </>
+  );
+}
+
+function drainedNameItem({ name, cluster, ...drain }: Overview['drainedNames'][number]): VNode {
+  return (
+    <>
+      <NameLink name={name} /> is drained in <ClusterLink id={cluster} /> <DrainTerms drain={drain} />
+    </>
+  );
 }
 
 function conflictItem({ object, message, clusters }: Overview['conflicts'][number]): VNode {
@@ -76,22 +97,17 @@ function conflictItem({ object, message, clusters }: Overview['conflicts'][numbe
 }
 
 export function Attention({ overview }: { overview: Overview }): VNode {
-  const { clusters, totals, downNames, conflicts, conflictCount } = overview;
+  const { clusters, totals, downNames, downSince, vanishedNames, drainedNames, unzoned, conflicts, conflictCount } =
+    overview;
   const stale = clusters.filter((cluster) => cluster.stale);
   const drained = clusters.filter((cluster) => cluster.drained);
   const troubled = unique([...stale, ...drained]);
   const refusals = clusters.flatMap(refusedPush);
   const warned = clusters.filter(({ warningCount }) => warningCount > 0);
   const behind = overview.replicas.filter(({ isBehind }) => isBehind);
-  const isCalm =
-    troubled.length +
-      behind.length +
-      refusals.length +
-      totals.down +
-      totals.degraded +
-      conflictCount +
-      overview.failingProbeCount ===
-    0;
+  const lists = [troubled, behind, refusals, vanishedNames, drainedNames, unzoned];
+  const counts = [totals.down, totals.degraded, conflictCount, overview.failingProbeCount];
+  const isCalm = [...lists.map(({ length }) => length), ...counts].every((count) => count === 0);
   return (
     <Section title="Needs attention" aside={isCalm && <Badge tone="good">all healthy</Badge>}>
       <ul class="tiles">
@@ -106,7 +122,17 @@ export function Attention({ overview }: { overview: Overview }): VNode {
         <Group
           title="Names with no healthy cluster"
           total={totals.down}
-          items={downNames.map((name) => <NameLink name={name} />)}
+          items={downNames.map((name) => nameSince({ name, since: downSince[name] }))}
+        />
+        <Group title="Names that no cluster has any more" items={vanishedNames.map(nameSince)} />
+        <Group title="Drained names" items={drainedNames.map(drainedNameItem)} />
+        <Group
+          title="Hostnames that are not served"
+          items={unzoned.map(({ cluster, message }) => (
+            <>
+              <ClusterLink id={cluster} />: {message}
+            </>
+          ))}
         />
         <Group
           title="Probes that fail"

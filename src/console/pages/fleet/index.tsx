@@ -9,7 +9,7 @@ import { EventList } from '../../parts/event-list.tsx';
 import { Page, Section } from '../../parts/layout.tsx';
 import { ClusterLink } from '../../parts/links.tsx';
 import { Loaded } from '../../parts/loaded.tsx';
-import { Ago, ClusterState } from '../../parts/status.tsx';
+import { ClusterState, When } from '../../parts/status.tsx';
 import { usePagedLoad } from '../../use-load.ts';
 import { Attention } from './attention.tsx';
 import { HealthGrid } from './grid.tsx';
@@ -25,7 +25,7 @@ function card(cluster: ClusterSummary): VNode {
         <ClusterLink id={id} /> <ClusterState cluster={cluster} />
       </h4>
       <div class="note">
-        Last contact <Ago time={lastContact} />
+        Last contact <When time={lastContact} />
         {warningCount > 0 && (
           <span class="warn">{warningCount === 1 ? ', 1 warning' : `, ${warningCount} warnings`}</span>
         )}
