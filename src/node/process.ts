@@ -14,3 +14,11 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=25');
 }
+
+/** A single export is soon over, so it gives up some speed for a lower peak: V8 then shrinks the heap as it collects. */
+export function keepHeapSmallest(): void {
+  keepHeapSmall();
+  setFlagsFromString('--optimize-for-size');
+  setFlagsFromString('--no-maglev');
+  setFlagsFromString('--no-turbo-inlining');
+}

@@ -19,7 +19,7 @@ import { KubeClient } from '../../kube/client.ts';
 import { requireConnection } from '../../kube/connection.ts';
 import type { Retries } from '../../node/http.ts';
 import type { ServerAddress } from '../../node/plain-dns.ts';
-import { keepHeapSmall, stopSignal } from '../../node/process.ts';
+import { keepHeapSmall, keepHeapSmallest, stopSignal } from '../../node/process.ts';
 import { createLog, plainLog } from '../../node/terminal.ts';
 import { WorkerClient } from '../../node/worker-client.ts';
 import { shownCounts } from '../../snapshot/manifest.ts';
@@ -138,7 +138,8 @@ async function runExport(options: ExportOptions): Promise<void> {
     log: config.watch && !options.dryRun ? createLog() : plainLog(),
   };
   if (options.validateConfig) return print(options, config, () => 'The configuration is valid.');
-  keepHeapSmall();
+  if (config.watch) keepHeapSmall();
+  else keepHeapSmallest();
   if (config.watch && !options.dryRun) return runWatch(options, setup);
   if (config.listen && !options.dryRun) setup.log.warn('listen is ignored without --watch');
   return runOnce(options, setup);
