@@ -26,12 +26,16 @@ const wanted = createHash('sha256')
   .update(readFileSync(join(root, 'package-lock.json')))
   .digest('hex');
 if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== wanted) {
-  const { status } = spawnSync('npm', ['ci', '--ignore-scripts', '--include=dev', '--loglevel=error'], {
-    cwd: root,
-    env: bin ? { ...process.env, PATH: bin + delimiter + process.env.PATH } : process.env,
-    stdio: ['ignore', 2, 2],
-    shell: process.platform === 'win32',
-  });
+  const { status } = spawnSync(
+    'npm',
+    ['ci', '--global=false', '--ignore-scripts', '--include=dev', '--loglevel=error'],
+    {
+      cwd: root,
+      env: bin ? { ...process.env, PATH: bin + delimiter + process.env.PATH } : process.env,
+      stdio: ['ignore', 2, 2],
+      shell: process.platform === 'win32',
+    },
+  );
   if (status !== 0) process.exit(1);
   writeFileSync(stamp, wanted);
 }

@@ -34,13 +34,16 @@ async function gitUrl() {
 
 const installs = new Map();
 
-/** Installs the package in an empty folder, once for each source. */
+/** Installs the package in an empty folder, once for each source. A git URL is installed as with --global. */
 async function installed(source) {
   if (!installs.has(source)) {
     const cwd = tempDir();
     writeFileSync(join(cwd, 'package.json'), '{}');
-    await mustRun('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', await source()], { cwd, env });
-    installs.set(source, { cwd, bin: join(cwd, 'node_modules/.bin/kubedoh') });
+    const isGlobal = source === gitUrl;
+    const flags = ['--prefer-offline', '--no-audit', '--no-fund', ...(isGlobal ? ['--global', '--prefix', cwd] : [])];
+    await mustRun('npm', ['install', ...flags, await source()], { cwd, env });
+    const [bin, modules] = isGlobal ? ['bin', 'lib/node_modules'] : ['node_modules/.bin', 'node_modules'];
+    installs.set(source, { cwd, bin: join(cwd, bin, 'kubedoh'), folder: join(cwd, modules, 'kubedoh') });
   }
   return installs.get(source);
 }
@@ -52,12 +55,12 @@ test.for([
   'installed from %s in an empty folder, it serves, exports and resolves',
   { timeout: 600_000 },
   async ([, source]) => {
-    const { cwd, bin } = await installed(source);
+    const { cwd, bin, folder } = await installed(source);
     const server = start(bin, ['serve', '--demo', '--port', 0], { cwd, env: { ...env, KUBEDOH_ADMIN_TOKEN: ADMIN } });
     later(() => server.stop());
     const [, url] = await server.output(/serving on (http:[^,]+)/);
     const kubedoh = (...args) => mustRun(bin, args, { cwd, env: { ...env, KUBEDOH_URL: url, KUBEDOH_TOKEN: ADMIN } });
-    await kubedoh('export', '--cluster', 'mine', '--from-file', 'node_modules/kubedoh/examples/eu.yaml');
+    await kubedoh('export', '--cluster', 'mine', '--from-file', join(folder, 'examples/eu.yaml'));
     expect(await kubedoh('query', 'web.shop.svc.mine.fleet.internal')).toContain('10.103.0.20');
     expect(await kubedoh('query', 'web.shop.svc.west.fleet.internal')).toContain('10.102.0.20');
     expect(await (await fetch(`${url}/console/main.js`)).text()).toContain('Sign in');
