@@ -78,7 +78,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical }
             exp_annotations:
-              summary: The Registry does not answer. Names resolve from KV, but nothing changes and nothing fails over.
+              summary: The Registry does not answer. Names still resolve, but nothing can change, and only probes fail over.
 
   - name: one cluster goes stale, and another is drained
     interval: 1m
@@ -119,7 +119,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations:
-              summary: KV is over two hours behind. It is failing, or kvWritesPerDay is too low for this fleet.
+              summary: The second copy of the data is over two hours behind. kubedoh check says what to do.
 
   - name: the day's KV writes run out
     interval: 1m

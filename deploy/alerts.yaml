@@ -22,7 +22,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: The Registry does not answer. Names resolve from KV, but nothing changes and nothing fails over.
+          summary: The Registry does not answer. Names still resolve, but nothing can change, and only probes fail over.
       - alert: KubedohClusterStale
         expr: kubedoh_cluster_state{state="stale"} == 1
         for: 2m
@@ -39,17 +39,7 @@ groups:
         expr: kubedoh_checkpoint_lag_seconds > 2 * 3600
         labels: { severity: warning }
         annotations:
-          summary: KV is over two hours behind. It is failing, or kvWritesPerDay is too low for this fleet.
-      - alert: KubedohKvBudgetNearlySpent
-        expr: kubedoh_kv_writes_today / kubedoh_kv_writes_budget > 0.93
-        labels: { severity: warning }
-        annotations:
-          summary: Checkpoints are about to stop until midnight UTC.
-      - alert: KubedohRegistryRowsNearlySpent
-        expr: kubedoh_registry_rows_written_today / (kubedoh_registry_rows_budget > 0) > 0.8
-        labels: { severity: warning }
-        annotations:
-          summary: The free plan is about to refuse pushes, drains and revocations until midnight UTC.
+          summary: The second copy of the data is over two hours behind. kubedoh check says what to do.
       - alert: KubedohTokenExpiring
         expr: 0 < kubedoh_token_expiry_timestamp_seconds - time() < 7 * 86400
         labels: { severity: warning }
@@ -103,3 +93,16 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "The Worker refuses the token of the proxy {{ $labels.instance }}."
+  # These watch Cloudflare's quotas. With kubedoh serve they never fire, and can be left out.
+  - name: kubedoh-cloudflare
+    rules:
+      - alert: KubedohKvBudgetNearlySpent
+        expr: kubedoh_kv_writes_today / kubedoh_kv_writes_budget > 0.93
+        labels: { severity: warning }
+        annotations:
+          summary: Checkpoints are about to stop until midnight UTC.
+      - alert: KubedohRegistryRowsNearlySpent
+        expr: kubedoh_registry_rows_written_today / (kubedoh_registry_rows_budget > 0) > 0.8
+        labels: { severity: warning }
+        annotations:
+          summary: The free plan is about to refuse pushes, drains and revocations until midnight UTC.

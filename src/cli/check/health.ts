@@ -4,6 +4,7 @@ import { FEED_SOCKET_PATH } from '../../api/feed.ts';
 import type { CheckFacts } from '../../api/reports.ts';
 import { unique } from '../../base/lists.ts';
 import { formatDuration } from '../../base/time.ts';
+import { defaultResolverConfig, kvBudget } from '../../config/resolver.ts';
 import { ago } from '../output.ts';
 import { type Finding, failure, ok, warning } from './findings.ts';
 
@@ -31,6 +32,21 @@ export function checkDistance(roundTripMs: number): Finding {
     `${detail}, so cold queries from here are slow`,
     'It never moves. If most clients are here, deploy under a new --name with --location, and restore a backup there.',
   );
+}
+
+/** A server of one's own has no quotas, so its owner hears only of a budget that they have set, or of a fault. */
+export function checkStores(facts: CheckFacts, registry: NonNullable<CheckFacts['registry']>): Finding[] {
+  const { selfHosted, kvWritesPerDay, registryRowsPerDay, time } = facts;
+  const { checkpointLagSeconds, kvWritesToday, rowsWrittenToday } = registry;
+  const hasKvBudget = !selfHosted || kvWritesPerDay !== kvBudget(defaultResolverConfig(), true);
+  const findings: Finding[] = [];
+  if (hasKvBudget) findings.push(checkCheckpoints(checkpointLagSeconds), checkKvBudget(kvWritesToday, kvWritesPerDay));
+  else if (checkpointLagSeconds > LATE_CHECKPOINT_SECONDS) {
+    const detail = `the second copy of the data is ${formatDuration(checkpointLagSeconds * 1000)} behind`;
+    findings.push(warning('checkpoints', detail, "Read the server's log, and see that its disk has room."));
+  }
+  if (!selfHosted || registryRowsPerDay > 0) findings.push(checkRowBudget(rowsWrittenToday, registryRowsPerDay, time));
+  return findings;
 }
 
 export function checkCheckpoints(lagSeconds: number): Finding {

@@ -68,9 +68,7 @@ async function* checkInside(client: WorkerClient): AsyncGenerator<Finding> {
     return;
   }
   yield health.checkDistance(facts.registry.roundTripMs);
-  yield health.checkCheckpoints(facts.registry.checkpointLagSeconds);
-  yield health.checkKvBudget(facts.registry.kvWritesToday, facts.kvWritesPerDay);
-  yield health.checkRowBudget(facts.registry.rowsWrittenToday, facts.registryRowsPerDay, facts.time);
+  yield* health.checkStores(facts, facts.registry);
   const clusters = await client.call('listClusters');
   if (!facts.selfHosted) yield health.checkRequestBudget(clusters);
   yield* health.checkClusters(clusters, facts.identities);
