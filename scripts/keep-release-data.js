@@ -77,8 +77,12 @@ await worker.configure({ defaultCluster: 'spec' });
 await worker.configure({
   defaultCluster: 'spec',
   federations: [{ name: 'fed', domain: 'example.com' }],
-  hostZones: [{ domain: 'corp.example', unclaimed: 'nxdomain' }],
-  records: [{ name: 'db.corp.example', type: 'A', values: ['192.0.2.99'] }],
+  hostZones: [{ domain: 'corp.example', delegation: { nameServers: ['ns1.example.com', 'ns2.example.com'] } }],
+  records: [
+    { name: 'db.corp.example', type: 'A', values: ['192.0.2.99'], probe: 'tcp:5432', priority: 1 },
+    { name: 'db.corp.example', type: 'A', values: ['192.0.2.98'], probe: 'tcp:5432', priority: 2 },
+    { name: 'corp.example', type: 'CAA', values: ['0 issue "ca.example"'] },
+  ],
 });
 await worker.api('PUT', '/v1/clusters/east/identity', {
   uid: 'uid-east',
@@ -95,6 +99,7 @@ await worker.api('POST', '/v1/shared-names/db.shop/drain', { cluster: 'east', re
 const limited = await send('POST', '/v1/tokens', { role: 'query', namespaces: ['shop'] });
 const revoked = await send('POST', '/v1/tokens', { role: 'query' });
 await send('DELETE', `/v1/tokens/${revoked.id}`);
+await worker.token('replica');
 const token = await worker.token('query');
 await worker.checkpointed();
 
@@ -105,12 +110,14 @@ const clusters = (await send('GET', '/v1/clusters')).map(({ id, revision, state 
 const pages = {};
 for (const path of PAGES) pages[path] = await send('GET', path);
 const tokens = { limited: limited.token, revoked: revoked.token };
+const { stdout: backup } = await worker.cli(['backup']);
 await worker.server.stop();
 
 const expected = { token, tokens, clusters, answers, pages };
 mkdirSync(folder, { recursive: true });
 writeFileSync(join(folder, 'expected.json'), `${JSON.stringify(expected, null, 2)}\n`);
 writeFileSync(join(worker.dataDir, 'requests.json'), JSON.stringify(requests));
+writeFileSync(join(worker.dataDir, 'fleet.backup'), backup);
 // serve writes its config afresh at every start.
 const flags = ['--owner=0', '--group=0', '--exclude=workerd.capnp'];
 await mustRun('tar', [...flags, '-czf', join(folder, 'data.tar.gz'), '-C', worker.dataDir, '.']);

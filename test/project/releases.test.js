@@ -12,7 +12,8 @@ import { ADMIN, startServe, startWorker } from '../support/worker.ts';
 const FOLDER = join(root, 'test/fixtures/releases');
 const RELEASES = readdirSync(FOLDER);
 
-test("each release's data is kept", () => expect(RELEASES).toEqual(expect.arrayContaining(['0.1.0', '0.2.0'])));
+test("each release's data is kept", () =>
+  expect(RELEASES).toEqual(expect.arrayContaining(['0.1.0', '0.2.0', '0.3.0'])));
 
 /** 0.1.0 kept its stores at the top of the data directory, and later releases keep them in `store`. */
 const registryIn = (dataDir) => join(dataDir, existsSync(join(dataDir, 'store')) ? 'store/do' : 'do');
@@ -102,6 +103,13 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
       await worker.stop();
       expect(JSON.stringify(events)).toContain('bad rollout');
       expect(rowsIn(dataDir, 'SELECT json FROM events')).toEqual(events);
+    });
+
+  if (release >= '0.3.0')
+    test('is restored from its backup', async () => {
+      const worker = await startWorker();
+      expect(await worker.cli(['restore', join(await unpack(), 'fleet.backup')])).toMatchObject({ code: 0 });
+      await expectAnswers(worker);
     });
 
   test('answers every name that exists from KV alone', async () =>
