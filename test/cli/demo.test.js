@@ -61,10 +61,10 @@ test.for(EXAMPLES.map((match) => match.slice(1)))('the manual is right about %s 
   );
 });
 
-test("the README's commands print what it says", async () => {
-  const readme = readFileSync(join(root, 'README.md'), 'utf8');
+test('the commands in the README and the rehearsal in the manual print what they say', async () => {
+  const readme = ['docs/operating.md', 'README.md'].map((page) => readFileSync(join(root, page), 'utf8')).join('');
   const steps = [...readme.matchAll(/^\$ (?:kubedoh|node dist\/kubedoh.js) (.+?)\n(.*?)(?=^[$…`])/gms)];
-  expect(steps).toHaveLength(5);
+  expect(steps).toHaveLength(6);
   try {
     for (const [, command, shown] of steps) {
       const { stdout, stderr } = await demo.cli(command.split(' '));

@@ -24,7 +24,7 @@ test.for(PAGES)('the links in %s lead somewhere', (page) => {
 
 test('the README lists every page of the manual', () => {
   const readme = read('README.md');
-  expect(DOCS.filter((page) => !readme.includes(`](${page}) |`))).toEqual([]);
+  expect(DOCS.filter((page) => !readme.includes(`](${page})`))).toEqual([]);
 });
 
 test('every config field is described, and every example is valid', () => {
