@@ -1,8 +1,11 @@
 // Keeps what this release stores and pushes in test/fixtures/releases, so that every later release must take it.
+
 import { generateKeyPairSync } from 'node:crypto';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { VERSION } from '../src/base/version.ts';
+import { jsonRequest } from '../src/node/worker-client.ts';
 import { CONFORMANCE_OBJECTS } from '../test/support/answers.ts';
 import { dnsEndpoint, ingress } from '../test/support/hostnames.ts';
 import { manyServices, namespace, node, service, serviceImport } from '../test/support/objects.ts';
@@ -67,10 +70,14 @@ const PAGES = [
 
 const worker = await startServe();
 const requests = [];
-const send = worker.client.json.bind(worker.client);
-worker.client.json = (method, path, body) => {
-  requests.push({ method, path, body });
-  return send(method, path, body);
+const sendRequest = worker.client.send.bind(worker.client);
+const send = async (method, path, body) =>
+  JSON.parse(String(await sendRequest(jsonRequest({ method, path, body }))) || 'null');
+worker.client.send = (request) => {
+  const { method, path, body } = request;
+  const isGzipped = body?.[0] === 0x1f;
+  requests.push({ method, path, body: body && JSON.parse(isGzipped ? gunzipSync(body) : body) });
+  return sendRequest(request);
 };
 const settings = { intervalMs: 365 * 86_400_000 };
 await worker.configure({ defaultCluster: 'spec' });
@@ -99,7 +106,7 @@ await worker.api('POST', '/v1/shared-names/db.shop/drain', { cluster: 'east', re
 const limited = await send('POST', '/v1/tokens', { role: 'query', namespaces: ['shop'] });
 const revoked = await send('POST', '/v1/tokens', { role: 'query' });
 await send('DELETE', `/v1/tokens/${revoked.id}`);
-await worker.token('replica');
+await send('POST', '/v1/tokens', { role: 'replica' });
 const token = await worker.token('query');
 await worker.checkpointed();
 
