@@ -172,7 +172,7 @@ describeWith(['chromium'], 'the console through an incident', () => {
       .toMatch(/No cluster was healthy for \d+s, from \S+Z \(\d+s ago\). The name failed open to west, east, eu/);
     await ui
       .text(timeline)
-      .toMatch(/failing open west east drained .* eu drained drained: new nodes west unhealthy its backend/);
+      .toMatch(/failing open west east drained .* eu drained new nodes west unhealthy its backend/);
     expect(await timeline.getByRole('img', { name: /^west was unhealthy, and answering/ }).count()).toBe(1);
 
     const began = await timeline.locator('.notice time').first().innerText();

@@ -35,7 +35,7 @@ describeWith(['chromium'], "the console's search", () => {
     await text(services()).toContain('21 to 40 of 40');
     await page.reload();
     await text(services()).toMatch(/Namespace\s+svc-0.bulk.svc.c20.*svc-1.bulk.svc.c29.*21 to 40 of 40/s);
-    expect(await next(services()).count()).toBe(0);
+    expect(await next(services()).getAttribute('aria-disabled')).toBe('true');
     await page.goBack();
     await text(services()).toContain('1 to 20 of 40');
     await page.goto(`${worker.url}/#/services?search=bulk&page=9`);
@@ -60,6 +60,6 @@ describeWith(['chromium'], "the console's search", () => {
     await text(shared()).toContain('1 to 20 of 21');
     await next(shared()).click();
     await text(shared()).toMatch(/Clusters\s+h30.corp.example.*21 to 21 of 21/s);
-    expect(await next(shared()).count()).toBe(0);
+    expect(await next(shared()).getAttribute('aria-disabled')).toBe('true');
   });
 });

@@ -102,7 +102,8 @@ describe.for(RELEASES)('what release %s wrote', (release) => {
       await expect(askAs(expected.tokens.revoked, 'web.shop')).rejects.toThrow('HTTP 401');
       await worker.stop();
       expect(JSON.stringify(events)).toContain('bad rollout');
-      expect(rowsIn(dataDir, 'SELECT json FROM events')).toEqual(events);
+      // A name that is down at the upgrade gets its name.down then.
+      expect(rowsIn(dataDir, 'SELECT json FROM events')).toEqual(expect.arrayContaining(events));
     });
 
   if (release >= '0.3.0')

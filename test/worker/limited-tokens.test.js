@@ -124,7 +124,15 @@ describe('a token that is limited to shop*', () => {
     await worker.api('POST', '/v1/clusters/a/undrain');
     const { events } = await (await worker.request('/v1/events', { token: viewToken })).json();
     expect(new Set(events.map(({ type }) => type))).toEqual(
-      new Set(['cluster.joined', 'cluster.drained', 'cluster.undrained', 'name.added', 'name.unhealthy']),
+      new Set([
+        'cluster.joined',
+        'cluster.drained',
+        'cluster.undrained',
+        'name.added',
+        'name.unhealthy',
+        'name.down',
+        'name.up',
+      ]),
     );
     expect(events.filter(({ actor }) => actor !== null)).toEqual([]);
     expect(JSON.stringify(events)).not.toMatch(/\bother\b|"web.corp.example|tag.app/);
