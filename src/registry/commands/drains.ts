@@ -30,7 +30,7 @@ function termsOf({ clock }: State, request: DrainRequest, existing: DrainTerms |
     throw new Problem('conflict', withTerms('it has been drained meanwhile, and that drain stands', existing));
   }
   const until = forSeconds === undefined ? undefined : Math.round(clock.now() + forSeconds * 1000);
-  return { reason, until, since: existing?.since ?? Math.round(clock.now()) };
+  return { reason, until, since: existing ? existing.since : Math.round(clock.now()) };
 }
 
 function isSameTerms(a: DrainTerms, b: DrainTerms = {}): boolean {
