@@ -174,6 +174,7 @@ export class NameDirectory {
   shownClaim(claim: JudgedClaim): NameClaim {
     const { cluster, namespace, object, type = null, values, ignored } = claim;
     const reason = ignored ?? troubleOf(claim);
+    const drainedAs = drainedNameOf(claim);
     const health = reason ? 'unhealthy' : 'healthy';
     return {
       cluster: cluster.id,
@@ -184,7 +185,7 @@ export class NameDirectory {
       state: ignored ? 'ignored' : health,
       reason: reason ? explained(reason, this.viewer.scope) : null,
       ...(!ignored && drainOf(claim) && { drained: true }),
-      ...(!ignored && drainedNameOf(claim) && { drainedAs: drainedNameOf(claim) }),
+      ...(!ignored && drainedAs && { drainedAs }),
       ...(claim.isWaiting && { waiting: true }),
     };
   }

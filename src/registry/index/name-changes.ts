@@ -130,8 +130,8 @@ function* changesTo(after: Party, before: Party | undefined): Generator<Change> 
     yield { type: 'name.unhealthy', ...wordingOf(fault), byProbe: fault.kind === 'probe' || undefined };
   }
   if (!fault && earlierFault) {
-    const isDrained = healthByCluster(after.claims)[0]?.state === 'drained';
-    yield { type: 'name.healthy', message: isDrained ? 'it is ready, but still drained' : 'it can take traffic' };
+    const staysOut = healthByCluster(after.claims)[0]?.state === 'drained';
+    yield { type: 'name.healthy', message: staysOut ? 'it is ready, but still drained' : 'it can take traffic' };
   }
 
   const isDrained = (party: Party | undefined): boolean =>

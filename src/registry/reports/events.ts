@@ -12,9 +12,9 @@ import type { Scope } from '../../fleet/scope.ts';
 import { earlierWording } from '../../snapshot/formats.ts';
 import { NameDirectory } from '../index/directory.ts';
 import { EVENT_LIFETIME_MS, firstIdAt, rowsBackFrom, rowsFrom, timeOfId } from '../store/event-table.ts';
-import { DRAIN_EVENTS, type EventType, type StoredEvent } from '../store/events.ts';
+import type { EventType, StoredEvent } from '../store/events.ts';
 import type { State } from '../store/state.ts';
-import { CLUSTER_WIDE, historyOf } from './name-history.ts';
+import { CLUSTER_WIDE, drainsBackend, historyOf } from './name-history.ts';
 
 const CONFIG_CHANGES: EventType[] = ['config.applied', 'config.rolledBack'];
 
@@ -49,10 +49,8 @@ function storyOf(state: State, name: string, scope: Scope): (event: StoredEvent)
     ...formerOffers.flatMap((event) => asSeenIn(scope, event)).map(({ cluster }) => cluster),
   ]);
   const backends = keys.flatMap(({ shape, key }) => (shape === 'hostname' ? directory.backendsOf(key) : []));
-  const drainsBackend = ({ type, name, cluster }: StoredEvent): boolean =>
-    DRAIN_EVENTS.includes(type) && backends.some((backend) => backend.service === name && backend.cluster === cluster);
   return (event) => {
-    if (event.name !== undefined) return names.has(event.name) || drainsBackend(event);
+    if (event.name !== undefined) return names.has(event.name) || drainsBackend(event, backends);
     if (CONFIG_CHANGES.includes(event.type)) return existing.length > 0;
     return CLUSTER_WIDE.includes(event.type) && clusters.has(event.cluster ?? '');
   };

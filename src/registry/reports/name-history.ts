@@ -3,6 +3,7 @@
 import { LRUCache } from 'lru-cache';
 import { EVENT_LIFETIME_MS, firstIdAt, rowsBackFrom, timeOfId } from '../store/event-table.ts';
 import type { EventType, StoredEvent } from '../store/events.ts';
+import { DRAIN_EVENTS } from '../store/events.ts';
 import type { State } from '../store/state.ts';
 
 /** These change the answer for every name that a cluster offers. */
@@ -77,4 +78,14 @@ function readBackTo({ platform }: State, knownId: number, names: string[]): Hist
     newestFirst.push(...wanted.map((event) => ({ ...event, time: timeOfId(id) })).reverse());
   }
   return { events: newestFirst.reverse(), cutAt: undefined, newestId };
+}
+
+/** Whether an event starts or ends the drain of one of a hostname's backends. */
+export function drainsBackend(
+  { type, name, cluster }: StoredEvent,
+  backends: { cluster: string; service: string }[],
+): boolean {
+  return (
+    DRAIN_EVENTS.includes(type) && backends.some((backend) => backend.service === name && backend.cluster === cluster)
+  );
 }

@@ -106,9 +106,7 @@ async function rehearseName(
   homeGroups: (string | null)[][],
   { cluster, before, after }: Rehearsal,
 ): Promise<RehearsedName[]> {
-  const isDrainedNow = before
-    .describe(name)
-    ?.claims.every((claim) => claim.cluster.id !== cluster.id || drainOf(claim));
+  const isDrainedNow = name.claims.every((claim) => claim.cluster.id !== cluster.id || drainOf(claim));
   const moves = new Map<string, Move>();
   for (const homes of homeGroups) {
     const home = homes[0] ?? undefined;

@@ -18,11 +18,10 @@ import { explained } from '../../fleet/reasons.ts';
 import type { Scope } from '../../fleet/scope.ts';
 import { NameDirectory } from '../index/directory.ts';
 import type { EventType } from '../store/events.ts';
-import { DRAIN_EVENTS } from '../store/events.ts';
 import type { State } from '../store/state.ts';
 import { asSeenIn } from './events.ts';
 import type { TimedEvent } from './name-history.ts';
-import { historyOf } from './name-history.ts';
+import { drainsBackend, historyOf } from './name-history.ts';
 
 const MAX_SPANS = 200;
 const MAX_CELLS = 5000;
@@ -197,11 +196,8 @@ function spanFrom(time: number | undefined, conditions: Conditions, subject: Sub
 export function nameTimeline(state: State, { name }: { name: string }, scope: Scope): NameTimeline {
   const subject = subjectOf(new NameDirectory(state, scope), name);
   const history = historyOf(state, unique([subject.key, ...subject.backends.map(({ service }) => service)]));
-  const drainsBackend = (event: TimedEvent): boolean =>
-    DRAIN_EVENTS.includes(event.type) &&
-    subject.backends.some(({ cluster, service }) => cluster === event.cluster && service === event.name);
   const events = history.events
-    .filter((event) => event.name === undefined || event.name === subject.key || drainsBackend(event))
+    .filter((event) => event.name === undefined || event.name === subject.key || drainsBackend(event, subject.backends))
     .flatMap((event) => asSeenIn(scope, event));
 
   const conditions = conditionsNow(subject, scope);
